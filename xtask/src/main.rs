@@ -1,1 +1,23 @@
-fn main() {}
+// SPDX-License-Identifier: GPL-2.0
+//! `cargo xtask`: builds, boots, tests and measures Ironheap kernels.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+use xtask::flags::{Command, Xtask};
+use xtask::project::Project;
+
+fn main() -> ExitCode {
+    dispatch(Xtask::parse()).unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn dispatch(flags: Xtask) -> Result<ExitCode> {
+    let project = Project::new(flags.common)?;
+    match flags.command {
+        Command::BuildKernel(flags) => xtask::kernel::main(&project, &flags),
+    }
+}

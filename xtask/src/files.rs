@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: GPL-2.0
+//! File operations whose errors name the file.
+
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{ensure, Context, Result};
+use serde::de::DeserializeOwned;
+use walkdir::WalkDir;
+
+/// Larger than any configuration; a file above it was named by mistake.
+const MAX_TEXT_BYTES: u64 = 4 << 20;
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Reads a file that a person typed, dropping a byte-order mark and CRs.
+pub fn read_text(path: &Path) -> Result<String> {
+    let name = path.display();
+    let size = fs::metadata(path)
+        .with_context(|| format!("cannot read {name}"))?
+        .len();
+    ensure!(
+        size <= MAX_TEXT_BYTES,
+        "{name} is over {} MiB; is it the right file?",
+        MAX_TEXT_BYTES >> 20
+    );
+    let text =
+        String::from_utf8(read(path)?).with_context(|| format!("{name} is not UTF-8 text"))?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+}
+
+pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    toml::from_str(&read_text(path)?).with_context(|| path.display().to_string())
+}
+
+/// Whether `path` exists and has exactly this content.
+pub fn holds(path: &Path, content: impl AsRef<[u8]>) -> bool {
+    fs::read(path).is_ok_and(|found| found == content.as_ref())
+}
+
+pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    write_with_mode(path, content.as_ref(), 0o644)
+}
+
+/// Replaces `path` by renaming: never half-written, and never through a hard link.
+pub fn write_with_mode(path: &Path, content: &[u8], mode: u32) -> Result<()> {
+    let replace = || -> Result<()> {
+        let folder = path.parent().context("it has no parent folder")?;
+        fs::create_dir_all(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(content)?;
+        file.as_file()
+            .set_permissions(fs::Permissions::from_mode(mode))?;
+        file.persist(path)?;
+        Ok(())
+    };
+    replace().with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
+    write(to, read(from)?)
+}
+
+pub fn create_dir(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))
+}
+
+pub fn rename(from: &Path, to: &Path) -> Result<()> {
+    fs::rename(from, to)
+        .with_context(|| format!("cannot move {} to {}", from.display(), to.display()))
+}
+
+/// Removes a file or a folder, if it is there.
+pub fn remove(path: &Path) -> Result<()> {
+    let removed = if path.is_dir() {
+        fs::remove_dir_all(path)
+    } else {
+        fs::remove_file(path)
+    };
+    match removed {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        other => other.with_context(|| format!("cannot remove {}", path.display())),
+    }
+}
+
+/// What lies directly in `folder`, sorted; nothing if there is no such folder.
+pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+    if !folder.exists() {
+        return Ok(Vec::new());
+    }
+    let mut paths = fs::read_dir(folder)
+        .and_then(|entries| {
+            entries
+                .map(|entry| Ok(entry?.path()))
+                .collect::<Result<Vec<_>, _>>()
+        })
+        .with_context(|| format!("cannot list {}", folder.display()))?;
+    paths.sort();
+    Ok(paths)
+}
+
+pub fn list_with_extension(folder: &Path, extension: &str) -> Result<Vec<PathBuf>> {
+    let mut paths = list(folder)?;
+    paths.retain(|path| has_extension(path, &[extension]));
+    Ok(paths)
+}
+
+/// The files below `folder`, sorted, but for hidden ones and editors' backups.
+pub fn walk(folder: &Path) -> Result<Vec<PathBuf>> {
+    if !folder.exists() {
+        return Ok(Vec::new());
+    }
+    let mut paths = Vec::new();
+    let entries = WalkDir::new(folder)
+        .follow_links(true)
+        .min_depth(1)
+        .sort_by_file_name();
+    for entry in entries.into_iter().filter_entry(|entry| {
+        let name = entry.file_name().to_string_lossy();
+        !name.starts_with('.') && !name.ends_with('~')
+    }) {
+        match entry {
+            Ok(entry) if entry.file_type().is_file() => paths.push(entry.into_path()),
+            Ok(_) => {}
+            // Emacs marks an open file with a dangling link.
+            Err(error) if error.path().is_some_and(|path| name(path).starts_with('.')) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(paths)
+}
+
+pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension()
+        .is_some_and(|found| extensions.iter().any(|wanted| found == *wanted))
+}
+
+/// The last component of `path`.
+pub fn name(path: &Path) -> String {
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
+}
+
+/// The last component of `path` without its extension.
+pub fn stem(path: &Path) -> String {
+    path.file_stem()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
+}
+
+/// A short name for a sequence of byte strings.
+#[derive(Default)]
+pub struct Digest(blake3::Hasher);
+
+impl Digest {
+    pub fn add(&mut self, part: impl AsRef<[u8]>) -> &mut Self {
+        let part = part.as_ref();
+        self.0.update(&part.len().to_le_bytes()).update(part);
+        self
+    }
+
+    pub fn add_path(&mut self, path: &Path) -> &mut Self {
+        self.add(path.as_os_str().as_encoded_bytes())
+    }
+
+    pub fn finish(&self) -> String {
+        self.0.finalize().to_hex()[..16].to_owned()
+    }
+}

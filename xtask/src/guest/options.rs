@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0
+//! What to boot, and what came of it.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{ensure, Context, Result};
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// A program of the host and its arguments; a shell if empty.
+    pub command: Vec<OsString>,
+    /// Where it starts; by default, where xtask did.
+    pub directory: Option<PathBuf>,
+    /// Kernel arguments, after those of the profile.
+    pub append: Vec<String>,
+    /// QEMU's CPU model; by default `host` with KVM, else `max`.
+    pub cpu: Option<String>,
+    pub smp: u32,
+    pub numa_nodes: u32,
+    pub memory_mib: u64,
+    /// Emulate even if there is KVM, at one instruction a guest nanosecond.
+    pub icount: bool,
+    /// Emulate each CPU on a thread of its own. QEMU then crashes a sound
+    /// kernel now and then, with `Oops: int3`, as it patches a static key.
+    pub parallel_tcg: bool,
+    /// `.ko` files to put in `/run/modules`.
+    pub modules: Vec<PathBuf>,
+    /// The limit on the whole boot.
+    pub timeout: Option<Duration>,
+    /// The guest has hung if it gives no sign of life for this long. Ignored
+    /// with `icount`, where signs of life would be counted too.
+    pub watchdog: Option<Duration>,
+    /// Where to write the kernel's log, as it comes.
+    pub console: Option<PathBuf>,
+    pub gdb: bool,
+    pub streams: Streams,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            command: Vec::new(),
+            directory: None,
+            append: Vec::new(),
+            cpu: None,
+            smp: 2,
+            numa_nodes: 1,
+            memory_mib: 1024,
+            icount: false,
+            parallel_tcg: false,
+            modules: Vec::new(),
+            timeout: None,
+            watchdog: Some(Duration::from_secs(60)),
+            console: None,
+            gdb: false,
+            streams: Streams::Capture,
+        }
+    }
+}
+
+/// What becomes of the command's standard streams.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Streams {
+    /// No input; both outputs go to the [`Outcome`].
+    Capture,
+    /// As `Capture`, but standard error is xtask's own, for progress.
+    CaptureStdout,
+    /// All three are xtask's own.
+    Inherit,
+}
+
+/// How a boot ended.
+#[derive(Clone, Debug, PartialEq)]
+pub enum End {
+    /// The command ran to its end, with this status.
+    Exited(u8),
+    /// The machine stopped before the command did: a panic, a reset or a power-off.
+    Stopped,
+    NeverReachedInit,
+    /// Init could not prepare the guest, for this reason.
+    SetupFailed(String),
+    Hung(Duration),
+    TimedOut(Duration),
+}
+
+impl fmt::Display for End {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Exited(status) => write!(f, "the command ended with status {status}"),
+            Self::Stopped => write!(f, "the guest stopped before the command ended"),
+            Self::NeverReachedInit => {
+                write!(f, "the guest never reached init; check the boot arguments, the memory size and the configuration")
+            }
+            Self::SetupFailed(reason) => write!(f, "the guest could not be set up: {reason}"),
+            Self::Hung(silence) => write!(
+                f,
+                "the guest hung: no sign of life for {} s",
+                silence.as_secs()
+            ),
+            Self::TimedOut(limit) => write!(
+                f,
+                "the guest timed out after {} s: it hung, or needs a longer timeout",
+                limit.as_secs()
+            ),
+        }
+    }
+}
+
+/// Reads a size such as `512M` or `2G`. As in QEMU, a bare number is mebibytes.
+pub fn parse_mebibytes(text: &str) -> Result<u64> {
+    let upper = text.to_ascii_uppercase();
+    let digits = upper.trim_end_matches(char::is_alphabetic);
+    let unit = match &upper[digits.len()..] {
+        "" | "M" | "MB" | "MIB" => Some(1),
+        "G" | "GB" | "GIB" => Some(1024),
+        _ => None,
+    };
+    let size = unit
+        .and_then(|unit| digits.parse::<u64>().ok()?.checked_mul(unit))
+        .with_context(|| format!("`{text}` is not a size such as 512M or 2G"))?;
+    ensure!(size > 0, "a guest needs some memory, such as 512M");
+    Ok(size)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_mebibytes;
+
+    #[test]
+    fn sizes_have_a_unit_or_are_mebibytes() {
+        for (text, size) in [("512M", 512), ("2g", 2048), ("300", 300), ("1GiB", 1024)] {
+            assert_eq!(parse_mebibytes(text).unwrap(), size);
+        }
+        for text in ["", "G", "0", "-1G", "1.5G", "4K", "99999999999999999999G"] {
+            assert!(parse_mebibytes(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: GPL-2.0
+//! The commands of `cargo xtask` and what they are made of.
+//!
+//! [`profile::Profile::resolve`] names a kernel, [`kernel::build`] builds it and
+//! [`guest::Emulator::boot`] runs a program on it.
+
+pub mod cache;
+pub mod files;
+pub mod flags;
+pub mod guest;
+pub mod host;
+pub mod kernel;
+pub mod profile;
+pub mod project;

@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0
+//! What every command starts from.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::cache::Cache;
+use crate::flags::Common;
+
+pub struct Project {
+    /// The top of the checkout.
+    pub root: PathBuf,
+    pub cache: Cache,
+    /// Whether missing tools may be installed.
+    pub install: bool,
+    /// The Linux source that the user chose, if any.
+    pub kernel_src: Option<PathBuf>,
+    pub base_config: PathBuf,
+}
+
+impl Project {
+    pub fn new(flags: Common) -> Result<Self> {
+        // Cargo's value at run time stays right when the checkout is moved.
+        let xtask = env_path("CARGO_MANIFEST_DIR").unwrap_or(env!("CARGO_MANIFEST_DIR").into());
+        let root = xtask.parent().context("xtask is not in a checkout")?;
+        Ok(Self {
+            root: root.to_owned(),
+            cache: Cache::locate()?,
+            install: flags.install,
+            kernel_src: flags.kernel_src.or_else(|| env_path("IRONHEAP_KERNEL_SRC")),
+            base_config: flags
+                .base_config
+                .unwrap_or_else(|| root.join("configs/base.config")),
+        })
+    }
+
+    /// `path` as messages show it: relative to the checkout if it lies there.
+    pub fn relative<'a>(&self, path: &'a Path) -> &'a Path {
+        path.strip_prefix(&self.root).unwrap_or(path)
+    }
+}
+
+/// The path in an environment variable, unless that is unset or empty.
+pub fn env_path(name: &str) -> Option<PathBuf> {
+    env::var_os(name)
+        .filter(|value| !value.is_empty())
+        .map(PathBuf::from)
+}
