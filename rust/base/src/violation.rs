@@ -1,0 +1,191 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Mistakes that were caught, and what follows them.
+
+use crate::Address;
+use core::ffi::CStr;
+use core::fmt::{self, Write};
+
+/// A cache's name, held by value so that a report can outlive the cache.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Name([u8; Self::CAPACITY]);
+
+impl Name {
+    const CAPACITY: usize = 40;
+
+    /// Copies as much of `name` as fits. What is not printable ASCII becomes `?`, so a name cannot
+    /// break the line that it is reported in.
+    pub fn new(name: &[u8]) -> Self {
+        let mut bytes = [0; Self::CAPACITY];
+        for (to, &from) in bytes.iter_mut().zip(name) {
+            *to = match from {
+                b' '..=b'~' => from,
+                _ => b'?',
+            };
+        }
+        Self(bytes)
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = self.0.iter().take_while(|&&byte| byte != 0);
+        text.try_for_each(|&byte| f.write_char(byte.into()))
+    }
+}
+
+impl fmt::Debug for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\"{self}\"")
+    }
+}
+
+/// What violations are counted by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)] // Each is described at the `Mistake` of the same name.
+pub enum ViolationKind {
+    DoubleFree,
+    InteriorFree,
+    ForeignFree,
+    NeverAllocatedFree,
+    WrongCacheFree,
+    UsercopyOverrun,
+}
+
+impl ViolationKind {
+    /// Every kind, in the order of their discriminants.
+    pub const ALL: [Self; 6] = [
+        Self::DoubleFree,
+        Self::InteriorFree,
+        Self::ForeignFree,
+        Self::NeverAllocatedFree,
+        Self::WrongCacheFree,
+        Self::UsercopyOverrun,
+    ];
+
+    /// The name of the kind's counter.
+    pub const fn counter_name(self) -> &'static CStr {
+        match self {
+            Self::DoubleFree => c"double_free",
+            Self::InteriorFree => c"interior_free",
+            Self::ForeignFree => c"foreign_free",
+            Self::NeverAllocatedFree => c"never_allocated_free",
+            Self::WrongCacheFree => c"wrong_cache_free",
+            Self::UsercopyOverrun => c"usercopy_overrun",
+        }
+    }
+}
+
+impl fmt::Display for ViolationKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::DoubleFree => "double free",
+            Self::InteriorFree => "interior free",
+            Self::ForeignFree => "foreign free",
+            Self::NeverAllocatedFree => "never-allocated free",
+            Self::WrongCacheFree => "wrong-cache free",
+            Self::UsercopyOverrun => "usercopy overrun",
+        })
+    }
+}
+
+/// What a caller did wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mistake {
+    /// Freed an object that was already free.
+    DoubleFree,
+    /// Freed an address inside an object.
+    InteriorFree {
+        /// How far inside.
+        offset: usize,
+    },
+    /// Freed an address that is in no slot.
+    ForeignFree,
+    /// Freed a slot that has never been handed out.
+    NeverAllocatedFree,
+    /// Freed an object to a cache that is not its own.
+    WrongCacheFree {
+        /// The cache that the object is from.
+        actual: Name,
+    },
+    /// Copied to or from user space beyond the part of an object that allows it.
+    UsercopyOverrun {
+        /// Where in the object the copy starts.
+        offset: usize,
+        /// How many bytes it covers.
+        length: usize,
+    },
+}
+
+/// A mistake that was refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Violation {
+    /// What was wrong.
+    pub mistake: Mistake,
+    /// The address that the caller gave.
+    pub address: Address,
+    /// The cache that the caller named, or else the one that the address is in.
+    pub cache: Option<Name>,
+}
+
+impl Violation {
+    /// What the violation is counted as.
+    pub const fn kind(&self) -> ViolationKind {
+        match self.mistake {
+            Mistake::DoubleFree => ViolationKind::DoubleFree,
+            Mistake::InteriorFree { .. } => ViolationKind::InteriorFree,
+            Mistake::ForeignFree => ViolationKind::ForeignFree,
+            Mistake::NeverAllocatedFree => ViolationKind::NeverAllocatedFree,
+            Mistake::WrongCacheFree { .. } => ViolationKind::WrongCacheFree,
+            Mistake::UsercopyOverrun { .. } => ViolationKind::UsercopyOverrun,
+        }
+    }
+}
+
+/// Leaves out the address, which the platform may have to hide.
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.cache {
+            Some(cache) => write!(f, "{} in cache {cache}", self.kind())?,
+            None => write!(f, "{} in no cache", self.kind())?,
+        }
+        match self.mistake {
+            Mistake::InteriorFree { offset } => write!(f, " at offset {offset}"),
+            Mistake::WrongCacheFree { actual } => write!(f, " of an object from {actual}"),
+            Mistake::UsercopyOverrun { offset, length } => {
+                write!(f, " of {length} bytes at offset {offset}")
+            }
+            Mistake::DoubleFree | Mistake::ForeignFree | Mistake::NeverAllocatedFree => Ok(()),
+        }
+    }
+}
+
+/// What follows the report of a violation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Response {
+    /// The caller goes on.
+    Warn,
+    /// The caller's task is killed.
+    Oops,
+    /// The machine stops.
+    Panic,
+}
+
+impl Response {
+    /// Every response, in the order of their discriminants.
+    pub const ALL: [Self; 3] = [Self::Warn, Self::Oops, Self::Panic];
+
+    /// The word that selects it.
+    pub const fn name(self) -> &'static CStr {
+        match self {
+            Self::Warn => c"warn",
+            Self::Oops => c"oops",
+            Self::Panic => c"panic",
+        }
+    }
+
+    /// The response that `name` selects.
+    pub fn from_name(name: &CStr) -> Option<Self> {
+        Self::ALL.into_iter().find(|known| known.name() == name)
+    }
+}

@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! How a cache lays its objects out in slabs.
+
+use crate::state::MapEntry;
+use ironheap_base::{Block, MAX_ORDER, PAGE_SHIFT, PAGE_SIZE};
+
+const MIN_ALIGN: usize = 8;
+
+/// A slab of fewer objects costs too many calls for pages.
+const MIN_OBJECTS: usize = 8;
+
+/// A slab may leave one part in this many unused before a larger one is considered.
+const WASTE_DIVISOR: usize = 32;
+
+/// Dividing by multiplication is exact while offset times stride stays within `2^this`.
+const RECIPROCAL_SHIFT: u32 = 2 * (PAGE_SHIFT + MAX_ORDER as u32);
+
+/// The size of a slab.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shape {
+    /// The order of its block.
+    pub order: u8,
+    /// How many objects it holds.
+    pub objects: u16,
+}
+
+impl Shape {
+    fn new(order: u8, stride: usize) -> Self {
+        let objects = ((PAGE_SIZE << order) / stride).min(MapEntry::END.into());
+        Self {
+            order,
+            objects: objects as u16,
+        }
+    }
+}
+
+/// The layout of a cache. Slots follow each other from the start of a slab, with nothing between.
+#[derive(Clone, Copy, Debug)]
+pub struct Geometry {
+    reciprocal: usize,
+    stride: usize,
+    preferred: Shape,
+    smallest: Shape,
+}
+
+impl Geometry {
+    /// For objects that each have a block to themselves: every offset is in slot zero.
+    pub(crate) const WHOLE_BLOCK: Self = {
+        let shape = Shape {
+            order: 0,
+            objects: 1,
+        };
+        Self {
+            reciprocal: 0,
+            stride: 0,
+            preferred: shape,
+            smallest: shape,
+        }
+    };
+
+    /// Lays out objects of `size` bytes, each at a multiple of `align` from the start of its
+    /// slab. Slabs exceed `max_order` only if one object does. Gives `None` if `size` is zero or
+    /// no block is large enough.
+    pub fn new(size: usize, align: usize, max_order: u8) -> Option<Self> {
+        let align = align.max(1).checked_next_multiple_of(MIN_ALIGN)?;
+        let stride = size
+            .checked_next_multiple_of(align)
+            .filter(|&stride| stride != 0)?;
+        let least = Block::order_for(stride)?;
+        let most = max_order.clamp(least, MAX_ORDER);
+        let from = Block::order_for(stride * MIN_OBJECTS).map_or(most, |order| order.min(most));
+
+        // In parts of the largest slab, so that orders compare.
+        let waste = |&order: &u8| ((PAGE_SIZE << order) % stride) << (most - order);
+        let order = (from..=most)
+            .find(|order| waste(order) <= (PAGE_SIZE << most) / WASTE_DIVISOR)
+            .or_else(|| (from..=most).min_by_key(waste))?;
+        Some(Self {
+            reciprocal: (1usize << RECIPROCAL_SHIFT).div_ceil(stride),
+            stride,
+            preferred: Shape::new(order, stride),
+            smallest: Shape::new(least, stride),
+        })
+    }
+
+    /// The distance from one object to the next, all of which its holder may use.
+    #[inline(always)]
+    pub fn stride(&self) -> usize {
+        self.stride
+    }
+
+    /// The shape of a slab when memory is plentiful.
+    pub fn preferred(&self) -> Shape {
+        self.preferred
+    }
+
+    /// The shape to fall back to.
+    pub fn smallest(&self) -> Shape {
+        self.smallest
+    }
+
+    /// The slot that is `offset` bytes into a slab. Past the largest slab, any number.
+    #[inline(always)]
+    pub fn index_at(&self, offset: usize) -> usize {
+        offset.wrapping_mul(self.reciprocal) >> RECIPROCAL_SHIFT
+    }
+
+    /// How many slots a CPU keeps at hand.
+    pub(crate) fn sheaf_capacity(&self) -> u32 {
+        match self.stride {
+            0..=256 => 64,
+            257..=1024 => 32,
+            1025..=4096 => 16,
+            4097..=16384 => 8,
+            _ => 2,
+        }
+    }
+
+    /// How many empty slabs a node keeps.
+    pub(crate) fn empty_slabs_kept(&self) -> u32 {
+        match self.preferred.order {
+            0 => 4,
+            1..=3 => 2,
+            _ => 1,
+        }
+    }
+}

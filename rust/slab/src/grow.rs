@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! New slabs, large objects, and extensions of slabs.
+
+use crate::cache::Cache;
+use crate::geometry::Shape;
+use crate::heap::Heap;
+use crate::meta::{Meta, MetaSlice};
+use crate::platform::Platform;
+use crate::slab::{Slab, Slot};
+use core::ptr::NonNull;
+use ironheap_base::{Address, Block, Effort, Node, Placement};
+
+impl<P: Platform> Heap<P> {
+    /// Allocates a block of its own for an object of `bytes`.
+    pub fn alloc_large(
+        &self,
+        bytes: usize,
+        node: Option<Node>,
+        request: P::Request,
+    ) -> Option<Address> {
+        let order = Block::order_for(bytes)?;
+        let placement = node.map_or(Placement::Anywhere, Placement::Prefer);
+        let block = P::alloc(
+            self.large.purpose(1),
+            order,
+            placement,
+            Effort::Full,
+            request,
+        )?;
+        let slab = self.describe(&self.large, block, 1, None, request)?;
+        let mut object = None;
+        // It is on no node's list, so no lock is needed.
+        slab.take_free(1, |slot| object = Some(slot.hand_out()));
+        self.table.insert(slab);
+        object
+    }
+
+    /// Gives the slab around `object` a zeroed array with `words` for each slot, unless it has one,
+    /// and returns the array. It goes when the slab does. From now on the platform sees each free.
+    ///
+    /// # Safety
+    ///
+    /// `object` is in an object of this heap that stays live during the call.
+    pub unsafe fn extend_slab(
+        &self,
+        object: Address,
+        words: usize,
+        request: P::Request,
+    ) -> Option<NonNull<u8>> {
+        // The live object keeps the slab beyond the pin.
+        let slab = self.table.slab_at(P::frame_of(object), &P::pin())?;
+        slab.watch_frees();
+        if slab.extension.acquire().is_none() {
+            let arena = self.arena(slab.route().node());
+            let words = words.checked_mul(slab.objects.into())?;
+            let place = arena.alloc(MetaSlice::<usize>::bytes(words), request)?;
+            // SAFETY: `place` is new and large enough. If another CPU was first, nobody has seen it.
+            unsafe {
+                MetaSlice::new::<P>(place, words, |_| 0usize);
+                if !slab.extension.install(Meta::from_raw(place)) {
+                    arena.free(place);
+                }
+            }
+        }
+        slab.extension.acquire().map(Meta::place)
+    }
+
+    /// Adds a slab to `cache` and takes one of its slots.
+    #[inline(never)]
+    pub(crate) fn grow(
+        &self,
+        cache: &Cache<P>,
+        placement: Placement,
+        effort: Effort,
+        request: P::Request,
+    ) -> Option<Slot<P>> {
+        let geometry = cache.geometry();
+        let get = |shape: Shape, effort| {
+            let block = P::alloc(
+                cache.purpose(shape.objects),
+                shape.order,
+                placement,
+                effort,
+                request,
+            )?;
+            Some((block, shape.objects))
+        };
+        let (preferred, smallest) = (geometry.preferred(), geometry.smallest());
+        let larger = (preferred != smallest).then(|| get(preferred, Effort::Opportunistic));
+        let (block, objects) = larger.flatten().or_else(|| get(smallest, effort))?;
+        let slab = self.describe(cache, block, objects, P::shuffle_seed(), request)?;
+
+        // Before the constructors, which may ask about their objects.
+        self.table.insert(slab);
+        if let Some(owner) = cache.owner().filter(|_| cache.policy.construct) {
+            for index in 0..usize::from(objects) {
+                // SAFETY: The slab is on no list yet, so none of its slots can be handed out.
+                unsafe { P::construct(owner, slab.base.plus(index * geometry.stride())) };
+            }
+        }
+        cache.node(slab.route().node()).lock().add(slab)
+    }
+
+    /// Makes a descriptor for a new block and room for it in the table, or releases the block.
+    fn describe(
+        &self,
+        cache: &Cache<P>,
+        block: Block,
+        objects: u16,
+        seed: Option<u64>,
+        request: P::Request,
+    ) -> Option<Meta<Slab<P>>> {
+        let arena = self.arena(block.node);
+        let prepared = self
+            .table
+            .prepare(block.frame, 1 << block.order, arena, request);
+        let Some(place) =
+            prepared.and_then(|()| arena.alloc(Slab::<P>::metadata_bytes(objects), request))
+        else {
+            // SAFETY: The block was got for this purpose, and nothing refers to it.
+            unsafe { P::release(cache.purpose(objects), block) };
+            return None;
+        };
+        cache.descriptors.update(|count| count + 1);
+        // SAFETY: `place` is new and large enough, and `objects` is that of a `Shape`, or one.
+        Some(unsafe { Slab::new(place, cache.as_meta(), block, objects, seed) })
+    }
+}

@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What the allocator asks of the system around it.
+
+use core::ptr::NonNull;
+use ironheap_base::{Address, Cpus, PageSource, RawLock, Store};
+
+/// The system that a [`crate::Heap`] runs on.
+pub trait Platform: PageSource + Cpus + Sized + 'static {
+    /// The way to write metadata.
+    type Store: Store;
+
+    /// The lock of nodes and arenas.
+    type Lock: RawLock;
+
+    /// A seed for the order of a new slab's slots, or `None` to leave them in order.
+    fn shuffle_seed() -> Option<u64>;
+
+    /// Prepares one object of a new slab, if its cache has [`crate::Policy::construct`].
+    ///
+    /// # Safety
+    ///
+    /// `object` is a slot of `owner`'s cache that nobody else can reach.
+    unsafe fn construct(owner: &Self::Owner, object: Address);
+
+    /// Sees an object after its free was found valid and before its slot can be reused. It is
+    /// called, with the task pinned, for large objects, caches with
+    /// [`crate::Policy::watch_frees`] and slabs with an extension. It may free other objects.
+    ///
+    /// # Safety
+    ///
+    /// `object` describes a slot that the caller holds.
+    unsafe fn freed(object: Freed<'_, Self>);
+}
+
+/// An object on its way back to the allocator.
+pub struct Freed<'a, P: Platform> {
+    /// Whose cache it is in. A large object is in none.
+    pub owner: Option<&'a P::Owner>,
+    /// Where it starts.
+    pub address: Address,
+    /// The size of its slot.
+    pub bytes: usize,
+    /// The number of its slot in its slab.
+    pub index: usize,
+    /// What [`crate::Heap::extend_slab`] gave its slab.
+    pub extension: Option<NonNull<u8>>,
+}
+
+pub(crate) type Cell<W, P> = ironheap_base::Cell<W, <P as Platform>::Store>;
+pub(crate) type Locked<T, P> = ironheap_base::Locked<T, <P as Platform>::Lock>;

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The end of a slab.
+//!
+//! An invalid free on another CPU may have found the descriptor just before it left the table, so
+//! the descriptor is kept for a grace period, with no slot live. The pages go at once, unless the
+//! cache's policy defers them too.
+
+use crate::heap::Heap;
+use crate::meta::Meta;
+use crate::node::SlabList;
+use crate::platform::{Locked, Platform};
+use crate::slab::Slab;
+
+/// Slabs that have left the table.
+pub(crate) struct Retired<P: Platform>(Locked<Batches<P>, P>);
+
+struct Batches<P: Platform> {
+    /// Retired before the grace period under way began. Empty exactly when there is none.
+    ageing: SlabList<P>,
+    /// Retired since.
+    waiting: SlabList<P>,
+}
+
+impl<P: Platform> Retired<P> {
+    pub(crate) fn new() -> Self {
+        Self(Locked::<_, P>::new(Batches {
+            ageing: SlabList::new(),
+            waiting: SlabList::new(),
+        }))
+    }
+}
+
+impl<P: Platform> Heap<P> {
+    #[inline(always)]
+    pub(crate) fn retire_all(&self, slabs: &SlabList<P>) {
+        while let Some(slab) = slabs.pop_front() {
+            self.retire(slab);
+        }
+    }
+
+    /// Ends a slab that is on no list and has no live slot.
+    #[inline(never)]
+    pub(crate) fn retire(&self, slab: Meta<Slab<P>>) {
+        self.table.remove(&slab);
+        if !slab.cache.policy.defer_release {
+            // SAFETY: No slot is live or can become so, and this is the policy's only release.
+            unsafe { release_pages(&slab) };
+        }
+        let batches = self.retired.0.lock();
+        if batches.ageing.is_empty() {
+            batches.ageing.push_back(slab);
+            drop(batches);
+            P::start_grace_period();
+        } else {
+            batches.waiting.push_back(slab);
+        }
+    }
+
+    /// Frees what waited for the grace period, and starts the next one if more is waiting.
+    ///
+    /// # Safety
+    ///
+    /// It is called once for each `start_grace_period`, after that grace period has ended.
+    pub unsafe fn grace_period_ended(&self) {
+        let aged = SlabList::new();
+        let batches = self.retired.0.lock();
+        aged.swap(&batches.ageing);
+        batches.ageing.swap(&batches.waiting);
+        let more = !batches.ageing.is_empty();
+        drop(batches);
+        if more {
+            P::start_grace_period();
+        }
+
+        while let Some(slab) = aged.pop_front() {
+            let (cache, arena) = (slab.cache, self.arena(slab.route().node()));
+            // SAFETY: Whoever found the slab in the table has let go of it since. Its metadata
+            // came from its node's arena, and `retire` kept the pages under this policy.
+            unsafe {
+                if cache.policy.defer_release {
+                    release_pages(&slab);
+                }
+                if let Some(extension) = slab.extension.acquire() {
+                    arena.free(extension.place());
+                }
+                arena.free(slab.place());
+            }
+            // Last, as the cache may be destroyed from here on.
+            cache.descriptors.update(|count| count - 1);
+        }
+    }
+}
+
+/// # Safety
+///
+/// Nobody uses the slab's pages again, and they have not been released before.
+unsafe fn release_pages<P: Platform>(slab: &Slab<P>) {
+    // SAFETY: The block was got for this purpose, and the caller vouches for the rest.
+    unsafe { P::release(slab.cache.purpose(slab.objects), slab.block()) }
+}
