@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0
+//! Which suite is measured on which clock, and what its results are called.
+
+use super::suite::Suite;
+use crate::flags::Clock;
+use crate::guest::Accelerator;
+
+/// One suite on one clock: one block of the table.
+pub struct Series<'a> {
+    pub suite: &'a Suite,
+    /// `None` if the suite's figures are not times.
+    pub clock: Option<Clock>,
+    /// Wall time that stands beside the instruction counts of the same run.
+    pub beside: bool,
+}
+
+/// The clock that a run's verdict rests on, and whether wall time is added to it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Clocks {
+    pub main: Clock,
+    pub wall_beside: bool,
+}
+
+impl Clocks {
+    pub fn choose(only: Option<Clock>, accelerator: Accelerator) -> Self {
+        let emulated = accelerator == Accelerator::Tcg;
+        let steadiest = if emulated {
+            Clock::Instructions
+        } else {
+            Clock::Wall
+        };
+        Self {
+            main: only.unwrap_or(steadiest),
+            wall_beside: only.is_none() && emulated,
+        }
+    }
+
+    /// Only an emulator can count instructions.
+    pub fn accelerator(self, available: Accelerator) -> Accelerator {
+        match self.main {
+            Clock::Instructions => Accelerator::Tcg,
+            Clock::Wall => available,
+        }
+    }
+}
+
+impl<'a> Series<'a> {
+    pub fn plan(suites: &'a [Suite], clocks: Clocks) -> Vec<Self> {
+        let main = suites.iter().map(|suite| Self {
+            suite,
+            clock: suite.unit.is_none().then_some(clocks.main),
+            beside: false,
+        });
+        let beside = suites
+            .iter()
+            .filter(|suite| clocks.wall_beside && suite.unit.is_none())
+            .map(|suite| Self {
+                suite,
+                clock: Some(Clock::Wall),
+                beside: true,
+            });
+        main.chain(beside).collect()
+    }
+
+    /// The name of `row` in `results.json`.
+    pub fn benchmark(&self, row: &str) -> String {
+        let suffix = if self.beside { ":wall" } else { "" };
+        format!("{}/{row}{suffix}", self.suite.name)
+    }
+
+    pub fn controls(&self) -> impl Iterator<Item = String> + '_ {
+        let rows = self.suite.boots.iter().flat_map(|boot| &boot.controls);
+        rows.map(|row| self.benchmark(row))
+    }
+
+    pub fn unit(&self) -> &str {
+        match (&self.suite.unit, self.clock) {
+            (Some(unit), _) => unit,
+            (None, Some(Clock::Instructions)) => "instructions",
+            (None, _) => "ns",
+        }
+    }
+
+    /// The clock as a reader is told of it.
+    pub fn measure(&self) -> &str {
+        match self.clock {
+            Some(Clock::Instructions) => "guest instructions",
+            Some(Clock::Wall) => "wall time in ns",
+            None => self.unit(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn planned(only: Option<Clock>, accelerator: Accelerator) -> Vec<String> {
+        let suites = [("time", ""), ("size", "unit = 'KiB'")].map(|(name, unit)| Suite {
+            name: name.into(),
+            ..toml::from_str(&format!(
+                "description = ''\ncommand = ''\nboot = []\n{unit}"
+            ))
+            .unwrap()
+        });
+        Series::plan(&suites, Clocks::choose(only, accelerator))
+            .iter()
+            .map(|series| format!("{} {}", series.benchmark("row"), series.unit()))
+            .collect()
+    }
+
+    #[test]
+    fn emulation_counts_instructions_and_adds_wall_time() {
+        assert_eq!(
+            planned(None, Accelerator::Tcg),
+            ["time/row instructions", "size/row KiB", "time/row:wall ns"]
+        );
+    }
+
+    #[test]
+    fn kvm_measures_wall_time() {
+        assert_eq!(
+            planned(None, Accelerator::Kvm),
+            ["time/row ns", "size/row KiB"]
+        );
+    }
+
+    #[test]
+    fn a_chosen_clock_is_the_only_one() {
+        assert_eq!(
+            planned(Some(Clock::Instructions), Accelerator::Tcg),
+            ["time/row instructions", "size/row KiB"]
+        );
+    }
+
+    #[test]
+    fn counting_instructions_emulates_despite_kvm() {
+        let clocks = Clocks::choose(Some(Clock::Instructions), Accelerator::Kvm);
+        assert_eq!(clocks.accelerator(Accelerator::Kvm), Accelerator::Tcg);
+    }
+}
