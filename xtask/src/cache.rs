@@ -62,10 +62,20 @@ impl Cache {
         Ok(Lock(file))
     }
 
-    /// Takes the lock of `entry` unless someone holds it.
-    pub fn try_lock(&self, entry: &Path) -> Result<Option<Lock>> {
+    /// Removes `entry` unless someone holds its lock, and says whether it did.
+    pub fn remove_unless_in_use(&self, entry: &Path) -> Result<bool> {
         let file = self.lock_file(entry)?;
-        Ok(acquired(file.try_lock())?.then_some(Lock(file)))
+        if !acquired(file.try_lock())? {
+            return Ok(false);
+        }
+        if entry.exists() {
+            // Renamed first, so that an interrupted removal leaves no entry that looks whole.
+            let doomed = entry.with_added_extension("removed");
+            files::remove(&doomed)?;
+            files::rename(entry, &doomed)?;
+            files::remove(&doomed)?;
+        }
+        Ok(true)
     }
 
     /// Keeps `entry` from being changed or removed, along with other readers.

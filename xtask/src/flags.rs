@@ -32,8 +32,16 @@ pub struct Common {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// List each tool, its version and what is wrong
+    Doctor,
     /// Build a kernel and print the path of its image
     BuildKernel(BuildKernel),
+    /// Boot a kernel and run a program of the host in it, as root
+    Run(Run),
+    /// Show what the cache holds, and free it
+    Clean(Clean),
+    /// Measure profiles against a baseline
+    QemuBench(QemuBench),
 }
 
 #[derive(Args)]
@@ -97,6 +105,39 @@ pub struct Test {
     #[arg(long, value_name = "SECONDS", default_value_t = 600, requires = "soak",
           value_parser = value_parser!(u64).range(1..=31_536_000))]
     pub duration: u64,
+}
+
+#[derive(Args)]
+pub struct QemuBench {
+    /// The profiles to compare; the first is the baseline
+    #[arg(
+        long,
+        value_name = "A,B",
+        value_delimiter = ',',
+        default_value = "stock,ironheap"
+    )]
+    pub profiles: Vec<String>,
+    /// Suites from configs/suites [default: all]
+    #[arg(long, value_name = "X,Y", value_delimiter = ',')]
+    pub suites: Vec<String>,
+    /// Samples of each row, each from a boot of its own
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u32).range(1..=1000))]
+    pub runs: u32,
+    /// Use only this clock [default: wall with KVM, else both]
+    #[arg(long)]
+    pub clock: Option<Clock>,
+    /// The folder for results.json
+    #[arg(long, value_name = "DIR", default_value = "bench-results")]
+    pub out: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Clock {
+    /// Guest instructions, counted by the emulator
+    Instructions,
+    /// Wall time on two CPUs
+    Wall,
 }
 
 #[derive(Args)]

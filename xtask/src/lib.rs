@@ -4,11 +4,17 @@
 //! [`profile::Profile::resolve`] names a kernel, [`kernel::build`] builds it and
 //! [`guest::Emulator::boot`] runs a program on it.
 
+pub mod bench;
 pub mod cache;
+pub mod clean;
+pub mod doctor;
 pub mod files;
 pub mod flags;
 pub mod guest;
 pub mod host;
 pub mod kernel;
+pub mod process;
 pub mod profile;
+pub mod progress;
 pub mod project;
+pub mod run;

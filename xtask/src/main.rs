@@ -18,6 +18,10 @@ fn main() -> ExitCode {
 fn dispatch(flags: Xtask) -> Result<ExitCode> {
     let project = Project::new(flags.common)?;
     match flags.command {
+        Command::QemuBench(flags) => xtask::bench::main(&project, &flags),
+        Command::Doctor => xtask::doctor::main(&project),
+        Command::Run(flags) => xtask::run::main(&project, flags),
+        Command::Clean(flags) => xtask::clean::main(&project, &flags),
         Command::BuildKernel(flags) => xtask::kernel::main(&project, &flags),
     }
 }

@@ -1,14 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0
 //! Booting a kernel under QEMU and running a program of the host in it.
 
+mod initramfs;
+pub mod log;
+mod machine;
+mod monitor;
 mod options;
+mod streams;
 
-use anyhow::{bail, Result};
+use std::fs::File;
+use std::hash::{BuildHasher, RandomState};
+
+use anyhow::{bail, Context, Result};
 
 pub use options::{parse_mebibytes, End, Options, Streams};
 
+use crate::host::qemu::{kvm_obstacle, Qemu};
 use crate::kernel::Kernel;
 use crate::project::Project;
+use crate::{host, process};
+use machine::Machine;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Accelerator {
@@ -21,6 +32,7 @@ pub struct Emulator {
     pub version: String,
     /// What a boot uses unless it asks for `icount`.
     pub accelerator: Accelerator,
+    qemu: Qemu,
 }
 
 pub struct Outcome {
@@ -37,17 +49,49 @@ impl Outcome {
     /// The command's status, or an error that holds the kernel's first report if
     /// it crashed, warned, hung or failed to boot.
     pub fn status(&self) -> Result<u8> {
-        bail!("not written yet")
+        match (&self.end, log::reports(&self.console).first()) {
+            (End::Exited(status), None) => Ok(*status),
+            (End::Exited(_), Some(report)) => {
+                bail!("the kernel reported a problem:\n{}", report.text)
+            }
+            (end, Some(report)) => bail!("{end}. The kernel's first report:\n{}", report.text),
+            (end, None) if self.console.is_empty() => bail!("{end}. The kernel printed nothing."),
+            (end, None) => bail!(
+                "{end}. The kernel's log ends:\n{}",
+                process::tail(&self.console, 10)
+            ),
+        }
     }
 }
 
 impl Emulator {
-    pub fn find(_project: &Project) -> Result<Self> {
-        bail!("not written yet")
+    pub fn find(project: &Project) -> Result<Self> {
+        let qemu = host::ensure(project, Qemu::survey)?;
+        let accelerator = match kvm_obstacle() {
+            None => Accelerator::Kvm,
+            Some(obstacle) => {
+                eprintln!("Emulating, without KVM: {obstacle}");
+                Accelerator::Tcg
+            }
+        };
+        Ok(Self {
+            version: qemu.version.to_string(),
+            accelerator,
+            qemu,
+        })
     }
 
     /// Fails only if QEMU does; what the guest did is in the outcome.
-    pub fn boot(&self, _kernel: &Kernel, _options: &Options) -> Result<Outcome> {
-        bail!("not written yet")
+    pub fn boot(&self, kernel: &Kernel, options: &Options) -> Result<Outcome> {
+        let create = |path| {
+            File::create(path)
+                .with_context(|| format!("cannot write {}", std::path::Path::display(path)))
+        };
+        let console_file = options.console.as_deref().map(create).transpose()?;
+        // It opens with a control character, so that a prompt is never held back as its start.
+        let end_mark = format!("\x1e{:016x}", RandomState::new().hash_one(0));
+        let initramfs = initramfs::create(&self.qemu.busybox, kernel, options, &end_mark)?;
+        let (machine, ports) = Machine::start(self, kernel, options, initramfs)?;
+        monitor::follow(machine, ports, options, &end_mark, console_file)
     }
 }

@@ -3,6 +3,7 @@
 
 use std::ffi::OsString;
 use std::fmt;
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -61,6 +62,17 @@ impl Default for Options {
     }
 }
 
+impl Options {
+    /// Whether the guest gets a shell on our terminal.
+    pub(super) fn is_interactive(&self) -> bool {
+        self.command.is_empty() && self.streams == Streams::Inherit && io::stdin().is_terminal()
+    }
+
+    pub(super) fn silence_limit(&self) -> Option<Duration> {
+        self.watchdog.filter(|_| !self.icount && !self.gdb)
+    }
+}
+
 /// What becomes of the command's standard streams.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Streams {
@@ -82,7 +94,8 @@ pub enum End {
     NeverReachedInit,
     /// Init could not prepare the guest, for this reason.
     SetupFailed(String),
-    Hung(Duration),
+    /// It gave no sign of life, or the kernel found a CPU stuck.
+    Hung,
     TimedOut(Duration),
 }
 
@@ -95,11 +108,7 @@ impl fmt::Display for End {
                 write!(f, "the guest never reached init; check the boot arguments, the memory size and the configuration")
             }
             Self::SetupFailed(reason) => write!(f, "the guest could not be set up: {reason}"),
-            Self::Hung(silence) => write!(
-                f,
-                "the guest hung: no sign of life for {} s",
-                silence.as_secs()
-            ),
+            Self::Hung => write!(f, "the guest hung"),
             Self::TimedOut(limit) => write!(
                 f,
                 "the guest timed out after {} s: it hung, or needs a longer timeout",

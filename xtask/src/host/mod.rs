@@ -1,7 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0
 //! Finding the host's tools, and installing those that are missing.
 
+mod distro;
+mod install;
+pub mod llvm;
+pub mod qemu;
+pub mod rust;
+pub mod toolchain;
+mod version;
+
+use std::env;
+use std::path::{Path, PathBuf};
+
 use anyhow::Result;
+use rustix::fs::{access, Access};
+
+pub use distro::Distro;
+pub use install::{ensure, resolve, Cure, Missing, Probe, Survey};
+pub use version::Version;
 
 use crate::project::Project;
 
@@ -15,7 +31,68 @@ pub struct Program<'a> {
     pub dnf: &'a str,
 }
 
+impl<'a> Program<'a> {
+    /// A program whose package has its name everywhere.
+    pub const fn packaged_as_itself(name: &'a str) -> Self {
+        Self {
+            name,
+            apt: name,
+            dnf: name,
+        }
+    }
+
+    pub fn find(&self) -> Probe<PathBuf> {
+        which(self.name).ok_or_else(|| {
+            Missing::new(
+                format!("{} is not installed", self.name),
+                Cure::packages(self.apt, self.dnf),
+            )
+        })
+    }
+}
+
 /// Makes sure of `programs`: installs the missing ones, or says how to.
-pub fn require(_project: &Project, _programs: &[Program]) -> Result<()> {
-    anyhow::bail!("not written yet")
+pub fn require(project: &Project, programs: &[Program]) -> Result<()> {
+    ensure(project, |survey| {
+        survey.programs(programs);
+        Some(())
+    })
+}
+
+/// Makes sure of all that building and booting need, and of `programs`, in one
+/// go: nobody should learn of a missing QEMU after a quarter of an hour's build.
+pub fn require_for_guests(project: &Project, programs: &[Program]) -> Result<()> {
+    ensure(project, |survey| {
+        survey_for_guests(project, survey);
+        survey.programs(programs);
+        Some(())
+    })
+}
+
+pub fn survey_for_guests(project: &Project, survey: &mut Survey) {
+    toolchain::Toolchain::survey(project, survey);
+    qemu::Qemu::survey(survey);
+}
+
+/// `PATH`, then the folders of administrators' programs, which it often lacks.
+pub fn search_path() -> Vec<PathBuf> {
+    let mut folders: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+    for sbin in ["/usr/sbin", "/sbin"].map(PathBuf::from) {
+        if !folders.contains(&sbin) {
+            folders.push(sbin);
+        }
+    }
+    folders.retain(|folder| folder.is_absolute());
+    folders
+}
+
+pub fn which(name: &str) -> Option<PathBuf> {
+    which_all(name).into_iter().next()
+}
+
+pub fn which_all(name: impl AsRef<Path>) -> Vec<PathBuf> {
+    let candidates = search_path().into_iter().map(|folder| folder.join(&name));
+    candidates
+        .filter(|path| path.is_file() && access(path, Access::EXEC_OK).is_ok())
+        .collect()
 }

@@ -1,14 +1,35 @@
 // SPDX-License-Identifier: GPL-2.0
 //! Building kernels and modules.
+//!
+//! A tree is named by what would make it rebuild from scratch: source, tools and
+//! configuration. Our files are synced into it, so an edit builds incrementally.
+//! Each result is then copied to an image folder that never changes.
+//!
+//! Lock order: source, tree, image.
+
+mod kconfig;
+mod module;
+pub mod overlay;
+pub mod patches;
+pub mod source;
+pub mod tree;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Instant;
 
-use anyhow::{bail, Result};
+use anyhow::{ensure, Result};
 
-use crate::flags;
-use crate::profile::Profile;
+use crate::cache::Lock;
+use crate::files::{self, Digest};
+use crate::host::toolchain::{assignment, Toolchain};
+use crate::profile::{Profile, Tree};
 use crate::project::Project;
+use crate::{flags, host, progress};
+use kconfig::Requests;
+use overlay::Overlay;
+use source::Source;
+use tree::BuildTree;
 
 /// A built kernel. Its image and modules stay as they are while this lives.
 pub struct Kernel {
@@ -18,6 +39,11 @@ pub struct Kernel {
     pub tree: PathBuf,
     /// As `uname -r` prints it.
     pub release: String,
+    /// Holds `bzImage`, `vmlinux`, `config` and `lib/modules`.
+    pub folder: PathBuf,
+    pub toolchain: Toolchain,
+    stamp: String,
+    _in_use: Lock,
 }
 
 pub fn main(project: &Project, flags: &flags::BuildKernel) -> Result<ExitCode> {
@@ -26,14 +52,119 @@ pub fn main(project: &Project, flags: &flags::BuildKernel) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn build(_project: &Project, _profile: &Profile) -> Result<Kernel> {
-    bail!("not written yet")
+pub fn build(project: &Project, profile: &Profile) -> Result<Kernel> {
+    let requests = Requests::of(project, profile)?;
+    let toolchain = host::ensure(project, |survey| Toolchain::survey(project, survey))?;
+    let source = Source::prepare(project, &toolchain)?;
+    let key = Digest::default()
+        .add(&source.hash)
+        .add(requests.fragment())
+        .add([u8::from(profile.tree == Tree::Patched)])
+        .add(toolchain.identity())
+        .finish();
+    let tree = BuildTree::lock(project, &toolchain, &project.cache.trees().join(&key))?;
+
+    // Read after the wait for the lock, so as not to undo a newer build.
+    let overlay = overlay_of(project, profile, &source)?;
+    let stamp = overlay.hash(|_| true);
+    let folder = project.cache.images().join(format!("{key}-{stamp}"));
+    let in_use = project.cache.share(&folder)?;
+    if !(tree.is_built_from(&stamp) && folder.exists()) {
+        eprintln!("Building {} in {}", profile.name, tree.path.display());
+        let started = Instant::now();
+        tree.create_if_absent(&source, &profile.name)?;
+        tree.mark_changing()?;
+        overlay.sync(&tree.path, Some(&source.path))?;
+        tree.configure(
+            &requests,
+            &overlay.hash(|path| files::name(path).starts_with("Kconfig")),
+        )?;
+        let has_modules =
+            files::read_text(&tree.path.join(".config"))?.contains("\nCONFIG_MODULES=y");
+        let targets: &[_] = if has_modules {
+            &["bzImage", "modules"]
+        } else {
+            &["bzImage"]
+        };
+        tree.make(&format!("building {}", profile.name), targets)?;
+        if !folder.exists() {
+            publish(&tree, has_modules, &folder)?;
+        }
+        tree.mark_built_from(&stamp)?;
+        remove_unused_images(project, &key)?;
+        eprintln!(
+            "Built {} in {}",
+            profile.name,
+            progress::minutes(started.elapsed())
+        );
+    }
+    Ok(Kernel {
+        profile: profile.clone(),
+        image: folder.join("bzImage"),
+        tree: tree.path,
+        release: files::read_text(&folder.join("release"))?.trim().to_owned(),
+        folder,
+        toolchain,
+        stamp,
+        _in_use: in_use,
+    })
 }
 
 impl Kernel {
-    /// Builds the out-of-tree module in `source` without writing there, and
-    /// returns its `.ko` files. Call it soon after [`build`].
-    pub fn build_module(&self, _project: &Project, _source: &Path) -> Result<Vec<PathBuf>> {
-        bail!("not written yet")
+    /// Takes the build tree, which must still be as this kernel left it.
+    pub fn lock_tree(&self, project: &Project) -> Result<BuildTree<'_>> {
+        let tree = BuildTree::lock(project, &self.toolchain, &self.tree)?;
+        ensure!(
+            tree.is_built_from(&self.stamp),
+            "another xtask has changed the tree of {} since this one built it; run the command again",
+            self.profile.name
+        );
+        Ok(tree)
     }
+}
+
+fn overlay_of(project: &Project, profile: &Profile, source: &Source) -> Result<Overlay> {
+    let mut overlay = Overlay::default();
+    if profile.tree == Tree::Patched {
+        for (target, file) in overlay::placements(project)? {
+            overlay.add(target, &file)?;
+        }
+        patches::apply(project, &source.path, &mut overlay)?;
+    }
+    Ok(overlay)
+}
+
+fn publish(tree: &BuildTree, has_modules: bool, folder: &Path) -> Result<()> {
+    let partial = tree.path.join(".xtask/image");
+    files::remove(&partial)?;
+    for (from, to) in [
+        ("arch/x86/boot/bzImage", "bzImage"),
+        ("vmlinux", "vmlinux"),
+        (".config", "config"),
+        ("include/config/kernel.release", "release"),
+        (tree::LABEL, "profile"),
+    ] {
+        files::copy(&tree.path.join(from), &partial.join(to))?;
+    }
+    if has_modules {
+        tree.make(
+            "installing modules",
+            [
+                "modules_install".into(),
+                assignment("INSTALL_MOD_PATH", &partial),
+            ],
+        )?;
+    }
+    files::create_dir(folder.parent().unwrap_or(folder))?;
+    files::rename(&partial, folder)
+}
+
+/// Removes the earlier images of a tree that no guest is running.
+fn remove_unused_images(project: &Project, key: &str) -> Result<()> {
+    for image in files::list(&project.cache.images())? {
+        if files::name(&image).starts_with(key) {
+            project.cache.remove_unless_in_use(&image)?;
+        }
+    }
+    Ok(())
 }

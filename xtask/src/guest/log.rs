@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: GPL-2.0
+//! Finding the kernel's complaints in its log.
+
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+
+/// How a line that opens a report begins.
+const OPENINGS: &[&str] = &[
+    "ironheap: ",
+    "WARNING: ",
+    "BUG: ",
+    "kernel BUG at ",
+    "Oops: ",
+    "PANIC: ",
+    "UBSAN: ",
+    "ODEBUG: ",
+    "INFO: task ",
+    "INFO: trying to register non-static key",
+    "usercopy: Kernel memory ",
+    "rust_kernel: panicked",
+    PANIC,
+];
+const PANIC: &str = "Kernel panic - ";
+const MAX_REPORT_LINES: usize = 80;
+
+static OTHER_OPENINGS: LazyLock<Regex> = LazyLock::new(|| {
+    let kmemleak = r"kmemleak: (\d+ new suspected|Cannot |Found object by alias|Trying to color|Freeing unknown)";
+    Regex::new(&format!(
+        r"^(BUG \S+ \(|list_(add|del) (corruption|double)|{kmemleak})"
+    ))
+    .unwrap()
+});
+
+pub struct Report {
+    /// Its first line, without the timestamp.
+    pub headline: String,
+    /// That line and those that follow, up to the end of the backtrace.
+    pub text: String,
+}
+
+/// `line` without the bracketed time and caller that printk puts first.
+pub fn message(line: &str) -> &str {
+    let is_prefix = |inside: &str| {
+        inside
+            .chars()
+            .all(|c| c.is_ascii_digit() || " .TC][".contains(c))
+    };
+    match line
+        .strip_prefix('[')
+        .and_then(|rest| rest.split_once("] "))
+    {
+        Some((inside, message)) if is_prefix(inside) => message,
+        _ => line,
+    }
+}
+
+pub fn is_panic(message: &str) -> bool {
+    message.starts_with(PANIC)
+}
+
+/// Whether `message` says that a CPU is stuck in the kernel.
+pub fn is_stall(message: &str) -> bool {
+    message.starts_with("watchdog: BUG: soft lockup")
+        || message.starts_with("rcu: INFO: ") && message.contains("detected stall")
+}
+
+fn opens_report(message: &str) -> bool {
+    OPENINGS.iter().any(|opening| message.starts_with(opening))
+        || is_stall(message)
+        || OTHER_OPENINGS.is_match(message)
+}
+
+/// Every report, in order. One crash may make several: a `BUG: ` and its `Oops: `.
+pub fn reports(console: &str) -> Vec<Report> {
+    let lines: Vec<_> = console.lines().collect();
+    let openings = (0..lines.len()).filter(|&index| opens_report(message(lines[index])));
+    openings
+        .map(|index| {
+            let rest = &lines[index..lines.len().min(index + MAX_REPORT_LINES)];
+            let end = rest
+                .iter()
+                .position(|line| line.ends_with("</TASK>") || line.contains("---[ end "));
+            Report {
+                headline: message(lines[index]).to_owned(),
+                text: rest[..end.map_or(rest.len(), |end| end + 1)].join("\n"),
+            }
+        })
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_report_runs_to_the_end_of_its_backtrace() {
+        let found = reports("[ 1.0] ok\n[ 1.1][ T1] WARNING: CPU: 0\n[ 1.2]  f+0x1\n[ 1.3]  </TASK>\n[ 1.4] later\n");
+        assert_eq!(found.len(), 1);
+        assert_eq!(found[0].headline, "WARNING: CPU: 0");
+        assert_eq!(found[0].text.lines().count(), 3);
+    }
+
+    #[test]
+    fn each_kind_of_report_is_found() {
+        for line in [
+            "ironheap: double free in kmalloc-64",
+            "BUG: KFENCE: use-after-free read in f",
+            "BUG kmalloc-64 (Not tainted): Poison overwritten",
+            "WARNING: possible circular locking dependency detected",
+            "rcu: INFO: rcu_preempt self-detected stall on CPU",
+            "Oops: int3: 0000 [#1]",
+            "kmemleak: 2 new suspected memory leaks",
+        ] {
+            assert_eq!(
+                reports(&format!("[    2.000000] {line}")).len(),
+                1,
+                "{line}"
+            );
+        }
+    }
+
+    #[test]
+    fn status_lines_are_not_reports() {
+        let console = "[ 0.1] Ironheap slab: 4 CPUs\n[ 0.2] Speculative Return Stack Overflow: WARNING: See x\n\
+                       [ 0.3] ironheap_kunit: loaded\n[ 0.4] kmemleak: Kernel memory leak detector disabled\n";
+        assert!(reports(console).is_empty());
+    }
+}

@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: GPL-2.0
+//! The QEMU process and its connections.
+
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+
+use anyhow::{bail, ensure, Context, Result};
+use rustix::io::{fcntl_setfd, FdFlags};
+use rustix::process::Signal;
+use rustix::termios::{tcgetattr, tcsetattr, OptionalActions, Termios};
+use tempfile::TempDir;
+
+use super::{Accelerator, Emulator, Options};
+use crate::kernel::Kernel;
+use crate::process;
+
+/// Our ends of the guest's serial console and virtio ports.
+pub struct Ports {
+    pub console: UnixStream,
+    pub stdin: UnixStream,
+    pub stdout: UnixStream,
+    pub stderr: UnixStream,
+    pub control: UnixStream,
+}
+
+/// A running QEMU. It dies when this is dropped, or with the thread that started it.
+pub struct Machine {
+    qemu: Child,
+    complaints: File,
+    /// How the terminal was before QEMU made it raw.
+    terminal: Option<Termios>,
+    _gdb_folder: Option<TempDir>,
+}
+
+impl Machine {
+    pub fn start(
+        emulator: &Emulator,
+        kernel: &Kernel,
+        options: &Options,
+        initramfs: File,
+    ) -> Result<(Self, Ports)> {
+        let mut qemu = Command::new(&emulator.qemu.path);
+        qemu.args([
+            "-nodefaults",
+            "-no-user-config",
+            "-no-reboot",
+            "-display",
+            "none",
+            "-nic",
+            "none",
+        ]);
+        add_processors(&mut qemu, emulator.accelerator, options);
+        add_memory(&mut qemu, options)?;
+        qemu.arg("-kernel")
+            .arg(&kernel.image)
+            .arg("-append")
+            .arg(command_line(kernel, options));
+        qemu.arg("-initrd")
+            .arg(format!("/proc/self/fd/{}", initramfs.as_raw_fd()));
+        inherit(&mut qemu, initramfs.into());
+        let ports = add_ports(&mut qemu)?;
+        qemu.args([
+            "-fsdev",
+            "local,id=host,path=/,readonly=on,security_model=none,multidevs=remap",
+        ]);
+        qemu.args(["-device", "virtio-9p-pci,fsdev=host,mount_tag=host"]);
+
+        let terminal = options
+            .is_interactive()
+            .then(|| tcgetattr(io::stdin()))
+            .transpose()?;
+        if terminal.is_some() {
+            qemu.args([
+                "-chardev",
+                "stdio,id=terminal,signal=off",
+                "-device",
+                "virtconsole,nr=0,chardev=terminal",
+            ]);
+        } else {
+            qemu.stdin(Stdio::null()).stdout(Stdio::null());
+        }
+        let gdb_folder = options
+            .gdb
+            .then(|| add_gdb(&mut qemu, kernel))
+            .transpose()?;
+        let complaints = tempfile::tempfile()?;
+        qemu.stderr(complaints.try_clone()?);
+        process::tie_to_this_thread(&mut qemu, Signal::KILL);
+        let qemu = qemu
+            .spawn()
+            .with_context(|| format!("cannot run {}", emulator.qemu.path.display()))?;
+        Ok((
+            Self {
+                qemu,
+                complaints,
+                terminal,
+                _gdb_folder: gdb_folder,
+            },
+            ports,
+        ))
+    }
+
+    /// Waits for a QEMU that has closed its ports; an error if it failed.
+    pub fn wait(&mut self) -> Result<()> {
+        let status = self.qemu.wait()?;
+        if !status.success() {
+            let mut complaints = String::new();
+            self.complaints.rewind()?;
+            self.complaints.read_to_string(&mut complaints)?;
+            bail!(
+                "QEMU failed ({status}):\n{}",
+                process::tail(&complaints, 10)
+            );
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Machine {
+    fn drop(&mut self) {
+        let _ = self.qemu.kill();
+        let _ = self.qemu.wait();
+        if let Some(terminal) = &self.terminal {
+            let _ = tcsetattr(io::stdin(), OptionalActions::Now, terminal);
+        }
+    }
+}
+
+fn add_processors(qemu: &mut Command, accelerator: Accelerator, options: &Options) {
+    let (accel, default_cpu) = match accelerator {
+        Accelerator::Kvm if !options.icount => ("kvm", "host"),
+        _ if options.parallel_tcg && !options.icount => ("tcg,thread=multi", "max"),
+        _ => ("tcg,thread=single", "max"),
+    };
+    qemu.args([
+        "-accel",
+        accel,
+        "-cpu",
+        options.cpu.as_deref().unwrap_or(default_cpu),
+    ]);
+    // Linux warns of cores that share a cache but not a node.
+    let sockets = if options.numa_nodes > 1 {
+        options.smp
+    } else {
+        1
+    };
+    qemu.arg("-smp")
+        .arg(format!("{},sockets={sockets}", options.smp));
+    if options.icount {
+        qemu.args(["-icount", "shift=0,sleep=off"]);
+    }
+}
+
+fn add_memory(qemu: &mut Command, options: &Options) -> Result<()> {
+    let (nodes, cpus) = (options.numa_nodes, options.smp);
+    ensure!(
+        (1..=cpus).contains(&nodes),
+        "{nodes} NUMA nodes need as many CPUs, not {cpus}; raise --smp"
+    );
+    let share = options.memory_mib.div_ceil(nodes.into());
+    qemu.arg("-m")
+        .arg(format!("{}M", share.saturating_mul(nodes.into())));
+    if nodes > 1 {
+        for node in 0..nodes {
+            let (first, last) = (node * cpus / nodes, (node + 1) * cpus / nodes - 1);
+            qemu.arg("-object")
+                .arg(format!("memory-backend-ram,id=ram{node},size={share}M"));
+            qemu.arg("-numa").arg(format!(
+                "node,nodeid={node},cpus={first}-{last},memdev=ram{node}"
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn command_line(kernel: &Kernel, options: &Options) -> String {
+    // `no_timer_check`: on a busy host, the timer fails its test at boot.
+    let mut words = vec![
+        "console=ttyS0",
+        "earlyprintk=serial",
+        "panic=-1",
+        "printk.devkmsg=on",
+        "no_timer_check",
+    ];
+    words.extend(options.gdb.then_some("nokaslr"));
+    words.extend(
+        kernel
+            .profile
+            .boot_args()
+            .chain(&options.append)
+            .map(String::as_str),
+    );
+    // Last, so that `quiet` cannot hide a warning from us.
+    words.push("loglevel=7");
+    words.join(" ")
+}
+
+/// The numbers are those that `init.sh` and `supervise.sh` open.
+fn add_ports(qemu: &mut Command) -> Result<Ports> {
+    qemu.args(["-device", "virtio-serial-pci,max_ports=5"]);
+    let mut connect = |id: &str, device: &str| -> Result<UnixStream> {
+        let (ours, theirs) = UnixStream::pair()?;
+        qemu.arg("-chardev")
+            .arg(format!("socket,id={id},fd={}", theirs.as_raw_fd()));
+        qemu.arg("-device").arg(format!("{device},chardev={id}"));
+        inherit(qemu, theirs.into());
+        Ok(ours)
+    };
+    Ok(Ports {
+        console: connect("console", "isa-serial")?,
+        stdin: connect("stdin", "virtserialport,nr=1")?,
+        stdout: connect("stdout", "virtserialport,nr=2")?,
+        stderr: connect("stderr", "virtserialport,nr=3")?,
+        control: connect("control", "virtserialport,nr=4")?,
+    })
+}
+
+/// A socket in a private folder: on a TCP port, any local user could take over the guest.
+fn add_gdb(qemu: &mut Command, kernel: &Kernel) -> Result<TempDir> {
+    let folder = tempfile::Builder::new()
+        .permissions(PermissionsExt::from_mode(0o700))
+        .tempdir()?;
+    let socket = folder.path().join("gdb").display().to_string();
+    qemu.args(["-S", "-gdb"]).arg(format!(
+        "unix:{},server=on,wait=off",
+        socket.replace(',', ",,")
+    ));
+    eprintln!(
+        "Waiting for: gdb {} -ex 'target remote {socket}'",
+        kernel.folder.join("vmlinux").display()
+    );
+    Ok(folder)
+}
+
+/// Passes `fd` to the child under the same number. Our copy closes with `command`.
+fn inherit(command: &mut Command, fd: OwnedFd) {
+    // SAFETY: the closure makes one system call: it neither allocates nor locks.
+    unsafe {
+        command.pre_exec(move || Ok(fcntl_setfd(&fd, FdFlags::empty())?));
+    }
+}

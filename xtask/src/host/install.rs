@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: GPL-2.0
+//! What is missing, and the commands that supply it.
+
+use std::ffi::OsString;
+use std::fmt::Write;
+use std::io;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{bail, ensure, Context, Result};
+
+use super::{Distro, Program};
+use crate::process;
+use crate::project::Project;
+
+#[derive(Clone, PartialEq)]
+pub enum Cure {
+    Packages(Vec<String>),
+    /// A command that needs no privilege.
+    Command(Vec<OsString>),
+    /// Something that only the user can do.
+    Advice(String),
+}
+
+impl Cure {
+    /// Takes package names separated by spaces, for each package manager.
+    pub fn packages(apt: &str, dnf: &str) -> Self {
+        let names = match Distro::detect() {
+            Distro::Other => return Self::Advice(format!("install what Debian calls {apt}")),
+            Distro::Fedora => dnf,
+            Distro::Debian12 | Distro::Debian | Distro::Ubuntu => apt,
+        };
+        Self::Packages(names.split_whitespace().map(String::from).collect())
+    }
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Missing {
+    pub problem: String,
+    pub cure: Cure,
+}
+
+impl Missing {
+    pub fn new(problem: impl Into<String>, cure: Cure) -> Self {
+        Self {
+            problem: problem.into(),
+            cure,
+        }
+    }
+
+    pub fn advise(problem: impl Into<String>, advice: impl Into<String>) -> Self {
+        Self::new(problem, Cure::Advice(advice.into()))
+    }
+}
+
+pub type Probe<T> = Result<T, Missing>;
+
+/// The findings of a look at the host: for each tool, what was found or what is wrong.
+#[derive(Default)]
+pub struct Survey {
+    pub rows: Vec<(String, Probe<String>)>,
+}
+
+impl Survey {
+    pub fn record<T>(
+        &mut self,
+        tool: &str,
+        probe: Probe<T>,
+        describe: impl FnOnce(&T) -> String,
+    ) -> Option<T> {
+        self.rows.push((
+            tool.to_owned(),
+            probe.as_ref().map(describe).map_err(Missing::clone),
+        ));
+        probe.ok()
+    }
+
+    pub fn path(&mut self, tool: &str, probe: Probe<PathBuf>) -> Option<PathBuf> {
+        self.record(tool, probe, |path| path.display().to_string())
+    }
+
+    pub fn programs(&mut self, programs: &[Program]) {
+        for program in programs {
+            self.path(program.name, program.find());
+        }
+    }
+
+    pub fn missing(&self) -> Vec<&Missing> {
+        self.rows
+            .iter()
+            .filter_map(|(_, probe)| probe.as_ref().err())
+            .collect()
+    }
+
+    /// Each problem, and the commands that would mend them.
+    pub fn explain(&self) -> String {
+        let mut text = String::from("the host is not ready:");
+        for Missing { problem, cure } in self.missing() {
+            let _ = match cure {
+                Cure::Advice(advice) => write!(text, "\n  - {problem}; {advice}"),
+                _ => write!(text, "\n  - {problem}"),
+            };
+        }
+        let commands = self.commands();
+        if !commands.is_empty() {
+            text.push_str("\nAdd --install, or run:");
+            for command in &commands {
+                let _ = write!(text, "\n  {}", process::display(command));
+            }
+        }
+        text
+    }
+
+    fn commands(&self) -> Vec<Command> {
+        let (mut packages, mut commands) = (Vec::new(), Vec::new());
+        for missing in self.missing() {
+            match &missing.cure {
+                Cure::Packages(names) => packages.extend(names.iter().map(String::as_str)),
+                Cure::Command(words) => {
+                    let mut command = Command::new(&words[0]);
+                    command.args(&words[1..]);
+                    commands.push(command);
+                }
+                Cure::Advice(_) => {}
+            }
+        }
+        packages.sort_unstable();
+        packages.dedup();
+        package_commands(&packages)
+            .into_iter()
+            .chain(commands)
+            .collect()
+    }
+}
+
+fn package_commands(packages: &[&str]) -> Vec<Command> {
+    let as_root = |words: &[&str]| {
+        let sudo = (!rustix::process::geteuid().is_root()).then_some("sudo");
+        let words: Vec<_> = sudo.iter().chain(words).collect();
+        let mut command = Command::new(words[0]);
+        command
+            .args(&words[1..])
+            .env("DEBIAN_FRONTEND", "noninteractive");
+        command
+    };
+    if packages.is_empty() {
+        Vec::new()
+    } else if Distro::detect() == Distro::Fedora {
+        vec![as_root(&[&["dnf", "install", "-y"], packages].concat())]
+    } else {
+        let install = [
+            &["apt-get", "install", "-y", "--no-install-recommends"],
+            packages,
+        ]
+        .concat();
+        vec![as_root(&["apt-get", "update"]), as_root(&install)]
+    }
+}
+
+/// Surveys the host and, with `--install`, installs what is missing until
+/// nothing more can be done. One tool can reveal the need for another.
+pub fn resolve<T>(
+    project: &Project,
+    look: impl Fn(&mut Survey) -> Option<T>,
+) -> Result<(Survey, Option<T>)> {
+    let mut tried = Vec::new();
+    loop {
+        let mut survey = Survey::default();
+        let found = look(&mut survey);
+        let commands = survey.commands();
+        let shown: Vec<_> = commands.iter().map(process::display).collect();
+        if !project.install || commands.is_empty() || tried.contains(&shown) {
+            return Ok((survey, found));
+        }
+        for (mut command, shown) in commands.into_iter().zip(&shown) {
+            eprintln!("$ {shown}");
+            let status = command
+                .stdout(io::stderr())
+                .status()
+                .with_context(|| format!("cannot run `{shown}`"))?;
+            ensure!(
+                status.success(),
+                "`{shown}` failed ({status}); mend what it reports and try again"
+            );
+        }
+        tried.push(shown);
+    }
+}
+
+/// As [`resolve`], but anything still missing is an error.
+pub fn ensure<T>(project: &Project, look: impl Fn(&mut Survey) -> Option<T>) -> Result<T> {
+    match resolve(project, look)? {
+        (survey, Some(found)) if survey.missing().is_empty() => Ok(found),
+        (survey, _) => bail!(survey.explain()),
+    }
+}

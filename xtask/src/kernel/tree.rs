@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: GPL-2.0
+//! A build tree, held by one xtask at a time.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use anyhow::{ensure, Result};
+use regex_lite::Regex;
+
+use super::kconfig::Requests;
+use super::source::Source;
+use crate::cache::Lock;
+use crate::host::toolchain::Toolchain;
+use crate::progress::Progress;
+use crate::project::Project;
+use crate::{files, process};
+
+/// The stamp of the inputs that the tree was last fully built from.
+const BUILT: &str = ".xtask/built";
+/// The hash of the Kconfig files that `.config` was made and verified with.
+const CONFIGURED: &str = ".xtask/configured";
+/// The name of the profile that the tree was made for.
+pub const LABEL: &str = ".xtask/profile";
+const LOG: &str = ".xtask/make.log";
+
+pub struct BuildTree<'a> {
+    pub path: PathBuf,
+    pub toolchain: &'a Toolchain,
+    lock: Lock,
+}
+
+impl<'a> BuildTree<'a> {
+    pub fn lock(project: &Project, toolchain: &'a Toolchain, path: &Path) -> Result<Self> {
+        let is_safe = |c: char| c.is_alphanumeric() || "/._-+@".contains(c);
+        ensure!(
+            path.to_string_lossy().chars().all(is_safe),
+            "Kbuild cannot work in {}; set IRONHEAP_CACHE to a path without spaces or punctuation",
+            project.cache.root.display()
+        );
+        Ok(Self {
+            path: path.to_owned(),
+            toolchain,
+            lock: project.cache.lock(path)?,
+        })
+    }
+
+    pub fn create_if_absent(&self, source: &Source, label: &str) -> Result<()> {
+        // The label is written last: without it, the tree is a partial copy.
+        if self.path.join(LABEL).exists() {
+            return Ok(());
+        }
+        files::remove(&self.path)?;
+        source.link_into(&self.path)?;
+        files::write(&self.path.join(LABEL), label)
+    }
+
+    pub fn is_built_from(&self, stamp: &str) -> bool {
+        files::holds(&self.path.join(BUILT), stamp)
+    }
+
+    pub fn mark_changing(&self) -> Result<()> {
+        files::remove(&self.path.join(BUILT))
+    }
+
+    pub fn mark_built_from(&self, stamp: &str) -> Result<()> {
+        files::write(&self.path.join(BUILT), stamp)
+    }
+
+    pub fn configure(&self, requests: &Requests, kconfig_hash: &str) -> Result<()> {
+        let (config, marker) = (self.path.join(".config"), self.path.join(CONFIGURED));
+        if files::holds(&marker, kconfig_hash) {
+            return Ok(());
+        }
+        files::remove(&marker)?;
+        self.run_make("configuring", ["-s", "tinyconfig"], Chatter::Hidden)?;
+        files::write(&config, requests.merge_onto(&files::read_text(&config)?))?;
+        self.run_make("configuring", ["-s", "olddefconfig"], Chatter::Hidden)?;
+        let resolved = files::read_text(&config)?;
+        if requests.fragment().contains("CONFIG_RUST=y\n")
+            && !resolved.contains("CONFIG_RUST_IS_AVAILABLE=y")
+        {
+            // Fails with Kbuild's own account of what is wrong with the tools.
+            self.make("checking the Rust tools", ["rustavailable"])?;
+        }
+        requests.verify(&resolved, &self.path)?;
+        files::write(&marker, kconfig_hash)
+    }
+
+    /// Runs make, showing its steps as progress and all else, such as warnings, in full.
+    pub fn make(
+        &self,
+        activity: &str,
+        arguments: impl IntoIterator<Item: AsRef<OsStr>>,
+    ) -> Result<()> {
+        self.run_make(activity, arguments, Chatter::Shown)
+    }
+
+    fn run_make(
+        &self,
+        activity: &str,
+        arguments: impl IntoIterator<Item: AsRef<OsStr>>,
+        chatter: Chatter,
+    ) -> Result<()> {
+        let mut make = self.toolchain.make(&self.path);
+        make.args(arguments).stdin(self.lock.as_stdin()?);
+        let step = Regex::new(r"^  [A-Z][A-Z0-9_]+( |$)|^Kernel: .* is ready|^mkdir -p ")?;
+        let mut steps = 0;
+        let finished = process::watch(make, &mut Progress::new(activity), |progress, line| {
+            if step.is_match(line) {
+                steps += 1;
+                progress.set_detail(format!(
+                    "(step {steps}: {})",
+                    line.split_whitespace().last().unwrap_or_default()
+                ));
+            } else if chatter == Chatter::Shown {
+                progress.println(line);
+            }
+        })?;
+        if !finished.status.success() && chatter == Chatter::Hidden {
+            eprint!("{}", finished.output);
+        }
+        let log = self.path.join(LOG);
+        files::write(&log, finished.output)?;
+        ensure!(
+            finished.status.success(),
+            "{activity} failed; mend the first error above (the whole log is {})",
+            log.display()
+        );
+        Ok(())
+    }
+}
+
+/// What becomes of make's output other than its steps, when it succeeds.
+#[derive(Clone, Copy, PartialEq)]
+enum Chatter {
+    Shown,
+    Hidden,
+}

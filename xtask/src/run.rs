@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-2.0
+//! `cargo xtask run`.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::guest::{Emulator, Options, Streams};
+use crate::kernel::{self, Kernel};
+use crate::profile::Profile;
+use crate::project::Project;
+use crate::{flags, host};
+
+/// The kernel crashed, warned, hung or failed to boot.
+pub const KERNEL_FAILED: u8 = 125;
+
+pub fn main(project: &Project, flags: flags::Run) -> Result<ExitCode> {
+    let profile = Profile::resolve(project, &flags.profile)?;
+    for folder in &flags.module {
+        Kernel::module_folder(folder)?;
+    }
+    host::require_for_guests(project, &[])?;
+    let emulator = Emulator::find(project)?;
+    let kernel = kernel::build(project, &profile)?;
+    let options = Options {
+        command: flags.command,
+        append: flags.append,
+        cpu: flags.cpu,
+        smp: flags
+            .smp
+            .unwrap_or(flags.numa.max(if flags.icount { 1 } else { 2 })),
+        numa_nodes: flags.numa,
+        memory_mib: flags.memory,
+        icount: flags.icount,
+        modules: kernel.build_modules(project, &flags.module)?,
+        timeout: flags.timeout.map(Duration::from_secs),
+        console: flags.console,
+        gdb: flags.gdb,
+        streams: Streams::Inherit,
+        ..Options::default()
+    };
+    let outcome = emulator.boot(&kernel, &options)?;
+    for layer in &outcome.layers_not_in_effect {
+        eprintln!("warning: layer `{layer}` did not take effect: its check failed in the guest");
+    }
+    Ok(ExitCode::from(outcome.status().unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        KERNEL_FAILED
+    })))
+}

@@ -1,0 +1,7 @@
+// SPDX-License-Identifier: GPL-2.0
+//! xtask as its users meet it, with stand-ins for the compilers, QEMU and Linux.
+
+mod building;
+mod refusals;
+mod running;
+mod sandbox;
