@@ -38,6 +38,10 @@ pub enum Command {
     BuildKernel(BuildKernel),
     /// Boot a kernel and run a program of the host in it, as root
     Run(Run),
+    /// Run the host, compile-fail and guest tests
+    Test(Test),
+    /// Run rustfmt, clippy, checkpatch and shellcheck on our files
+    Lint(Lint),
     /// Show what the cache holds, and free it
     Clean(Clean),
     /// Measure profiles against a baseline
@@ -93,8 +97,11 @@ pub struct Run {
 
 #[derive(Args)]
 pub struct Test {
-    /// Run only the tests whose name contains this; `*` matches anything
+    /// A test's name or part of one, with `*` for anything; TEST::CASE narrows cargo and KUnit tests
     pub filter: Option<String>,
+    /// Use this kernel in place of each test's own
+    #[arg(long)]
+    pub profile: Option<String>,
     /// Print the names of the tests and run nothing
     #[arg(long)]
     pub list: bool,

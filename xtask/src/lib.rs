@@ -7,14 +7,17 @@
 pub mod bench;
 pub mod cache;
 pub mod clean;
+pub mod diagnostics;
 pub mod doctor;
 pub mod files;
 pub mod flags;
 pub mod guest;
 pub mod host;
 pub mod kernel;
+pub mod lint;
 pub mod process;
 pub mod profile;
 pub mod progress;
 pub mod project;
 pub mod run;
+pub mod test;

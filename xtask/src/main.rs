@@ -21,6 +21,8 @@ fn dispatch(flags: Xtask) -> Result<ExitCode> {
         Command::QemuBench(flags) => xtask::bench::main(&project, &flags),
         Command::Doctor => xtask::doctor::main(&project),
         Command::Run(flags) => xtask::run::main(&project, flags),
+        Command::Test(flags) => xtask::test::main(&project, &flags),
+        Command::Lint(flags) => xtask::lint::main(&project, &flags),
         Command::Clean(flags) => xtask::clean::main(&project, &flags),
         Command::BuildKernel(flags) => xtask::kernel::main(&project, &flags),
     }

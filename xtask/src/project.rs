@@ -3,6 +3,7 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result};
 
@@ -34,6 +35,26 @@ impl Project {
                 .base_config
                 .unwrap_or_else(|| root.join("configs/base.config")),
         })
+    }
+
+    /// The cargo that started us, at the top of the checkout.
+    pub fn cargo(&self) -> Command {
+        let mut cargo = Command::new(env_path("CARGO").unwrap_or("cargo".into()));
+        cargo
+            .current_dir(&self.root)
+            .env("CARGO_TERM_COLOR", "never")
+            .env("CARGO_TERM_QUIET", "false");
+        cargo
+    }
+
+    /// With a target folder of its own, as the flag would rebuild everything.
+    pub fn cargo_with_loom(&self) -> Command {
+        let target = env_path("CARGO_TARGET_DIR").unwrap_or(self.root.join("target"));
+        let mut cargo = self.cargo();
+        cargo
+            .env("RUSTFLAGS", "--cfg loom")
+            .env("CARGO_TARGET_DIR", target.join("loom"));
+        cargo
     }
 
     /// `path` as messages show it: relative to the checkout if it lies there.

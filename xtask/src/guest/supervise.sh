@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck shell=dash disable=SC2154
+# shellcheck shell=dash disable=SC2154,SC3045
 # Process 1, once on the host's files: runs the command and reports to xtask on
 # descriptor 4. Ports 1 to 3 are the command's standard streams.
 

@@ -81,7 +81,9 @@ impl Survey {
 
     pub fn programs(&mut self, programs: &[Program]) {
         for program in programs {
-            self.path(program.name, program.find());
+            if self.rows.iter().all(|(tool, _)| tool != program.name) {
+                self.path(program.name, program.find());
+            }
         }
     }
 

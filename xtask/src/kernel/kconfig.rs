@@ -107,10 +107,13 @@ impl Requests {
                 }
                 (None, None) => "this source has no such option; check the spelling".into(),
                 (None, Some(_)) if value_of(name) != "n" => {
-                    format!(
-                        "it came out as {}, since another option selects or limits it",
-                        value_of(name)
-                    )
+                    match selectors(&definitions, name).find(|selector| value_of(selector) != "n") {
+                        Some(selector) => format!("CONFIG_{selector} selects it"),
+                        None => format!(
+                            "it came out as {}; it has no prompt, or another option limits it",
+                            value_of(name)
+                        ),
+                    }
                 }
                 (None, Some(needs)) if needs.is_empty() => {
                     "its menu is off, it has no prompt, or another member of its choice won".into()
@@ -204,9 +207,33 @@ fn dependencies(kconfig_files: &[String], name: &str) -> Option<Vec<String>> {
         })
 }
 
+/// The options with a `select` of `name`.
+fn selectors<'a>(kconfig_files: &'a [String], name: &'a str) -> impl Iterator<Item = &'a str> {
+    let mut option = "";
+    let lines = kconfig_files
+        .iter()
+        .filter(move |text| text.contains(name))
+        .flat_map(|text| text.lines());
+    lines.filter_map(move |line| {
+        let mut words = line.split_whitespace();
+        match (words.next()?, words.next()?) {
+            ("config" | "menuconfig", defined) => option = defined,
+            ("select", selected) if selected == name => return Some(option),
+            _ => {}
+        }
+        None
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_option_that_selects_another_is_found() {
+        let files = ["config A\n\tselect BC\n\nmenuconfig WLAN\n\tselect B if X\n".to_owned()];
+        assert_eq!(selectors(&files, "B").collect::<Vec<_>>(), ["WLAN"]);
+    }
 
     fn requests(fragment: &str) -> Result<Requests> {
         let mut requests = Requests::default();

@@ -16,32 +16,9 @@ impl Kernel {
     /// returns its `.ko` files. Call it soon after [`super::build`].
     pub fn build_module(&self, project: &Project, source: &Path) -> Result<Vec<PathBuf>> {
         let source = Self::module_folder(source)?;
-        let mut overlay = Overlay::default();
-        for file in files::walk(&source)?
-            .iter()
-            .filter(|file| !is_build_product(file))
-        {
-            overlay.add(file.strip_prefix(&source)?.to_owned(), file)?;
-        }
-        let results = self.folder.join("extra").join(overlay.hash(|_| true));
+        let mut results = self.module_results(&sources_in(&source)?);
         if !results.exists() {
-            let tree = self.lock_tree(project)?;
-            // Another xtask may have built it while this one waited.
-            if !results.exists() {
-                let name = project.relative(&source).display();
-                eprintln!("Building the module in {name} for {}", self.profile.name);
-                let copy = tree
-                    .path
-                    .join(".xtask/modules")
-                    .join(Digest::default().add_path(&source).finish());
-                overlay.sync(&copy, None)?;
-                tree.make(
-                    &format!("building {name}"),
-                    [assignment("M", &copy), "modules".into()],
-                )?;
-                collect(&tree.path, &copy, &results)
-                    .with_context(|| format!("cannot build {name}"))?;
-            }
+            results = self.build_module_in_tree(project, &source)?;
         }
         files::list_with_extension(&results, "ko")
     }
@@ -54,6 +31,24 @@ impl Kernel {
         Ok(built.collect::<Result<Vec<_>>>()?.concat())
     }
 
+    /// Brings [`Self::module_copy`] up to date, and returns the folder of its `.ko` files.
+    pub fn build_module_in_tree(&self, project: &Project, source: &Path) -> Result<PathBuf> {
+        let tree = self.lock_tree(project)?;
+        let name = project.relative(source).display();
+        eprintln!("Building the module in {name} for {}", self.profile.name);
+        let (sources, copy) = (sources_in(source)?, self.module_copy(source));
+        sources.sync(&copy, None)?;
+        tree.make(
+            &format!("building {name}"),
+            [assignment("M", &copy), "modules".into()],
+        )?;
+        let results = self.module_results(&sources);
+        if !results.exists() {
+            collect(&tree.path, &copy, &results).with_context(|| format!("cannot build {name}"))?;
+        }
+        Ok(results)
+    }
+
     /// Checks that `source` is a module's folder, and returns its full path.
     pub fn module_folder(source: &Path) -> Result<PathBuf> {
         ensure!(
@@ -63,6 +58,28 @@ impl Kernel {
         );
         Ok(source.canonicalize()?)
     }
+
+    /// Where the module in `source` is compiled.
+    pub fn module_copy(&self, source: &Path) -> PathBuf {
+        self.tree
+            .join(".xtask/modules")
+            .join(Digest::default().add_path(source).finish())
+    }
+
+    fn module_results(&self, sources: &Overlay) -> PathBuf {
+        self.folder.join("extra").join(sources.hash(|_| true))
+    }
+}
+
+fn sources_in(folder: &Path) -> Result<Overlay> {
+    let mut sources = Overlay::default();
+    for file in files::walk(folder)?
+        .iter()
+        .filter(|file| !is_build_product(file))
+    {
+        sources.add(file.strip_prefix(folder)?.to_owned(), file)?;
+    }
+    Ok(sources)
 }
 
 /// Copies the modules that make built in `copy` to `results`, all or none.

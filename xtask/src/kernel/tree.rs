@@ -95,6 +95,17 @@ impl<'a> BuildTree<'a> {
         self.run_make(activity, arguments, Chatter::Shown)
     }
 
+    /// Runs a make that is expected to fail, showing nothing.
+    pub fn try_make(
+        &self,
+        activity: &str,
+        arguments: impl IntoIterator<Item: AsRef<OsStr>>,
+    ) -> Result<process::Finished> {
+        let mut make = self.toolchain.make(&self.path);
+        make.args(arguments).stdin(self.lock.as_stdin()?);
+        process::watch(make, &mut Progress::new(activity), |_, _| {})
+    }
+
     fn run_make(
         &self,
         activity: &str,

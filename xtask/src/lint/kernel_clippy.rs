@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0
+//! Clippy on the Rust that Kbuild compiles.
+//!
+//! `make CLIPPY=1` would rebuild all Rust in the tree, and the next build would
+//! do so again. So the commands that Kbuild saved are run again with clippy as
+//! the compiler, writing elsewhere.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{ensure, Result};
+use walkdir::WalkDir;
+
+use super::module_sources;
+use crate::diagnostics::Diagnostic;
+use crate::kernel::{self, overlay, Kernel};
+use crate::profile::Profile;
+use crate::project::Project;
+use crate::{files, host, process};
+
+const PROFILE: &str = "ironheap";
+
+pub fn run(project: &Project) -> Result<()> {
+    let kernel = kernel::build(project, &Profile::resolve(project, PROFILE)?)?;
+    let rust = &kernel.toolchain.rust;
+    let clippy = host::ensure(project, |survey| {
+        survey.path("clippy", rust.find_sibling("clippy-driver"))
+    })?;
+
+    // By full path in the tree, the file in the checkout.
+    let placed = overlay::placements(project)?.into_iter();
+    let mut ours: BTreeMap<_, _> = placed
+        .map(|(target, file)| (kernel.tree.join(target), file))
+        .collect();
+    let mut folders = BTreeSet::from([kernel.tree.join("mm/ironheap")]);
+    for file in module_sources(project, &["rs"])? {
+        let source = Kernel::module_folder(file.parent().unwrap_or(&file))?;
+        kernel.build_module_in_tree(project, &source)?;
+        ours.insert(kernel.module_copy(&source).join(files::name(&file)), file);
+        folders.insert(kernel.module_copy(&source));
+    }
+    let ours: BTreeMap<_, _> = ours
+        .into_iter()
+        .filter_map(|(path, file)| Some((path.canonicalize().ok()?, file)))
+        .collect();
+
+    let _tree = kernel.lock_tree(project)?;
+    let mut saved = vec![kernel.tree.join("rust/.kernel.o.cmd")];
+    saved.extend(folders.iter().flat_map(|folder| saved_commands(folder)));
+    let scratch = tempfile::tempdir()?;
+    let mut findings = String::new();
+    let mut crates = 0;
+    for file in saved {
+        let Some(script) = with_clippy(&files::read_text(&file)?, &rust.rustc.to_string_lossy())
+        else {
+            continue;
+        };
+        crates += 1;
+        let mut shell = kernel.toolchain.command("sh", &kernel.tree);
+        shell
+            .args(["-c", &script])
+            .env("CLIPPY", &clippy)
+            .env("SCRATCH", scratch.path());
+        shell
+            .env("RUSTC_BOOTSTRAP", "1")
+            .env("CLIPPY_CONF_DIR", &kernel.tree);
+        let finished = process::capture(shell, "clippy")?;
+        for diagnostic in Diagnostic::all_in(&finished.output) {
+            let our_place = diagnostic.places().find_map(|place| {
+                Some((
+                    place,
+                    ours.get(&kernel.tree.join(&place.file_name).canonicalize().ok()?)?,
+                ))
+            });
+            if let Some((place, file)) = our_place {
+                findings += &diagnostic
+                    .rendered
+                    .replace(&place.file_name, &project.relative(file).to_string_lossy());
+            } else if diagnostic.level.starts_with("error") {
+                findings += &diagnostic.rendered;
+            }
+        }
+        let explained = finished.status.success() || !findings.is_empty();
+        ensure!(
+            explained,
+            "clippy failed:\n{}",
+            process::tail(&finished.output, 20)
+        );
+    }
+    ensure!(
+        crates > 1,
+        "found none of our crates' commands in {}",
+        kernel.tree.display()
+    );
+    ensure!(findings.is_empty(), findings);
+    Ok(())
+}
+
+/// The `.NAME.o.cmd` files below `folder` whose object still exists.
+fn saved_commands(folder: &Path) -> Vec<PathBuf> {
+    let paths = WalkDir::new(folder)
+        .sort_by_file_name()
+        .into_iter()
+        .flatten()
+        .map(|entry| entry.into_path());
+    let has_object = |path: &PathBuf| {
+        let name = files::name(path);
+        let object = name
+            .strip_prefix('.')
+            .and_then(|name| name.strip_suffix(".cmd"));
+        object.is_some_and(|object| object.ends_with(".o") && path.with_file_name(object).exists())
+    };
+    paths.filter(has_object).collect()
+}
+
+/// The rustc command in a `.cmd` file, changed to check with `$CLIPPY` and write
+/// to `$SCRATCH`; `None` if the file holds some other command.
+fn with_clippy(saved: &str, rustc: &str) -> Option<String> {
+    let commands = saved
+        .lines()
+        .next()?
+        .split_once(":=")?
+        .1
+        .replace("$(pound)", "#")
+        .replace("$$", "$");
+    let command = commands
+        .split(';')
+        .find(|command| command.split_whitespace().any(|word| word == rustc))?;
+    let mut words = command.split_whitespace();
+    let mut kept = Vec::new();
+    while let Some(word) = words.next() {
+        match word {
+            "--out-dir" | "-o" => drop(words.next()),
+            _ if word == rustc => kept.push("\"$CLIPPY\""),
+            _ if word.starts_with("--emit") || word.starts_with("--out-dir=") => {}
+            _ => kept.push(word),
+        }
+    }
+    Some(kept.join(" ") + " --emit=metadata --out-dir \"$SCRATCH\" --error-format=json")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::with_clippy;
+
+    #[test]
+    fn nothing_is_written_to_the_tree() {
+        let saved = "savedcmd_a.o := A=1 /bin/rustc -O --out-dir mm/ --emit=obj=a.o a.rs ; objtool a.o\n\ndeps";
+        let expected =
+            r#"A=1 "$CLIPPY" -O a.rs --emit=metadata --out-dir "$SCRATCH" --error-format=json"#;
+        assert_eq!(with_clippy(saved, "/bin/rustc").unwrap(), expected);
+        assert_eq!(with_clippy("savedcmd_b.o := clang b.c", "/bin/rustc"), None);
+    }
+}

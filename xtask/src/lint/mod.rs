@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: GPL-2.0
+//! `cargo xtask lint`.
+
+mod kernel_clippy;
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use anyhow::{ensure, Result};
+
+use crate::host::toolchain::Toolchain;
+use crate::host::{self, Program};
+use crate::kernel::source::Source;
+use crate::kernel::{overlay, patches};
+use crate::project::Project;
+use crate::test::results::{Case, Tally};
+use crate::{files, flags, process};
+
+type Check = fn(&Project) -> Result<()>;
+
+const CHECKS: [(&str, Check); 7] = [
+    ("cargo-fmt", cargo_fmt),
+    ("kernel-rustfmt", kernel_rustfmt),
+    ("shellcheck", shellcheck),
+    ("checkpatch", checkpatch),
+    ("cargo-clippy", |project| {
+        clippy(project.cargo(), &["--workspace", "--all-targets"])
+    }),
+    ("loom-clippy", |project| {
+        clippy(
+            project.cargo_with_loom(),
+            &["-p", "ironheap-slab", "--lib", "--test", "loom"],
+        )
+    }),
+    ("kernel-clippy", kernel_clippy::run),
+];
+
+pub fn main(project: &Project, flags: &flags::Lint) -> Result<ExitCode> {
+    let filter = flags.filter.as_deref().unwrap_or_default();
+    let checks: Vec<_> = CHECKS
+        .iter()
+        .filter(|(name, _)| name.contains(filter))
+        .collect();
+    ensure!(
+        !checks.is_empty(),
+        "no check matches `{filter}`; they are {}",
+        CHECKS.map(|(name, _)| name).join(", ")
+    );
+    let mut tally = Tally::default();
+    for (name, check) in checks {
+        tally.record(name, Case::from_result("", check(project)));
+    }
+    Ok(tally.finish())
+}
+
+/// Fails with the output of `command` if it does.
+fn pass(command: Command, activity: &str) -> Result<()> {
+    let finished = process::capture(command, activity)?;
+    ensure!(finished.status.success(), finished.output);
+    Ok(())
+}
+
+/// The files with one of `extensions` below `folders` of the checkout.
+fn sources(project: &Project, folders: &[&str], extensions: &[&str]) -> Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    for folder in folders {
+        found.extend(files::walk(&project.root.join(folder))?);
+    }
+    found.retain(|file| files::has_extension(file, extensions));
+    Ok(found)
+}
+
+/// The files with one of `extensions` that belong to our out-of-tree modules.
+fn module_sources(project: &Project, extensions: &[&str]) -> Result<Vec<PathBuf>> {
+    let placed: BTreeSet<_> = overlay::placements(project)?.into_values().collect();
+    let mut found = sources(project, &["samples", "tests"], extensions)?;
+    found.retain(|file| !placed.contains(file) && file.parent().is_some_and(is_module_folder));
+    Ok(found)
+}
+
+fn is_module_folder(folder: &Path) -> bool {
+    ["Kbuild", "Makefile"]
+        .iter()
+        .any(|name| files::read_text(&folder.join(name)).is_ok_and(|text| text.contains("obj-m")))
+}
+
+fn cargo_fmt(project: &Project) -> Result<()> {
+    let mut cargo = project.cargo();
+    cargo.args(["fmt", "--all", "--check"]);
+    pass(cargo, "cargo fmt")
+}
+
+fn kernel_rustfmt(project: &Project) -> Result<()> {
+    let mut unformatted = Vec::new();
+    for file in sources(
+        project,
+        &["rust/linux", "kernel-glue", "samples", "tests"],
+        &["rs"],
+    )? {
+        // On standard input it does not look for submodules, which may lie elsewhere.
+        let mut rustfmt = Command::new("rustfmt");
+        rustfmt
+            .args(["--edition", "2021"])
+            .current_dir(&project.root)
+            .stdin(File::open(&file)?);
+        if !files::holds(&file, rustfmt.output()?.stdout) {
+            unformatted.push(project.relative(&file).display().to_string());
+        }
+    }
+    ensure!(
+        unformatted.is_empty(),
+        "run: rustfmt --edition 2021 {}",
+        unformatted.join(" ")
+    );
+    Ok(())
+}
+
+fn clippy(mut cargo: Command, targets: &[&str]) -> Result<()> {
+    cargo
+        .args(["clippy", "--quiet"])
+        .args(targets)
+        .args(["--", "-D", "warnings"]);
+    pass(cargo, "cargo clippy")
+}
+
+fn shellcheck(project: &Project) -> Result<()> {
+    host::require(
+        project,
+        &[Program {
+            name: "shellcheck",
+            apt: "shellcheck",
+            dnf: "ShellCheck",
+        }],
+    )?;
+    let scripts = sources(
+        project,
+        &["kernel-glue", "samples", "tests", "xtask"],
+        &["sh"],
+    )?;
+    let mut shellcheck = Command::new("shellcheck");
+    shellcheck
+        .current_dir(&project.root)
+        .args(["--format=gcc", ".ci/run"]);
+    shellcheck.args(scripts.iter().map(|script| project.relative(script)));
+    pass(shellcheck, "shellcheck")
+}
+
+fn checkpatch(project: &Project) -> Result<()> {
+    let toolchain = host::ensure(project, |survey| Toolchain::survey(project, survey))?;
+    let source = Source::prepare(project, &toolchain)?;
+    let mut c_files: Vec<_> = overlay::placements(project)?.into_values().collect();
+    c_files.retain(|file| files::has_extension(file, &["c", "h"]));
+    c_files.extend(module_sources(project, &["c", "h"])?);
+
+    let mut findings = String::new();
+    for (mode, inputs) in [("--file", c_files), ("--patch", patches::list(project)?)] {
+        if inputs.is_empty() {
+            continue;
+        }
+        let mut perl = Command::new("perl");
+        perl.current_dir(&project.root)
+            .arg(source.path.join("scripts/checkpatch.pl"));
+        perl.args(["--no-tree", "--terse", "--no-summary", "--show-types", mode]);
+        // Signing off and MAINTAINERS are for whoever submits a patch upstream.
+        perl.args(["--no-signoff", "--ignore", "FILE_PATH_CHANGES"]);
+        perl.args(inputs.iter().map(|input| project.relative(input)));
+        if let Err(error) = pass(perl, "checkpatch") {
+            findings += &format!("{error:#}\n");
+        }
+    }
+    ensure!(findings.is_empty(), findings);
+    Ok(())
+}

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0
+//! The `tests.toml` files that list guest tests. `docs/commands.md` has the keys.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{ensure, Context, Result};
+use regex_lite::Regex;
+use serde::{de, Deserialize, Deserializer};
+
+use crate::host::Program;
+use crate::{files, guest};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Manifest {
+    test: Vec<Entry>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Entry {
+    pub name: String,
+    /// The manifest's folder, where the script lies and starts.
+    #[serde(skip)]
+    pub folder: PathBuf,
+    pub profile: String,
+    #[serde(default)]
+    pub boot_args: Vec<String>,
+    pub smp: Option<u32>,
+    pub numa: Option<u32>,
+    #[serde(default, deserialize_with = "mebibytes")]
+    pub memory: Option<u64>,
+    pub timeout: Option<u64>,
+    #[serde(default)]
+    pub modules: Vec<PathBuf>,
+    #[serde(default)]
+    needs: Vec<Need>,
+    pub kunit: Option<Kunit>,
+    #[serde(default)]
+    pub script: Vec<String>,
+    #[serde(default, deserialize_with = "patterns")]
+    pub reports: Vec<Regex>,
+    pub crash: Option<Crash>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Kunit {
+    /// A glob.
+    pub suites: String,
+    /// `None` if the suites are built in.
+    pub module: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Need {
+    program: String,
+    apt: Option<String>,
+    dnf: Option<String>,
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub enum Crash {
+    Oops,
+    Panic,
+}
+
+impl Entry {
+    pub fn programs(&self) -> Vec<Program<'_>> {
+        let programs = self.needs.iter().map(|Need { program, apt, dnf }| Program {
+            name: program,
+            apt: apt.as_ref().unwrap_or(program),
+            dnf: dnf.as_ref().unwrap_or(program),
+        });
+        programs.collect()
+    }
+
+    fn validate(&self) -> Result<()> {
+        ensure!(
+            self.kunit.is_some() == self.script.is_empty(),
+            "give it either `kunit` or `script`"
+        );
+        if let Some(script) = self.script.first() {
+            ensure!(
+                self.folder.join(script).is_file(),
+                "there is no {script} beside the manifest"
+            );
+        }
+        Ok(())
+    }
+}
+
+pub fn load(folder: &Path) -> Result<Vec<Entry>> {
+    let file = folder.join("tests.toml");
+    let mut entries: Vec<Entry> = Vec::new();
+    for entry in files::read_toml::<Manifest>(&file)?.test {
+        let entry = Entry {
+            folder: folder.to_owned(),
+            ..entry
+        };
+        let place = format!("{}: test `{}`", file.display(), entry.name);
+        ensure!(
+            entries.iter().all(|other| other.name != entry.name),
+            "{place} is listed twice; rename one"
+        );
+        entry.validate().context(place)?;
+        entries.push(entry);
+    }
+    Ok(entries)
+}
+
+fn mebibytes<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u64>, D::Error> {
+    guest::parse_mebibytes(&String::deserialize(input)?)
+        .map(Some)
+        .map_err(de::Error::custom)
+}
+
+fn patterns<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Regex>, D::Error> {
+    Vec::<String>::deserialize(input)?
+        .iter()
+        .map(|pattern| Regex::new(pattern).map_err(de::Error::custom))
+        .collect()
+}

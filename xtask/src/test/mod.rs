@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0
+//! `cargo xtask test`.
+
+mod boot;
+mod cargo;
+mod compile_fail;
+mod filter;
+mod ktap;
+mod manifest;
+pub mod results;
+mod rig;
+mod run_command;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{ensure, Result};
+
+use crate::host::toolchain::Toolchain;
+use crate::host::{self, Program, Survey};
+use crate::project::Project;
+use crate::{files, flags};
+use filter::Filter;
+use manifest::Entry;
+use results::{Case, Tally};
+use rig::Rig;
+use run_command::Runner;
+
+const COMPILE_FAIL_PROFILE: &str = "ironheap";
+
+struct Test {
+    name: String,
+    kind: Kind,
+}
+
+enum Kind {
+    Workspace,
+    Loom,
+    CompileFail(PathBuf),
+    Guest(Box<Entry>),
+    RunCommand(run_command::Check),
+}
+
+pub fn main(project: &Project, flags: &flags::Test) -> Result<ExitCode> {
+    let text = flags.filter.as_deref().unwrap_or_default();
+    let filter = Filter::new(text);
+    let mut tests = if flags.soak {
+        guest_tests(project, "soak")?
+    } else {
+        all_tests(project)?
+    };
+    filter.select(&mut tests, |test| &test.name)?;
+    ensure!(
+        !tests.is_empty(),
+        "no test matches `{text}`; --list prints their names"
+    );
+    if flags.list {
+        tests.iter().for_each(|test| println!("{}", test.name));
+        return Ok(ExitCode::SUCCESS);
+    }
+
+    let mut rig = Rig::new(project, flags.profile.as_deref());
+    for profile in tests.iter().filter_map(Test::profile) {
+        rig.profile(profile)?;
+    }
+    host::ensure(project, |survey| {
+        survey_for(&tests, project, survey);
+        Some(())
+    })?;
+
+    let mut tally = Tally::default();
+    for test in &tests {
+        eprintln!("Running {}", test.name);
+        let cases = match test.run(&mut rig, flags.soak.then_some(flags.duration), filter.case) {
+            Ok(cases) if cases.is_empty() => vec![Case::failed("", "it ran no case")],
+            Ok(cases) => cases,
+            Err(error) => vec![Case::from_result("", Err(error))],
+        };
+        cases
+            .into_iter()
+            .for_each(|case| tally.record(&test.name, case));
+    }
+    Ok(tally.finish())
+}
+
+/// The quickest come first.
+fn all_tests(project: &Project) -> Result<Vec<Test>> {
+    let mut tests = vec![
+        Test {
+            name: "host/workspace".into(),
+            kind: Kind::Workspace,
+        },
+        Test {
+            name: "host/loom".into(),
+            kind: Kind::Loom,
+        },
+    ];
+    for file in files::list_with_extension(&project.root.join("tests/compile-fail"), "rs")? {
+        tests.push(Test {
+            name: format!("compile-fail/{}", files::stem(&file)),
+            kind: Kind::CompileFail(file),
+        });
+    }
+    tests.extend(guest_tests(project, "guest")?);
+    tests.extend(run_command::CHECKS.map(|(name, check)| Test {
+        name: format!("run/{name}"),
+        kind: Kind::RunCommand(check),
+    }));
+    Ok(tests)
+}
+
+fn guest_tests(project: &Project, group: &str) -> Result<Vec<Test>> {
+    let entries = manifest::load(&project.root.join("tests").join(group))?.into_iter();
+    Ok(entries
+        .map(|entry| Test {
+            name: format!("{group}/{}", entry.name),
+            kind: Kind::Guest(entry.into()),
+        })
+        .collect())
+}
+
+fn survey_for(tests: &[Test], project: &Project, survey: &mut Survey) {
+    if tests
+        .iter()
+        .any(|test| matches!(test.kind, Kind::Guest(_) | Kind::RunCommand(_)))
+    {
+        host::survey_for_guests(project, survey);
+    } else if tests.iter().any(|test| test.profile().is_some()) {
+        Toolchain::survey(project, survey);
+    }
+    for test in tests {
+        match &test.kind {
+            Kind::Workspace => survey.programs(&["make", "patch"].map(Program::packaged_as_itself)),
+            Kind::Guest(entry) => survey.programs(&entry.programs()),
+            _ => {}
+        }
+    }
+}
+
+impl Test {
+    fn profile(&self) -> Option<&str> {
+        match &self.kind {
+            Kind::Workspace | Kind::Loom => None,
+            Kind::CompileFail(_) => Some(COMPILE_FAIL_PROFILE),
+            Kind::Guest(entry) => Some(&entry.profile),
+            Kind::RunCommand(_) => Some(run_command::PROFILE),
+        }
+    }
+
+    fn run(&self, rig: &mut Rig, soak: Option<u64>, case: Option<&str>) -> Result<Vec<Case>> {
+        let project = rig.project;
+        let result = match &self.kind {
+            Kind::Workspace => return cargo::workspace(project, case),
+            Kind::Loom => return cargo::loom(project, case),
+            Kind::Guest(entry) => return boot::run(rig, &self.name, entry, soak, case),
+            Kind::CompileFail(file) => {
+                compile_fail::run(project, &*rig.kernel(COMPILE_FAIL_PROFILE)?, file)
+            }
+            Kind::RunCommand(check) => check(&Runner::new(
+                project,
+                &rig.kernel(run_command::PROFILE)?.profile.name,
+            )?),
+        };
+        Ok(vec![Case::from_result("", result)])
+    }
+}
