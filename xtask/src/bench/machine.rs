@@ -6,14 +6,15 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{ensure, Context, Result};
+use anyhow::{bail, ensure, Result};
 
 use super::figures;
 use super::programs::Programs;
 use super::series::Series;
 use super::suite::{Boot, Suite};
+use crate::files;
 use crate::flags::Clock;
-use crate::guest::{Accelerator, Emulator, Options};
+use crate::guest::{Accelerator, Emulator, Options, Outcome};
 use crate::kernel::{self, Kernel};
 use crate::profile::Profile;
 use crate::project::Project;
@@ -22,6 +23,9 @@ use crate::project::Project;
 const EMULATED_CPU: &str = "max,erms=off,fsrm=off";
 /// A real CPU needs this many times the operations to run long enough to be timed.
 const KVM_SCALE: u32 = 50;
+/// Calibrating the APIC timer spins for a fifth of a guest second, which is most
+/// of a boot when instructions are counted. The HPET gives the tick instead.
+const SKIP_TIMER_CALIBRATION: &str = "nolapic_timer";
 const WALL_CLOCK_CPUS: u32 = 2;
 const TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -46,34 +50,21 @@ impl Subject {
 pub struct Machine<'a> {
     pub emulator: &'a Emulator,
     pub programs: &'a Programs,
-    /// Where the latest boot's kernel log goes.
-    pub console: &'a Path,
+    /// Where the kernel's log of a failed boot goes.
+    pub out: &'a Path,
 }
 
 impl Machine<'_> {
-    pub fn measure<'a>(
-        &self,
-        subject: &Subject,
-        series: &Series,
-        boot: &'a Boot,
-    ) -> Result<Vec<(&'a str, f64)>> {
+    /// One sample for each of the boot's rows, in their order.
+    pub fn measure(&self, subject: &Subject, series: &Series, boot: &Boot) -> Result<Vec<f64>> {
         let options = self.options(subject, series, boot);
         let outcome = self.emulator.boot(&subject.kernel, &options)?;
-        let status = outcome.status()?;
-        ensure!(
-            outcome.layers_not_in_effect.is_empty(),
-            "not in effect in the guest: {}; see `check` in configs/layers, or leave it out",
-            outcome.layers_not_in_effect.join(", ")
-        );
-        ensure!(
-            status == 0,
-            "its command ended with status {status}:\n{}",
-            outcome.stderr.trim_end()
-        );
-        boot.all_rows()
-            .map(|row| Ok((row.as_str(), figures::find(&outcome.stdout, row)?)))
-            .collect::<Result<_>>()
-            .with_context(|| format!("its command printed {:?}", outcome.stdout))
+        samples(&outcome, boot).or_else(|error| {
+            let name = format!("{}-{}.log", series.suite.name, subject.kernel.profile.name);
+            let log = self.out.join(name);
+            files::write(&log, &outcome.console)?;
+            bail!("{error:#}\nThe kernel's log is in {}", log.display())
+        })
     }
 
     fn options(&self, subject: &Subject, series: &Series, boot: &Boot) -> Options {
@@ -98,12 +89,62 @@ impl Machine<'_> {
                 _ => cpus,
             },
             icount,
+            append: Vec::from_iter(icount.then(|| SKIP_TIMER_CALIBRATION.into())),
             modules: subject.modules[&suite.name].clone(),
             timeout: Some(TIMEOUT),
             // Its signs of life would be measured too.
             watchdog: None,
-            console: Some(self.console.to_owned()),
             ..Options::default()
         }
+    }
+}
+
+fn samples(outcome: &Outcome, boot: &Boot) -> Result<Vec<f64>> {
+    let status = outcome.status()?;
+    ensure!(
+        outcome.layers_not_in_effect.is_empty(),
+        "not in effect in the guest: {}; see its `check` in configs/layers, or leave it out",
+        outcome.layers_not_in_effect.join(", ")
+    );
+    ensure!(
+        status == 0,
+        "its command ended with status {status}:\n{}",
+        outcome.stderr.trim_end()
+    );
+    boot.all_rows()
+        .map(|row| figures::find(&outcome.stdout, row))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::guest::End;
+
+    fn read(end: End, layers_not_in_effect: &[&str]) -> Result<Vec<f64>> {
+        let outcome = Outcome {
+            end,
+            stdout: "b 2\na 1\n".into(),
+            stderr: "no space left\n".into(),
+            console: String::new(),
+            layers_not_in_effect: layers_not_in_effect
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
+        };
+        samples(&outcome, &toml::from_str("rows = ['a']\ncontrols = ['b']")?)
+    }
+
+    #[test]
+    fn samples_follow_the_order_of_the_suite() {
+        assert_eq!(read(End::Exited(0), &[]).unwrap(), [1.0, 2.0]);
+    }
+
+    #[test]
+    fn figures_of_a_doubtful_boot_are_refused() {
+        let refusal = |end, layers| read(end, layers).unwrap_err().to_string();
+        assert!(refusal(End::Exited(0), &["pti_on"]).contains("not in effect in the guest: pti_on"));
+        assert!(refusal(End::Exited(3), &[]).contains("status 3:\nno space left"));
+        assert!(refusal(End::Stopped, &[]).contains("the guest stopped"));
     }
 }

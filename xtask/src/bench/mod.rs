@@ -6,6 +6,7 @@ mod machine;
 mod meta;
 mod programs;
 mod results;
+mod schedule;
 mod series;
 mod stats;
 mod suite;
@@ -13,7 +14,6 @@ mod table;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
-use std::time::Instant;
 
 use anyhow::{ensure, Context, Result};
 
@@ -38,8 +38,14 @@ pub fn main(project: &Project, flags: &QemuBench) -> Result<ExitCode> {
     let profiles = (flags.profiles.iter())
         .map(|name| Profile::resolve(project, name))
         .collect::<Result<Vec<_>>>()?;
-    let console = flags.out.join("console.log");
-    files::write(&console, "").context("cannot keep results there; choose another --out")?;
+    files::create_dir(&flags.out)
+        .and_then(|()| Ok(tempfile::tempfile_in(&flags.out)?))
+        .with_context(|| {
+            format!(
+                "cannot write in {}; choose another --out",
+                flags.out.display()
+            )
+        })?;
     let emulator = Emulator::find(project)?;
     let programs = Programs::compile(project, &suites)?;
 
@@ -64,9 +70,9 @@ pub fn main(project: &Project, flags: &QemuBench) -> Result<ExitCode> {
     let machine = Machine {
         emulator: &emulator,
         programs: &programs,
-        console: &console,
+        out: &flags.out,
     };
-    let results = measure(&machine, &subjects, &plan, flags.runs)?;
+    let results = schedule::measure(&machine, &subjects, &plan, flags.runs)?;
 
     // If one of the two fails, the other still has the figures.
     let printed = print_tables(flags, &meta, &plan, &results);
@@ -86,34 +92,6 @@ fn refuse_repeats(flag: &str, names: &[String]) -> Result<()> {
         );
     }
     Ok(())
-}
-
-/// Profiles take turns, so that a change in the host's load falls on all alike.
-fn measure(machine: &Machine, subjects: &[Subject], plan: &[Series], runs: u32) -> Result<Results> {
-    let boots: Vec<_> = (plan.iter())
-        .flat_map(|series| series.suite.boots.iter().map(move |boot| (series, boot)))
-        .flat_map(|(series, boot)| subjects.iter().map(move |subject| (series, boot, subject)))
-        .collect();
-    let total = boots.len() * runs as usize;
-    let start = Instant::now();
-    let mut results = Results::default();
-    for (done, &(series, boot, subject)) in boots.iter().cycle().take(total).enumerate() {
-        let (suite, profile) = (&series.suite.name, &subject.kernel.profile.name);
-        eprintln!(
-            "[{}/{total}, {} s] {suite} on {profile}: {}",
-            done + 1,
-            start.elapsed().as_secs(),
-            series.measure()
-        );
-        let samples = machine.measure(subject, series, boot).with_context(|| {
-            let log = machine.console.display();
-            format!("suite `{suite}` failed on `{profile}` (kernel log: {log})")
-        })?;
-        for (row, sample) in samples {
-            results.record(profile, series, row, sample);
-        }
-    }
-    Ok(results)
 }
 
 fn print_tables(flags: &QemuBench, meta: &Meta, plan: &[Series], results: &Results) -> Result<()> {
