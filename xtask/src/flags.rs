@@ -127,9 +127,9 @@ pub struct QemuBench {
     /// Suites from configs/suites [default: all]
     #[arg(long, value_name = "X,Y", value_delimiter = ',')]
     pub suites: Vec<String>,
-    /// Samples of each row, each from a boot of its own
-    #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u32).range(1..=1000))]
-    pub runs: u32,
+    /// Samples of each row, each from a boot of its own [default: the suite's, usually 3]
+    #[arg(long, value_name = "N")]
+    pub runs: Option<std::num::NonZeroU16>,
     /// Use only this clock [default: wall with KVM, else both]
     #[arg(long)]
     pub clock: Option<Clock>,

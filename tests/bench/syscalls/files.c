@@ -99,16 +99,16 @@ static void map_touch_unmap(void)
 }
 
 const struct row file_rows[] = {
-	{ "read", 10000, read_byte, create_file, PAGE_BYTES },
-	{ "write", 10000, write_byte, create_file, PAGE_BYTES },
-	{ "stat", 8000, stat_path, create_file, 0 },
+	{ "read", 8000, read_byte, create_file, PAGE_BYTES },
+	{ "write", 6000, write_byte, create_file, PAGE_BYTES },
+	{ "stat", 4000, stat_path, create_file, 0 },
 	{ "fstat", 10000, stat_descriptor, create_file, 0 },
-	{ "open_close", 6000, open_close, create_file, 0 },
-	{ "select_10", 5000, select_watched, watch_descriptors, 10 },
-	{ "select_100", 1500, select_watched, watch_descriptors, 100 },
-	{ "select_250", 600, select_watched, watch_descriptors, 250 },
-	{ "select_500", 400, select_watched, watch_descriptors, 500 },
+	{ "open_close", 3000, open_close, create_file, 0 },
+	{ "select_10", 3000, select_watched, watch_descriptors, 10 },
+	{ "select_100", 600, select_watched, watch_descriptors, 100 },
+	{ "select_250", 300, select_watched, watch_descriptors, 250 },
+	{ "select_500", 200, select_watched, watch_descriptors, 500 },
 	{ "create_delete", 10000, create_delete, create_file, 0 },
-	{ "mmap", 6000, map_touch_unmap, create_file, FILE_BYTES },
+	{ "mmap", 3000, map_touch_unmap, create_file, FILE_BYTES },
 	{ 0 }
 };

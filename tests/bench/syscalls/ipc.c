@@ -109,9 +109,9 @@ static void open_tcp(int unused)
 }
 
 const struct row ipc_rows[] = {
-	{ "pipe", 3000, round_trip, open_pipes, 0 },
-	{ "unix", 2000, round_trip, open_unix, 0 },
-	{ "udp", 1500, round_trip, open_udp, 0 },
-	{ "tcp", 1000, round_trip, open_tcp, 0 },
+	{ "pipe", 2000, round_trip, open_pipes, 0 },
+	{ "unix", 1500, round_trip, open_unix, 0 },
+	{ "udp", 800, round_trip, open_udp, 0 },
+	{ "tcp", 600, round_trip, open_tcp, 0 },
 	{ 0 }
 };

@@ -69,10 +69,10 @@ static void fork_sh(void)
 }
 
 const struct row process_rows[] = {
-	{ "null", 40000, null_call, NULL, 0 },
-	{ "signal", 4000, deliver_signal, catch_signal, 0 },
+	{ "null", 30000, null_call, NULL, 0 },
+	{ "signal", 3000, deliver_signal, catch_signal, 0 },
 	{ "fork_exit", 600, fork_exit, NULL, 0 },
-	{ "fork_exec", 120, fork_exec, NULL, 0 },
-	{ "fork_sh", 50, fork_sh, NULL, 0 },
+	{ "fork_exec", 80, fork_exec, NULL, 0 },
+	{ "fork_sh", 40, fork_sh, NULL, 0 },
 	{ 0 }
 };

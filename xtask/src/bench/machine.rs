@@ -80,6 +80,10 @@ impl Machine<'_> {
         command.extend(["sh", "-c", &suite.command, &suite.name].map(OsString::from));
         command.extend(boot.all_rows().map(OsString::from));
 
+        // Built-in tests would leave their objects in the heap.
+        let mut append = vec!["kunit.enable=0".to_owned()];
+        append.extend(icount.then(|| SKIP_TIMER_CALIBRATION.into()));
+
         Options {
             command,
             directory: Some(suite.directory.clone()),
@@ -89,7 +93,7 @@ impl Machine<'_> {
                 _ => cpus,
             },
             icount,
-            append: Vec::from_iter(icount.then(|| SKIP_TIMER_CALIBRATION.into())),
+            append,
             modules: subject.modules[&suite.name].clone(),
             timeout: Some(TIMEOUT),
             // Its signs of life would be measured too.

@@ -34,7 +34,10 @@ pub fn main(project: &Project, flags: &QemuBench) -> Result<ExitCode> {
     // What can be refused is refused before the long builds.
     refuse_repeats("--profiles", &flags.profiles)?;
     refuse_repeats("--suites", &flags.suites)?;
-    let suites = Suite::load_named(&project.root.join("configs/suites"), &flags.suites)?;
+    let mut suites = Suite::load_named(&project.root.join("configs/suites"), &flags.suites)?;
+    for suite in &mut suites {
+        suite.runs = flags.runs.unwrap_or(suite.runs);
+    }
     let profiles = (flags.profiles.iter())
         .map(|name| Profile::resolve(project, name))
         .collect::<Result<Vec<_>>>()?;
@@ -72,7 +75,7 @@ pub fn main(project: &Project, flags: &QemuBench) -> Result<ExitCode> {
         programs: &programs,
         out: &flags.out,
     };
-    let results = schedule::measure(&machine, &subjects, &plan, flags.runs)?;
+    let results = schedule::measure(&machine, &subjects, &plan)?;
 
     // If one of the two fails, the other still has the figures.
     let printed = print_tables(flags, &meta, &plan, &results);
@@ -98,8 +101,8 @@ fn print_tables(flags: &QemuBench, meta: &Meta, plan: &[Series], results: &Resul
     let mut out = io::stdout().lock();
     writeln!(
         out,
-        "Linux {}, QEMU {} ({}) on {}\nMedians of {} run(s); ratios are against {}.",
-        meta.kernel, meta.qemu, meta.accelerator, meta.host_cpu, flags.runs, meta.baseline
+        "Linux {}, QEMU {} ({}) on {}\nFigures are medians; ratios are against {}.",
+        meta.kernel, meta.qemu, meta.accelerator, meta.host_cpu, meta.baseline
     )?;
     for series in plan {
         let table = Table {

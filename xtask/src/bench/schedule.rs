@@ -23,13 +23,8 @@ struct Job<'a> {
     subject: &'a Subject,
 }
 
-pub fn measure(
-    machine: &Machine,
-    subjects: &[Subject],
-    plan: &[Series],
-    runs: u32,
-) -> Result<Results> {
-    let jobs = interleave(subjects, plan, runs);
+pub fn measure(machine: &Machine, subjects: &[Subject], plan: &[Series]) -> Result<Results> {
+    let jobs = interleave(subjects, plan);
     let (total, started, start) = (jobs.len(), AtomicUsize::new(0), Instant::now());
     let run = |job: &Job<'_>| {
         let (suite, profile) = (&job.series.suite.name, &job.subject.kernel.profile.name);
@@ -64,9 +59,11 @@ pub fn measure(
 }
 
 /// Profiles take turns, so that a change in the host's load falls on all alike.
-fn interleave<'a>(subjects: &'a [Subject], plan: &'a [Series], runs: u32) -> Vec<Job<'a>> {
+fn interleave<'a>(subjects: &'a [Subject], plan: &'a [Series]) -> Vec<Job<'a>> {
     let mut jobs = Vec::new();
-    for series in (0..runs).flat_map(|_| plan) {
+    let runs = |series: &Series| series.suite.runs.get();
+    let rounds = 0..plan.iter().map(runs).max().unwrap_or(0);
+    for series in rounds.flat_map(|round| plan.iter().filter(move |series| round < runs(series))) {
         for boot in &series.suite.boots {
             jobs.extend(subjects.iter().map(|subject| Job {
                 series,

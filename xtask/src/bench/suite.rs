@@ -2,7 +2,7 @@
 //! Suite files: what to build, what to run in the guest and which rows it prints.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::num::NonZeroU32;
+use std::num::{NonZeroU16, NonZeroU32};
 use std::path::{Path, PathBuf};
 
 use anyhow::{bail, ensure, Context, Result};
@@ -21,6 +21,8 @@ pub struct Suite {
     pub unit: Option<String>,
     #[serde(default)]
     pub better: Better,
+    #[serde(default = "default_runs")]
+    pub runs: NonZeroU16,
     /// Where the command runs, and the base of the paths below. Absolute once loaded.
     #[serde(default)]
     pub directory: PathBuf,
@@ -115,6 +117,10 @@ impl Suite {
         }
         Ok(())
     }
+}
+
+fn default_runs() -> NonZeroU16 {
+    const { NonZeroU16::new(3).unwrap() }
 }
 
 fn check_name(kind: &str, name: &str) -> Result<()> {

@@ -36,10 +36,11 @@ impl Table<'_> {
             Better::Higher => "higher",
         };
         format!(
-            "{}: {}; {}, {better} is better\n{}",
+            "{}: {}; {}, {better} is better; runs: {}\n{}",
             suite.name,
             suite.description,
             self.series.measure(),
+            suite.runs,
             align(&lines)
         )
     }
@@ -182,7 +183,7 @@ mod tests {
     fn controls_stay_out_of_the_mean_and_the_worst() {
         assert_eq!(
             render("lower", &["old", "new"], &RUNS),
-            "demo: one call; guest instructions, lower is better
+            "demo: one call; guest instructions, lower is better; runs: 3
                     old  spread    new  spread   ratio
   a               200.0   1.00%  50.00   0.00%   0.250
   b               10000   0.00%  10000   0.00%   1.000
@@ -204,7 +205,7 @@ mod tests {
     fn one_run_of_one_profile_has_no_spread_or_ratio() {
         assert_eq!(
             render("lower", &["old"], &RUNS[..1]),
-            "demo: one call; guest instructions, lower is better
+            "demo: one call; guest instructions, lower is better; runs: 3
                  old
   a            199.0
   b            10000
