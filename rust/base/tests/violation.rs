@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The words in reports and on the command line, which people script against.
+
+#![cfg(not(loom))]
+
+use ironheap_base::{Address, Mistake, Name, Response, Violation, ViolationKind};
+
+#[test]
+fn each_mistake_has_its_message_and_its_counter() {
+    let actual = Name::new(b"cred");
+    let cases = [
+        (
+            Mistake::DoubleFree,
+            "double free in cache filp",
+            c"double_free",
+        ),
+        (
+            Mistake::InteriorFree { offset: 8 },
+            "interior free in cache filp at offset 8",
+            c"interior_free",
+        ),
+        (
+            Mistake::ForeignFree,
+            "foreign free in cache filp",
+            c"foreign_free",
+        ),
+        (
+            Mistake::NeverAllocatedFree,
+            "never-allocated free in cache filp",
+            c"never_allocated_free",
+        ),
+        (
+            Mistake::WrongCacheFree { actual },
+            "wrong-cache free in cache filp of an object from cred",
+            c"wrong_cache_free",
+        ),
+        (
+            Mistake::UsercopyOverrun {
+                offset: 4,
+                length: 99,
+            },
+            "usercopy overrun in cache filp of 99 bytes at offset 4",
+            c"usercopy_overrun",
+        ),
+    ];
+    assert_eq!(cases.len(), ViolationKind::ALL.len());
+    for (mistake, message, counter) in cases {
+        let violation = Violation {
+            mistake,
+            address: Address(0x1234),
+            cache: Some(Name::new(b"filp")),
+        };
+        assert_eq!(violation.to_string(), message);
+        assert_eq!(violation.kind().counter_name(), counter);
+    }
+}
+
+#[test]
+fn a_violation_may_be_in_no_cache() {
+    let violation = Violation {
+        mistake: Mistake::ForeignFree,
+        address: Address(0),
+        cache: None,
+    };
+    assert_eq!(violation.to_string(), "foreign free in no cache");
+}
+
+#[test]
+fn a_name_cannot_break_the_line() {
+    assert_eq!(Name::new(b"a b\n\x1b\0\x7f\xff~").to_string(), "a b?????~");
+}
+
+#[test]
+fn a_long_name_is_cut() {
+    assert_eq!(Name::new(&[b'x'; 100]).to_string(), "x".repeat(40));
+}
+
+#[test]
+fn kinds_and_responses_are_listed_by_discriminant() {
+    assert!((0..)
+        .zip(ViolationKind::ALL)
+        .all(|(index, kind)| kind as usize == index));
+    assert!((0..)
+        .zip(Response::ALL)
+        .all(|(index, response)| response as usize == index));
+}
+
+#[test]
+fn a_response_is_chosen_by_its_exact_name() {
+    assert_eq!(
+        [c"warn", c"oops", c"panic"].map(Response::from_name),
+        Response::ALL.map(Some)
+    );
+    assert_eq!(
+        [c"", c"WARN", c"pan", c"oops "].map(Response::from_name),
+        [None; 4]
+    );
+}

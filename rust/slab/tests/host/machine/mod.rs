@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A simulated machine that checks the allocator's side of the platform's contracts.
+//!
+//! Each thread has its own, so tests run in parallel. Its CPUs take turns: a test says which one
+//! runs, and when a grace period ends.
+
+mod buddy;
+mod cpu;
+mod memory;
+mod pages;
+mod store;
+
+pub use cpu::{cpu, is_pinned, on_cpu, on_interrupt_point, switch_to, without_interrupts};
+pub use memory::Memory;
+pub use pages::{HeldBlock, Kind, Pages, Request};
+pub use store::{write_word, AliasStore};
+
+use ironheap_base::{Address, Name};
+use ironheap_slab::{Freed, Heap, HeapSpec, Platform};
+use std::cell::{Cell, RefCell};
+use std::ptr::NonNull;
+
+/// The platform.
+pub struct Host;
+
+/// What a machine is made of. CPU `n` is on node `n % nodes`.
+#[derive(Clone, Copy, Debug)]
+pub struct Config {
+    pub cpus: usize,
+    pub nodes: usize,
+    pub max_slab_order: u8,
+    pub shuffle: bool,
+    /// What the heap is told of the number of frames.
+    pub frames: usize,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            cpus: 4,
+            nodes: 1,
+            max_slab_order: 3,
+            shuffle: true,
+            frames: Memory::FRAMES,
+        }
+    }
+}
+
+/// A call of [`Platform::freed`].
+#[derive(Debug, PartialEq)]
+pub struct SeenFree {
+    pub owner: Option<u32>,
+    pub address: Address,
+    pub bytes: usize,
+    pub index: usize,
+    pub extension: Option<NonNull<u8>>,
+}
+
+thread_local! {
+    static CONFIG: Cell<Config> = Cell::default();
+    static HEAP: Cell<Option<&'static Heap<Host>>> = const { Cell::new(None) };
+    static PAGES: RefCell<Option<Pages>> = const { RefCell::new(None) };
+    static SEEDS: Cell<u64> = const { Cell::new(0) };
+    pub static SEEN_FREES: RefCell<Vec<SeenFree>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Replaces this thread's machine. The memory of the last one, and so its heap, goes.
+pub fn boot(config: Config) -> &'static Heap<Host> {
+    CONFIG.set(config);
+    PAGES.set(Some(Pages::new(config.nodes)));
+    SEEDS.set(0);
+    SEEN_FREES.take();
+    cpu::reset();
+    let spec = HeapSpec {
+        frames: config.frames,
+        max_slab_order: config.max_slab_order,
+        large_name: Name::new(b"large"),
+    };
+    // SAFETY: A test uses one machine at a time, so all its caches are this heap's.
+    let heap = unsafe { Heap::new(spec, Request::ORDINARY) };
+    HEAP.set(Some(Box::leak(Box::new(heap.expect("no first block")))));
+    self::heap()
+}
+
+pub fn heap() -> &'static Heap<Host> {
+    HEAP.get().expect("no machine")
+}
+
+pub fn config() -> Config {
+    CONFIG.get()
+}
+
+/// Gives `work` the page allocator. It must not call the heap.
+pub fn pages<R>(work: impl FnOnce(&mut Pages) -> R) -> R {
+    PAGES.with_borrow_mut(|pages| work(pages.as_mut().expect("no machine")))
+}
+
+/// The block that `address` must be in.
+pub fn block_of(address: Address) -> HeldBlock {
+    let block = pages(|pages| pages.block_around(address));
+    block.unwrap_or_else(|| panic!("{address:x?} is in no block"))
+}
+
+/// Ends the grace period under way, and says whether there was one.
+pub fn end_grace_period() -> bool {
+    assert!(!is_pinned(), "a grace period cannot end under a pin");
+    let ended = pages(Pages::end_grace_period);
+    if ended {
+        // SAFETY: One was started and not yet reported, and there is no pin.
+        unsafe { heap().grace_period_ended() };
+    }
+    ended
+}
+
+impl Platform for Host {
+    type Store = AliasStore;
+    type Lock = cpu::Lock;
+
+    fn shuffle_seed() -> Option<u64> {
+        let seed = crate::support::scramble(SEEDS.replace(SEEDS.get() + 1));
+        config().shuffle.then_some(seed)
+    }
+
+    unsafe fn construct(owner: &u32, object: Address) {
+        cpu::assert_unlocked("a constructor");
+        pages(|pages| pages.note_constructed(*owner, object));
+    }
+
+    unsafe fn freed(object: Freed<'_, Self>) {
+        cpu::assert_unlocked("the hook for frees");
+        assert!(is_pinned(), "the hook for frees ran without a pin");
+        let seen = SeenFree {
+            owner: object.owner.copied(),
+            address: object.address,
+            bytes: object.bytes,
+            index: object.index,
+            extension: object.extension,
+        };
+        SEEN_FREES.with_borrow_mut(|frees| frees.push(seen));
+        // The hook may free other objects, which is what an interrupt does too.
+        cpu::interrupt_point();
+    }
+}

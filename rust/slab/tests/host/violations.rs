@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Each test makes one mistake and checks the exact report.
+
+use crate::machine::{block_of, boot, heap, on_cpu, pages, Config, Host, Memory};
+use crate::support::*;
+use ironheap_base::Address;
+use ironheap_slab::{Cache, CacheSpec, Policy, Refused, Reuse};
+
+/// The report of a free that must be refused and change nothing.
+#[track_caller]
+fn refusal(address: Address, cache: Option<&Cache<Host>>) -> String {
+    let before = pages(|pages| pages.snapshot());
+    assert_eq!(heap().free(address, cache), Err(Refused));
+    assert!(
+        pages(|pages| pages.snapshot()) == before,
+        "the heap changed"
+    );
+    heap().explain_refusal(address, cache).to_string()
+}
+
+#[test]
+fn double_free() {
+    boot(Config::default());
+    let files = cache("files", 192);
+    let object = alloc(&files);
+    free_all([object]);
+    assert_eq!(refusal(object, None), "double free in cache files");
+    assert_eq!(refusal(object, Some(&files)), "double free in cache files");
+}
+
+#[test]
+fn double_free_after_thousands_of_other_frees() {
+    boot(Config::default());
+    let files = cache("files", 64);
+    let objects = alloc_many(&files, 10_000);
+    // Every other object stays, so no slab goes.
+    let freed = Vec::from_iter(objects.into_iter().step_by(2));
+    free_all(freed.iter().copied());
+    assert_eq!(refusal(freed[0], None), "double free in cache files");
+    assert!(freed
+        .iter()
+        .all(|&object| heap().free(object, None) == Err(Refused)));
+}
+
+#[test]
+fn double_free_by_any_two_cpus() {
+    let config = Config {
+        nodes: 2,
+        ..Config::default()
+    };
+    boot(config);
+    let files = cache("files", 64);
+    for first in 0..config.cpus {
+        for second in 0..config.cpus {
+            let object = alloc(&files);
+            on_cpu(first, || free_all([object]));
+            assert_eq!(
+                on_cpu(second, || refusal(object, None)),
+                "double free in cache files"
+            );
+        }
+    }
+}
+
+#[test]
+fn double_free_of_a_withheld_object() {
+    boot(Config::default());
+    let policy = Policy {
+        reuse: Reuse::Withheld,
+        ..Policy::default()
+    };
+    let files = create(CacheSpec {
+        policy,
+        ..spec("files", 64)
+    });
+    let object = alloc(&files);
+    free_all([object]);
+    assert!(!alloc_many(&files, 1000).contains(&object));
+    assert_eq!(refusal(object, None), "double free in cache files");
+}
+
+#[test]
+fn second_free_after_the_pages_have_gone_is_foreign() {
+    let heap = boot(Config::default());
+    let files = cache("files", 64);
+    let objects = [
+        alloc(&files),
+        heap.alloc_large(20_000, None, ORDINARY).unwrap(),
+    ];
+    free_all(objects);
+    assert_eq!(squeeze(&files), 0);
+    for object in objects {
+        assert_eq!(refusal(object, None), "foreign free in no cache");
+    }
+}
+
+#[test]
+fn interior_free() {
+    let heap = boot(Config::default());
+    let object = alloc(&cache("files", 192));
+    for offset in 1..192 {
+        let expected = format!("interior free in cache files at offset {offset}");
+        assert_eq!(refusal(object.plus(offset), None), expected);
+    }
+    let large = heap.alloc_large(20_000, None, ORDINARY).unwrap();
+    assert_eq!(
+        refusal(large.plus(8192), None),
+        "interior free in cache large at offset 8192"
+    );
+    free_all([object, large]);
+}
+
+#[test]
+fn foreign_free() {
+    let heap = boot(Config::default());
+    let files = cache("files", 192);
+    let object = alloc(&files);
+    let past_the_last_slot = block_of(object).base.plus(192 * objects_per_slab(&files));
+    assert_eq!(block_of(past_the_last_slot).serial, block_of(object).serial);
+    let metadata = heap.alloc_metadata(64, ORDINARY).unwrap();
+    for address in [
+        Address(0),
+        Address(usize::MAX),
+        Address(metadata.as_ptr() as usize),
+        past_the_last_slot,
+        // The same frame, through another mapping.
+        object.plus(Memory::BYTES),
+    ] {
+        assert_eq!(refusal(address, None), "foreign free in no cache");
+        assert_eq!(
+            refusal(address, Some(&files)),
+            "foreign free in cache files"
+        );
+    }
+}
+
+#[test]
+fn free_of_a_slot_that_was_never_handed_out() {
+    boot(Config::default());
+    let files = cache("files", 64);
+    let objects = alloc_many(&files, 2);
+    assert_ne!(files.usage().cached, 0);
+    let base = block_of(objects[0]).base;
+    let slots = (0..objects_per_slab(&files)).map(|index| base.plus(index * 64));
+    // A slot stays fresh on its way through a sheaf and back.
+    for _ in 0..2 {
+        for slot in slots.clone().filter(|slot| !objects.contains(slot)) {
+            assert_eq!(refusal(slot, None), "never-allocated free in cache files");
+        }
+        assert_eq!(squeeze(&files), 1);
+    }
+}
+
+#[test]
+fn free_to_the_wrong_cache() {
+    let heap = boot(Config::default());
+    let (files, creds) = (cache("files", 192), cache("creds", 192));
+    let (object, large) = (
+        alloc(&files),
+        heap.alloc_large(20_000, None, ORDINARY).unwrap(),
+    );
+    assert_eq!(
+        refusal(object, Some(&creds)),
+        "wrong-cache free in cache creds of an object from files"
+    );
+    assert_eq!(
+        refusal(large, Some(&creds)),
+        "wrong-cache free in cache creds of an object from large"
+    );
+    free_all([object, large]);
+}
+
+#[test]
+fn copy_beyond_the_user_window() {
+    let heap = boot(Config::default());
+    let files = create(CacheSpec {
+        user_window: 16..48,
+        ..spec("files", 64)
+    });
+    let object = alloc(&files);
+    for offset in 0..64 {
+        for length in (0..70).chain([usize::MAX - 16, usize::MAX]) {
+            let inside = offset >= 16 && length <= 32 && offset + length <= 48;
+            let address = object.plus(offset);
+            assert_eq!(heap.allows_user_copy(address, length), inside);
+            let expected = if inside {
+                Ok(())
+            } else {
+                Err(heap.explain_user_copy(address, length))
+            };
+            assert_eq!(files.check_user_copy(address, offset, length), expected);
+        }
+    }
+    assert_eq!(
+        heap.explain_user_copy(object.plus(40), 9).to_string(),
+        "usercopy overrun in cache files of 9 bytes at offset 40"
+    );
+}
+
+#[test]
+fn copy_beyond_a_large_object() {
+    let heap = boot(Config::default());
+    let inside = heap
+        .alloc_large(16_384, None, ORDINARY)
+        .unwrap()
+        .plus(10_000);
+    assert!(heap.allows_user_copy(inside, 6384));
+    assert!(!heap.allows_user_copy(inside, 6385));
+    assert_eq!(
+        heap.explain_user_copy(inside, 6385).to_string(),
+        "usercopy overrun in cache large of 6385 bytes at offset 10000"
+    );
+}

@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The paths on which two CPUs meet, under loom:
+//!
+//! ```sh
+//! RUSTFLAGS="--cfg loom" cargo test --release -p ironheap-slab --test loom
+//! ```
+//!
+//! `LOOM_MAX_PREEMPTIONS` deepens the search.
+
+#![cfg(loom)]
+
+#[path = "loom/machine.rs"]
+mod machine;
+
+use ironheap_base::{Address, Name, PageSource, PAGE_SIZE};
+use ironheap_slab::{Cache, CacheSpec, Heap, OwnedCache, Policy, Refused, Reuse};
+use loom::cell::UnsafeCell;
+use machine::{explore, race, rendezvous, slabs_held, Host, CPUS};
+use std::collections::BTreeSet;
+
+fn cache_with(heap: &Heap<Host>, objects_per_slab: usize, policy: Policy) -> OwnedCache<Host> {
+    let spec = CacheSpec {
+        name: Name::new(b"raced"),
+        size: PAGE_SIZE / objects_per_slab,
+        align: 8,
+        user_window: 0..0,
+        policy,
+        owner: (),
+    };
+    heap.create_cache(spec, ()).unwrap()
+}
+
+fn cache(heap: &Heap<Host>, objects_per_slab: usize) -> OwnedCache<Host> {
+    cache_with(heap, objects_per_slab, Policy::default())
+}
+
+fn alloc(heap: &Heap<Host>, cache: &Cache<Host>) -> Address {
+    heap.alloc(cache, None, ()).unwrap()
+}
+
+/// Checks that `live` are distinct and are all that the cache has handed out, and that it ends
+/// cleanly once they are freed.
+fn finish(heap: &Heap<Host>, cache: OwnedCache<Host>, live: &[Address]) {
+    assert_eq!(
+        BTreeSet::from_iter(live).len(),
+        live.len(),
+        "handed out twice"
+    );
+    assert_eq!(cache.usage().in_use, live.len());
+    for &object in live {
+        assert_eq!(heap.free(object, Some(&cache)), Ok(()));
+    }
+    for cpu in 0..CPUS {
+        // SAFETY: CPU 1 has been joined, and this is CPU 0.
+        unsafe { heap.drain_stopped_cpu(&cache, cpu) };
+    }
+    assert_eq!(heap.shrink(&cache), 0);
+    assert!(heap.destroy_cache(cache).is_ok());
+    assert_eq!(slabs_held(), 0);
+}
+
+#[test]
+fn of_two_frees_at_once_exactly_one_wins() {
+    explore(1, |heap| {
+        let cache = cache(heap, 1);
+        let object = alloc(heap, &cache);
+        let free = || heap.free(object, None);
+        let (first, second) = race(free, free);
+        assert_ne!(first, second);
+        let cached = || cache.alloc_cached(None);
+        let (first, second) = race(cached, cached);
+        assert_eq!(first.xor(second), Some(object));
+        finish(heap, cache, &[object]);
+    });
+}
+
+/// CPU 1 frees the only object and sends it home while CPU 0 allocates.
+fn free_elsewhere_against_allocation(heap: &Heap<Host>) {
+    let cache = cache(heap, 1);
+    let old = alloc(heap, &cache);
+    // loom fails if the next holder's write is not ordered after the last one's.
+    let contents = UnsafeCell::new(());
+    let (new, ()) = race(
+        || {
+            let new = alloc(heap, &cache);
+            if new == old {
+                contents.with_mut(|_| ());
+            }
+            new
+        },
+        || {
+            contents.with_mut(|_| ());
+            assert_eq!(heap.free(old, None), Ok(()));
+            assert!(heap.drain(&cache));
+        },
+    );
+    finish(heap, cache, &[new]);
+}
+
+#[test]
+fn a_free_on_another_cpu_meets_an_allocation() {
+    explore(1, free_elsewhere_against_allocation);
+}
+
+#[test]
+fn a_free_on_another_node_meets_an_allocation() {
+    explore(2, free_elsewhere_against_allocation);
+}
+
+#[test]
+fn two_cpus_grow_at_once_and_share_one_table() {
+    // On two nodes they take no lock in common, so only the table orders them.
+    for nodes in [1, 2] {
+        explore(nodes, |heap| {
+            let cache = cache(heap, 2);
+            let (first, second) = race(|| alloc(heap, &cache), || alloc(heap, &cache));
+            finish(heap, cache, &[first, second]);
+        });
+    }
+}
+
+#[test]
+fn a_stray_free_sees_a_new_slab_whole_or_not_at_all() {
+    explore(1, |heap| {
+        let cache = cache(heap, 2);
+        // The first slab is in frame 1.
+        let stray = Address(PAGE_SIZE);
+        let (object, freed) = race(|| alloc(heap, &cache), || heap.free(stray, None));
+        assert_eq!(Host::frame_of(object), Host::frame_of(stray));
+        assert!(freed.is_err() || object == stray);
+        finish(heap, cache, freed.err().map(|_| object).as_slice());
+    });
+}
+
+#[test]
+fn a_stale_free_cannot_reach_the_slab_that_reuses_the_descriptor() {
+    explore(1, |heap| {
+        let cache = cache(heap, 1);
+        let stale = alloc(heap, &cache);
+        assert_eq!(heap.free(stale, None), Ok(()));
+        assert!(heap.drain(&cache));
+        let (new, freed) = race(
+            || {
+                assert_eq!(heap.shrink(&cache), 0);
+                // A slab made before the grace period ends must get another descriptor.
+                let early = alloc(heap, &cache);
+                rendezvous();
+                Host::wait_for_grace_period();
+                let late = alloc(heap, &cache);
+                rendezvous();
+                [early, late]
+            },
+            || heap.free(stale, None),
+        );
+        assert_eq!(freed, Err(Refused));
+        finish(heap, cache, &new);
+    });
+}
+
+#[test]
+fn two_cpus_that_extend_a_slab_get_one_extension() {
+    explore(1, |heap| {
+        let cache = cache(heap, 2);
+        let objects = [alloc(heap, &cache), alloc(heap, &cache)];
+        // SAFETY: Both objects stay live.
+        let extend = |object| unsafe { heap.extend_slab(object, 1, ()) }.unwrap();
+        let (first, second) = race(|| extend(objects[0]), || extend(objects[1]));
+        assert_eq!(first, second);
+        finish(heap, cache, &objects);
+    });
+}
+
+#[test]
+fn of_two_revivals_at_once_exactly_one_wins() {
+    explore(1, |heap| {
+        let policy = Policy {
+            reuse: Reuse::Withheld,
+            ..Policy::default()
+        };
+        let cache = cache_with(heap, 1, policy);
+        assert_eq!(heap.free(alloc(heap, &cache), None), Ok(()));
+        let revive = || heap.revive(|_| true);
+        let (first, second) = race(revive, revive);
+        assert_eq!(first + second, 1);
+        finish(heap, cache, &[]);
+    });
+}

@@ -1,0 +1,300 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A machine with two CPUs, each a thread of loom's.
+//!
+//! loom runs its threads in turn on one real thread, so what is in a `std` thread-local is shared
+//! by both CPUs and hidden from loom. The page source lives there: it orders nothing, and so
+//! cannot hide a missing barrier.
+
+use ironheap_base::{
+    Address, Block, Cpus, Effort, Frame, Name, Node, PageSource, Placement, PlainStore, Purpose,
+    RawLock, Store, Word, PAGE_SIZE,
+};
+use ironheap_slab::{Freed, Heap, HeapSpec, Platform};
+use loom::sync::atomic::{AtomicUsize, Ordering};
+use loom::sync::{Mutex, MutexGuard};
+use std::alloc::{alloc, dealloc, Layout};
+use std::cell::{Cell, RefCell};
+use std::ptr::NonNull;
+use std::rc::Rc;
+
+pub const CPUS: usize = 2;
+const FRAMES: usize = 64;
+
+pub struct Host;
+
+struct Machine {
+    heap: Cell<Option<NonNull<Heap<Host>>>>,
+    nodes: usize,
+    /// Frames are never used twice, so a stale address stays invalid.
+    next_frame: Cell<usize>,
+    slabs: Cell<usize>,
+    metadata: RefCell<Vec<(*mut u8, Layout)>>,
+    in_grace_period: Cell<bool>,
+    /// Held by each CPU's outermost pin.
+    pins: [Lock; CPUS],
+    depths: [Cell<usize>; CPUS],
+    rendezvous: AtomicUsize,
+}
+
+impl Drop for Machine {
+    fn drop(&mut self) {
+        for (block, layout) in self.metadata.take() {
+            // SAFETY: It came from `alloc`, and the heap has gone.
+            unsafe { dealloc(block, layout) }
+        }
+    }
+}
+
+thread_local! {
+    static MACHINE: RefCell<Option<Rc<Machine>>> = const { RefCell::new(None) };
+}
+
+loom::thread_local! {
+    static CPU: Cell<usize> = Cell::new(0);
+}
+
+fn machine() -> Rc<Machine> {
+    MACHINE.with_borrow(|machine| machine.clone().unwrap())
+}
+
+/// Runs `test` on CPU 0 of a new machine, for each interleaving with up to three preemptions.
+/// CPU `n` is on node `n % nodes`.
+pub fn explore(nodes: usize, test: fn(&Heap<Host>)) {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound.get_or_insert(3);
+    builder.max_branches = 20_000;
+    builder.check(move || {
+        MACHINE.set(Some(Rc::new(Machine {
+            heap: Cell::new(None),
+            nodes,
+            next_frame: Cell::new(1),
+            slabs: Cell::new(0),
+            metadata: RefCell::default(),
+            in_grace_period: Cell::new(false),
+            pins: [Lock::new(), Lock::new()],
+            depths: Default::default(),
+            rendezvous: AtomicUsize::new(0),
+        })));
+        let spec = HeapSpec {
+            frames: FRAMES,
+            max_slab_order: 0,
+            large_name: Name::new(b"large"),
+        };
+        // SAFETY: It is the only heap.
+        let heap = unsafe { Heap::new(spec, ()) }.unwrap();
+        machine().heap.set(Some(NonNull::from(&heap)));
+        test(&heap);
+        MACHINE.set(None);
+    });
+}
+
+/// Runs `first` on CPU 0 and `second` on CPU 1, at once.
+pub fn race<A, B>(first: impl FnOnce() -> A, second: impl FnOnce() -> B) -> (A, B) {
+    let mut from_second = None;
+    let work: Box<dyn FnOnce() + '_> = Box::new(|| {
+        CPU.with(|cpu| cpu.set(1));
+        from_second = Some(second());
+    });
+    // SAFETY: loom has no scoped threads. This one is joined below, or never resumed after a panic.
+    let work: Box<dyn FnOnce()> = unsafe { std::mem::transmute(work) };
+    let thread = loom::thread::spawn(work);
+    let from_first = first();
+    thread.join().unwrap();
+    (from_first, from_second.unwrap())
+}
+
+/// How many slabs have their pages.
+pub fn slabs_held() -> usize {
+    machine().slabs.get()
+}
+
+/// Has loom try both orders of this and any compare-and-swap, without ordering memory.
+///
+/// loom knows a cell by its identity, not its address. It sees no conflict between a late write to
+/// a freed descriptor and the new one that has taken its place.
+pub fn rendezvous() {
+    machine().rendezvous.fetch_add(1, Ordering::Relaxed);
+}
+
+pub struct LoomStore;
+
+// SAFETY: It leaves each write to `PlainStore`.
+unsafe impl Store for LoomStore {
+    fn store<W: Word>(cell: &W::Atomic, value: W, order: Ordering) {
+        PlainStore::store(cell, value, order)
+    }
+
+    fn compare_and_swap<W: Word>(cell: &W::Atomic, old: W, new: W) -> bool {
+        rendezvous();
+        PlainStore::compare_and_swap(std::hint::black_box(cell), old, new)
+    }
+
+    unsafe fn initialize<T>(place: NonNull<T>, value: T) {
+        // SAFETY: The caller vouches for `place`.
+        unsafe { PlainStore::initialize(place, value) }
+    }
+}
+
+/// A mutex, since loom would explore each turn of a spinning lock.
+pub struct Lock {
+    guard: Cell<Option<MutexGuard<'static, ()>>>,
+    mutex: Mutex<()>,
+}
+
+// SAFETY: Only the holder of `mutex` touches `guard`.
+unsafe impl Sync for Lock {}
+
+// SAFETY: `mutex` is held from `lock` to `unlock`.
+unsafe impl RawLock for Lock {
+    type Saved = ();
+
+    fn new() -> Self {
+        Self {
+            guard: Cell::new(None),
+            mutex: Mutex::new(()),
+        }
+    }
+
+    fn lock(&self) {
+        // SAFETY: A lock is neither moved nor freed while it is held.
+        let mutex: &'static Mutex<()> = unsafe { &*std::ptr::from_ref(&self.mutex) };
+        self.guard.set(Some(mutex.lock().unwrap()));
+    }
+
+    unsafe fn unlock(&self, (): ()) {
+        self.guard.set(None);
+    }
+}
+
+pub struct Pin(Rc<Machine>, usize);
+
+impl Drop for Pin {
+    fn drop(&mut self) {
+        let Self(machine, cpu) = self;
+        if machine.depths[*cpu].replace(machine.depths[*cpu].get() - 1) == 1 {
+            // SAFETY: This is the outermost pin, which took the lock.
+            unsafe { machine.pins[*cpu].unlock(()) }
+        }
+    }
+}
+
+// SAFETY: Each CPU has one thread, and a grace period takes each CPU's pin lock in turn.
+unsafe impl Cpus for Host {
+    type Pin = Pin;
+
+    fn pin() -> Pin {
+        let (machine, cpu) = (machine(), CPU.with(Cell::get));
+        if machine.depths[cpu].replace(machine.depths[cpu].get() + 1) == 0 {
+            machine.pins[cpu].lock();
+        }
+        Pin(machine, cpu)
+    }
+
+    fn current(pin: &Pin) -> usize {
+        pin.1
+    }
+
+    fn possible() -> usize {
+        CPUS
+    }
+
+    fn local_node() -> Node {
+        Node((CPU.with(Cell::get) % Self::nodes()) as u16)
+    }
+}
+
+// SAFETY: Metadata is new memory. A slab is a frame that was never used, at an address that the
+// allocator does not touch.
+unsafe impl PageSource for Host {
+    type Request = ();
+    type Owner = ();
+
+    fn nodes() -> usize {
+        machine().nodes
+    }
+
+    fn frame_of(address: Address) -> Frame {
+        Frame(address.0 / PAGE_SIZE)
+    }
+
+    fn alloc(
+        purpose: Purpose<()>,
+        order: u8,
+        placement: Placement,
+        _: Effort,
+        (): (),
+    ) -> Option<Block> {
+        let machine = machine();
+        let base = Address(if matches!(purpose, Purpose::Metadata) {
+            let layout = Layout::from_size_align(PAGE_SIZE << order, PAGE_SIZE << order).unwrap();
+            // SAFETY: The layout is not empty.
+            let block = NonNull::new(unsafe { alloc(layout) })?.as_ptr();
+            machine.metadata.borrow_mut().push((block, layout));
+            block as usize
+        } else {
+            assert_eq!(order, 0);
+            machine.slabs.set(machine.slabs.get() + 1);
+            machine.next_frame.replace(machine.next_frame.get() + 1) * PAGE_SIZE
+        });
+        let node = match placement {
+            Placement::Anywhere => Self::local_node(),
+            Placement::Prefer(node) | Placement::Only(node) => node,
+        };
+        Some(Block {
+            base,
+            frame: Self::frame_of(base),
+            order,
+            node,
+            from_reserves: false,
+        })
+    }
+
+    unsafe fn release(purpose: Purpose<()>, _: Block) {
+        if !matches!(purpose, Purpose::Metadata) {
+            machine().slabs.set(slabs_held() - 1);
+        }
+    }
+
+    fn may_use_reserves((): ()) -> bool {
+        false
+    }
+
+    fn policy_node() -> Node {
+        Self::local_node()
+    }
+
+    fn may_fall_back_to(_: Node, (): ()) -> bool {
+        true
+    }
+
+    fn start_grace_period() {
+        assert!(!machine().in_grace_period.replace(true), "two at once");
+    }
+
+    fn wait_for_grace_period() {
+        let machine = machine();
+        assert!(machine.in_grace_period.get(), "no grace period to wait for");
+        for pin in &machine.pins {
+            pin.lock();
+            // SAFETY: Just locked.
+            unsafe { pin.unlock(()) };
+        }
+        machine.in_grace_period.set(false);
+        // SAFETY: The heap outlives the test, and every pin from before has been dropped.
+        unsafe { machine.heap.get().unwrap().as_ref().grace_period_ended() }
+    }
+}
+
+impl Platform for Host {
+    type Store = LoomStore;
+    type Lock = Lock;
+
+    fn shuffle_seed() -> Option<u64> {
+        None
+    }
+
+    unsafe fn construct((): &(), _: Address) {}
+
+    unsafe fn freed(_: Freed<'_, Self>) {}
+}
