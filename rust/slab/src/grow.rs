@@ -8,6 +8,7 @@ use crate::heap::Heap;
 use crate::meta::{Meta, MetaSlice};
 use crate::platform::Platform;
 use crate::slab::{Slab, Slot};
+use core::alloc::Layout;
 use core::ptr::NonNull;
 use ironheap_base::{Address, Block, Effort, Node, Placement};
 
@@ -20,6 +21,7 @@ impl<P: Platform> Heap<P> {
         request: P::Request,
     ) -> Option<Address> {
         let order = Block::order_for(bytes)?;
+        let node = node.filter(|node| usize::from(node.0) < P::nodes());
         let placement = node.map_or(Placement::Anywhere, Placement::Prefer);
         let block = P::alloc(
             self.large.purpose(1),
@@ -54,7 +56,7 @@ impl<P: Platform> Heap<P> {
         if slab.extension.acquire().is_none() {
             let arena = self.arena(slab.route().node());
             let words = words.checked_mul(slab.objects.into())?;
-            let place = arena.alloc(MetaSlice::<usize>::bytes(words), request)?;
+            let place = arena.alloc(Layout::array::<usize>(words).ok()?.size(), request)?;
             // SAFETY: `place` is new and large enough. If another CPU was first, nobody has seen it.
             unsafe {
                 MetaSlice::new::<P>(place, words, |_| 0usize);

@@ -213,6 +213,17 @@ fn absurd_sizes_are_refused() {
 }
 
 #[test]
+fn an_extension_whose_size_overflows_is_refused() {
+    let heap = boot(Config::default());
+    let object = alloc(&cache("extended", 64));
+    // A multiple of 2^64 words, and of 2^64 bytes.
+    for words in [1 << 58, 1 << 55] {
+        // SAFETY: The object is live.
+        assert_eq!(unsafe { heap.extend_slab(object, words, ORDINARY) }, None);
+    }
+}
+
+#[test]
 fn a_block_beyond_the_frame_table_goes_back_unused() {
     let heap = boot(Config {
         frames: 1,

@@ -44,6 +44,8 @@ fn objects_are_local_unless_a_node_is_named() {
 fn a_node_that_does_not_exist_is_no_preference() {
     let cache = boot_three_nodes();
     assert_eq!(on_cpu(1, || node_of(alloc_on(&cache, Some(3)))), 1);
+    let large = on_cpu(1, || heap().alloc_large(10_000, Some(Node(3)), ORDINARY));
+    assert_eq!(large.map(node_of), Some(1));
 }
 
 #[test]
