@@ -5,7 +5,8 @@
 //!
 //! Nothing here knows of Linux. The same source builds under cargo and under Kbuild.
 
-#![no_std]
+// Kbuild adds the attribute itself.
+#![cfg_attr(not(CONFIG_RUST), no_std)]
 #![warn(missing_docs)]
 
 mod address;

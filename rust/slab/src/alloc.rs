@@ -7,6 +7,7 @@ use crate::heap::Heap;
 use crate::platform::Platform;
 use crate::sheaf::{OpenSheaf, Sheaf};
 use crate::slab::Slot;
+use core::mem::MaybeUninit;
 use ironheap_base::{Address, Effort, Node, Placement};
 
 impl<P: Platform> Cache<P> {
@@ -25,7 +26,7 @@ impl<P: Platform> Cache<P> {
 
     /// Fills the start of `objects` from this CPU's sheaf, and says how much of it.
     #[inline(always)]
-    fn alloc_cached_bulk(&self, objects: &mut [Address]) -> usize {
+    fn alloc_cached_bulk(&self, objects: &mut [MaybeUninit<Address>]) -> usize {
         let pin = P::pin();
         let Some(mut sheaf) = self.open_sheaf(&pin) else {
             return 0;
@@ -35,7 +36,7 @@ impl<P: Platform> Cache<P> {
         stack
             .remove_newest(count)
             .zip(objects)
-            .for_each(|(slot, object)| *object = slot.hand_out());
+            .for_each(|(slot, object)| *object = MaybeUninit::new(slot.hand_out()));
         count
     }
 }
@@ -62,6 +63,19 @@ impl<P: Platform> Heap<P> {
         objects: &mut [Address],
         request: P::Request,
     ) -> usize {
+        // SAFETY: The layout is the same, and only addresses are written.
+        let objects = unsafe { &mut *(objects as *mut [Address] as *mut [MaybeUninit<Address>]) };
+        self.alloc_bulk_uninit(cache, objects, request)
+    }
+
+    /// [`Heap::alloc_bulk`] for an array that has not been initialised.
+    #[inline]
+    pub fn alloc_bulk_uninit(
+        &self,
+        cache: &Cache<P>,
+        objects: &mut [MaybeUninit<Address>],
+        request: P::Request,
+    ) -> usize {
         let wanted = objects.len();
         let mut rest = objects;
         loop {
@@ -71,7 +85,7 @@ impl<P: Platform> Heap<P> {
                 return wanted;
             };
             match self.alloc_uncached(cache, None, request) {
-                Some(object) => *next = object,
+                Some(object) => *next = MaybeUninit::new(object),
                 None => return wanted - others.len() - 1,
             }
             rest = others;

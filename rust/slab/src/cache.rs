@@ -182,8 +182,9 @@ impl<P: Platform> Cache<P> {
         })
     }
 
+    /// Whether `length` bytes from `offset` in an object may be copied to or from user space.
     #[inline(always)]
-    pub(crate) fn allows_user_copy(&self, offset: usize, length: usize) -> bool {
+    pub fn allows_user_copy(&self, offset: usize, length: usize) -> bool {
         let room = self.user_window.end.checked_sub(offset);
         offset >= self.user_window.start && room.is_some_and(|room| length <= room)
     }

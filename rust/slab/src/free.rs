@@ -53,6 +53,7 @@ impl<P: Platform> Heap<P> {
                 address: slot.address(),
                 bytes: slab.slot_bytes(),
                 index: slot.index().into(),
+                node: route.node(),
                 extension: slab.extension.acquire().map(Meta::place),
             };
             // SAFETY: `slot` is that object's.

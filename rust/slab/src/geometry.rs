@@ -107,7 +107,7 @@ impl Geometry {
     }
 
     /// How many slots a CPU keeps at hand.
-    pub(crate) fn sheaf_capacity(&self) -> u32 {
+    pub fn sheaf_capacity(&self) -> u32 {
         match self.stride {
             0..=256 => 64,
             257..=1024 => 32,

@@ -24,7 +24,8 @@
 //! address from a caller proves neither, so it is looked up with the task pinned, and a descriptor
 //! is kept for a grace period after it has left the table.
 
-#![no_std]
+// Kbuild adds the attribute itself.
+#![cfg_attr(not(CONFIG_RUST), no_std)]
 #![warn(missing_docs)]
 
 mod alloc;

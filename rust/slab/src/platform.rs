@@ -3,7 +3,7 @@
 //! What the allocator asks of the system around it.
 
 use core::ptr::NonNull;
-use ironheap_base::{Address, Cpus, PageSource, RawLock, Store};
+use ironheap_base::{Address, Cpus, Node, PageSource, RawLock, Store};
 
 /// The system that a [`crate::Heap`] runs on.
 pub trait Platform: PageSource + Cpus + Sized + 'static {
@@ -43,6 +43,8 @@ pub struct Freed<'a, P: Platform> {
     pub bytes: usize,
     /// The number of its slot in its slab.
     pub index: usize,
+    /// The node that it is on.
+    pub node: Node,
     /// What [`crate::Heap::extend_slab`] gave its slab.
     pub extension: Option<NonNull<u8>>,
 }

@@ -133,7 +133,7 @@ impl<P: Platform> Slab<P> {
 
     #[inline(always)]
     pub(crate) fn bytes(&self) -> usize {
-        PAGE_SIZE << self.order
+        PAGE_SIZE.wrapping_shl(self.order.into())
     }
 
     /// The size of each of its slots.

@@ -1,0 +1,44 @@
+# SPDX-License-Identifier: GPL-2.0
+
+# As for SLUB: what the allocator does is no function of a system call's input,
+# and the sanitizers themselves allocate.
+KCOV_INSTRUMENT := n
+KCSAN_SANITIZE := n
+
+obj-y += alloc.o cache.o extension.o free.o hotplug.o pages.o query.o
+obj-y += report.o sync.o
+obj-$(CONFIG_SLUB_DEBUG) += slub_debug.o
+obj-$(CONFIG_SYSFS) += sysfs.o
+obj-$(CONFIG_IRONHEAP_KUNIT_TEST) += tests/
+
+# One object for each crate, as cargo would build them.
+crates := base slab linux
+obj-y += $(crates:%=ironheap_%.o)
+targets += glue_generated.rs
+clean-files += $(crates:%=libironheap_%.rmeta)
+
+provides = --emit=metadata=$(obj)/libironheap_$1.rmeta
+uses = --extern ironheap_$1=$(obj)/libironheap_$1.rmeta
+
+RUSTFLAGS_ironheap_base.o := $(call provides,base)
+RUSTFLAGS_ironheap_slab.o := $(call provides,slab) $(call uses,base)
+RUSTFLAGS_ironheap_linux.o := $(call uses,base) $(call uses,slab)
+
+$(obj)/ironheap_slab.o: $(obj)/ironheap_base.o
+$(obj)/ironheap_linux.o: $(obj)/ironheap_slab.o $(obj)/glue_generated.rs
+$(obj)/ironheap_linux.o: export IRONHEAP_GLUE := $(abspath $(obj)/glue_generated.rs)
+
+$(crates:%=$(obj)/ironheap_%.o): $(obj)/ironheap_%.o: $(src)/%/lib.rs FORCE
+	+$(call if_changed_rule,rustc_o_rs)
+
+quiet_cmd_bindgen_glue = BINDGEN $@
+      cmd_bindgen_glue = \
+	$(BINDGEN) $< -o $@ --rust-target 1.68 --use-core --no-layout-tests \
+		--no-doc-comments --no-prepend-enum-name --no-debug '.*' \
+		--allowlist-file '.*/glue\.h' -- \
+		-Wp,-MMD,$(depfile) -w --target=x86_64-linux-gnu -std=gnu11 \
+		$(NOSTDINC_FLAGS) $(LINUXINCLUDE) -D__KERNEL__ -D__BINDGEN__ \
+		-include $(srctree)/include/linux/compiler_types.h
+
+$(obj)/glue_generated.rs: $(src)/glue.h FORCE
+	$(call if_changed_dep,bindgen_glue)

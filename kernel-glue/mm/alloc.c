@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The allocation entry points. Rust finds the object; these run the kernel's
+ * hooks around it, which are macros, static keys and tracepoints.
+ */
+
+#include <linux/export.h>
+#include <linux/fault-inject.h>
+#include <linux/kmemleak.h>
+#include <trace/events/kmem.h>
+
+#include "../internal.h"
+#include "internal.h"
+
+static __always_inline bool may_proceed(struct kmem_cache *s, gfp_t gfp)
+{
+	gfp &= gfp_allowed_mask;
+	might_alloc(gfp);
+	return likely(!should_failslab(s, gfp));
+}
+
+static __always_inline void zero_if_wanted(struct kmem_cache *s, void *object,
+					   gfp_t gfp)
+{
+	if (unlikely(slab_want_init_on_alloc(gfp, s)))
+		memset(object, 0, s->object_size);
+}
+
+static __always_inline void track(struct kmem_cache *s, void *object, gfp_t gfp)
+{
+	kmemleak_alloc_recursive(object, s->object_size, 1, s->flags,
+				 gfp & gfp_allowed_mask);
+	if (mem_alloc_profiling_enabled())
+		ironheap_tag(s, object, gfp);
+}
+
+static __always_inline bool must_charge(struct kmem_cache *s, gfp_t gfp)
+{
+	return memcg_kmem_online() &&
+	       ((gfp & __GFP_ACCOUNT) || (s->flags & SLAB_ACCOUNT));
+}
+
+/* Apart from its callers, which would get a stack canary for &object. */
+static noinline void *charge_one(struct kmem_cache *s, struct list_lru *lru,
+				 gfp_t gfp, void *object)
+{
+	return ironheap_charge(s, lru, gfp, 1, &object) ? object : NULL;
+}
+
+static __always_inline void *alloc_one(struct kmem_cache *s,
+				       struct list_lru *lru, gfp_t gfp,
+				       int node, size_t size)
+{
+	void *object;
+
+	if (!may_proceed(s, gfp))
+		return NULL;
+
+	/* KFENCE zeroes and constructs its own objects. */
+	object = kfence_alloc(s, size, gfp);
+	if (likely(!object)) {
+		if (node == NUMA_NO_NODE)
+			object = ironheap_alloc(s->ironheap, gfp);
+		else
+			object = ironheap_alloc_on_node(s->ironheap, gfp, node);
+		if (unlikely(!object))
+			return NULL;
+		zero_if_wanted(s, object, gfp);
+	}
+	track(s, object, gfp);
+	if (must_charge(s, gfp))
+		return charge_one(s, lru, gfp, object);
+	return object;
+}
+
+static __always_inline void *cache_alloc(struct kmem_cache *s,
+					 struct list_lru *lru, gfp_t gfp,
+					 int node)
+{
+	void *object = alloc_one(s, lru, gfp, node, s->object_size);
+
+	trace_kmem_cache_alloc(_RET_IP_, object, s, gfp, node);
+	return object;
+}
+
+void *kmem_cache_alloc_noprof(struct kmem_cache *s, gfp_t gfp)
+{
+	return cache_alloc(s, NULL, gfp, NUMA_NO_NODE);
+}
+EXPORT_SYMBOL(kmem_cache_alloc_noprof);
+
+void *kmem_cache_alloc_lru_noprof(struct kmem_cache *s, struct list_lru *lru,
+				  gfp_t gfp)
+{
+	return cache_alloc(s, lru, gfp, NUMA_NO_NODE);
+}
+EXPORT_SYMBOL(kmem_cache_alloc_lru_noprof);
+
+void *kmem_cache_alloc_node_noprof(struct kmem_cache *s, gfp_t gfp, int node)
+{
+	return cache_alloc(s, NULL, gfp, node);
+}
+EXPORT_SYMBOL(kmem_cache_alloc_node_noprof);
+
+int kmem_cache_alloc_bulk_noprof(struct kmem_cache *s, gfp_t gfp, size_t count,
+				 void **objects)
+{
+	size_t guarded, filled, i;
+
+	if (!count || !may_proceed(s, gfp))
+		return 0;
+
+	/* KFENCE takes a sample far less often than once in each call. */
+	objects[0] = kfence_alloc(s, s->object_size, gfp);
+	guarded = !!objects[0];
+	filled = guarded + ironheap_alloc_bulk(s->ironheap, gfp, count - guarded,
+					       objects + guarded);
+
+	if (unlikely(slab_want_init_on_alloc(gfp, s))) {
+		for (i = guarded; i < filled; i++)
+			memset(objects[i], 0, s->object_size);
+	}
+	if (IS_ENABLED(CONFIG_DEBUG_KMEMLEAK) || mem_alloc_profiling_enabled()) {
+		for (i = 0; i < filled; i++)
+			track(s, objects[i], gfp);
+	}
+	if (unlikely(filled < count)) {
+		kmem_cache_free_bulk(s, filled, objects);
+		return 0;
+	}
+	if (must_charge(s, gfp) && !ironheap_charge(s, NULL, gfp, count, objects))
+		return 0;
+	return count;
+}
+EXPORT_SYMBOL(kmem_cache_alloc_bulk_noprof);
+
+static noinline void *alloc_large(size_t size, gfp_t gfp, int node,
+				  unsigned long caller)
+{
+	void *object = NULL;
+
+	if (!WARN_ON_ONCE_GFP(size > KMALLOC_MAX_SIZE, gfp))
+		object = ironheap_alloc_large(size, gfp, node);
+	kmemleak_alloc(object, size, 1, gfp);
+	trace_kmalloc(caller, object, size, PAGE_SIZE << get_order(size), gfp,
+		      node);
+	return object;
+}
+
+void *__kmalloc_large_noprof(size_t size, gfp_t gfp)
+{
+	return alloc_large(size, gfp, NUMA_NO_NODE, _RET_IP_);
+}
+EXPORT_SYMBOL(__kmalloc_large_noprof);
+
+void *__kmalloc_large_node_noprof(size_t size, gfp_t gfp, int node)
+{
+	return alloc_large(size, gfp, node, _RET_IP_);
+}
+EXPORT_SYMBOL(__kmalloc_large_node_noprof);
+
+static __always_inline void *kmalloc_from(struct kmem_cache *s, size_t size,
+					  gfp_t gfp, int node,
+					  unsigned long caller)
+{
+	void *object = alloc_one(s, NULL, gfp, node, size);
+
+	trace_kmalloc(caller, object, size, s->size, gfp, node);
+	return object;
+}
+
+void *__kmalloc_cache_noprof(struct kmem_cache *s, gfp_t gfp, size_t size)
+{
+	return kmalloc_from(s, size, gfp, NUMA_NO_NODE, _RET_IP_);
+}
+EXPORT_SYMBOL(__kmalloc_cache_noprof);
+
+void *__kmalloc_cache_node_noprof(struct kmem_cache *s, gfp_t gfp, int node,
+				  size_t size)
+{
+	return kmalloc_from(s, size, gfp, node, _RET_IP_);
+}
+EXPORT_SYMBOL(__kmalloc_cache_node_noprof);
+
+static __always_inline void *kmalloc_any(size_t size, kmem_buckets *buckets,
+					 gfp_t gfp, int node,
+					 unsigned long caller)
+{
+	/* One comparison, as a size of zero wraps. */
+	if (unlikely(size - 1 >= KMALLOC_MAX_CACHE_SIZE))
+		return size ? alloc_large(size, gfp, node, caller) : ZERO_SIZE_PTR;
+	return kmalloc_from(kmalloc_slab(size, buckets, gfp, caller), size, gfp,
+			    node, caller);
+}
+
+void *__kmalloc_noprof(size_t size, gfp_t gfp)
+{
+	return kmalloc_any(size, NULL, gfp, NUMA_NO_NODE, _RET_IP_);
+}
+EXPORT_SYMBOL(__kmalloc_noprof);
+
+void *__kmalloc_node_noprof(DECL_BUCKET_PARAMS(size, buckets), gfp_t gfp,
+			    int node)
+{
+	return kmalloc_any(size, PASS_BUCKET_PARAM(buckets), gfp, node, _RET_IP_);
+}
+EXPORT_SYMBOL(__kmalloc_node_noprof);
+
+void *__kmalloc_node_track_caller_noprof(DECL_BUCKET_PARAMS(size, buckets),
+					 gfp_t gfp, int node,
+					 unsigned long caller)
+{
+	return kmalloc_any(size, PASS_BUCKET_PARAM(buckets), gfp, node, caller);
+}
+EXPORT_SYMBOL(__kmalloc_node_track_caller_noprof);

@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What mm/slab_common.c needs to make, shrink and destroy caches. */
+
+#include <kunit/visibility.h>
+#include <linux/cpu.h>
+#include <linux/kmemleak.h>
+#include <linux/random.h>
+#include <linux/smp.h>
+
+#include "internal.h"
+
+void __init kmem_cache_init(void)
+{
+	struct ironheap_machine machine = {
+		.direct_map = PAGE_OFFSET,
+		.frames = ironheap_possible_frames(),
+		.cpus = nr_cpu_ids,
+		.nodes = nr_node_ids,
+		.max_slab_order = PAGE_ALLOC_COSTLY_ORDER,
+	};
+
+	/* Guard pages leave few blocks of a higher order. */
+	if (debug_guardpage_minorder())
+		machine.max_slab_order = 0;
+	if (!ironheap_start(&machine, GFP_NOWAIT))
+		panic("Ironheap has no memory for its first metadata\n");
+
+	slab_state = PARTIAL;
+	setup_kmalloc_cache_index_table();
+	create_kmalloc_caches();
+	ironheap_watch_hotplug();
+
+	pr_info("Ironheap slab allocator: %u CPUs, %u nodes, on_violation=%s\n",
+		nr_cpu_ids, nr_node_ids, ironheap_response_name());
+}
+
+void __init kmem_cache_init_late(void)
+{
+	slab_state = FULL;
+}
+
+struct kmem_cache *alloc_cache_struct(gfp_t gfp)
+{
+	/* The array at the end is SLUB's alone. */
+	size_t bytes = offsetof(struct kmem_cache, node);
+	struct kmem_cache *s = ironheap_alloc_metadata(bytes, gfp);
+
+	return s ? memset(s, 0, bytes) : NULL;
+}
+
+void free_cache_struct(struct kmem_cache *s)
+{
+	ironheap_free_metadata(s);
+}
+
+/* Red zones, poisoning and tracking are not supported. */
+slab_flags_t kmem_cache_flags(slab_flags_t flags, const char *name)
+{
+	return flags & ~SLAB_DEBUG_FLAGS;
+}
+
+int do_kmem_cache_create(struct kmem_cache *s, const char *name,
+			 unsigned int size, struct kmem_cache_args *args,
+			 slab_flags_t flags)
+{
+	struct ironheap_cache_spec spec = {
+		.owner = s,
+		.name = name,
+		.size = size,
+		.align = args->align,
+		.user_offset = args->useroffset,
+		.user_size = args->usersize,
+		.has_constructor = args->ctor,
+		.typesafe_by_rcu = flags & SLAB_TYPESAFE_BY_RCU,
+	};
+	struct ironheap_cache_info info;
+	int err;
+
+	s->name = name;
+	s->flags = kmem_cache_flags(flags, name);
+	s->object_size = size;
+	s->inuse = ALIGN(size, sizeof(void *));
+	s->align = args->align;
+	s->ctor = args->ctor;
+#ifdef CONFIG_HARDENED_USERCOPY
+	s->useroffset = args->useroffset;
+	s->usersize = args->usersize;
+#endif
+	s->allocflags = __GFP_COMP |
+			(flags & SLAB_CACHE_DMA ? GFP_DMA : 0) |
+			(flags & SLAB_CACHE_DMA32 ? GFP_DMA32 : 0) |
+			(flags & SLAB_RECLAIM_ACCOUNT ? __GFP_RECLAIMABLE : 0);
+
+	spec.watch_frees = IRONHEAP_WATCH_ALL_FREES || slab_want_init_on_free(s);
+	err = ironheap_cache_create(&spec, GFP_KERNEL, &s->ironheap);
+	if (err)
+		return err;
+
+	ironheap_cache_describe(s->ironheap, &info);
+	s->size = info.stride;
+	s->reciprocal_size = reciprocal_value(info.stride);
+
+	/* Its only reference is in metadata, which kmemleak does not scan. */
+	if (!is_kernel_rodata((unsigned long)name) && slab_state >= UP)
+		kmemleak_not_leak(name);
+	return 0;
+}
+
+struct drain {
+	struct ironheap_cache *cache;
+	bool incomplete;
+};
+
+static bool has_cached(int cpu, void *data)
+{
+	struct drain *drain = data;
+
+	return ironheap_cache_has_cached_on(drain->cache, cpu);
+}
+
+static void drain_here(void *data)
+{
+	struct drain *drain = data;
+
+	if (!ironheap_cache_drain(drain->cache))
+		WRITE_ONCE(drain->incomplete, true);
+}
+
+/* Returns the number of slabs that are left. */
+unsigned long ironheap_drain_and_shrink(struct kmem_cache *s)
+{
+	struct drain drain = { .cache = s->ironheap };
+
+	lockdep_assert_cpus_held();
+	do {
+		drain.incomplete = false;
+		on_each_cpu_cond(has_cached, drain_here, &drain, true);
+	} while (drain.incomplete);
+	return ironheap_cache_shrink(s->ironheap);
+}
+
+int __kmem_cache_shrink(struct kmem_cache *s)
+{
+	unsigned long left;
+
+	cpus_read_lock();
+	left = ironheap_drain_and_shrink(s);
+	cpus_read_unlock();
+	return left != 0;
+}
+
+int __kmem_cache_shutdown(struct kmem_cache *s)
+{
+	if (!ironheap_drain_and_shrink(s))
+		return 0;
+	ironheap_cache_log_leftovers(s->ironheap);
+	return -EBUSY;
+}
+
+void ironheap_log_leftover(struct kmem_cache *s, void *object)
+{
+	pr_err("Ironheap keeps destroyed cache %s for its live object %p\n",
+	       s->name, object);
+}
+
+void __kmem_cache_release(struct kmem_cache *s)
+{
+	/* It has a slab only if someone allocated during its destruction. */
+	WARN_ON(!ironheap_cache_destroy(s->ironheap));
+}
+
+void get_slabinfo(struct kmem_cache *s, struct slabinfo *slabinfo)
+{
+	struct ironheap_cache_info info;
+
+	ironheap_cache_describe(s->ironheap, &info);
+	slabinfo->active_objs = info.in_use;
+	slabinfo->num_objs = info.slots;
+	slabinfo->active_slabs = info.slabs;
+	slabinfo->num_slabs = info.slabs;
+	slabinfo->objects_per_slab = info.slab_objects;
+	slabinfo->cache_order = info.slab_order;
+	slabinfo->limit = info.sheaf_capacity;
+	slabinfo->batchcount = info.sheaf_capacity / 2;
+}
+EXPORT_SYMBOL_IF_KUNIT(get_slabinfo);
+
+void ironheap_construct(struct kmem_cache *s, void *object)
+{
+	s->ctor(object);
+}
+
+u64 ironheap_random(void)
+{
+	return get_random_u64();
+}

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The entry points for freeing, and the kernel's hooks. Rust calls the hooks
+ * only once it has found the free valid, so a refused one changes nothing.
+ */
+
+#include <linux/debug_locks.h>
+#include <linux/debugobjects.h>
+#include <linux/export.h>
+#include <linux/kcsan-checks.h>
+#include <linux/kmemleak.h>
+#include <trace/events/kmem.h>
+
+#include "internal.h"
+
+void kfree(const void *object)
+{
+	trace_kfree(_RET_IP_, object);
+	if (unlikely(ZERO_OR_NULL_PTR(object)))
+		return;
+	ironheap_free(object, _RET_IP_);
+}
+EXPORT_SYMBOL(kfree);
+
+void kmem_cache_free(struct kmem_cache *s, void *object)
+{
+	trace_kmem_cache_free(_RET_IP_, object, s);
+	ironheap_free_to(s->ironheap, object, _RET_IP_);
+}
+EXPORT_SYMBOL(kmem_cache_free);
+
+void kmem_cache_free_bulk(struct kmem_cache *s, size_t count, void **objects)
+{
+	ironheap_free_bulk(s ? s->ironheap : NULL, count, objects, _RET_IP_);
+}
+EXPORT_SYMBOL(kmem_cache_free_bulk);
+
+static __always_inline void tell_debuggers(struct kmem_cache *s, void *object)
+{
+	kmemleak_free_recursive(object, s->flags);
+	debug_check_no_locks_freed(object, s->object_size);
+	if (!(s->flags & SLAB_DEBUG_OBJECTS))
+		debug_check_no_obj_freed(object, s->object_size);
+	if (!(s->flags & SLAB_TYPESAFE_BY_RCU))
+		__kcsan_check_access(object, s->object_size,
+				     KCSAN_ACCESS_WRITE | KCSAN_ACCESS_ASSERT);
+}
+
+static __always_inline void settle_accounts(struct kmem_cache *s, int node,
+					    struct slabobj_ext *ext)
+{
+#ifdef CONFIG_MEM_ALLOC_PROFILING
+	if (ext && ext->ref.ct)
+		alloc_tag_sub(&ext->ref, s->size);
+#endif
+#ifdef CONFIG_MEMCG
+	if (ext && ext->objcg)
+		memcg_slab_uncharge(s, node, ext);
+#endif
+}
+
+static noinline void wipe_and_settle(struct kmem_cache *s, int node,
+				     struct slabobj_ext *ext, void *object)
+{
+	memset(object, 0, s->size);
+	settle_accounts(s, node, ext);
+}
+
+void ironheap_object_freed(struct kmem_cache *s, int node, void *extension,
+			   size_t index, void *object)
+{
+	struct slabobj_ext *ext = extension;
+
+	if (ext)
+		ext += index;
+	tell_debuggers(s, object);
+	/* Both are tail calls, so that the usual one saves no registers. */
+	if (unlikely(slab_want_init_on_free(s)))
+		wipe_and_settle(s, node, ext, object);
+	else
+		settle_accounts(s, node, ext);
+}
+
+/* The page allocator does the rest. */
+void ironheap_large_freed(void *object)
+{
+	kmemleak_free(object);
+}
+
+/*
+ * Takes a free that Rust refused. KFENCE's objects arrive here, as its pool is
+ * not in the frame table, and so cost the fast path nothing.
+ *
+ * KFENCE names as the freeing function the one above the first frame whose name
+ * begins with "kfree". The entry point and Rust have both left by tail calls,
+ * so this function must have such a name, and must keep its frame.
+ */
+noinline void kfree_refused(void *object, unsigned long caller,
+			    struct kmem_cache *expected)
+{
+	struct kmem_cache *actual;
+	struct slab *slab;
+
+	if (!is_kfence_address(object)) {
+		ironheap_report_refused_free(expected ? expected->ironheap : NULL,
+					     object, caller);
+		return;
+	}
+
+	/* KFENCE itself reports an address that is not one of its live objects. */
+	if (object == kfence_object_start(object)) {
+		slab = virt_to_slab(object);
+		actual = slab->slab_cache;
+		if (expected && expected != actual) {
+			ironheap_report_wrong_cache(expected->ironheap,
+						    actual->ironheap, object,
+						    caller);
+			return;
+		}
+		tell_debuggers(actual, object);
+		settle_accounts(actual, slab_nid(slab), slab_obj_exts(slab));
+	}
+	if (kfence_free(object))
+		prevent_tail_call_optimization();
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the C shims share. */
+#ifndef MM_IRONHEAP_INTERNAL_H
+#define MM_IRONHEAP_INTERNAL_H
+
+#include <linux/slab.h>
+
+#include "../slab.h"
+#include "rust.h"
+
+/* Whether some debugging option must see every free. */
+#define IRONHEAP_WATCH_ALL_FREES					\
+	(IS_ENABLED(CONFIG_DEBUG_KMEMLEAK) || IS_ENABLED(CONFIG_LOCKDEP) || \
+	 IS_ENABLED(CONFIG_DEBUG_OBJECTS_FREE) || IS_ENABLED(CONFIG_KCSAN))
+
+/* cache.c. The caller keeps CPUs from going offline. */
+unsigned long ironheap_drain_and_shrink(struct kmem_cache *s);
+
+/* hotplug.c */
+unsigned long ironheap_possible_frames(void);
+void ironheap_watch_hotplug(void);
+
+/* extension.c */
+#ifdef CONFIG_MEMCG
+bool ironheap_charge(struct kmem_cache *s, struct list_lru *lru, gfp_t gfp,
+		     size_t count, void **objects);
+#else
+static inline bool ironheap_charge(struct kmem_cache *s, struct list_lru *lru,
+				   gfp_t gfp, size_t count, void **objects)
+{
+	return true;
+}
+#endif
+
+void ironheap_tag(struct kmem_cache *s, void *object, gfp_t gfp);
+
+/* report.c, for the tests. */
+void ironheap_reset_rate_limit(void);
+
+#endif /* MM_IRONHEAP_INTERNAL_H */

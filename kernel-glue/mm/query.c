@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What the rest of the kernel asks about an address. */
+
+#include <linux/export.h>
+#include <linux/stacktrace.h>
+#include <linux/uaccess.h>
+
+#include "internal.h"
+
+/*
+ * Zero for anything but the start of a live object, so that krealloc() and
+ * kfree_sensitive() touch nothing before their free is refused.
+ */
+size_t __ksize(const void *object)
+{
+	return ironheap_usable_size(object);
+}
+
+/* KFENCE's test module needs obj_to_index(). */
+EXPORT_SYMBOL_GPL(ironheap_slot_number);
+
+#ifdef CONFIG_PRINTK
+void __kmem_obj_info(struct kmem_obj_info *info, void *object, struct slab *slab)
+{
+	info->kp_ptr = object;
+	info->kp_slab = slab;
+	info->kp_slab_cache = slab->slab_cache;
+	info->kp_objp = ironheap_slot_start(object);
+}
+#endif
+
+#ifdef CONFIG_HARDENED_USERCOPY
+/* Who called the function that @return_address is in. */
+static unsigned long caller_above(unsigned long return_address)
+{
+#ifdef CONFIG_STACKTRACE
+	unsigned long frames[8];
+	unsigned int count = stack_trace_save(frames, ARRAY_SIZE(frames), 0);
+
+	for (unsigned int i = 1; i < count; i++) {
+		if (frames[i - 1] == return_address)
+			return frames[i];
+	}
+#endif
+	return return_address;
+}
+
+/* Allows a copy that fits one of KFENCE's objects, and stops any other. */
+static noinline void check_refused_copy(const void *address,
+					unsigned long length,
+					const struct slab *slab, bool to_user,
+					unsigned long checker)
+{
+	struct kmem_cache *s = slab->slab_cache;
+	const void *start;
+
+	if (is_kfence_address(address)) {
+		start = kfence_object_start(address);
+		if (s && ironheap_cache_allows_user_copy(s->ironheap,
+							 address - start, length))
+			return;
+	} else {
+		start = ironheap_slot_start(address) ?: address;
+	}
+	ironheap_report_user_copy(s ? s->ironheap : NULL, address,
+				  address - start, length, caller_above(checker));
+	usercopy_abort("slab object", s ? s->name : NULL, to_user,
+		       address - start, length);
+}
+
+void __check_heap_object(const void *address, unsigned long length,
+			 const struct slab *slab, bool to_user)
+{
+	if (unlikely(!ironheap_allows_user_copy(address, length)))
+		check_refused_copy(address, length, slab, to_user, _RET_IP_);
+}
+#endif /* CONFIG_HARDENED_USERCOPY */

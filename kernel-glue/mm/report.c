@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The log, and the ways to stop. linux/report.rs chooses among them. */
+
+#include <kunit/visibility.h>
+#include <linux/bug.h>
+#include <linux/init.h>
+#include <linux/panic.h>
+#include <linux/ratelimit.h>
+
+#include "internal.h"
+
+static DEFINE_RATELIMIT_STATE(rate_limit, DEFAULT_RATELIMIT_INTERVAL,
+			      DEFAULT_RATELIMIT_BURST);
+
+bool ironheap_rate_limit_allows(void)
+{
+	return ___ratelimit(&rate_limit, "Ironheap reports");
+}
+
+void ironheap_log_violation(const char *text, void *address,
+			    unsigned long caller, enum ironheap_sequel sequel)
+{
+	pr_err("ironheap: %s, address %p, caller %pS\n", text, address,
+	       (void *)caller);
+	add_taint(TAINT_BAD_PAGE, LOCKDEP_STILL_OK);
+
+	if (sequel == IRONHEAP_PANIC)
+		panic("Ironheap caught a violation, and on_violation=panic");
+	BUG_ON(sequel == IRONHEAP_OOPS);
+	if (sequel == IRONHEAP_BACKTRACE) {
+		dump_stack();
+		check_panic_on_warn("Ironheap violation");
+	}
+}
+
+static int __init set_response(char *name)
+{
+	if (name && ironheap_set_response(name))
+		return 0;
+	pr_warn("Ironheap ignores on_violation=%s: it takes warn, oops or panic\n",
+		name ?: "");
+	return -EINVAL;
+}
+early_param("ironheap.on_violation", set_response);
+
+#if IS_ENABLED(CONFIG_IRONHEAP_KUNIT_TEST)
+void ironheap_reset_rate_limit(void)
+{
+	guard(raw_spinlock_irqsave)(&rate_limit.lock);
+	rate_limit.begin = jiffies;
+	rate_limit.printed = 0;
+}
+EXPORT_SYMBOL_IF_KUNIT(ironheap_reset_rate_limit);
+EXPORT_SYMBOL_IF_KUNIT(ironheap_allows_user_copy);
+EXPORT_SYMBOL_IF_KUNIT(ironheap_cache_has_cached_on);
+EXPORT_SYMBOL_IF_KUNIT(ironheap_metadata_bytes);
+EXPORT_SYMBOL_IF_KUNIT(ironheap_response_name);
+EXPORT_SYMBOL_IF_KUNIT(ironheap_slot_start);
+EXPORT_SYMBOL_IF_KUNIT(ironheap_violation_count);
+EXPORT_SYMBOL_IF_KUNIT(ironheap_violation_name);
+#endif

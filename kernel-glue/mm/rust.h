@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What the C shims use of Rust. Each function is documented where it is
+ * defined, in linux/.
+ */
+#ifndef MM_IRONHEAP_RUST_H
+#define MM_IRONHEAP_RUST_H
+
+#include "glue.h"
+
+struct ironheap_cache;
+
+bool ironheap_start(const struct ironheap_machine *machine, gfp_t gfp);
+void ironheap_grace_period_ended(void);
+unsigned long ironheap_frame_limit(void);
+unsigned long ironheap_metadata_bytes(void);
+void *ironheap_alloc_metadata(size_t bytes, gfp_t gfp);
+void ironheap_free_metadata(void *place);
+
+int ironheap_cache_create(const struct ironheap_cache_spec *spec, gfp_t gfp,
+			  struct ironheap_cache **cache);
+bool ironheap_cache_destroy(struct ironheap_cache *cache);
+void ironheap_cache_describe(struct ironheap_cache *cache,
+			     struct ironheap_cache_info *info);
+bool ironheap_cache_has_cached_on(struct ironheap_cache *cache,
+				  unsigned int cpu);
+bool ironheap_cache_drain(struct ironheap_cache *cache);
+void ironheap_cache_drain_dead_cpu(struct ironheap_cache *cache,
+				   unsigned int cpu);
+unsigned long ironheap_cache_shrink(struct ironheap_cache *cache);
+void ironheap_cache_log_leftovers(struct ironheap_cache *cache);
+
+void *ironheap_alloc(struct ironheap_cache *cache, gfp_t gfp);
+void *ironheap_alloc_on_node(struct ironheap_cache *cache, gfp_t gfp, int node);
+size_t ironheap_alloc_bulk(struct ironheap_cache *cache, gfp_t gfp,
+			   size_t count, void **objects);
+void *ironheap_alloc_large(size_t size, gfp_t gfp, int node);
+void *ironheap_extend_slab(void *object, size_t words, gfp_t gfp);
+
+void ironheap_free(const void *object, unsigned long caller);
+void ironheap_free_to(struct ironheap_cache *cache, void *object,
+		      unsigned long caller);
+void ironheap_free_bulk(struct ironheap_cache *cache, size_t count,
+			void **objects, unsigned long caller);
+
+size_t ironheap_usable_size(const void *object);
+void *ironheap_slot_start(const void *address);
+unsigned int ironheap_slot_number(const void *address);
+bool ironheap_allows_user_copy(const void *address, size_t length);
+bool ironheap_cache_allows_user_copy(struct ironheap_cache *cache,
+				     size_t offset, size_t length);
+
+void ironheap_report_refused_free(struct ironheap_cache *expected,
+				  void *object, unsigned long caller);
+void ironheap_report_wrong_cache(struct ironheap_cache *expected,
+				 struct ironheap_cache *actual, void *object,
+				 unsigned long caller);
+void ironheap_report_user_copy(struct ironheap_cache *cache,
+			       const void *address, size_t offset,
+			       size_t length, unsigned long caller);
+bool ironheap_set_response(const char *name);
+const char *ironheap_response_name(void);
+const char *ironheap_violation_name(unsigned int kind);
+unsigned long ironheap_violation_count(unsigned int kind);
+
+#endif /* MM_IRONHEAP_RUST_H */

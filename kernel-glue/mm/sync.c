@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Locks, preemption and RCU, as Rust sees them. */
+
+#include <linux/preempt.h>
+#include <linux/rcupdate.h>
+#include <linux/spinlock.h>
+#include <asm/current.h>
+
+#include "internal.h"
+
+/* linux/cpu.rs reaches these with instructions of its own. */
+static_assert(offsetof(struct pcpu_hot, preempt_count) == 8);
+static_assert(offsetof(struct pcpu_hot, cpu_number) == 12);
+
+/* The locks never nest, so one lockdep class serves them all. */
+void ironheap_lock_init(raw_spinlock_t *lock)
+{
+	raw_spin_lock_init(lock);
+}
+
+unsigned long ironheap_lock(raw_spinlock_t *lock)
+	__acquires(lock)
+{
+	unsigned long flags;
+
+	raw_spin_lock_irqsave(lock, flags);
+	return flags;
+}
+
+void ironheap_unlock(raw_spinlock_t *lock, unsigned long flags)
+	__releases(lock)
+{
+	raw_spin_unlock_irqrestore(lock, flags);
+}
+
+void ironheap_preempt_disable(void)
+{
+	preempt_disable();
+}
+
+void ironheap_preempt_enable(void)
+{
+	preempt_enable();
+}
+
+static void grace_period_ended(struct rcu_head *head)
+{
+	ironheap_grace_period_ended();
+}
+
+void ironheap_start_grace_period(void)
+{
+	static struct rcu_head head;
+
+	call_rcu_hurry(&head, grace_period_ended);
+}
+
+void ironheap_wait_for_grace_period(void)
+{
+	rcu_barrier();
+	/* The callback may be about to be queued by a task that we preempted. */
+	cond_resched();
+}

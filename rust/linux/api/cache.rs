@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A slab cache for one type.
+
+use crate::alloc::{AllocError, Flags};
+use crate::error::{code::*, Result};
+use crate::str::CStr;
+use crate::sync::Arc;
+use core::marker::PhantomData;
+use core::mem::{align_of, size_of};
+use core::ptr::NonNull;
+
+/// A slab cache whose objects are all `T`s. It is never merged with another cache.
+///
+/// Making and dropping one may sleep. If a box was leaked, dropping the cache logs a warning and
+/// leaves the object where it is.
+///
+/// # Examples
+///
+/// Objects have their type's alignment:
+///
+/// ```
+/// use kernel::c_str;
+/// use kernel::ironheap::{Cache, CacheBox};
+///
+/// #[repr(align(256))]
+/// struct Descriptor(u8);
+///
+/// let descriptors = Cache::<Descriptor>::new(c_str!("doc_descriptor"))?;
+/// let descriptor = CacheBox::new(&descriptors, Descriptor(1), GFP_KERNEL)?;
+/// assert_eq!(core::ptr::from_ref(&descriptor.0) as usize % 256, 0);
+/// # Ok::<(), Error>(())
+/// ```
+///
+/// A type that fits no slab is refused:
+///
+/// ```
+/// use kernel::c_str;
+/// use kernel::ironheap::Cache;
+///
+/// let refused = Cache::<[u8; 8 << 20]>::new(c_str!("doc_huge"));
+/// assert_eq!(refused.err(), Some(EINVAL));
+/// ```
+///
+/// # Invariants
+///
+/// `raw` is a cache that this value owns, whose objects have the size and alignment of a `T`.
+pub struct Cache<T> {
+    raw: NonNull<bindings::kmem_cache>,
+    /// Invariant in `T`. The cache owns no `T`; the boxes do.
+    objects: PhantomData<fn(T) -> T>,
+}
+
+// SAFETY: A cache can be destroyed by any task, and holds no `T`.
+unsafe impl<T> Send for Cache<T> {}
+// SAFETY: Any number of tasks can allocate and free at once, and no `T` passes between them.
+unsafe impl<T> Sync for Cache<T> {}
+
+impl<T> Cache<T> {
+    /// Makes a cache that has this `name` in `/proc/slabinfo` and in reports.
+    ///
+    /// Fails with `EINVAL` if a `T` is larger than the page allocator's largest block.
+    pub fn new(name: &CStr) -> Result<Self> {
+        Self::with_flags(name, 0)
+    }
+
+    /// The same as [`Cache::new`], and each object is charged to the memory cgroup of the task
+    /// that allocates it. Use it for objects that user space can have made without limit.
+    pub fn new_accounted(name: &CStr) -> Result<Self> {
+        #[cfg(CONFIG_MEMCG)]
+        let flags = 1 << bindings::_slab_flag_bits__SLAB_ACCOUNT;
+        #[cfg(not(CONFIG_MEMCG))]
+        let flags = 0;
+        Self::with_flags(name, flags)
+    }
+
+    fn with_flags(name: &CStr, flags: bindings::slab_flags_t) -> Result<Self> {
+        let size = size_of::<T>().max(align_of::<T>());
+        if size > crate::page::PAGE_SIZE << bindings::MAX_PAGE_ORDER {
+            return Err(EINVAL);
+        }
+        let mut args = bindings::kmem_cache_args {
+            align: align_of::<T>() as u32,
+            ..Default::default()
+        };
+        let flags = flags | 1 << bindings::_slab_flag_bits__SLAB_NO_MERGE;
+        // SAFETY: `name` is a string, which is copied unless it lasts for ever, and `args` is valid.
+        let raw = unsafe {
+            bindings::__kmem_cache_create_args(name.as_char_ptr(), size as u32, &mut args, flags)
+        };
+        // INVARIANT: The cache is new, unmerged, and was made for `T`.
+        Ok(Self {
+            raw: NonNull::new(raw).ok_or(ENOMEM)?,
+            objects: PhantomData,
+        })
+    }
+
+    /// Gets room for a `T`.
+    pub(super) fn alloc(&self, flags: Flags) -> Result<NonNull<T>, AllocError> {
+        // SAFETY: By the type's invariants, the cache is valid.
+        let object =
+            unsafe { bindings::kmem_cache_alloc_noprof(self.raw.as_ptr(), flags.as_raw()) };
+        NonNull::new(object.cast()).ok_or(AllocError)
+    }
+
+    /// # Safety
+    ///
+    /// `object` came from this cache's [`Cache::alloc`], and is not used again.
+    pub(super) unsafe fn free(&self, object: NonNull<T>) {
+        // SAFETY: The cache is valid, and the caller vouches for the object.
+        unsafe { bindings::kmem_cache_free(self.raw.as_ptr(), object.as_ptr().cast()) }
+    }
+}
+
+impl<T> Drop for Cache<T> {
+    fn drop(&mut self) {
+        // SAFETY: This value owns the cache, and every box that still exists keeps it alive.
+        unsafe { bindings::kmem_cache_destroy(self.raw.as_ptr()) }
+    }
+}
+
+/// What keeps a box's cache alive: `&Cache<T>` or `Arc<Cache<T>>`.
+///
+/// Dropping the last [`Arc`] destroys the cache, which may sleep. If boxes are dropped in atomic
+/// context, keep one more reference elsewhere.
+///
+/// No other type can implement it, since one that named a different cache each time would free an
+/// object to the wrong one.
+pub trait CacheRef<T>: core::ops::Deref<Target = Cache<T>> + sealed::Sealed {}
+
+impl<T> CacheRef<T> for &Cache<T> {}
+impl<T> CacheRef<T> for Arc<Cache<T>> {}
+
+mod sealed {
+    /// Cannot be named outside this module.
+    #[allow(unreachable_pub)]
+    pub trait Sealed {}
+
+    impl<T> Sealed for &super::Cache<T> {}
+    impl<T> Sealed for super::Arc<super::Cache<T>> {}
+}

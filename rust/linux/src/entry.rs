@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The functions that C calls, as declared in `rust.h`.
+//!
+//! A reference among their arguments is a pointer that C promises to be valid. An [`Address`] is a
+//! pointer that may be anything.
+//!
+//! [`Address`]: ironheap_base::Address
+
+mod alloc;
+mod cache;
+mod free;
+mod query;

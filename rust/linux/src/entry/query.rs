@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Questions about an address, and about the heap.
+
+use crate::heap::heap;
+use crate::platform::{Cache, Linux};
+use core::ffi::{c_uint, c_ulong};
+use ironheap_base::{Address, Cpus};
+
+/// Zero for anything but the start of a live object.
+#[no_mangle]
+extern "C" fn ironheap_usable_size(object: Address) -> usize {
+    heap().usable_size(object).unwrap_or(0)
+}
+
+/// Null if the address is in no slot.
+#[no_mangle]
+extern "C" fn ironheap_slot_start(address: Address) -> Address {
+    heap()
+        .locate(address, &Linux::pin())
+        .map_or(Address(0), |slot| slot.address())
+}
+
+/// Zero if the address is in no slot, so that it can always index the slab's extension.
+#[no_mangle]
+extern "C" fn ironheap_slot_number(address: Address) -> c_uint {
+    heap()
+        .locate(address, &Linux::pin())
+        .map_or(0, |slot| slot.index() as c_uint)
+}
+
+#[no_mangle]
+extern "C" fn ironheap_allows_user_copy(address: Address, length: usize) -> bool {
+    heap().allows_user_copy(address, length)
+}
+
+/// For an object of `cache` that is not in the heap: one of KFENCE's.
+#[no_mangle]
+extern "C" fn ironheap_cache_allows_user_copy(cache: &Cache, offset: usize, length: usize) -> bool {
+    cache.allows_user_copy(offset, length)
+}
+
+#[no_mangle]
+extern "C" fn ironheap_frame_limit() -> c_ulong {
+    heap().frame_limit().0 as c_ulong
+}
+
+#[no_mangle]
+extern "C" fn ironheap_metadata_bytes() -> c_ulong {
+    heap().metadata_bytes() as c_ulong
+}

@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Ironheap on Linux: the platform that the allocator runs on, and the functions that C calls.
+//!
+//! Only Kbuild compiles this crate. It must not use the `kernel` crate's allocating types, which
+//! would call back into it.
+
+mod cpu;
+mod entry;
+mod heap;
+mod lock;
+mod pages;
+mod platform;
+mod report;
+
+/// The C shims, as declared in `glue.h`.
+#[allow(clippy::all, dead_code, non_camel_case_types, unreachable_pub)]
+mod glue {
+    include!(env!("IRONHEAP_GLUE"));
+}

@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The page allocator as a [`PageSource`].
+
+use crate::glue::{
+    self, gfp_t, ironheap_block, IRONHEAP_GFP_DIRECT_RECLAIM as DIRECT_RECLAIM,
+    IRONHEAP_GFP_KSWAPD_RECLAIM as KSWAPD_RECLAIM, IRONHEAP_GFP_NOFAIL as NOFAIL,
+    IRONHEAP_GFP_NOMEMALLOC as NOMEMALLOC, IRONHEAP_GFP_NOWARN as NOWARN,
+    IRONHEAP_GFP_THISNODE as THISNODE,
+};
+use crate::heap::machine;
+use crate::platform::{Linux, Owner};
+use core::ffi::c_int;
+use core::mem::MaybeUninit;
+use ironheap_base::{
+    Address, Block, Effort, Frame, Node, PageSource, Placement, Purpose, PAGE_SHIFT,
+};
+
+const NO_NODE: c_int = -1;
+
+/// The node that a caller names, unless it has no memory that a slab could come from.
+#[inline]
+pub(crate) fn usable_node(node: c_int) -> Option<Node> {
+    let possible = usize::try_from(node).is_ok_and(|node| node < Linux::nodes());
+    // SAFETY: The node is in range.
+    (possible && unsafe { glue::ironheap_node_has_memory(node) }).then_some(Node(node as u16))
+}
+
+/// The caller's flags, cut down to `effort`.
+#[inline(always)]
+fn flags_for(effort: Effort, gfp: gfp_t) -> gfp_t {
+    let without_waiting = gfp & !(DIRECT_RECLAIM | NOFAIL) | NOWARN | NOMEMALLOC;
+    match effort {
+        Effort::Opportunistic => without_waiting & !KSWAPD_RECLAIM,
+        Effort::Modest => without_waiting,
+        Effort::Full => gfp,
+    }
+}
+
+// SAFETY: The shims return naturally aligned blocks of the page allocator, in the direct map. The
+// numbers of nodes are below `nr_node_ids`, which is final before the allocator starts.
+unsafe impl PageSource for Linux {
+    type Request = gfp_t;
+    type Owner = Owner;
+
+    #[inline(always)]
+    fn nodes() -> usize {
+        machine().nodes
+    }
+
+    #[inline(always)]
+    fn frame_of(address: Address) -> Frame {
+        Frame(address.offset_from(machine().direct_map) >> PAGE_SHIFT)
+    }
+
+    #[inline]
+    fn alloc(
+        purpose: Purpose<Owner>,
+        order: u8,
+        placement: Placement,
+        effort: Effort,
+        gfp: gfp_t,
+    ) -> Option<Block> {
+        let gfp = flags_for(effort, gfp);
+        let (node, gfp) = match placement {
+            Placement::Anywhere => (NO_NODE, gfp),
+            Placement::Prefer(node) => (node.0.into(), gfp),
+            Placement::Only(node) => (usable_node(node.0.into())?.0.into(), gfp | THISNODE),
+        };
+        let mut block = MaybeUninit::<ironheap_block>::uninit();
+        let (out, shift) = (block.as_mut_ptr(), order.into());
+        // SAFETY: `out` can be written, the node is possible, and an owner is a valid cache.
+        let found = unsafe {
+            match purpose {
+                Purpose::Slab { owner, objects } => glue::ironheap_get_slab_pages(
+                    out,
+                    gfp,
+                    shift,
+                    node,
+                    owner.as_ptr(),
+                    objects.into(),
+                ),
+                Purpose::Large => glue::ironheap_get_large_pages(out, gfp, shift, node),
+                // The page allocator does not take `__GFP_NOFAIL` for blocks this large.
+                Purpose::Metadata => loop {
+                    let found = glue::ironheap_get_metadata_pages(out, gfp & !NOFAIL, shift, node);
+                    if found || gfp & (NOFAIL | DIRECT_RECLAIM) != NOFAIL | DIRECT_RECLAIM {
+                        break found;
+                    }
+                },
+            }
+        };
+        // SAFETY: A shim that succeeds fills the block in.
+        let block = found.then(|| unsafe { block.assume_init() })?;
+        Some(Block {
+            base: Address(block.address as usize),
+            frame: Frame(block.pfn as usize),
+            order,
+            node: Node(block.node as u16),
+            from_reserves: block.pfmemalloc,
+        })
+    }
+
+    #[inline]
+    unsafe fn release(purpose: Purpose<Owner>, block: Block) {
+        let (pfn, order) = (block.frame.0 as _, block.order.into());
+        // SAFETY: The block came from the shim that each of these undoes.
+        unsafe {
+            match purpose {
+                Purpose::Slab { owner, .. } => {
+                    glue::ironheap_put_slab_pages(pfn, order, owner.as_ptr())
+                }
+                Purpose::Large => glue::ironheap_put_large_pages(pfn, order),
+                Purpose::Metadata => glue::ironheap_put_metadata_pages(pfn, order),
+            }
+        }
+    }
+
+    fn may_use_reserves(gfp: gfp_t) -> bool {
+        // SAFETY: It only looks at the flags and the current task.
+        unsafe { glue::ironheap_may_use_reserves(gfp) }
+    }
+
+    fn policy_node() -> Node {
+        // SAFETY: It only looks at the current task.
+        let node = unsafe { glue::ironheap_policy_node() };
+        usable_node(node).unwrap_or_else(<Self as ironheap_base::Cpus>::local_node)
+    }
+
+    fn may_fall_back_to(node: Node, gfp: gfp_t) -> bool {
+        let node = node.0.into();
+        // SAFETY: A node that has memory has its data.
+        gfp & THISNODE == 0
+            && usable_node(node).is_some()
+            && unsafe { glue::ironheap_cpuset_allows(node, gfp) }
+    }
+
+    fn start_grace_period() {
+        // SAFETY: The last one has ended, so the shim's one `rcu_head` is free.
+        unsafe { glue::ironheap_start_grace_period() }
+    }
+
+    fn wait_for_grace_period() {
+        // SAFETY: Only the destruction of a cache waits, and that may sleep.
+        unsafe { glue::ironheap_wait_for_grace_period() }
+    }
+}

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Linux as a [`Platform`]. Its pages, CPUs and locks have modules of their own.
+
+use crate::glue::{self, kmem_cache};
+use crate::lock::Lock;
+use core::ffi::c_void;
+use core::ptr::{self, NonNull};
+use ironheap_base::{Address, PlainStore};
+use ironheap_slab::{Freed, Platform};
+
+/// The platform.
+pub(crate) struct Linux;
+
+/// A cache of this platform. C knows it as `struct ironheap_cache`.
+pub(crate) type Cache = ironheap_slab::Cache<Linux>;
+
+/// The `struct kmem_cache` that stands for a [`Cache`] in the rest of the kernel.
+///
+/// # Invariants
+///
+/// It is initialised, and outlives the cache.
+#[derive(Clone, Copy)]
+pub(crate) struct Owner(NonNull<kmem_cache>);
+
+// SAFETY: Rust only passes the pointer to C, which uses a `struct kmem_cache` from any CPU.
+unsafe impl Sync for Owner {}
+
+impl Owner {
+    /// # Safety
+    ///
+    /// `cache` meets the type's invariants.
+    pub(crate) unsafe fn new(cache: NonNull<kmem_cache>) -> Self {
+        Self(cache)
+    }
+
+    #[inline(always)]
+    pub(crate) fn as_ptr(self) -> *mut kmem_cache {
+        self.0.as_ptr()
+    }
+}
+
+/// An address as C wants it.
+#[inline(always)]
+pub(crate) fn pointer(address: Address) -> *mut c_void {
+    address.0 as *mut c_void
+}
+
+impl Platform for Linux {
+    type Store = PlainStore;
+    type Lock = Lock;
+
+    #[inline]
+    fn shuffle_seed() -> Option<u64> {
+        // SAFETY: It can be called in any context in which memory can be allocated.
+        cfg!(CONFIG_SLAB_FREELIST_RANDOM).then(|| unsafe { glue::ironheap_random() })
+    }
+
+    #[inline]
+    unsafe fn construct(owner: &Owner, object: Address) {
+        // SAFETY: Only a cache with a constructor asks for this, and the object is unused.
+        unsafe { glue::ironheap_construct(owner.as_ptr(), pointer(object)) }
+    }
+
+    #[inline(always)]
+    unsafe fn freed(object: Freed<'_, Self>) {
+        let address = pointer(object.address);
+        let extension = object
+            .extension
+            .map_or(ptr::null_mut(), |array| array.as_ptr().cast());
+        // SAFETY: The caller holds the slot, and only C extends slabs, with the array it expects.
+        unsafe {
+            match object.owner {
+                Some(owner) => glue::ironheap_object_freed(
+                    owner.as_ptr(),
+                    object.node.0.into(),
+                    extension,
+                    object.index,
+                    address,
+                ),
+                None => glue::ironheap_large_freed(address),
+            }
+        }
+    }
+}

@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Violations: counting them, reporting them, and choosing what follows.
+
+use crate::glue::{self, ironheap_sequel};
+use crate::heap::heap;
+use crate::platform::{pointer, Cache};
+use core::ffi::{c_char, c_uint, c_ulong, CStr};
+use core::fmt::{self, Write};
+use core::ptr;
+use core::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed};
+use ironheap_base::{Address, Mistake, Response, Violation, ViolationKind};
+
+const KINDS: usize = ViolationKind::ALL.len();
+const _: () = assert!(KINDS == glue::IRONHEAP_VIOLATION_KINDS as usize);
+
+const DEFAULT_RESPONSE: Response = if cfg!(CONFIG_BUG_ON_DATA_CORRUPTION) {
+    Response::Oops
+} else {
+    Response::Warn
+};
+
+#[link_section = ".data..ro_after_init"]
+static RESPONSE: AtomicU8 = AtomicU8::new(DEFAULT_RESPONSE as u8);
+
+static COUNTS: [AtomicUsize; KINDS] = {
+    // Each use of the constant is a counter of its own.
+    #[allow(clippy::declare_interior_mutable_const)]
+    const ZERO: AtomicUsize = AtomicUsize::new(0);
+    [ZERO; KINDS]
+};
+
+fn response() -> Response {
+    let chosen = Response::ALL.get(usize::from(RESPONSE.load(Relaxed)));
+    chosen.copied().unwrap_or(DEFAULT_RESPONSE)
+}
+
+/// Text that always ends in a zero byte. What does not fit is cut off.
+struct Line {
+    bytes: [u8; 160],
+    len: usize,
+}
+
+impl Write for Line {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        let last = self.bytes.len() - 1;
+        for (to, from) in self.bytes[..last]
+            .iter_mut()
+            .skip(self.len)
+            .zip(text.bytes())
+        {
+            *to = from;
+            self.len += 1;
+        }
+        Ok(())
+    }
+}
+
+/// Counts and logs a violation. If it is `blocked`, the caller goes on to oops.
+fn report(violation: &Violation, caller: c_ulong, blocked: bool) {
+    COUNTS[violation.kind() as usize].fetch_add(1, Relaxed);
+    let sequel: ironheap_sequel = match response() {
+        Response::Panic => glue::IRONHEAP_PANIC,
+        _ if blocked => glue::IRONHEAP_NOTHING,
+        Response::Oops => glue::IRONHEAP_OOPS,
+        // SAFETY: It can be called in any context.
+        Response::Warn if unsafe { glue::ironheap_rate_limit_allows() } => glue::IRONHEAP_BACKTRACE,
+        Response::Warn => return,
+    };
+    let mut line = Line {
+        bytes: [0; 160],
+        len: 0,
+    };
+    // Writing to a `Line` cannot fail.
+    let _ = write!(line, "{violation}");
+    let (text, address) = (line.bytes.as_ptr().cast(), pointer(violation.address));
+    // SAFETY: The text ends in a zero byte. No lock or pin is held, so the task may be killed.
+    unsafe { glue::ironheap_log_violation(text, address, caller, sequel) }
+}
+
+#[no_mangle]
+extern "C" fn ironheap_report_refused_free(
+    expected: Option<&Cache>,
+    object: Address,
+    caller: c_ulong,
+) {
+    report(&heap().explain_refusal(object, expected), caller, false)
+}
+
+/// For an object that is not in the heap: one of KFENCE's.
+#[no_mangle]
+extern "C" fn ironheap_report_wrong_cache(
+    expected: &Cache,
+    actual: &Cache,
+    address: Address,
+    caller: c_ulong,
+) {
+    let violation = Violation {
+        mistake: Mistake::WrongCacheFree {
+            actual: actual.name(),
+        },
+        address,
+        cache: Some(expected.name()),
+    };
+    report(&violation, caller, false)
+}
+
+#[no_mangle]
+extern "C" fn ironheap_report_user_copy(
+    cache: Option<&Cache>,
+    address: Address,
+    offset: usize,
+    length: usize,
+    caller: c_ulong,
+) {
+    let violation = Violation {
+        mistake: Mistake::UsercopyOverrun { offset, length },
+        address,
+        cache: cache.map(Cache::name),
+    };
+    report(&violation, caller, true)
+}
+
+/// Says whether `name` is a response.
+///
+/// # Safety
+///
+/// `name` is a string, and the kernel is still booting.
+#[no_mangle]
+unsafe extern "C" fn ironheap_set_response(name: *const c_char) -> bool {
+    // SAFETY: The caller vouches for it.
+    let response = Response::from_name(unsafe { CStr::from_ptr(name) });
+    response
+        .map(|response| RESPONSE.store(response as u8, Relaxed))
+        .is_some()
+}
+
+#[no_mangle]
+extern "C" fn ironheap_response_name() -> *const c_char {
+    response().name().as_ptr()
+}
+
+/// Null if there is no such kind.
+#[no_mangle]
+extern "C" fn ironheap_violation_name(kind: c_uint) -> *const c_char {
+    ViolationKind::ALL
+        .get(kind as usize)
+        .map_or(ptr::null(), |kind| kind.counter_name().as_ptr())
+}
+
+#[no_mangle]
+extern "C" fn ironheap_violation_count(kind: c_uint) -> c_ulong {
+    COUNTS
+        .get(kind as usize)
+        .map_or(0, |count| count.load(Relaxed) as c_ulong)
+}

@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What the kernel expects of a kmem_cache. */
+
+#include <linux/rcupdate.h>
+
+#include "fixture.h"
+
+#define MAGIC 0x1207beefUL
+
+static atomic_long_t constructed;
+
+static void construct(void *object)
+{
+	*(unsigned long *)object = MAGIC;
+	atomic_long_inc(&constructed);
+}
+
+static void constructor_runs_once_for_each_slot(struct kunit *test)
+{
+	struct kmem_cache_args args = { .ctor = construct };
+	struct kmem_cache *s = test_cache_args(test, "built", 64, &args, 0);
+	unsigned long *object;
+	void **objects;
+
+	atomic_long_set(&constructed, 0);
+	migrate_disable();
+	objects = alloc_many(test, s, 1000);
+	for (size_t i = 0; i < 1000; i++)
+		KUNIT_EXPECT_EQ(test, *(unsigned long *)objects[i], MAGIC);
+
+	*(unsigned long *)objects[0] = 5;
+	kmem_cache_free(s, objects[0]);
+	object = must_alloc(test, s);
+	migrate_enable();
+	KUNIT_EXPECT_PTR_EQ(test, object, objects[0]);
+	KUNIT_EXPECT_EQ(test, *object, 5);
+	KUNIT_EXPECT_EQ(test, atomic_long_read(&constructed), usage_of(s).num_objs);
+	free_many(s, objects, 1000);
+}
+
+static void typesafe_slab_outlives_its_readers(struct kunit *test)
+{
+	struct kmem_cache *s = test_cache(test, "typesafe", 128, SLAB_TYPESAFE_BY_RCU);
+	void **objects = alloc_many(test, s, MANY);
+	size_t intact = 0;
+
+	for (size_t i = 0; i < MANY; i++)
+		memset(objects[i], 0x5a, 128);
+
+	rcu_read_lock();
+	free_many(s, objects, MANY);
+	KUNIT_EXPECT_LT(test, usage_of(s).num_objs, MANY / 2);
+	for (size_t i = 0; i < MANY; i++) {
+		struct slab *slab = virt_to_slab(objects[i]);
+
+		intact += slab && slab->slab_cache == s && !memchr_inv(objects[i], 0x5a, 128);
+	}
+	rcu_read_unlock();
+	KUNIT_EXPECT_EQ(test, intact, MANY);
+
+	/* One for the grace period that was under way, and one for the next. */
+	kmem_cache_shrink(s);
+	rcu_barrier();
+	rcu_barrier();
+	for (size_t i = 0; i < MANY; i++) {
+		struct slab *slab = virt_to_slab(objects[i]);
+
+		KUNIT_ASSERT_FALSE(test, slab && slab->slab_cache == s);
+	}
+}
+
+static void bulk_calls(struct kunit *test)
+{
+	struct kmem_cache *s = test_cache(test, "bulk", 200, 0);
+	void **objects = kunit_kcalloc(test, 500, sizeof(*objects), GFP_KERNEL);
+
+	KUNIT_ASSERT_NOT_NULL(test, objects);
+	for (size_t count = 0; count <= 500; count += count / 2 + 1) {
+		KUNIT_ASSERT_EQ(test, kmem_cache_alloc_bulk(s, GFP_KERNEL | __GFP_ZERO,
+							    count, objects), count);
+		KUNIT_EXPECT_EQ(test, usage_of(s).active_objs, count);
+		expect_disjoint(test, objects, count, 200);
+		for (size_t i = 0; i < count; i++) {
+			KUNIT_EXPECT_NULL(test, memchr_inv(objects[i], 0, 200));
+			memset(objects[i], 0xff, 200);
+		}
+		kmem_cache_free_bulk(s, count, objects);
+		KUNIT_EXPECT_EQ(test, usage_of(s).active_objs, 0);
+	}
+}
+
+static void bulk_free_takes_mixed_objects(struct kunit *test)
+{
+	struct kmem_cache *a = test_cache(test, "a", 24, 0);
+	struct kmem_cache *b = test_cache(test, "b", 3000, 0);
+	void *mixed[] = {
+		must_alloc(test, a), kmalloc(SZ_64K, GFP_KERNEL), must_alloc(test, b),
+		ZERO_SIZE_PTR, must_alloc(test, a),
+	};
+
+	kfree_bulk(ARRAY_SIZE(mixed), mixed);
+	KUNIT_EXPECT_EQ(test, usage_of(a).active_objs, 0);
+	KUNIT_EXPECT_EQ(test, usage_of(b).active_objs, 0);
+	KUNIT_EXPECT_EQ(test, ksize(mixed[1]), 0);
+}
+
+static void expect_aligned(struct kunit *test, struct kmem_cache *s, size_t align)
+{
+	void **objects = alloc_many(test, s, 20);
+
+	for (size_t i = 0; i < 20; i++)
+		KUNIT_EXPECT_EQ(test, (unsigned long)objects[i] % align, 0);
+	expect_disjoint(test, objects, 20, s->object_size);
+	free_many(s, objects, 20);
+}
+
+static void objects_are_aligned(struct kunit *test)
+{
+	for (unsigned int align = 8; align <= 4 * PAGE_SIZE; align *= 8) {
+		struct kmem_cache_args args = { .align = align };
+		char name[24];
+
+		snprintf(name, sizeof(name), "aligned-%u", align);
+		expect_aligned(test, test_cache_args(test, name, 100, &args, 0), align);
+	}
+	expect_aligned(test, test_cache(test, "line", 100, SLAB_HWCACHE_ALIGN), L1_CACHE_BYTES);
+	expect_aligned(test, test_cache(test, "odd", 1, 0), ARCH_SLAB_MINALIGN);
+	expect_aligned(test, test_cache(test, "huge", SZ_128K + 8, 0), ARCH_SLAB_MINALIGN);
+}
+
+static void like_caches_merge(struct kunit *test)
+{
+	struct kmem_cache *first, *second;
+	void *object;
+
+	first = kmem_cache_create("merged-first", 4993, NULL, 0);
+	second = kmem_cache_create("merged-second", 5000, NULL, 0);
+	KUNIT_ASSERT_NOT_NULL(test, first);
+	KUNIT_ASSERT_NOT_NULL(test, second);
+	if (first != second) {
+		kmem_cache_destroy(first);
+		kmem_cache_destroy(second);
+		kunit_skip(test, "needs slab_merge");
+	}
+
+	/* Zeroing covers the larger of the two sizes. */
+	migrate_disable();
+	object = must_alloc(test, second);
+	memset(object, 0xff, 5000);
+	kmem_cache_free(first, object);
+	kmem_cache_destroy(first);
+	object = kmem_cache_zalloc(second, GFP_KERNEL);
+	migrate_enable();
+	KUNIT_ASSERT_NOT_NULL(test, object);
+	KUNIT_EXPECT_NULL(test, memchr_inv(object, 0, 5000));
+	kmem_cache_free(second, object);
+	kmem_cache_destroy(second);
+}
+
+static void shrinking_leaves_only_slabs_in_use(struct kunit *test)
+{
+	struct kmem_cache *s = test_cache(test, "shrunk", 256, 0);
+	void **objects = alloc_many(test, s, MANY);
+
+	KUNIT_EXPECT_EQ(test, usage_of(s).active_objs, MANY);
+	free_many(s, objects + 1, MANY - 1);
+	KUNIT_EXPECT_NE(test, kmem_cache_shrink(s), 0);
+	KUNIT_EXPECT_EQ(test, usage_of(s).num_slabs, 1);
+	kmem_cache_free(s, objects[0]);
+	KUNIT_EXPECT_EQ(test, kmem_cache_shrink(s), 0);
+	KUNIT_EXPECT_EQ(test, usage_of(s).num_slabs, 0);
+}
+
+/* The kernel warns, and the cache stays for good. */
+static void live_object_survives_its_cache(struct kunit *test)
+{
+	struct kmem_cache *s = kmem_cache_create("abandoned", 64, NULL, SLAB_NO_MERGE);
+	void *object;
+
+	KUNIT_ASSERT_NOT_NULL(test, s);
+	s->flags |= SLAB_SKIP_KFENCE;
+	object = memset(must_alloc(test, s), 0x77, 64);
+	kmem_cache_destroy(s);
+	rcu_barrier();
+
+	KUNIT_EXPECT_TRUE(test, test_taint(TAINT_WARN));
+	KUNIT_EXPECT_NULL(test, memchr_inv(object, 0x77, 64));
+	KUNIT_EXPECT_EQ(test, ksize(object), 64);
+	kfree(object);
+	KUNIT_EXPECT_EQ(test, ksize(object), 0);
+}
+
+/* Follows the boot arguments init_on_alloc and init_on_free. */
+static void objects_are_wiped_as_configured(struct kunit *test)
+{
+	struct kmem_cache *s = test_cache(test, "wiped", 72, 0);
+	void *object, *again;
+
+	migrate_disable();
+	object = memset(must_alloc(test, s), 0xee, 72);
+	kmem_cache_free(s, object);
+	KUNIT_EXPECT_NULL(test, memchr_inv(object, want_init_on_free() ? 0 : 0xee, 72));
+
+	memset(object, 0xee, 72);
+	again = must_alloc(test, s);
+	migrate_enable();
+	KUNIT_EXPECT_PTR_EQ(test, again, object);
+	KUNIT_EXPECT_NULL(test, memchr_inv(again, want_init_on_alloc(GFP_KERNEL) ? 0 : 0xee, 72));
+	kmem_cache_free(s, again);
+}
+
+/* LKDTM has the copies that are stopped, since they oops. */
+static void copy_within_the_user_window_is_allowed(struct kunit *test)
+{
+	struct kmem_cache_args args = { .useroffset = 16, .usersize = 32 };
+	struct kmem_cache *s;
+	void *object;
+
+	if (!IS_ENABLED(CONFIG_HARDENED_USERCOPY))
+		kunit_skip(test, "needs CONFIG_HARDENED_USERCOPY");
+
+	s = test_cache_args(test, "window", 64, &args, 0);
+	object = must_alloc(test, s);
+	KUNIT_EXPECT_TRUE(test, ironheap_allows_user_copy(object + 16, 32));
+	KUNIT_EXPECT_TRUE(test, ironheap_allows_user_copy(object + 47, 1));
+	KUNIT_EXPECT_FALSE(test, ironheap_allows_user_copy(object + 15, 2));
+	KUNIT_EXPECT_FALSE(test, ironheap_allows_user_copy(object + 16, 33));
+	KUNIT_EXPECT_FALSE(test, ironheap_allows_user_copy(object + 17, SIZE_MAX));
+	kmem_cache_free(s, object);
+}
+
+static struct kunit_case cases[] = {
+	KUNIT_CASE(constructor_runs_once_for_each_slot),
+	KUNIT_CASE(typesafe_slab_outlives_its_readers),
+	KUNIT_CASE(bulk_calls),
+	KUNIT_CASE(bulk_free_takes_mixed_objects),
+	KUNIT_CASE(objects_are_aligned),
+	KUNIT_CASE(like_caches_merge),
+	KUNIT_CASE(shrinking_leaves_only_slabs_in_use),
+	KUNIT_CASE(live_object_survives_its_cache),
+	KUNIT_CASE(objects_are_wiped_as_configured),
+	KUNIT_CASE(copy_within_the_user_window_is_allowed),
+	{}
+};
+
+IRONHEAP_SUITE(ironheap_caches, cases);
