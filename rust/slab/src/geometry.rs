@@ -59,9 +59,9 @@ impl Geometry {
         }
     };
 
-    /// Lays out objects of `size` bytes, each at a multiple of `align` from the start of its
-    /// slab. Slabs exceed `max_order` only if one object does. Gives `None` if `size` is zero or
-    /// no block is large enough.
+    /// Lays out objects of `size` bytes, each at a multiple of `align`, rounded up to 8 bytes,
+    /// from the start of its slab. Slabs exceed `max_order` only if one object does. Gives `None`
+    /// if `size` is zero or no block is large enough.
     pub fn new(size: usize, align: usize, max_order: u8) -> Option<Self> {
         let align = align.max(1).checked_next_multiple_of(MIN_ALIGN)?;
         let stride = size

@@ -13,7 +13,7 @@ pub trait Platform: PageSource + Cpus + Sized + 'static {
     /// The lock of nodes and arenas.
     type Lock: RawLock;
 
-    /// A seed for the order of a new slab's slots, or `None` to leave them in order.
+    /// A seed for the order of a new slab's slots, or `None` for the same order in each.
     fn shuffle_seed() -> Option<u64>;
 
     /// Prepares one object of a new slab, if its cache has [`crate::Policy::construct`].

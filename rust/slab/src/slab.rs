@@ -7,7 +7,7 @@ use crate::list::{Linked, Links};
 use crate::meta::{Link, Meta};
 use crate::platform::{Cell, Platform};
 use crate::state::MapEntry;
-use core::mem::{offset_of, size_of};
+use core::mem::size_of;
 use core::ptr::NonNull;
 use ironheap_base::{Address, Block, Frame, Node, PAGE_SIZE};
 
@@ -64,7 +64,6 @@ pub(crate) struct Slab<P: Platform> {
     route: Cell<u16, P>,
     first_free: Cell<u16, P>,
     taken: Cell<u16, P>,
-    map: [Cell<u16, P>; 0],
 }
 
 impl<P: Platform> Linked<P> for Slab<P> {
@@ -75,12 +74,12 @@ impl<P: Platform> Linked<P> for Slab<P> {
 }
 
 impl<P: Platform> Slab<P> {
-    const MAP: usize = offset_of!(Self, map);
+    const MAP: usize = size_of::<Self>();
     const ENTRY: usize = size_of::<Cell<u16, P>>();
 
     /// The metadata that a slab of `objects` takes.
     pub(crate) fn metadata_bytes(objects: u16) -> usize {
-        (Self::MAP + usize::from(objects) * Self::ENTRY).max(size_of::<Self>())
+        Self::MAP + usize::from(objects) * Self::ENTRY
     }
 
     /// Describes `block` as a slab whose slots are all free, shuffled if there is a `seed`.
@@ -112,7 +111,6 @@ impl<P: Platform> Slab<P> {
             route: Cell::<_, P>::new(block.node.0 | reserves | cache.route_reasons),
             first_free: Cell::<_, P>::new(MapEntry::END),
             taken: Cell::<_, P>::new(0),
-            map: [],
         };
         // SAFETY: The caller vouches for `place`, and the map is filled before anyone sees it.
         unsafe {

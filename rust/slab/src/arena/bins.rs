@@ -8,12 +8,16 @@ use crate::list::List;
 use crate::meta::Meta;
 use crate::platform::{Cell, Platform};
 use core::ptr::NonNull;
+use ironheap_base::PAGE_SIZE;
 
 /// The bins that one word of the bitmap covers.
 const GROUP: usize = usize::BITS as usize;
 
 /// Below this each size has a bin to itself. From here on four bins share each power of two.
 const EXACT_BELOW: usize = GROUP * ALIGN;
+
+/// A chunk this large can serve whatever a new slab or sheaf needs, a level of the table included.
+const SPARE_FROM: usize = PAGE_SIZE + EXACT_BELOW;
 
 fn bin_of(size: usize) -> usize {
     if size < EXACT_BELOW {
@@ -79,7 +83,7 @@ impl<P: Platform> Bins<P> {
         self.bins[bin].push_front(chunk.mark_free());
         let group = &self.occupied[bin / GROUP];
         group.set(group.get() | 1 << (bin % GROUP));
-        if size >= EXACT_BELOW {
+        if size >= SPARE_FROM {
             self.spare_bytes.set(self.spare_bytes() + size);
         }
     }
@@ -92,7 +96,7 @@ impl<P: Platform> Bins<P> {
             let group = &self.occupied[bin / GROUP];
             group.set(group.get() & !(1 << (bin % GROUP)));
         }
-        if size >= EXACT_BELOW {
+        if size >= SPARE_FROM {
             self.spare_bytes.set(self.spare_bytes() - size);
         }
         chunk.mark_taken()

@@ -182,6 +182,23 @@ fn the_reserve_is_made_up_when_memory_returns() {
 }
 
 #[test]
+fn small_gaps_do_not_pass_for_a_reserve() {
+    let heap = boot(Config::default());
+    let cache = cache("late", 64);
+    let mut chunks = exhaust(600);
+    chunks.sort();
+    give_back(chunks.into_iter().step_by(2));
+    pages(|pages| pages.refuse(|_| false));
+
+    // This fits a gap, and must still add a block.
+    take(16).unwrap();
+    pages(|pages| pages.refuse(|call| call.order > 0));
+    assert!(heap.alloc(&cache, None, ORDINARY).is_some());
+    alloc(&cache);
+    assert!(cache.has_cached_on(0));
+}
+
+#[test]
 fn without_metadata_nothing_is_made_and_the_pages_go_back() {
     let heap = boot(Config::default());
     let cache = cache("starved", 64);
