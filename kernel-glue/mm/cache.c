@@ -39,18 +39,11 @@ void __init kmem_cache_init_late(void)
 	slab_state = FULL;
 }
 
-struct kmem_cache *alloc_cache_struct(gfp_t gfp)
+void *ironheap_zalloc_metadata(size_t bytes, gfp_t gfp)
 {
-	/* The array at the end is SLUB's alone. */
-	size_t bytes = offsetof(struct kmem_cache, node);
-	struct kmem_cache *s = ironheap_alloc_metadata(bytes, gfp);
+	void *place = ironheap_alloc_metadata(bytes, gfp);
 
-	return s ? memset(s, 0, bytes) : NULL;
-}
-
-void free_cache_struct(struct kmem_cache *s)
-{
-	ironheap_free_metadata(s);
+	return place ? memset(place, 0, bytes) : NULL;
 }
 
 /* Red zones, poisoning and tracking are not supported. */
@@ -130,12 +123,20 @@ static void drain_here(void *data)
 unsigned long ironheap_drain_and_shrink(struct kmem_cache *s)
 {
 	struct drain drain = { .cache = s->ironheap };
+	unsigned int cpu;
 
 	lockdep_assert_cpus_held();
-	do {
-		drain.incomplete = false;
-		on_each_cpu_cond(has_cached, drain_here, &drain, true);
-	} while (drain.incomplete);
+	on_each_cpu_cond(has_cached, drain_here, &drain, true);
+
+	/* One at a time now: on a busy machine, no round might catch them all. */
+	if (drain.incomplete) {
+		for_each_online_cpu(cpu) {
+			do {
+				drain.incomplete = false;
+				smp_call_function_single(cpu, drain_here, &drain, true);
+			} while (drain.incomplete);
+		}
+	}
 	return ironheap_cache_shrink(s->ironheap);
 }
 
@@ -151,10 +152,15 @@ int __kmem_cache_shrink(struct kmem_cache *s)
 
 int __kmem_cache_shutdown(struct kmem_cache *s)
 {
-	if (!ironheap_drain_and_shrink(s))
-		return 0;
-	ironheap_cache_log_leftovers(s->ironheap);
-	return -EBUSY;
+	void *sampled = ironheap_any_kfence_object(s);
+	unsigned long slabs = ironheap_drain_and_shrink(s);
+
+	/* KFENCE would take its object away, and Rust may have pinned it. */
+	if (sampled)
+		ironheap_log_leftover(s, sampled);
+	if (slabs)
+		ironheap_cache_log_leftovers(s->ironheap);
+	return sampled || slabs ? -EBUSY : 0;
 }
 
 void ironheap_log_leftover(struct kmem_cache *s, void *object)

@@ -108,9 +108,9 @@ noinline void kfree_refused(void *object, unsigned long caller,
 	}
 
 	/* KFENCE itself reports an address that is not one of its live objects. */
-	if (object == kfence_object_start(object)) {
+	actual = ironheap_kfence_cache_of(object);
+	if (actual) {
 		slab = virt_to_slab(object);
-		actual = slab->slab_cache;
 		if (expected && expected != actual) {
 			ironheap_report_wrong_cache(expected->ironheap,
 						    actual->ironheap, object,

@@ -15,10 +15,12 @@ struct kmem_cache;
 /* bindgen cannot expand the macros themselves. */
 enum {
 	IRONHEAP_GFP_DIRECT_RECLAIM = ___GFP_DIRECT_RECLAIM,
+	IRONHEAP_GFP_HIGH = ___GFP_HIGH,
 	IRONHEAP_GFP_KSWAPD_RECLAIM = ___GFP_KSWAPD_RECLAIM,
 	IRONHEAP_GFP_NOFAIL = ___GFP_NOFAIL,
 	IRONHEAP_GFP_NOMEMALLOC = ___GFP_NOMEMALLOC,
 	IRONHEAP_GFP_NOWARN = ___GFP_NOWARN,
+	IRONHEAP_GFP_RETRY_MAYFAIL = ___GFP_RETRY_MAYFAIL,
 	IRONHEAP_GFP_THISNODE = ___GFP_THISNODE,
 };
 
@@ -95,6 +97,7 @@ unsigned long ironheap_lock(raw_spinlock_t *lock);
 void ironheap_unlock(raw_spinlock_t *lock, unsigned long flags);
 void ironheap_preempt_disable(void);
 void ironheap_preempt_enable(void);
+void ironheap_cond_resched(void);
 void ironheap_start_grace_period(void);
 void ironheap_wait_for_grace_period(void);
 

@@ -34,6 +34,22 @@ static inline bool ironheap_charge(struct kmem_cache *s, struct list_lru *lru,
 
 void ironheap_tag(struct kmem_cache *s, void *object, gfp_t gfp);
 
+/* kfence.c */
+#ifdef CONFIG_KFENCE
+struct kmem_cache *ironheap_kfence_cache_of(const void *object);
+void *ironheap_any_kfence_object(struct kmem_cache *s);
+#else
+static inline struct kmem_cache *ironheap_kfence_cache_of(const void *object)
+{
+	return NULL;
+}
+
+static inline void *ironheap_any_kfence_object(struct kmem_cache *s)
+{
+	return NULL;
+}
+#endif
+
 /* report.c, for the tests. */
 void ironheap_reset_rate_limit(void);
 

@@ -2,8 +2,8 @@
 /*
  * The page allocator and NUMA, as Rust sees them.
  *
- * struct slab is filled in for the rest of the kernel. The allocator never
- * reads it.
+ * struct slab is filled in for memcg and the rest of the kernel. Which object
+ * is handed out, and whether a free is valid, never depend on it.
  */
 
 #include <linux/cpuset.h>

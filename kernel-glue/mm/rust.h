@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * What the C shims use of Rust. Each function is documented where it is
- * defined, in linux/.
+ * What the C shims use of Rust, beside the little that mm/slab.h declares. Each
+ * function is documented where it is defined, in linux/.
  */
 #ifndef MM_IRONHEAP_RUST_H
 #define MM_IRONHEAP_RUST_H
@@ -15,7 +15,6 @@ void ironheap_grace_period_ended(void);
 unsigned long ironheap_frame_limit(void);
 unsigned long ironheap_metadata_bytes(void);
 void *ironheap_alloc_metadata(size_t bytes, gfp_t gfp);
-void ironheap_free_metadata(void *place);
 
 int ironheap_cache_create(const struct ironheap_cache_spec *spec, gfp_t gfp,
 			  struct ironheap_cache **cache);
@@ -45,7 +44,6 @@ void ironheap_free_bulk(struct ironheap_cache *cache, size_t count,
 
 size_t ironheap_usable_size(const void *object);
 void *ironheap_slot_start(const void *address);
-unsigned int ironheap_slot_number(const void *address);
 bool ironheap_allows_user_copy(const void *address, size_t length);
 bool ironheap_cache_allows_user_copy(struct ironheap_cache *cache,
 				     size_t offset, size_t length);

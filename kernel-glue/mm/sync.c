@@ -43,6 +43,11 @@ void ironheap_preempt_enable(void)
 	preempt_enable();
 }
 
+void ironheap_cond_resched(void)
+{
+	cond_resched();
+}
+
 static void grace_period_ended(struct rcu_head *head)
 {
 	ironheap_grace_period_ended();
@@ -58,6 +63,6 @@ void ironheap_start_grace_period(void)
 void ironheap_wait_for_grace_period(void)
 {
 	rcu_barrier();
-	/* The callback may be about to be queued by a task that we preempted. */
+	/* It returns at once if another CPU has yet to queue the callback. */
 	cond_resched();
 }

@@ -93,7 +93,7 @@ static void flags_choose_the_cache(struct kunit *test)
 	void *accounted = kunit_kmalloc(test, 64, GFP_KERNEL_ACCOUNT);
 
 	KUNIT_EXPECT_STREQ(test, cache_of(reclaimable)->name, "kmalloc-rcl-64");
-	if (!mem_cgroup_kmem_disabled())
+	if (kmalloc_caches[KMALLOC_CGROUP][6] != kmalloc_caches[KMALLOC_NORMAL][6])
 		KUNIT_EXPECT_STREQ(test, cache_of(accounted)->name, "kmalloc-cg-64");
 }
 
@@ -108,6 +108,7 @@ static void buckets_are_caches_of_their_own(struct kunit *test)
 
 	buckets = buckets ?: kmem_buckets_create("ironheap-test", 0, 0, 0, NULL);
 	KUNIT_ASSERT_NOT_NULL(test, buckets);
+	KUNIT_EXPECT_NULL(test, virt_to_slab(buckets));
 	object = kmem_buckets_alloc(buckets, 100, GFP_KERNEL);
 	KUNIT_ASSERT_NOT_NULL(test, object);
 	KUNIT_EXPECT_STREQ(test, cache_of(object)->name, "ironheap-test-128");

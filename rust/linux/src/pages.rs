@@ -4,13 +4,14 @@
 
 use crate::glue::{
     self, gfp_t, ironheap_block, IRONHEAP_GFP_DIRECT_RECLAIM as DIRECT_RECLAIM,
-    IRONHEAP_GFP_KSWAPD_RECLAIM as KSWAPD_RECLAIM, IRONHEAP_GFP_NOFAIL as NOFAIL,
-    IRONHEAP_GFP_NOMEMALLOC as NOMEMALLOC, IRONHEAP_GFP_NOWARN as NOWARN,
+    IRONHEAP_GFP_HIGH as HIGH, IRONHEAP_GFP_KSWAPD_RECLAIM as KSWAPD_RECLAIM,
+    IRONHEAP_GFP_NOFAIL as NOFAIL, IRONHEAP_GFP_NOMEMALLOC as NOMEMALLOC,
+    IRONHEAP_GFP_NOWARN as NOWARN, IRONHEAP_GFP_RETRY_MAYFAIL as RETRY_MAYFAIL,
     IRONHEAP_GFP_THISNODE as THISNODE,
 };
 use crate::heap::machine;
 use crate::platform::{Linux, Owner};
-use core::ffi::c_int;
+use core::ffi::{c_int, c_uint};
 use core::mem::MaybeUninit;
 use ironheap_base::{
     Address, Block, Effort, Frame, Node, PageSource, Placement, Purpose, PAGE_SHIFT,
@@ -35,6 +36,32 @@ fn flags_for(effort: Effort, gfp: gfp_t) -> gfp_t {
         Effort::Modest => without_waiting,
         Effort::Full => gfp,
     }
+}
+
+/// The page allocator does not take `__GFP_NOFAIL` for blocks this large, so this does what it
+/// would: reclaim hard, then use part of the reserves, until it succeeds.
+///
+/// # Safety
+///
+/// `out` can be written, and `node` is possible or [`NO_NODE`].
+unsafe fn get_metadata_pages(
+    out: *mut ironheap_block,
+    gfp: gfp_t,
+    order: c_uint,
+    node: c_int,
+) -> bool {
+    // SAFETY: The caller vouches for the arguments.
+    let get = |gfp| unsafe { glue::ironheap_get_metadata_pages(out, gfp & !NOFAIL, order, node) };
+    if gfp & (NOFAIL | DIRECT_RECLAIM) != NOFAIL | DIRECT_RECLAIM {
+        return get(gfp);
+    }
+    let mut found = get(gfp | NOWARN | RETRY_MAYFAIL);
+    while !found {
+        // SAFETY: The flags allow sleeping.
+        unsafe { glue::ironheap_cond_resched() };
+        found = get(gfp | NOWARN | HIGH);
+    }
+    true
 }
 
 // SAFETY: The shims return naturally aligned blocks of the page allocator, in the direct map. The
@@ -81,13 +108,7 @@ unsafe impl PageSource for Linux {
                     objects.into(),
                 ),
                 Purpose::Large => glue::ironheap_get_large_pages(out, gfp, shift, node),
-                // The page allocator does not take `__GFP_NOFAIL` for blocks this large.
-                Purpose::Metadata => loop {
-                    let found = glue::ironheap_get_metadata_pages(out, gfp & !NOFAIL, shift, node);
-                    if found || gfp & (NOFAIL | DIRECT_RECLAIM) != NOFAIL | DIRECT_RECLAIM {
-                        break found;
-                    }
-                },
+                Purpose::Metadata => get_metadata_pages(out, gfp, shift, node),
             }
         };
         // SAFETY: A shim that succeeds fills the block in.

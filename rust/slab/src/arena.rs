@@ -13,7 +13,7 @@ use crate::platform::{Cell, Locked, Platform};
 use bins::Bins;
 use chunk::Chunk;
 use core::ptr::NonNull;
-use ironheap_base::{Block, Effort, Node, Placement, Purpose, PAGE_SIZE};
+use ironheap_base::{Block, Effort, Placement, Purpose, PAGE_SIZE};
 
 /// The alignment of everything that an arena hands out.
 pub(crate) const ALIGN: usize = 8;
@@ -36,22 +36,22 @@ fn order_for<P: Platform>(bytes: usize) -> Option<u8> {
     Block::order_for(bytes.checked_add(2 * PAGE_SIZE + Chunk::<P>::REGION_OVERHEAD)?)
 }
 
-/// The metadata of one node.
+/// Blocks of metadata, and the chunks in them.
 pub(crate) struct Arena<P: Platform> {
     bins: Locked<Bins<P>, P>,
     /// Whether the bins hold less than the reserve. Kept apart so that reading it takes no lock.
     low: Cell<u8, P>,
     block_bytes: Cell<usize, P>,
-    node: Node,
+    placement: Placement,
 }
 
 impl<P: Platform> Arena<P> {
-    pub(crate) fn new(node: Node) -> Self {
+    pub(crate) fn new(placement: Placement) -> Self {
         Self {
             bins: Locked::<_, P>::new(Bins::new()),
             low: Cell::<_, P>::new(1),
             block_bytes: Cell::<_, P>::new(0),
-            node,
+            placement,
         }
     }
 
@@ -126,8 +126,8 @@ impl<P: Platform> Arena<P> {
         request: P::Request,
     ) -> Option<Meta<Chunk<P>>> {
         let least = order_for::<P>(bytes)?;
-        let placement = Placement::Prefer(self.node);
-        let alloc = |order, effort| P::alloc(Purpose::Metadata, order, placement, effort, request);
+        let alloc =
+            |order, effort| P::alloc(Purpose::Metadata, order, self.placement, effort, request);
         let usual = (least < USUAL_ORDER).then(|| alloc(USUAL_ORDER, Effort::Opportunistic));
         let block = usual.flatten().or_else(|| alloc(least, effort))?;
         let (start, len) = interior(&block)?;

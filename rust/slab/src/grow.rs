@@ -114,9 +114,9 @@ impl<P: Platform> Heap<P> {
         request: P::Request,
     ) -> Option<Meta<Slab<P>>> {
         let arena = self.arena(block.node);
-        let prepared = self
-            .table
-            .prepare(block.frame, 1 << block.order, arena, request);
+        let prepared =
+            self.table
+                .prepare(block.frame, 1 << block.order, self.table_arena(), request);
         let Some(place) =
             prepared.and_then(|()| arena.alloc(Slab::<P>::metadata_bytes(objects), request))
         else {

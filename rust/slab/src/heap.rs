@@ -11,7 +11,7 @@ use crate::retire::Retired;
 use crate::table::FrameTable;
 use core::mem::size_of;
 use core::ptr::NonNull;
-use ironheap_base::{Frame, Name, Node};
+use ironheap_base::{Frame, Name, Node, Placement};
 
 /// The arena of what belongs to no node in particular.
 const COMMON: Node = Node(0);
@@ -41,6 +41,7 @@ pub enum CreateError {
 /// The allocator. The value itself never changes, so it can be kept in read-only memory.
 pub struct Heap<P: Platform> {
     pub(crate) table: FrameTable<P>,
+    /// One for each node, and a last one for the table.
     arenas: MetaSlice<Arena<P>>,
     pub(crate) retired: Meta<Retired<P>>,
     /// Stands in for a cache in the descriptors of large objects.
@@ -60,20 +61,24 @@ impl<P: Platform> Heap<P> {
     ///
     /// The heap is only ever given caches that it made itself.
     pub unsafe fn new(spec: HeapSpec, request: P::Request) -> Option<Self> {
-        let fixed_bytes = MetaSlice::<Arena<P>>::bytes(P::nodes())
+        let fixed_bytes = MetaSlice::<Arena<P>>::bytes(P::nodes() + 1)
             + size_of::<Retired<P>>()
             + FrameTable::<P>::metadata_bytes(spec.frames);
         let first = FirstBlock::new::<P>(fixed_bytes, request)?;
-        let new_arena = |node| Arena::new(Node(node as u16));
+        let new_arena = |index| {
+            let node = (index < P::nodes()).then_some(Node(index as u16));
+            Arena::new(node.map_or(Placement::Anywhere, Placement::Prefer))
+        };
         // SAFETY: The block has room for these three in a row, and all are made of words.
         let (arenas, retired, table) = unsafe {
-            let arenas = MetaSlice::new::<P>(first.start(), P::nodes(), new_arena);
+            let arenas = MetaSlice::new::<P>(first.start(), P::nodes() + 1, new_arena);
             let retired = Meta::new::<P>(arenas.end(), Retired::new());
             let root = retired.offset(size_of::<Retired<P>>() as isize);
             (arenas, retired, FrameTable::new(root, spec.frames))
         };
         let common = arenas.get(usize::from(COMMON.0))?;
         first.give_rest_to(common);
+        arenas.last()?.make_up_reserve(request);
 
         let large = CacheSpec {
             name: spec.large_name,
@@ -162,6 +167,11 @@ impl<P: Platform> Heap<P> {
     /// The first frame that the heap cannot use.
     pub fn frame_limit(&self) -> Frame {
         self.table.end()
+    }
+
+    /// The table is never freed. Among descriptors it would keep their blocks for good.
+    pub(crate) fn table_arena(&self) -> &Arena<P> {
+        &self.arenas[P::nodes()]
     }
 
     pub(crate) fn arena(&self, node: Node) -> &Arena<P> {

@@ -150,8 +150,30 @@ impl<P: Platform> Heap<P> {
 
     /// Calls `visit`, with the task pinned, for each slot that is in `state` throughout the walk.
     /// Slots that change meanwhile may or may not be visited.
-    pub fn for_each_slot(&self, state: SlotState, mut visit: impl FnMut(&Object<'_, P>)) {
+    pub fn for_each_slot(&self, state: SlotState, visit: impl FnMut(&Object<'_, P>)) {
+        self.walk(None, state, visit)
+    }
+
+    /// [`Heap::for_each_slot`] for one cache.
+    pub fn for_each_slot_of(
+        &self,
+        cache: &Cache<P>,
+        state: SlotState,
+        visit: impl FnMut(&Object<'_, P>),
+    ) {
+        self.walk(Some(cache), state, visit)
+    }
+
+    fn walk(
+        &self,
+        only: Option<&Cache<P>>,
+        state: SlotState,
+        mut visit: impl FnMut(&Object<'_, P>),
+    ) {
         self.table.for_each_slab(|slab, _pin| {
+            if only.is_some_and(|cache| !ptr::eq(cache, &*slab.cache)) {
+                return;
+            }
             let slots = (0..).map_while(|index| slab.slot_at(index));
             for view in slots.filter(|view| view.entry().state() == state) {
                 visit(&Object {

@@ -47,6 +47,8 @@ impl<P: Platform> Heap<P> {
             // SAFETY: No slot is live or can become so, and this is the policy's only release.
             unsafe { release_pages(&slab) };
         }
+        // Whoever waits for the grace period must not keep this task from starting it.
+        let _pin = P::pin();
         let batches = self.retired.0.lock();
         if batches.ageing.is_empty() {
             batches.ageing.push_back(slab);

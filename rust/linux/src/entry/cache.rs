@@ -113,11 +113,8 @@ extern "C" fn ironheap_cache_shrink(cache: &Cache) -> c_ulong {
 #[no_mangle]
 extern "C" fn ironheap_cache_log_leftovers(cache: &Cache) {
     let mut logged = 0;
-    heap().for_each_slot(SlotState::Live, |object| {
-        if let Some(owner) = object
-            .owner()
-            .filter(|_| logged < LEFTOVERS_LOGGED && object.is_in(cache))
-        {
+    heap().for_each_slot_of(cache, SlotState::Live, |object| {
+        if let Some(owner) = object.owner().filter(|_| logged < LEFTOVERS_LOGGED) {
             logged += 1;
             // SAFETY: An owner is a valid cache, and the address is only printed.
             unsafe { glue::ironheap_log_leftover(owner.as_ptr(), pointer(object.address())) }

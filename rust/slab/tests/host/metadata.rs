@@ -100,9 +100,9 @@ fn chunks_of_mixed_sizes_stay_apart_and_all_come_back() {
             }
         }
         held.into_iter().for_each(check_and_free);
-        // The first block, and one that was kept, or never used, as the reserve.
+        // The first block, the table's, and one that was kept, or never used, as the reserve.
         assert!(
-            pages(|pages| pages.held().count()) <= 2,
+            pages(|pages| pages.held().count()) <= 3,
             "{}",
             heap.metadata_bytes()
         );
@@ -123,11 +123,25 @@ fn free_neighbours_merge_in_any_order() {
 #[test]
 fn empty_blocks_go_back() {
     let heap = boot(Config::default());
+    let at_boot = heap.metadata_bytes();
     let chunks = Vec::from_iter((0..4000).map(|_| take(1000).unwrap()));
-    assert!(heap.metadata_bytes() > 4_000_000);
-    assert!(heap.metadata_bytes() < 4_500_000);
+    assert!(heap.metadata_bytes() - at_boot > 3_900_000);
+    assert!(heap.metadata_bytes() - at_boot < 4_400_000);
     give_back(chunks);
-    assert_eq!(heap.metadata_bytes(), BLOCK);
+    assert_eq!(heap.metadata_bytes(), at_boot);
+}
+
+#[test]
+fn the_table_keeps_no_block_of_descriptors_after_a_peak() {
+    let heap = boot(Config::default());
+    let cache = cache("peak", 512);
+    let at_boot = heap.metadata_bytes();
+    let objects = alloc_many(&cache, 6000 * objects_per_slab(&cache));
+    assert!(heap.metadata_bytes() >= at_boot + 3 * BLOCK);
+    free_all(objects);
+    assert_eq!(squeeze(&cache), 0);
+    end_all_grace_periods();
+    assert_eq!(heap.metadata_bytes(), at_boot);
 }
 
 #[test]
