@@ -54,7 +54,7 @@ impl Default for Options {
             parallel_tcg: false,
             modules: Vec::new(),
             timeout: None,
-            watchdog: Some(Duration::from_secs(60)),
+            watchdog: Some(Duration::from_secs(30)),
             console: None,
             gdb: false,
             streams: Streams::Capture,

@@ -55,6 +55,8 @@ if [ "$heartbeat" = yes ]; then
 		# Sleeps without a fork.
 		read -r -t 2 _
 	done <>$job/silence &
+	# A busy guest is not a hung one.
+	renice -n -20 -p $!
 fi
 # A port can be open only once, so the command gets pipes: it may open /dev/stdout.
 cat /dev/vport0p1 >$job/stdin &

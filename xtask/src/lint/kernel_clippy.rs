@@ -6,9 +6,11 @@
 //! the compiler, writing elsewhere.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{ensure, Result};
+use regex_lite::Regex;
 use walkdir::WalkDir;
 
 use super::module_sources;
@@ -64,6 +66,7 @@ pub fn run(project: &Project) -> Result<()> {
         shell
             .env("RUSTC_BOOTSTRAP", "1")
             .env("CLIPPY_CONF_DIR", &kernel.tree);
+        shell.envs(exported_paths(&file)?);
         let finished = process::capture(shell, "clippy")?;
         for diagnostic in Diagnostic::all_in(&finished.output) {
             let our_place = diagnostic.places().find_map(|place| {
@@ -111,6 +114,17 @@ fn saved_commands(folder: &Path) -> Vec<PathBuf> {
         object.is_some_and(|object| object.ends_with(".o") && path.with_file_name(object).exists())
     };
     paths.filter(has_object).collect()
+}
+
+/// A saved command lacks the variables that its Makefile exports, which is how
+/// a crate learns where its generated source is.
+fn exported_paths(saved: &Path) -> Result<Vec<(String, PathBuf)>> {
+    let makefile = fs::read_to_string(saved.with_file_name("Makefile")).unwrap_or_default();
+    let export = Regex::new(r"export (\w+) := \$\(abspath \$\(obj\)/(\S+)\)")?;
+    Ok(export
+        .captures_iter(&makefile)
+        .map(|parts| (parts[1].to_owned(), saved.with_file_name(&parts[2])))
+        .collect())
 }
 
 /// The rustc command in a `.cmd` file, changed to check with `$CLIPPY` and write

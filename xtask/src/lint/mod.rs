@@ -163,6 +163,8 @@ fn checkpatch(project: &Project) -> Result<()> {
         perl.current_dir(&project.root)
             .arg(source.path.join("scripts/checkpatch.pl"));
         perl.args(["--no-tree", "--terse", "--no-summary", "--show-types", mode]);
+        // It takes whatever git tracks for a source file, even a patch.
+        perl.env("GIT_DIR", source.path.join(".git"));
         // Signing off and MAINTAINERS are for whoever submits a patch upstream.
         perl.args(["--no-signoff", "--ignore", "FILE_PATH_CHANGES"]);
         perl.args(inputs.iter().map(|input| project.relative(input)));

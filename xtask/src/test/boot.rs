@@ -91,7 +91,7 @@ fn options_for(entry: &Entry, case: Option<&str>) -> Options {
             kunit
                 .module
                 .as_ref()
-                .map_or(vec!["true"], |module| vec!["modprobe", module]),
+                .map_or(vec!["true"], |module| vec!["sh", "kunit.sh", module]),
             format!(
                 "kunit.filter_glob={}",
                 case.map_or(kunit.suites.clone(), |case| glob(&kunit.suites, case))

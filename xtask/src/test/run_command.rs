@@ -223,10 +223,7 @@ fn panic(runner: &Runner) -> Result<()> {
 }
 
 fn hang(runner: &Runner) -> Result<()> {
-    let script = format!(
-        "echo 3 >/sys/module/rcupdate/parameters/rcu_cpu_stall_timeout; {}",
-        provoke("LOOP")
-    );
+    let script = provoke("LOOP");
     expect(
         &runner.shell(&["--smp", "1"], &script)?,
         KERNEL_FAILED,
