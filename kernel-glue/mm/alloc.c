@@ -2,6 +2,10 @@
 /*
  * The allocation entry points. Rust finds the object; these run the kernel's
  * hooks around it, which are macros, static keys and tracepoints.
+ *
+ * When no hook has anything to do, an entry point saves no register and leaves
+ * for Rust by a tail call. Otherwise it leaves for a function named *_hooked,
+ * whose prefix KFENCE looks for to find the caller in a backtrace.
  */
 
 #include <linux/export.h>
@@ -12,17 +16,45 @@
 #include "../internal.h"
 #include "internal.h"
 
+/* Options whose hooks have work at every allocation. */
+#define ALWAYS_HOOKED							\
+	(IS_ENABLED(CONFIG_DEBUG_ATOMIC_SLEEP) || IS_ENABLED(CONFIG_LOCKDEP) || \
+	 IS_ENABLED(CONFIG_FAILSLAB) || IS_ENABLED(CONFIG_DEBUG_KMEMLEAK))
+
+/*
+ * Whether might_alloc() could do anything. Debugging aside, it calls
+ * __cond_resched() at most, and with preemptible RCU that only acts on this
+ * same test.
+ */
+static __always_inline bool might_alloc_matters(void)
+{
+	if (ALWAYS_HOOKED || IS_ENABLED(CONFIG_PREEMPT_VOLUNTARY_BUILD))
+		return true;
+	return IS_ENABLED(CONFIG_PREEMPT_DYNAMIC) && should_resched(0);
+}
+
+static __always_inline bool kfence_wants_sample(void)
+{
+#ifdef CONFIG_KFENCE
+	return static_branch_unlikely(&kfence_allocation_key) &&
+	       atomic_read(&kfence_allocation_gate) <= 0;
+#else
+	return false;
+#endif
+}
+
 static __always_inline bool may_proceed(struct kmem_cache *s, gfp_t gfp)
 {
 	gfp &= gfp_allowed_mask;
-	might_alloc(gfp);
+	if (might_alloc_matters())
+		might_alloc(gfp);
 	return likely(!should_failslab(s, gfp));
 }
 
 static __always_inline void zero_if_wanted(struct kmem_cache *s, void *object,
 					   gfp_t gfp)
 {
-	if (unlikely(slab_want_init_on_alloc(gfp, s)))
+	if (slab_want_init_on_alloc(gfp, s))
 		memset(object, 0, s->object_size);
 }
 
@@ -40,16 +72,23 @@ static __always_inline bool must_charge(struct kmem_cache *s, gfp_t gfp)
 	       ((gfp & __GFP_ACCOUNT) || (s->flags & SLAB_ACCOUNT));
 }
 
-/* Apart from its callers, which would get a stack canary for &object. */
-static noinline void *charge_one(struct kmem_cache *s, struct list_lru *lru,
-				 gfp_t gfp, void *object)
+static __always_inline bool needs_hooks(struct kmem_cache *s, gfp_t gfp)
 {
-	return ironheap_charge(s, lru, gfp, 1, &object) ? object : NULL;
+	return unlikely(slab_want_init_on_alloc(gfp, s) || must_charge(s, gfp) ||
+			might_alloc_matters() || kfence_wants_sample() ||
+			mem_alloc_profiling_enabled());
 }
 
-static __always_inline void *alloc_one(struct kmem_cache *s,
-				       struct list_lru *lru, gfp_t gfp,
-				       int node, size_t size)
+static __always_inline void *alloc_bare(struct kmem_cache *s, gfp_t gfp, int node)
+{
+	if (node == NUMA_NO_NODE)
+		return ironheap_alloc(s->ironheap, gfp);
+	return ironheap_alloc_on_node(s->ironheap, gfp, node);
+}
+
+static __always_inline void *alloc_hooked(struct kmem_cache *s,
+					  struct list_lru *lru, gfp_t gfp,
+					  int node, size_t size)
 {
 	void *object;
 
@@ -59,17 +98,26 @@ static __always_inline void *alloc_one(struct kmem_cache *s,
 	/* KFENCE zeroes and constructs its own objects. */
 	object = kfence_alloc(s, size, gfp);
 	if (likely(!object)) {
-		if (node == NUMA_NO_NODE)
-			object = ironheap_alloc(s->ironheap, gfp);
-		else
-			object = ironheap_alloc_on_node(s->ironheap, gfp, node);
+		object = alloc_bare(s, gfp, node);
 		if (unlikely(!object))
 			return NULL;
 		zero_if_wanted(s, object, gfp);
 	}
 	track(s, object, gfp);
-	if (must_charge(s, gfp))
-		return charge_one(s, lru, gfp, object);
+	if (must_charge(s, gfp) && unlikely(!ironheap_charge(s, lru, gfp, object))) {
+		ironheap_free(object, _THIS_IP_);
+		return NULL;
+	}
+	return object;
+}
+
+static noinline void *kmem_cache_alloc_hooked(struct kmem_cache *s, gfp_t gfp,
+					      int node, struct list_lru *lru,
+					      unsigned long caller)
+{
+	void *object = alloc_hooked(s, lru, gfp, node, s->object_size);
+
+	trace_kmem_cache_alloc(caller, object, s, gfp, node);
 	return object;
 }
 
@@ -77,10 +125,9 @@ static __always_inline void *cache_alloc(struct kmem_cache *s,
 					 struct list_lru *lru, gfp_t gfp,
 					 int node)
 {
-	void *object = alloc_one(s, lru, gfp, node, s->object_size);
-
-	trace_kmem_cache_alloc(_RET_IP_, object, s, gfp, node);
-	return object;
+	if (needs_hooks(s, gfp) || trace_kmem_cache_alloc_enabled())
+		return kmem_cache_alloc_hooked(s, gfp, node, lru, _RET_IP_);
+	return alloc_bare(s, gfp, node);
 }
 
 void *kmem_cache_alloc_noprof(struct kmem_cache *s, gfp_t gfp)
@@ -124,13 +171,11 @@ int kmem_cache_alloc_bulk_noprof(struct kmem_cache *s, gfp_t gfp, size_t count,
 		for (i = 0; i < filled; i++)
 			track(s, objects[i], gfp);
 	}
-	if (unlikely(filled < count)) {
-		kmem_cache_free_bulk(s, filled, objects);
-		return 0;
-	}
-	if (must_charge(s, gfp) && !ironheap_charge(s, NULL, gfp, count, objects))
-		return 0;
-	return count;
+	if (likely(filled == count) &&
+	    (!must_charge(s, gfp) || ironheap_charge_all(s, gfp, count, objects)))
+		return count;
+	kmem_cache_free_bulk(s, filled, objects);
+	return 0;
 }
 EXPORT_SYMBOL(kmem_cache_alloc_bulk_noprof);
 
@@ -159,14 +204,23 @@ void *__kmalloc_large_node_noprof(size_t size, gfp_t gfp, int node)
 }
 EXPORT_SYMBOL(__kmalloc_large_node_noprof);
 
+static noinline void *__kmalloc_hooked(struct kmem_cache *s, gfp_t gfp,
+				       size_t size, int node,
+				       unsigned long caller)
+{
+	void *object = alloc_hooked(s, NULL, gfp, node, size);
+
+	trace_kmalloc(caller, object, size, s->size, gfp, node);
+	return object;
+}
+
 static __always_inline void *kmalloc_from(struct kmem_cache *s, size_t size,
 					  gfp_t gfp, int node,
 					  unsigned long caller)
 {
-	void *object = alloc_one(s, NULL, gfp, node, size);
-
-	trace_kmalloc(caller, object, size, s->size, gfp, node);
-	return object;
+	if (needs_hooks(s, gfp) || trace_kmalloc_enabled())
+		return __kmalloc_hooked(s, gfp, size, node, caller);
+	return alloc_bare(s, gfp, node);
 }
 
 void *__kmalloc_cache_noprof(struct kmem_cache *s, gfp_t gfp, size_t size)

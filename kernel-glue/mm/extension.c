@@ -50,14 +50,11 @@ void ironheap_tag(struct kmem_cache *s, void *object, gfp_t gfp)
 #endif
 
 #ifdef CONFIG_MEMCG
-/* Charges new objects, or frees them all. */
-bool ironheap_charge(struct kmem_cache *s, struct list_lru *lru, gfp_t gfp,
-		     size_t count, void **objects)
+/* Apart from its callers, which would get a stack canary for &object. */
+bool ironheap_charge_slowly(struct kmem_cache *s, struct list_lru *lru,
+			    gfp_t gfp, void *object)
 {
-	if (likely(__memcg_slab_post_alloc_hook(s, lru, gfp, count, objects)))
-		return true;
-	kmem_cache_free_bulk(s, count, objects);
-	return false;
+	return __memcg_slab_post_alloc_hook(s, lru, gfp, 1, &object);
 }
 
 static bool charge_large(struct folio *folio, gfp_t gfp)
@@ -78,7 +75,7 @@ static bool charge_large(struct folio *folio, gfp_t gfp)
 static bool charge_later(void *object, gfp_t gfp)
 {
 	struct slab *slab = virt_to_slab(object);
-	struct slabobj_ext *exts;
+	struct slabobj_ext *ext;
 	struct kmem_cache *s;
 
 	if (!slab)
@@ -89,10 +86,11 @@ static bool charge_later(void *object, gfp_t gfp)
 	if (is_kmalloc_normal(s))
 		return true;
 
-	exts = slab_obj_exts(slab);
-	if (exts && exts[obj_to_index(s, slab, object)].objcg)
-		return true;
-	return __memcg_slab_post_alloc_hook(s, NULL, gfp, 1, &object);
+	if (is_kfence_address(object))
+		ext = slab_obj_exts(slab);
+	else
+		ext = ironheap_extension_of(object, sizeof(*ext)).place;
+	return (ext && ext->objcg) || ironheap_charge(s, NULL, gfp, object);
 }
 #endif /* CONFIG_MEMCG */
 

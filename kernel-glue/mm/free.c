@@ -13,19 +13,41 @@
 
 #include "internal.h"
 
+static __always_inline void free_any(const void *object, unsigned long caller)
+{
+	if (likely(!ZERO_OR_NULL_PTR(object)))
+		ironheap_free(object, caller);
+}
+
+/* Inline, a tracepoint makes its function save registers even while it is off. */
+static noinline void kfree_traced(const void *object, unsigned long caller)
+{
+	trace_kfree(caller, object);
+	free_any(object, caller);
+}
+
 void kfree(const void *object)
 {
-	trace_kfree(_RET_IP_, object);
-	if (unlikely(ZERO_OR_NULL_PTR(object)))
-		return;
-	ironheap_free(object, _RET_IP_);
+	if (trace_kfree_enabled())
+		kfree_traced(object, _RET_IP_);
+	else
+		free_any(object, _RET_IP_);
 }
 EXPORT_SYMBOL(kfree);
 
+static noinline void kmem_cache_free_traced(struct kmem_cache *s, void *object,
+					    unsigned long caller)
+{
+	trace_kmem_cache_free(caller, object, s);
+	ironheap_free_to(s->ironheap, object, caller);
+}
+
 void kmem_cache_free(struct kmem_cache *s, void *object)
 {
-	trace_kmem_cache_free(_RET_IP_, object, s);
-	ironheap_free_to(s->ironheap, object, _RET_IP_);
+	if (trace_kmem_cache_free_enabled())
+		kmem_cache_free_traced(s, object, _RET_IP_);
+	else
+		ironheap_free_to(s->ironheap, object, _RET_IP_);
 }
 EXPORT_SYMBOL(kmem_cache_free);
 

@@ -22,15 +22,32 @@ void ironheap_watch_hotplug(void);
 
 /* extension.c */
 #ifdef CONFIG_MEMCG
-bool ironheap_charge(struct kmem_cache *s, struct list_lru *lru, gfp_t gfp,
-		     size_t count, void **objects);
-#else
-static inline bool ironheap_charge(struct kmem_cache *s, struct list_lru *lru,
-				   gfp_t gfp, size_t count, void **objects)
-{
-	return true;
-}
+bool ironheap_charge_slowly(struct kmem_cache *s, struct list_lru *lru,
+			    gfp_t gfp, void *object);
 #endif
+
+static __always_inline bool ironheap_charge(struct kmem_cache *s,
+					    struct list_lru *lru, gfp_t gfp,
+					    void *object)
+{
+#ifdef CONFIG_MEMCG
+	int err = lru ? -ENOENT : memcg_slab_charge(s, gfp, object);
+
+	return err == -ENOENT ? ironheap_charge_slowly(s, lru, gfp, object) : !err;
+#else
+	return true;
+#endif
+}
+
+static inline bool ironheap_charge_all(struct kmem_cache *s, gfp_t gfp,
+				       size_t count, void **objects)
+{
+#ifdef CONFIG_MEMCG
+	return __memcg_slab_post_alloc_hook(s, NULL, gfp, count, objects);
+#else
+	return true;
+#endif
+}
 
 void ironheap_tag(struct kmem_cache *s, void *object, gfp_t gfp);
 

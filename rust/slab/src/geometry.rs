@@ -8,7 +8,7 @@ use ironheap_base::{Block, MAX_ORDER, PAGE_SHIFT, PAGE_SIZE};
 const MIN_ALIGN: usize = 8;
 
 /// A slab of fewer objects costs too many calls for pages.
-const MIN_OBJECTS: usize = 8;
+const MIN_OBJECTS: usize = 24;
 
 /// A slab may leave one part in this many unused before a larger one is considered.
 const WASTE_DIVISOR: usize = 32;

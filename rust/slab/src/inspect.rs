@@ -4,11 +4,12 @@
 
 use crate::cache::Cache;
 use crate::heap::Heap;
+use crate::meta::Meta;
 use crate::platform::Platform;
 use crate::slab::{Route, SlotView};
 use crate::state::SlotState;
 use core::marker::PhantomData;
-use core::ptr;
+use core::ptr::{self, NonNull};
 use ironheap_base::{Address, Mistake, Node, Violation};
 
 /// A slot as seen by a pinned task. Unless that task holds it, its state may change at any time.
@@ -43,8 +44,15 @@ impl<P: Platform> Object<'_, P> {
     }
 
     /// The node that it is on.
+    #[inline]
     pub fn node(&self) -> Node {
         self.view.slab.route().node()
+    }
+
+    /// What [`Heap::extend_slab`] gave its slab.
+    #[inline]
+    pub fn extension(&self) -> Option<NonNull<u8>> {
+        self.view.slab.extension.acquire().map(Meta::place)
     }
 
     /// Whether it is one of `cache`'s.

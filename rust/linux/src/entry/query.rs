@@ -4,7 +4,7 @@
 
 use crate::heap::heap;
 use crate::platform::{Cache, Linux};
-use core::ffi::{c_uint, c_ulong};
+use core::ffi::{c_long, c_uint, c_ulong};
 use ironheap_base::{Address, Cpus};
 
 /// Zero for anything but the start of a live object.
@@ -27,6 +27,28 @@ extern "C" fn ironheap_slot_number(address: Address) -> c_uint {
     heap()
         .locate(address, &Linux::pin())
         .map_or(0, |slot| slot.index() as c_uint)
+}
+
+/// `struct ironheap_extension`.
+#[repr(C)]
+struct Extension {
+    place: Address,
+    node: c_long,
+}
+
+/// The slot's part of its slab's extension, of `bytes` for each slot, or null if there is none.
+#[no_mangle]
+extern "C" fn ironheap_extension_of(address: Address, bytes: usize) -> Extension {
+    let pin = Linux::pin();
+    let found = heap().locate(address, &pin).and_then(|slot| {
+        let array = Address(slot.extension()?.as_ptr() as usize);
+        Some((
+            array.plus(slot.index().wrapping_mul(bytes)),
+            slot.node().0.into(),
+        ))
+    });
+    let (place, node) = found.unwrap_or((Address(0), 0));
+    Extension { place, node }
 }
 
 #[no_mangle]
