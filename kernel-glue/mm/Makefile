@@ -7,6 +7,7 @@ KCSAN_SANITIZE := n
 
 obj-y += alloc.o cache.o extension.o free.o hotplug.o pages.o query.o
 obj-y += report.o sync.o
+obj-$(CONFIG_MODULES) += exports.o
 obj-$(CONFIG_KFENCE) += kfence.o
 obj-$(CONFIG_SLUB_DEBUG) += slub_debug.o
 obj-$(CONFIG_SYSFS) += sysfs.o

@@ -44,7 +44,10 @@ static noinline void kmem_cache_free_traced(struct kmem_cache *s, void *object,
 
 void kmem_cache_free(struct kmem_cache *s, void *object)
 {
-	if (trace_kmem_cache_free_enabled())
+	/* SLUB survives a NULL cache, and LKDTM passes one. */
+	if (unlikely(!s))
+		ironheap_free(object, _RET_IP_);
+	else if (trace_kmem_cache_free_enabled())
 		kmem_cache_free_traced(s, object, _RET_IP_);
 	else
 		ironheap_free_to(s->ironheap, object, _RET_IP_);

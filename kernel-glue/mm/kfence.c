@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Which of KFENCE's objects are live. Its public calls do not say. */
 
+#include <kunit/visibility.h>
+
 #include "../kfence/kfence.h"
 #include "internal.h"
 
@@ -24,6 +26,7 @@ struct kmem_cache *ironheap_kfence_cache_of(const void *object)
 	s = cache_if_live(meta, &start);
 	return start == object ? s : NULL;
 }
+EXPORT_SYMBOL_IF_KUNIT(ironheap_kfence_cache_of);
 
 void *ironheap_any_kfence_object(struct kmem_cache *s)
 {

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What the rest of the kernel asks about an address. */
 
-#include <linux/export.h>
 #include <linux/stacktrace.h>
 #include <linux/uaccess.h>
 
@@ -15,9 +14,6 @@ size_t __ksize(const void *object)
 {
 	return ironheap_usable_size(object);
 }
-
-/* KFENCE's test module needs obj_to_index(). */
-EXPORT_SYMBOL_GPL(ironheap_slot_number);
 
 #ifdef CONFIG_PRINTK
 void __kmem_obj_info(struct kmem_obj_info *info, void *object, struct slab *slab)

@@ -51,11 +51,4 @@ void ironheap_reset_rate_limit(void)
 	rate_limit.printed = 0;
 }
 EXPORT_SYMBOL_IF_KUNIT(ironheap_reset_rate_limit);
-EXPORT_SYMBOL_IF_KUNIT(ironheap_allows_user_copy);
-EXPORT_SYMBOL_IF_KUNIT(ironheap_cache_has_cached_on);
-EXPORT_SYMBOL_IF_KUNIT(ironheap_metadata_bytes);
-EXPORT_SYMBOL_IF_KUNIT(ironheap_response_name);
-EXPORT_SYMBOL_IF_KUNIT(ironheap_slot_start);
-EXPORT_SYMBOL_IF_KUNIT(ironheap_violation_count);
-EXPORT_SYMBOL_IF_KUNIT(ironheap_violation_name);
 #endif

@@ -6,5 +6,5 @@ use kernel::ironheap::{Cache, CacheBox};
 
 /// Asks for a second owner.
 pub fn two_owners(object: &CacheBox<u64, &Cache<u64>>) {
-    drop(CacheBox::clone(object)); //~ ERROR E0599
+    drop(CacheBox::clone(object)); //~ ERROR E0277
 }

@@ -15,7 +15,7 @@ static void construct(void *object)
 	atomic_long_inc(&constructed);
 }
 
-static void constructor_runs_once_for_each_slot(struct kunit *test)
+static void constructor_runs_once_a_slot(struct kunit *test)
 {
 	struct kmem_cache_args args = { .ctor = construct };
 	struct kmem_cache *s = test_cache_args(test, "built", 64, &args, 0);
@@ -230,7 +230,7 @@ static void copy_within_the_user_window_is_allowed(struct kunit *test)
 }
 
 static struct kunit_case cases[] = {
-	KUNIT_CASE(constructor_runs_once_for_each_slot),
+	KUNIT_CASE(constructor_runs_once_a_slot),
 	KUNIT_CASE(typesafe_slab_outlives_its_readers),
 	KUNIT_CASE(bulk_calls),
 	KUNIT_CASE(bulk_free_takes_mixed_objects),

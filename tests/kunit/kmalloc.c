@@ -56,8 +56,9 @@ static void krealloc_keeps_the_contents(struct kunit *test)
 	size_t size = 0;
 
 	for (size_t larger = 10; larger < SZ_256K; larger *= 3) {
-		object = krealloc(object, larger, GFP_KERNEL);
-		KUNIT_ASSERT_NOT_NULL(test, object);
+		grown = krealloc(object, larger, GFP_KERNEL);
+		KUNIT_ASSERT_NOT_NULL(test, grown);
+		object = grown;
 		KUNIT_EXPECT_NULL(test, memchr_inv(object, 0x3c, size));
 		size = larger;
 		memset(object, 0x3c, size);

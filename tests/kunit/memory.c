@@ -78,7 +78,7 @@ static void remote_objects_are_not_handed_out_locally(struct kunit *test)
 }
 
 /* On a machine with two nodes, only one has a DMA zone. */
-static void node_without_memory_does_not_get_a_slab_for_each_object(struct kunit *test)
+static void node_without_memory_shares_a_remote_slab(struct kunit *test)
 {
 	struct kmem_cache *s = test_cache(test, "dma", 64, SLAB_CACHE_DMA);
 	int second = next_node_in(first_memory_node, node_states[N_NORMAL_MEMORY]);
@@ -153,7 +153,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(dma_objects_are_in_their_zones),
 	KUNIT_CASE(objects_come_from_the_node_asked_for),
 	KUNIT_CASE(remote_objects_are_not_handed_out_locally),
-	KUNIT_CASE(node_without_memory_does_not_get_a_slab_for_each_object),
+	KUNIT_CASE(node_without_memory_shares_a_remote_slab),
 	KUNIT_CASE(reserves_serve_only_the_entitled),
 	KUNIT_CASE(bulk_that_runs_out_takes_nothing),
 	{}
