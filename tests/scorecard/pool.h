@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef SCORECARD_POOL_H
+#define SCORECARD_POOL_H
+
+#include <linux/slab.h>
+#include <linux/types.h>
+
+#define OBJECT_SIZE	64
+/* A word of an object that neither SLUB nor KASAN uses once the object is free. */
+#define DATA_WORD	3
+
+/* Several slabs' worth, and more than a CPU keeps at hand. */
+#define CROWD		256
+/* Allocations that reach every free slot among a crowd. */
+#define TRIES		(2 * CROWD)
+
+/*
+ * The objects that a row owns, all from one source. Each is filled with a stamp
+ * of its own, so that a change to it, or its data elsewhere, can be recognised.
+ */
+struct pool {
+	enum { FROM_CACHE, FROM_KMALLOC, FROM_PAGES } source;
+	struct kmem_cache *cache;
+	size_t size;
+	unsigned int count;
+	/* In order of allocation. NULL once the row has given the object up. */
+	u64 *objects[CROWD + 3 * TRIES];
+};
+
+/* Each of these leaves @pool empty, and leaks what it held. */
+int pool_from_new_cache(struct pool *pool);
+void pool_from_cache(struct pool *pool, struct kmem_cache *cache);
+void pool_from_kmalloc(struct pool *pool, size_t size);
+void pool_from_pages(struct pool *pool);
+
+/* A new cache with a crowd of live objects: where most rows start. */
+int pool_crowd_new_cache(struct pool *pool);
+
+/* Allocates @count objects and returns the last. */
+u64 *pool_add(struct pool *pool, unsigned int count);
+u64 *pool_newest(const struct pool *pool);
+/* Stops counting @object as live, without freeing it. */
+void pool_forget(struct pool *pool, const u64 *object);
+void pool_free(struct pool *pool, u64 *object);
+
+bool pool_is_live_stamp(const struct pool *pool, u64 word);
+
+/* Finds the two live objects that lie closest, and returns their distance. */
+size_t pool_neighbours(const struct pool *pool, u64 **lower, u64 **upper);
+
+/* Frees other memory until an allocator that delays reuse has let go of what is free now. */
+void outlast_quarantine(void);
+
+/* Allocates until @address is handed out, and returns whether it was. */
+bool pool_obtain(struct pool *pool, const u64 *address);
+
+/* Frees the newest object, has a new one take its slot, and returns the stale pointer. */
+u64 *pool_replace_newest(struct pool *pool);
+
+/*
+ * A whole look. It allocates more objects and checks where each one lies, checks
+ * every stamp, and frees everything.
+ */
+void pool_look(struct pool *pool);
+
+/* The same, once @stray of another cache was freed to this one. */
+void pool_look_for_stray(struct pool *pool, const u64 *stray);
+
+#endif

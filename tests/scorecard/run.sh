@@ -1,0 +1,47 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0
+# In the guest: makes the mistake of one row of rows.toml, then looks for the harm.
+# The results are the kernel's log lines that begin "scorecard: ".
+set -u
+. ./lkdtm.sh
+
+say() {
+	echo "scorecard: $1" >/dev/kmsg
+}
+
+fail() {
+	say "failed: $1"
+	exit 1
+}
+
+[ $# = 1 ] || fail "usage: run.sh ROW"
+row=$1
+steps=/sys/kernel/debug/mistakes/$row
+lkdtm=
+
+# Without a fork between the steps, which would disturb a layout in kmalloc's caches.
+make_mistake() {
+	if [ -f "$steps" ]; then
+		echo prepare >"$steps" && echo mistake >"$steps" || return
+	else
+		say mistake
+	fi
+	[ -z "$lkdtm" ] || lkdtm_provoke "$lkdtm"
+}
+
+dmesg -C
+trap 'dmesg -t | sed -n "s/^scorecard: //p"' EXIT
+[ -d /sys/module/mistakes ] || insmod /run/modules/mistakes.ko || fail "cannot load mistakes.ko"
+case $row in
+lkdtm_*) lkdtm=$(lkdtm_case "$row") || fail "LKDTM has no case for $row" ;;
+*) [ -f "$steps" ] || fail "there is no row $row" ;;
+esac
+
+# Each in a task of its own, which the kernel may kill.
+(make_mistake)
+status=$?
+if [ -f "$steps" ]; then
+	(echo look >"$steps")
+else
+	lkdtm_look "$status"
+fi
