@@ -2,11 +2,11 @@
 //! File operations whose errors name the file.
 
 use std::fs;
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{ensure, Context, Result};
+use anyhow::{anyhow, ensure, Context, Result};
 use serde::de::DeserializeOwned;
 use walkdir::WalkDir;
 
@@ -17,24 +17,57 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
+/// Reads at most `limit` bytes, so that a huge or endless file is refused at once.
+pub fn read_limited(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    let mut content = Vec::new();
+    fs::File::open(path)
+        .and_then(|file| file.take(limit + 1).read_to_end(&mut content))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(
+        content.len() as u64 <= limit,
+        "{} is over the limit of {} MiB; is it the right file?",
+        path.display(),
+        limit >> 20
+    );
+    Ok(content)
+}
+
 /// Reads a file that a person typed, dropping a byte-order mark and CRs.
 pub fn read_text(path: &Path) -> Result<String> {
-    let name = path.display();
-    let size = fs::metadata(path)
-        .with_context(|| format!("cannot read {name}"))?
-        .len();
-    ensure!(
-        size <= MAX_TEXT_BYTES,
-        "{name} is over {} MiB; is it the right file?",
-        MAX_TEXT_BYTES >> 20
-    );
-    let text =
-        String::from_utf8(read(path)?).with_context(|| format!("{name} is not UTF-8 text"))?;
+    let text = String::from_utf8(read_limited(path, MAX_TEXT_BYTES)?).map_err(|error| {
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = valid.split(|&byte| byte == b'\n').count();
+        anyhow!(
+            "{}:{line}: this is not UTF-8; save it as that",
+            path.display()
+        )
+    })?;
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
 
 pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    toml::from_str(&read_text(path)?).with_context(|| path.display().to_string())
+    parse_toml(&read_text(path)?, path)
+}
+
+pub fn parse_toml<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
+    toml::from_str(text).map_err(|error| {
+        let before = &text[..error.span().map_or(0, |span| span.start)];
+        let line = before.split('\n').count();
+        anyhow!(
+            "{}:{line}: {}",
+            path.display(),
+            error.to_string().trim_end()
+        )
+    })
+}
+
+/// The number of the line that has `needle`, preferring one that is no comment.
+pub fn line_of(text: &str, needle: &str) -> usize {
+    let having = (1..)
+        .zip(text.lines())
+        .filter(|(_, line)| line.contains(needle));
+    let first = having.min_by_key(|(_, line)| line.trim_start().starts_with('#'));
+    first.map_or(1, |(number, _)| number)
 }
 
 /// Whether `path` exists and has exactly this content.
@@ -137,6 +170,16 @@ pub fn walk(folder: &Path) -> Result<Vec<PathBuf>> {
 pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     path.extension()
         .is_some_and(|found| extensions.iter().any(|wanted| found == *wanted))
+}
+
+/// `text` in a form that is one harmless file name.
+pub fn safe_name(text: &str) -> String {
+    let is_safe = |c: char| c.is_ascii_alphanumeric() || "_+-".contains(c);
+    if text.len() <= 80 && text.chars().all(is_safe) {
+        return text.to_owned();
+    }
+    let kept: String = text.chars().filter(|&c| is_safe(c)).take(60).collect();
+    format!("{kept}_{}", Digest::default().add(text).finish())
 }
 
 /// The last component of `path`.

@@ -6,6 +6,8 @@ use std::path::PathBuf;
 
 use clap::{value_parser, Args, Parser, Subcommand};
 
+const DEFAULT_OUT: &str = "bench-results";
+
 /// Builds, boots, tests and measures Ironheap kernels.
 #[derive(Parser)]
 #[command(name = "cargo xtask", bin_name = "cargo xtask")]
@@ -46,18 +48,22 @@ pub enum Command {
     Clean(Clean),
     /// Measure profiles against a baseline
     QemuBench(QemuBench),
+    /// Find out which mistakes each profile stops
+    Scorecard(Scorecard),
+    /// Compare and draw stored results
+    Report(Report),
 }
 
 #[derive(Args)]
 pub struct BuildKernel {
-    /// Layers from configs/layers, joined by `+`
+    /// Layers, by name or by path, joined by `+`
     #[arg(long, default_value = "ironheap")]
     pub profile: String,
 }
 
 #[derive(Args)]
 pub struct Run {
-    /// Layers from configs/layers, joined by `+`
+    /// Layers, by name or by path, joined by `+`
     #[arg(long, default_value = "ironheap")]
     pub profile: String,
     /// More kernel arguments
@@ -116,30 +122,105 @@ pub struct Test {
 
 #[derive(Args)]
 pub struct QemuBench {
-    /// The profiles to compare; the first is the baseline
-    #[arg(
-        long,
-        value_name = "A,B",
-        value_delimiter = ',',
-        default_value = "stock,ironheap"
-    )]
+    /// The profiles to compare; the first is the baseline [default: stock,ironheap]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub profiles: Vec<String>,
-    /// Suites from configs/suites [default: all]
+    /// Suites, by name or by path, or `all` [default: slab,syscalls]
     #[arg(long, value_name = "X,Y", value_delimiter = ',')]
     pub suites: Vec<String>,
-    /// Samples of each row, each from a boot of its own [default: the suite's, usually 3]
+    /// Take the defaults of those two from a preset, such as `study`
+    #[arg(long, value_name = "NAME")]
+    pub preset: Option<String>,
+    /// Samples of each row, each from a boot of its own [default: the suite's, usually 5]
     #[arg(long, value_name = "N")]
     pub runs: Option<std::num::NonZeroU16>,
     /// Use only this clock [default: wall with KVM, else both]
     #[arg(long)]
     pub clock: Option<Clock>,
-    /// The folder for results.json
-    #[arg(long, value_name = "DIR", default_value = "bench-results")]
+    /// Measure only this share of the matrix, and its baseline
+    #[arg(long, value_name = "I/N", value_parser = parse_shard)]
+    pub shard: Option<Shard>,
+    /// The folder for results.json and the report; an interrupted run there resumes
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_OUT)]
+    pub out: PathBuf,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+pub struct Scorecard {
+    /// The profiles to try
+    #[arg(
+        long,
+        value_name = "A,B",
+        value_delimiter = ',',
+        default_value = "stock,stock+slub_debug,stock+kfence,stock+kasan,ironheap"
+    )]
+    pub profiles: Vec<String>,
+    /// Rows of tests/scorecard/rows.toml [default: all]
+    #[arg(long, value_name = "X,Y", value_delimiter = ',')]
+    pub rows: Vec<String>,
+    /// The folder for scorecard.json and the logs
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_OUT)]
     pub out: PathBuf,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Args)]
+pub struct Report {
+    /// Files of results, a scorecard.json, or folders that hold them
+    #[arg(required = true)]
+    pub results: Vec<PathBuf>,
+    /// The profile to compare with [default: that of the first results]
+    #[arg(long, value_name = "PROFILE")]
+    pub baseline: Option<String>,
+    /// The folder for the report [default: that of the first results]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+pub struct Output {
+    /// What to print; every format is also written to the folder
+    #[arg(long, default_value = "table")]
+    pub format: Format,
+    /// Fail if a benchmark costs more than this times the baseline, or has no figure
+    #[arg(long, value_name = "RATIO", value_parser = parse_ratio)]
+    pub fail_above: Option<f64>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Table,
+    Csv,
+    Markdown,
+}
+
+#[derive(Clone, Copy)]
+pub struct Shard {
+    /// From 1 to `count`.
+    pub number: u16,
+    pub count: u16,
+}
+
+pub fn parse_shard(text: &str) -> Result<Shard, &'static str> {
+    let parse = |(number, count): (&str, &str)| {
+        let (number, count) = (number.trim().parse().ok()?, count.trim().parse().ok()?);
+        (1..=count)
+            .contains(&number)
+            .then_some(Shard { number, count })
+    };
+    (text.split_once('/').and_then(parse)).ok_or("expected I/N with I from 1 to N, such as 2/4")
+}
+
+fn parse_ratio(text: &str) -> Result<f64, &'static str> {
+    let ratio = text.trim().parse().ok();
+    (ratio.filter(|ratio: &f64| ratio.is_finite() && *ratio > 0.0))
+        .ok_or("expected a positive ratio, such as 1.05")
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Clock {
     /// Guest instructions, counted by the emulator
     Instructions,

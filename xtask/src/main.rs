@@ -19,6 +19,8 @@ fn dispatch(flags: Xtask) -> Result<ExitCode> {
     let project = Project::new(flags.common)?;
     match flags.command {
         Command::QemuBench(flags) => xtask::bench::main(&project, &flags),
+        Command::Scorecard(flags) => xtask::scorecard::main(&project, &flags),
+        Command::Report(flags) => xtask::report::main(&flags),
         Command::Doctor => xtask::doctor::main(&project),
         Command::Run(flags) => xtask::run::main(&project, flags),
         Command::Test(flags) => xtask::test::main(&project, &flags),

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use crate::guest::{Emulator, Options, Streams};
 use crate::kernel::{self, Kernel};
-use crate::profile::Profile;
+use crate::profile::{BootArg, Profile};
 use crate::project::Project;
 use crate::{flags, host};
 
@@ -17,6 +17,12 @@ pub const KERNEL_FAILED: u8 = 125;
 
 pub fn main(project: &Project, flags: flags::Run) -> Result<ExitCode> {
     let profile = Profile::resolve(project, &flags.profile)?;
+    for argument in BootArg::split(&flags.append.join(" ")) {
+        // Only a warning: to see what the kernel makes of it may be the point.
+        if let Err(error) = argument.validate() {
+            eprintln!("warning: --append: {error}");
+        }
+    }
     for folder in &flags.module {
         Kernel::module_folder(folder)?;
     }
@@ -41,8 +47,8 @@ pub fn main(project: &Project, flags: flags::Run) -> Result<ExitCode> {
         ..Options::default()
     };
     let outcome = emulator.boot(&kernel, &options)?;
-    for layer in &outcome.layers_not_in_effect {
-        eprintln!("warning: layer `{layer}` did not take effect: its check failed in the guest");
+    for complaint in outcome.not_in_effect(&profile) {
+        eprintln!("warning: {complaint}");
     }
     Ok(ExitCode::from(outcome.status().unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

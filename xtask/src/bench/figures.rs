@@ -1,13 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0
-//! Reads the `ROW VALUE` lines that a suite's command prints.
+//! Reads the figures that a suite's command prints.
 
 use anyhow::{bail, Result};
 
-/// The figure for `row`. Lines that do not begin with its name are ignored.
-pub fn find(output: &str, row: &str) -> Result<f64> {
+use super::phoronix;
+use super::suite::Format;
+use crate::results::Better;
+
+#[derive(Debug, PartialEq)]
+pub struct Figure {
+    pub row: String,
+    /// The unit and the direction, if the output gives its own.
+    pub scale: Option<(String, Better)>,
+    /// Or why there is none.
+    pub value: Result<f64, String>,
+}
+
+/// What `output` has for `row`, which may be several figures in another format.
+pub fn read(format: Format, output: &str, row: &str, may_be_zero: bool) -> Result<Vec<Figure>> {
+    match format {
+        Format::Phoronix => phoronix::read(output, row),
+        Format::Lines => Ok(vec![Figure {
+            row: row.to_owned(),
+            scale: None,
+            value: Ok(find(output, row, may_be_zero)?),
+        }]),
+    }
+}
+
+/// The value in the line `ROW VALUE`. Other lines are ignored.
+fn find(output: &str, row: &str, may_be_zero: bool) -> Result<f64> {
     let mut values = output.lines().filter_map(|line| {
-        let (name, value) = line.trim().split_once(char::is_whitespace)?;
-        (name == row).then_some(value.trim())
+        let (name, value) = line.trim().rsplit_once(char::is_whitespace)?;
+        (name.trim_end() == row).then_some(value)
     });
     let Some(value) = values.next() else {
         bail!("no figure for `{row}`: the command must print a line `{row} VALUE`");
@@ -17,7 +42,9 @@ pub fn find(output: &str, row: &str) -> Result<f64> {
     }
     match value.parse::<f64>() {
         // Ratios and their logarithms need more than zero.
-        Ok(figure) if figure.is_finite() && figure > 0.0 => Ok(figure),
+        Ok(figure) if figure.is_normal() && figure > 0.0 || may_be_zero && figure == 0.0 => {
+            Ok(figure)
+        }
         _ => bail!("`{row}` is {value:?}: the command must print a positive number"),
     }
 }
@@ -28,23 +55,24 @@ mod tests {
 
     #[test]
     fn finds_a_row_among_other_output() {
-        let output = "warming up\r\nselect_100 7\r\n\r\n  select_10\t 1.5 \r\n";
-        assert_eq!(find(output, "select_10").unwrap(), 1.5);
-        assert_eq!(find(output, "select_100").unwrap(), 7.0);
+        let output = "warming up\r\nselect 100 7\r\n\r\n  select\t 1.5 \r\n";
+        assert_eq!(find(output, "select", false).unwrap(), 1.5);
+        assert_eq!(find(output, "select 100", false).unwrap(), 7.0);
     }
 
     #[test]
     fn refuses_missing_and_repeated_rows() {
-        let refusal = |output| find(output, "a").unwrap_err().to_string();
+        let refusal = |output| find(output, "a", false).unwrap_err().to_string();
         assert!(refusal("b 1").starts_with("no figure for `a`"));
         assert!(refusal("a 1\na 2").starts_with("several figures for `a`"));
     }
 
     #[test]
     fn refuses_what_cannot_be_a_ratio() {
-        for value in ["0", "-1", "NaN", "inf", "1 ms", "fast"] {
-            let error = find(&format!("a {value}"), "a").unwrap_err();
+        for value in ["0", "-1", "NaN", "inf", "1ms", "fast"] {
+            let error = find(&format!("a {value}"), "a", false).unwrap_err();
             assert!(error.to_string().contains("positive number"), "{value}");
         }
+        assert_eq!(find("a 0", "a", true).unwrap(), 0.0);
     }
 }

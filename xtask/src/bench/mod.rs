@@ -1,122 +1,167 @@
 // SPDX-License-Identifier: GPL-2.0
-//! `qemu-bench`: runs suites on several profiles and compares them with the first.
+//! `qemu-bench`: runs suites on several profiles and stores the samples.
 
 mod figures;
+mod journal;
 mod machine;
-mod meta;
+mod matrix;
+mod phoronix;
+mod probe;
 mod programs;
-mod results;
+mod sampling;
 mod schedule;
 mod series;
-mod stats;
 mod suite;
-mod table;
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::{ensure, Context, Result};
+use anyhow::Result;
 
+use self::journal::Journal;
 use self::machine::{Machine, Subject};
-use self::meta::Meta;
+use self::matrix::Matrix;
 use self::programs::Programs;
-use self::results::Results;
+use self::sampling::Sampler;
 use self::series::{Clocks, Series};
-use self::suite::Suite;
-use self::table::Table;
-use crate::files;
-use crate::flags::QemuBench;
-use crate::guest::{Accelerator, Emulator};
-use crate::profile::Profile;
+use self::suite::Boot;
+use crate::flags::{Clock, QemuBench};
+use crate::guest::Emulator;
+use crate::host::{self, Need};
+use crate::kernel;
 use crate::project::Project;
+use crate::report::Report;
+use crate::results::store::{Store, Stored};
+use crate::results::{Meta, Origin, Results, Unfinished};
 
 pub fn main(project: &Project, flags: &QemuBench) -> Result<ExitCode> {
     // What can be refused is refused before the long builds.
-    refuse_repeats("--profiles", &flags.profiles)?;
-    refuse_repeats("--suites", &flags.suites)?;
-    let mut suites = Suite::load_named(&project.root.join("configs/suites"), &flags.suites)?;
-    for suite in &mut suites {
-        suite.runs = flags.runs.unwrap_or(suite.runs);
+    let matrix = Matrix::choose(project, flags)?;
+    let store = Store::open(&flags.out)?;
+    let earlier = store.earlier::<Results>()?;
+    let shard = (flags.shard).map(|shard| format!("{}/{}", shard.number, shard.count));
+    if matrix.profiles.is_empty() {
+        eprintln!("This shard has nothing to measure");
+        store.keep_earlier::<Results>()?;
+        store.save(&empty_results(Meta {
+            shard,
+            ..Meta::default()
+        }))?;
+        return Ok(ExitCode::SUCCESS);
     }
-    let profiles = (flags.profiles.iter())
-        .map(|name| Profile::resolve(project, name))
-        .collect::<Result<Vec<_>>>()?;
-    files::create_dir(&flags.out)
-        .and_then(|()| Ok(tempfile::tempfile_in(&flags.out)?))
-        .with_context(|| {
-            format!(
-                "cannot write in {}; choose another --out",
-                flags.out.display()
-            )
-        })?;
-    let emulator = Emulator::find(project)?;
-    let programs = Programs::compile(project, &suites)?;
-
-    let subjects = (profiles.iter())
-        .map(|profile| Subject::build(project, profile, &suites))
-        .collect::<Result<Vec<_>>>()?;
+    let needs = matrix.suites.iter().flat_map(|suite| &suite.needs);
+    host::require_for_guests(project, &needs.map(Need::program).collect::<Vec<_>>())?;
+    let mut emulator = Emulator::find(project)?;
     let clocks = Clocks::choose(flags.clock, emulator.accelerator);
-    let plan = Series::plan(&suites, clocks);
-    let meta = Meta {
-        kernel: subjects[0].kernel.release.clone(),
-        commit: meta::commit(&project.root),
-        host_cpu: meta::host_cpu(),
-        accelerator: match clocks.accelerator(emulator.accelerator) {
-            Accelerator::Kvm => "kvm",
-            Accelerator::Tcg => "tcg",
-        },
-        clock: clocks.main,
-        qemu: emulator.version.clone(),
-        baseline: flags.profiles[0].clone(),
-        controls: plan.iter().flat_map(Series::controls).collect(),
-    };
+    emulator.accelerator = clocks.accelerator(emulator.accelerator);
     let machine = Machine {
         emulator: &emulator,
-        programs: &programs,
-        out: &flags.out,
+        programs: &Programs::compile(project, &matrix.suites)?,
     };
-    let results = schedule::measure(&machine, &subjects, &plan)?;
 
-    // If one of the two fails, the other still has the figures.
-    let printed = print_tables(flags, &meta, &plan, &results);
-    if let Some(earlier) = results.save(&meta, &flags.out)? {
-        eprintln!("Kept the earlier results as {}", earlier.display());
-    }
-    eprintln!("Wrote {}", flags.out.join("results.json").display());
-    printed.context("cannot print the table")?;
-    Ok(ExitCode::SUCCESS)
+    let subjects = build(project, &matrix)?;
+    let plan = Series::plan(&matrix.suites, clocks);
+    let mut meta = Meta {
+        origin: Origin::of(&project.root, &subjects[0].kernel, &emulator),
+        baseline: subjects[0].name().into(),
+        shard,
+        ..describe(&plan, clocks.main)
+    };
+    let fingerprint = journal::fingerprint(&meta, &subjects, &plan, machine.programs)?;
+    let unfinished = earlier.as_ref().and_then(|it| it.meta.unfinished.clone());
+    let results = match (earlier, unfinished) {
+        (Some(earlier), Some(run)) if run.plan == fingerprint => {
+            eprintln!("Resuming after {} boots", run.done.len());
+            earlier
+        }
+        (_, unfinished) => {
+            if unfinished.is_some() {
+                eprintln!("Not resuming: the interrupted run had other kernels, suites or options");
+            }
+            meta.unfinished = Some(Unfinished {
+                plan: fingerprint,
+                done: Default::default(),
+            });
+            begin(&machine, &store, meta, &subjects, &plan)?
+        }
+    };
+    let journal = Journal::new(&store, results)?;
+    schedule::measure(&machine, &store, &journal, &subjects, &plan)?;
+    journal.finish(&plan)?;
+    eprintln!("Wrote {}", store.folder.join(Results::FILE).display());
+
+    let report = Report::load(std::slice::from_ref(&store.folder), None, &store.folder)?;
+    let passed = report.publish(&flags.output)? && !report.has_failed_cells();
+    Ok(ExitCode::from(u8::from(!passed)))
 }
 
-fn refuse_repeats(flag: &str, names: &[String]) -> Result<()> {
-    for (index, name) in names.iter().enumerate() {
-        ensure!(
-            !names[..index].contains(name),
-            "{flag} names `{name}` twice; name it once, and use --runs to repeat"
+fn build(project: &Project, matrix: &Matrix) -> Result<Vec<Subject>> {
+    let kernels = kernel::build_all(project, &matrix.profiles)?.into_iter();
+    let subjects = kernels.zip(&matrix.profiles).map(|(kernel, profile)| {
+        let suites = matrix.suites.iter().filter(|it| matrix.has(profile, it));
+        Subject::build(project, kernel, suites)
+    });
+    subjects.collect()
+}
+
+fn describe(plan: &[Series], clock: Clock) -> Meta {
+    let benchmarks = |kind: fn(&Boot) -> &[String]| -> Vec<String> {
+        plan.iter()
+            .flat_map(|series| series.benchmarks(kind))
+            .collect()
+    };
+    Meta {
+        clock: match clock {
+            Clock::Instructions => "instructions".into(),
+            Clock::Wall => "wall".into(),
+        },
+        controls: benchmarks(|boot| &boot.controls),
+        parts: benchmarks(|boot| &boot.parts),
+        suites: (plan.iter().map(|series| series.suite))
+            .map(|suite| (suite.name.clone(), suite.description.clone()))
+            .collect(),
+        ..Meta::default()
+    }
+}
+
+fn empty_results(meta: Meta) -> Results {
+    Results {
+        schema: Results::SCHEMA,
+        meta,
+        results: Vec::new(),
+    }
+}
+
+/// New results, with the cells of the profiles that are not worth measuring.
+fn begin(
+    machine: &Machine,
+    store: &Store,
+    meta: Meta,
+    subjects: &[Subject],
+    plan: &[Series],
+) -> Result<Results> {
+    let mut results = empty_results(meta);
+    let probed = probe::all(machine, store, subjects)?;
+    for (subject, (configuration, problem)) in subjects.iter().zip(probed) {
+        results.meta.configurations.push(configuration);
+        let Some(problem) = problem else { continue };
+        eprintln!(
+            "{}: {}: {}",
+            subject.name(),
+            problem.status(),
+            problem.explain()
         );
+        for series in plan.iter().filter(|series| subject.runs(series)) {
+            for boot in &series.suite.boots {
+                let profile = &subject.kernel.profile;
+                let sampler = Sampler {
+                    profile,
+                    series,
+                    boot,
+                };
+                (boot.all_rows()).for_each(|row| results.record(sampler.spoilt(row, &problem)));
+            }
+        }
     }
-    Ok(())
-}
-
-fn print_tables(flags: &QemuBench, meta: &Meta, plan: &[Series], results: &Results) -> Result<()> {
-    let mut out = io::stdout().lock();
-    writeln!(
-        out,
-        "Linux {}, QEMU {} ({}) on {}\nFigures are medians; ratios are against {}.",
-        meta.kernel, meta.qemu, meta.accelerator, meta.host_cpu, meta.baseline
-    )?;
-    for series in plan {
-        let table = Table {
-            series,
-            profiles: &flags.profiles,
-            results,
-        };
-        write!(out, "\n{}", table.render())?;
-    }
-    if plan.iter().any(|series| series.beside) {
-        writeln!(
-            out,
-            "\nEmulated wall time is noisy and is not a real CPU's: compare instructions."
-        )?;
-    }
-    Ok(())
+    store.keep_earlier::<Results>()?;
+    Ok(results)
 }

@@ -1,127 +1,103 @@
 // SPDX-License-Identifier: GPL-2.0
 //! The order of the boots, and which of them may share the host.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::OnceLock;
-use std::thread;
-use std::time::Instant;
+use anyhow::Result;
 
-use anyhow::{Context, Result};
-
+use super::journal::Journal;
 use super::machine::{Machine, Subject};
-use super::results::Results;
+use super::sampling::Sampler;
 use super::series::Series;
-use super::suite::Boot;
 use crate::flags::Clock;
-
-/// Each guest may take a gibibyte of the host's memory.
-const MAX_GUESTS: usize = 4;
+use crate::parallel;
+use crate::progress::Countdown;
+use crate::results::store::Store;
 
 struct Job<'a> {
+    round: u16,
+    /// Which of the suite's boots.
+    boot: usize,
     series: &'a Series<'a>,
-    boot: &'a Boot,
     subject: &'a Subject,
 }
 
-pub fn measure(machine: &Machine, subjects: &[Subject], plan: &[Series]) -> Result<Results> {
-    let jobs = interleave(subjects, plan);
-    let (total, started, start) = (jobs.len(), AtomicUsize::new(0), Instant::now());
-    let run = |job: &Job<'_>| {
-        let (suite, profile) = (&job.series.suite.name, &job.subject.kernel.profile.name);
-        eprintln!(
-            "[{}/{total}, {} s] {suite} on {profile}: {}",
-            started.fetch_add(1, Ordering::Relaxed) + 1,
-            start.elapsed().as_secs(),
-            job.series.measure()
-        );
-        machine
-            .measure(job.subject, job.series, job.boot)
-            .with_context(|| format!("suite `{suite}` failed on `{profile}`"))
-    };
+impl Job<'_> {
+    /// Jobs of one kind take about as long as each other.
+    fn kind(&self) -> String {
+        self.series.benchmark(&self.boot.to_string())
+    }
 
-    // Only wall time depends on the host's load, so only it needs the host to itself.
-    let (alone, shared): (Vec<_>, Vec<_>) = jobs
-        .into_iter()
-        .partition(|job| job.series.clock == Some(Clock::Wall));
-    let cores = thread::available_parallelism()
-        .map_or(1, usize::from)
-        .min(MAX_GUESTS);
+    fn key(&self) -> String {
+        format!("{}/{}/{}", self.round, self.subject.name(), self.kind())
+    }
 
-    let mut results = Results::default();
-    for (jobs, guests) in [(shared, cores), (alone, 1)] {
-        for (job, samples) in jobs.iter().zip(map_on_threads(&jobs, guests, run)?) {
-            for (row, sample) in job.boot.all_rows().zip(samples) {
-                results.record(&job.subject.kernel.profile.name, job.series, row, sample);
-            }
+    fn rows(&self, journal: &Journal) -> Vec<&String> {
+        let rows = self.series.suite.boots[self.boot].all_rows();
+        rows.filter(|row| !journal.is_spoilt(self.subject.name(), &self.series.benchmark(row)))
+            .collect()
+    }
+
+    /// Only wall time depends on the host's load, so only it needs the host to itself.
+    fn guests(&self) -> usize {
+        match self.series.clock {
+            Some(Clock::Wall) => 1,
+            _ => parallel::guests(),
         }
     }
-    Ok(results)
+
+    fn run(&self, machine: &Machine, store: &Store, journal: &Journal) -> Result<()> {
+        let (series, subject) = (self.series, self.subject);
+        let sampler = Sampler {
+            profile: &subject.kernel.profile,
+            series,
+            boot: &series.suite.boots[self.boot],
+        };
+        let entries = sampler.sample(
+            self.rows(journal),
+            |rows| machine.run(subject, series, sampler.boot, rows),
+            |outcome| store.log(&[&series.suite.name, subject.name()], &outcome.transcript()),
+        )?;
+        journal.record(self.key(), entries)
+    }
+}
+
+/// Runs the boots that `journal` still lacks.
+pub fn measure(
+    machine: &Machine,
+    store: &Store,
+    journal: &Journal,
+    subjects: &[Subject],
+    plan: &[Series],
+) -> Result<()> {
+    let mut jobs = interleave(subjects, plan);
+    jobs.retain(|job| !journal.is_done(&job.key()) && !job.rows(journal).is_empty());
+    let countdown = Countdown::new(jobs.iter().map(|job| (job.kind(), job.guests())));
+    let (alone, shared): (Vec<_>, Vec<_>) = jobs.into_iter().partition(|job| job.guests() == 1);
+    for (jobs, guests) in [(shared, parallel::guests()), (alone, 1)] {
+        parallel::map(&jobs, guests, |job| {
+            let (suite, measure) = (&job.series.suite.name, job.series.measure());
+            let title = format!("{suite} on {}: {measure}", job.subject.name());
+            countdown.step(&job.kind(), &title, || job.run(machine, store, journal))
+        })?;
+    }
+    Ok(())
 }
 
 /// Profiles take turns, so that a change in the host's load falls on all alike.
 fn interleave<'a>(subjects: &'a [Subject], plan: &'a [Series]) -> Vec<Job<'a>> {
     let mut jobs = Vec::new();
     let runs = |series: &Series| series.suite.runs.get();
-    let rounds = 0..plan.iter().map(runs).max().unwrap_or(0);
-    for series in rounds.flat_map(|round| plan.iter().filter(move |series| round < runs(series))) {
-        for boot in &series.suite.boots {
-            jobs.extend(subjects.iter().map(|subject| Job {
-                series,
-                boot,
-                subject,
-            }));
+    for round in 0..plan.iter().map(runs).max().unwrap_or(0) {
+        for series in plan.iter().filter(|series| round < runs(series)) {
+            for boot in 0..series.suite.boots.len() {
+                let running = subjects.iter().filter(|subject| subject.runs(series));
+                jobs.extend(running.map(|subject| Job {
+                    round,
+                    boot,
+                    series,
+                    subject,
+                }));
+            }
         }
     }
     jobs
-}
-
-/// Keeps the order of `items`, and starts no more of them after a failure.
-fn map_on_threads<T: Sync, U: Send + Sync>(
-    items: &[T],
-    threads: usize,
-    work: impl Fn(&T) -> Result<U> + Sync,
-) -> Result<Vec<U>> {
-    let outcomes: Vec<_> = items.iter().map(|_| OnceLock::new()).collect();
-    let next = AtomicUsize::new(0);
-    let worker = || loop {
-        let index = next.fetch_add(1, Ordering::Relaxed);
-        let Some(item) = items.get(index) else { break };
-        if outcomes[index].get_or_init(|| work(item)).is_err() {
-            next.store(items.len(), Ordering::Relaxed);
-        }
-    };
-    thread::scope(|scope| {
-        for _ in 0..threads {
-            scope.spawn(worker);
-        }
-    });
-    outcomes
-        .into_iter()
-        .filter_map(OnceLock::into_inner)
-        .collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use anyhow::ensure;
-
-    use super::*;
-
-    #[test]
-    fn results_keep_their_order() {
-        let items: Vec<u32> = (0..100).collect();
-        assert_eq!(map_on_threads(&items, 4, |&item| Ok(item)).unwrap(), items);
-    }
-
-    #[test]
-    fn a_failure_stops_the_rest() {
-        let calls = AtomicUsize::new(0);
-        let outcome = map_on_threads(&[1, 2, 3], 1, |&item| {
-            calls.fetch_add(1, Ordering::Relaxed);
-            ensure!(item != 2, "item {item} failed");
-            Ok(())
-        });
-        assert_eq!(outcome.unwrap_err().to_string(), "item 2 failed");
-        assert_eq!(calls.into_inner(), 2);
-    }
 }

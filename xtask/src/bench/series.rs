@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 //! Which suite is measured on which clock, and what its results are called.
 
-use super::suite::Suite;
+use super::suite::{Boot, Format, Suite};
 use crate::flags::Clock;
 use crate::guest::Accelerator;
+use crate::results::WALL_SUFFIX;
 
 /// One suite on one clock: one block of the table.
 pub struct Series<'a> {
@@ -46,31 +47,40 @@ impl Clocks {
 
 impl<'a> Series<'a> {
     pub fn plan(suites: &'a [Suite], clocks: Clocks) -> Vec<Self> {
-        let main = suites.iter().map(|suite| Self {
+        let series = |suite, clock: Option<Clock>| Self {
             suite,
-            clock: suite.unit.is_none().then_some(clocks.main),
-            beside: false,
-        });
-        let beside = suites
+            clock,
+            beside: clock == Some(Clock::Wall) && clocks.main == Clock::Instructions,
+        };
+        let main = suites
             .iter()
-            .filter(|suite| clocks.wall_beside && suite.unit.is_none())
-            .map(|suite| Self {
-                suite,
-                clock: Some(Clock::Wall),
-                beside: true,
+            .map(|suite| match (suite.format, &suite.unit) {
+                // Its tests sleep, and run for set times.
+                (Format::Phoronix, _) => series(suite, Some(Clock::Wall)),
+                (Format::Lines, None) => series(suite, Some(clocks.main)),
+                (Format::Lines, Some(_)) => series(suite, None),
             });
-        main.chain(beside).collect()
+        let mut plan: Vec<_> = main.collect();
+        let counted = plan
+            .iter()
+            .filter(|it| it.clock == Some(Clock::Instructions));
+        let beside: Vec<_> = counted
+            .map(|it| series(it.suite, Some(Clock::Wall)))
+            .collect();
+        plan.extend(beside.into_iter().filter(|_| clocks.wall_beside));
+        plan
     }
 
     /// The name of `row` in `results.json`.
     pub fn benchmark(&self, row: &str) -> String {
-        let suffix = if self.beside { ":wall" } else { "" };
+        let suffix = if self.beside { WALL_SUFFIX } else { "" };
         format!("{}/{row}{suffix}", self.suite.name)
     }
 
-    pub fn controls(&self) -> impl Iterator<Item = String> + '_ {
-        let rows = self.suite.boots.iter().flat_map(|boot| &boot.controls);
-        rows.map(|row| self.benchmark(row))
+    /// The names of one kind of its rows.
+    pub fn benchmarks(&self, kind: fn(&Boot) -> &[String]) -> Vec<String> {
+        let rows = self.suite.boots.iter().flat_map(kind);
+        rows.map(|row| self.benchmark(row)).collect()
     }
 
     pub fn unit(&self) -> &str {
@@ -85,7 +95,7 @@ impl<'a> Series<'a> {
     pub fn measure(&self) -> &str {
         match self.clock {
             Some(Clock::Instructions) => "guest instructions",
-            Some(Clock::Wall) => "wall time in ns",
+            Some(Clock::Wall) => "wall time",
             None => self.unit(),
         }
     }

@@ -5,24 +5,40 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::num::{NonZeroU16, NonZeroU32};
 use std::path::{Path, PathBuf};
 
-use anyhow::{bail, ensure, Context, Result};
-use serde::{Deserialize, Serialize};
+use anyhow::{ensure, Context, Result};
+use serde::Deserialize;
 
-use crate::files;
+use crate::host::Need;
+use crate::results::{Better, WALL_SUFFIX};
+use crate::shelf::{self, Shelf};
+use crate::{files, guest};
+
+/// Stands for every suite of `configs/suites`.
+const ALL: &str = "all";
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Suite {
     #[serde(skip)]
     pub name: String,
+    #[serde(skip)]
+    pub file: PathBuf,
     /// What one figure stands for.
     pub description: String,
+    #[serde(default)]
+    pub format: Format,
     /// Without a unit, figures are nanoseconds on the guest's clock.
     pub unit: Option<String>,
     #[serde(default)]
     pub better: Better,
     #[serde(default = "default_runs")]
     pub runs: NonZeroU16,
+    /// For one boot, in seconds.
+    pub timeout: Option<NonZeroU32>,
+    #[serde(default, deserialize_with = "guest::mebibytes")]
+    pub memory: Option<u64>,
+    #[serde(default)]
+    pub needs: Vec<Need>,
     /// Where the command runs, and the base of the paths below. Absolute once loaded.
     #[serde(default)]
     pub directory: PathBuf,
@@ -32,8 +48,19 @@ pub struct Suite {
     #[serde(default)]
     pub programs: BTreeMap<String, Vec<PathBuf>>,
     pub command: String,
-    #[serde(rename = "boot")]
+    #[serde(default, rename = "boot")]
     pub boots: Vec<Boot>,
+}
+
+/// What the command prints.
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    /// `ROW VALUE`.
+    #[default]
+    Lines,
+    /// A result file of the Phoronix Test Suite, which names its own rows.
+    Phoronix,
 }
 
 /// Rows that are measured together in one fresh guest.
@@ -46,96 +73,116 @@ pub struct Boot {
     /// Rows that should not move, and stay out of the mean.
     #[serde(default)]
     pub controls: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Better {
-    #[default]
-    Lower,
-    Higher,
+    /// Rows that are shares of another. They may be 0, and have no ratio.
+    #[serde(default)]
+    pub parts: Vec<String>,
 }
 
 impl Boot {
     pub fn all_rows(&self) -> impl Iterator<Item = &String> {
-        self.rows.iter().chain(&self.controls)
+        self.rows.iter().chain(&self.controls).chain(&self.parts)
     }
 }
 
 impl Suite {
-    /// Loads the named suites from `folder`, or all of them if no name is given.
-    pub fn load_named(folder: &Path, names: &[String]) -> Result<Vec<Self>> {
-        let paths = files::list_with_extension(folder, "toml")?;
-        let known: Vec<_> = paths.iter().map(|path| files::stem(path)).collect();
-        let names = if names.is_empty() { &known } else { names };
-        let load = |name: &String| {
-            ensure!(
-                known.contains(name),
-                "unknown suite `{name}`; choose from {}, or add {name}.toml to {}",
-                known.join(", "),
-                folder.display()
-            );
-            let file = folder.join(format!("{name}.toml"));
-            let mut suite = Self {
-                name: name.clone(),
-                ..files::read_toml(&file)?
+    /// Loads suites by name or by path. Relative paths start at `base`.
+    pub fn load_all(shelf: &Shelf, references: &[String], base: &Path) -> Result<Vec<Self>> {
+        let mut suites: Vec<Self> = Vec::new();
+        for reference in references {
+            let found = match reference.trim() {
+                ALL => shelf.all()?,
+                _ => vec![shelf.find(reference, base)?],
             };
-            suite
-                .check_names()
-                .and_then(|()| suite.locate_paths(folder))
-                .with_context(|| file.display().to_string())?;
-            Ok(suite)
-        };
-        names.iter().map(load).collect()
+            for file in found {
+                let suite = Self::load(&file)?;
+                for earlier in &suites {
+                    shelf::refuse_namesakes("suite", &earlier.file, &file)?;
+                    ensure!(
+                        earlier.name != suite.name,
+                        "suite `{}` is named twice; name it once, and use --runs to repeat",
+                        suite.name
+                    );
+                }
+                suites.push(suite);
+            }
+        }
+        Ok(suites)
     }
 
-    fn locate_paths(&mut self, folder: &Path) -> Result<()> {
+    fn load(file: &Path) -> Result<Self> {
+        let text = files::read_text(file)?;
+        let at = |needle: &str| format!("{}:{}", file.display(), files::line_of(&text, needle));
+        let mut suite = Self {
+            name: files::stem(file),
+            file: file.to_owned(),
+            ..files::parse_toml(&text, file)?
+        };
+        suite.check_rows(at)?;
+        suite.locate_paths(file.parent().unwrap_or(file), at)?;
+        Ok(suite)
+    }
+
+    fn locate_paths(&mut self, folder: &Path, at: impl Fn(&str) -> String) -> Result<()> {
+        let locate = |base: &Path, path: &Path| {
+            base.join(path).canonicalize().with_context(|| {
+                let (path, base) = (path.to_string_lossy(), base.display());
+                format!(
+                    "{}: cannot find `{path}`; give a path relative to {base}",
+                    at(&path)
+                )
+            })
+        };
         self.directory = locate(folder, &self.directory)?;
         let sources = self.programs.values_mut().flatten();
         for path in self.modules.iter_mut().chain(sources) {
             *path = locate(&self.directory, path)?;
         }
+        for name in self.programs.keys() {
+            ensure!(
+                !name.is_empty() && files::safe_name(name) == *name,
+                "{}: {name:?} cannot name a program; use letters, digits, `_` and `-`",
+                at(name)
+            );
+        }
         Ok(())
     }
 
-    fn check_names(&self) -> Result<()> {
-        check_name("suite", &self.name)?;
-        ensure!(!self.boots.is_empty(), "it has no [[boot]]; add one");
+    /// Also trims their names.
+    fn check_rows(&mut self, at: impl Fn(&str) -> String) -> Result<()> {
+        ensure!(
+            !self.boots.is_empty(),
+            "{}: it has no [[boot]]; add one",
+            at("")
+        );
         let mut seen = BTreeSet::new();
-        for boot in &self.boots {
+        for boot in &mut self.boots {
             ensure!(
                 boot.all_rows().next().is_some(),
-                "a [[boot]] measures nothing; give it `rows` or `controls`"
+                "{}: a [[boot]] measures nothing; give it `rows` or `controls`",
+                at("[[boot]]")
             );
-            for row in boot.all_rows() {
-                check_name("row", row)?;
-                ensure!(seen.insert(row), "row `{row}` is listed twice; remove one");
+            for row in (boot.rows.iter_mut().chain(&mut boot.controls)).chain(&mut boot.parts) {
+                *row = row.trim().to_owned();
+                ensure!(
+                    !row.is_empty()
+                        && !row.contains(char::is_control)
+                        && !row.ends_with(WALL_SUFFIX),
+                    "{}: {row:?} cannot name a row",
+                    at("[[boot]]")
+                );
+                ensure!(
+                    seen.insert(row.clone()),
+                    "{}: row `{row}` is listed twice; remove one",
+                    at(row)
+                );
             }
-        }
-        for program in self.programs.keys() {
-            check_name("program", program)?;
         }
         Ok(())
     }
 }
 
 fn default_runs() -> NonZeroU16 {
-    const { NonZeroU16::new(3).unwrap() }
-}
-
-fn check_name(kind: &str, name: &str) -> Result<()> {
-    let allowed = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
-    if name.is_empty() || !name.chars().all(allowed) {
-        bail!("{name:?} cannot name a {kind}; use letters, digits, `_` and `-`");
-    }
-    Ok(())
-}
-
-fn locate(base: &Path, path: &Path) -> Result<PathBuf> {
-    base.join(path).canonicalize().with_context(|| {
-        let (path, base) = (path.display(), base.display());
-        format!("cannot find `{path}`; give a path relative to {base}")
-    })
+    const { NonZeroU16::new(5).unwrap() }
 }
 
 #[cfg(test)]
@@ -148,21 +195,22 @@ mod tests {
     fn load(text: &str) -> Result<Suite> {
         let folder = tempfile::tempdir()?;
         files::write(&folder.path().join("s.toml"), text)?;
-        Ok(Suite::load_named(folder.path(), &[])?.remove(0))
+        Suite::load(&folder.path().join("s.toml"))
     }
 
     fn refusal(text: &str) -> String {
         format!("{:#}", load(text).unwrap_err())
     }
 
-    fn shipped() -> PathBuf {
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("../configs/suites")
+    fn shipped(name: &str) -> Result<Vec<Suite>> {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+        Suite::load_all(&Shelf::new(&root, "suite"), &[name.into()], &root)
     }
 
     #[test]
-    fn crlf_and_byte_order_mark_change_nothing() {
+    fn crlf_a_byte_order_mark_and_spaces_change_nothing() {
         let windows = format!("\u{feff}{}", SMALL.replace('\n', "\r\n"));
-        let suite = load(&windows).unwrap();
+        let suite = load(&windows.replace("'x'", "' x '")).unwrap();
         assert_eq!(suite.command, "a\nb");
         assert!(suite.boots[0].all_rows().eq(["x", "y"]));
     }
@@ -170,28 +218,27 @@ mod tests {
     #[test]
     fn mistakes_are_named() {
         let misspelt = refusal(&SMALL.replace("controls", "control"));
-        assert!(misspelt.contains("line 7") && misspelt.contains("`control`"));
-        assert!(refusal(&SMALL.replace("'y'", "'x'")).contains("`x` is listed twice"));
-        assert!(refusal(&SMALL.replace("'y'", "'y z'")).contains("cannot name a row"));
+        assert!(misspelt.contains("s.toml:7") && misspelt.contains("`control`"));
+        assert!(refusal(&SMALL.replace("'y'", "'x'")).contains("s.toml:6: row `x` is listed twice"));
+        assert!(refusal(&SMALL.replace("'y'", "'y:wall'")).contains("cannot name a row"));
         assert!(refusal(&format!("{SMALL}[[boot]]")).contains("measures nothing"));
         assert!(refusal(&format!("{SMALL}cpus = 0")).contains("nonzero"));
+        let missing = refusal(&format!("programs.p = ['gone.c']\n{SMALL}"));
+        assert!(missing.contains("s.toml:1: cannot find `gone.c`"));
     }
 
     #[test]
-    fn a_missing_source_is_named() {
-        let error = refusal(&format!("programs.p = ['gone.c']\n{SMALL}"));
-        assert!(error.contains("s.toml") && error.contains("cannot find `gone.c`"));
-    }
-
-    #[test]
-    fn an_unknown_suite_lists_the_known() {
-        let error = Suite::load_named(&shipped(), &["slub".into()]).unwrap_err();
-        assert!(error.to_string().contains("slab, "), "{error}");
+    fn an_unknown_suite_gets_the_near_name() {
+        let error = shipped("slub").unwrap_err().to_string();
+        assert!(
+            error.contains("mean `slab`") && error.contains("syscalls"),
+            "{error}"
+        );
     }
 
     #[test]
     fn the_shipped_suites_load() {
-        let suites = Suite::load_named(&shipped(), &[]).unwrap();
+        let suites = shipped(ALL).unwrap();
         let slab = suites.iter().find(|suite| suite.name == "slab").unwrap();
         assert!(slab.modules[0].join("Kbuild").is_file());
     }

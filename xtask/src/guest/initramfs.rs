@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-//! The archive that the guest starts from: busybox, our two scripts and the job.
+//! The archive that the guest starts from: busybox, our scripts and the job.
 
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -9,7 +9,7 @@ use std::path::Path;
 
 use anyhow::{ensure, Context, Result};
 
-use super::Options;
+use super::{checks, Options};
 use crate::kernel::Kernel;
 use crate::process::quote;
 use crate::{files, host};
@@ -41,15 +41,12 @@ pub fn create(busybox: &Path, kernel: &Kernel, options: &Options, end_mark: &str
         &settings(kernel, options, end_mark)?,
     )?;
     add("xtask/command", DATA, &command(options)?)?;
-    for layer in &kernel.profile.layers {
+    for (number, layer) in checks::layers(kernel, options).enumerate() {
         if let Some(check) = &layer.check {
-            add(
-                &format!("xtask/checks/{}", layer.name),
-                DATA,
-                check.as_bytes(),
-            )?;
+            add(&format!("xtask/checks/{number}"), DATA, check.as_bytes())?;
         }
     }
+    add("xtask/check.sh", DATA, include_bytes!("check.sh"))?;
     for module in &options.modules {
         let name = files::name(module);
         let clash = options

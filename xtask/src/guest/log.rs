@@ -4,6 +4,7 @@
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
+use serde::{de, Deserialize, Deserializer};
 
 /// How a line that opens a report begins.
 const OPENINGS: &[&str] = &[
@@ -65,7 +66,7 @@ pub fn is_stall(message: &str) -> bool {
         || message.starts_with("rcu: INFO: ") && message.contains("detected stall")
 }
 
-fn opens_report(message: &str) -> bool {
+pub fn opens_report(message: &str) -> bool {
     OPENINGS.iter().any(|opening| message.starts_with(opening))
         || is_stall(message)
         || OTHER_OPENINGS.is_match(message)
@@ -86,6 +87,14 @@ pub fn reports(console: &str) -> Vec<Report> {
                 text: rest[..end.map_or(rest.len(), |end| end + 1)].join("\n"),
             }
         })
+        .collect()
+}
+
+/// Reads a file's list of regular expressions for lines of the log.
+pub fn patterns<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Regex>, D::Error> {
+    Vec::<String>::deserialize(input)?
+        .iter()
+        .map(|pattern| Regex::new(pattern).map_err(de::Error::custom))
         .collect()
 }
 

@@ -19,6 +19,9 @@ use super::{Accelerator, Emulator, Options};
 use crate::kernel::Kernel;
 use crate::process;
 
+/// `COMMAND_LINE_SIZE` on x86.
+const MAX_COMMAND_LINE: usize = 2048;
+
 /// Our ends of the guest's serial console and virtio ports.
 pub struct Ports {
     pub console: UnixStream,
@@ -59,7 +62,7 @@ impl Machine {
         qemu.arg("-kernel")
             .arg(&kernel.image)
             .arg("-append")
-            .arg(command_line(kernel, options));
+            .arg(command_line(kernel, options)?);
         qemu.arg("-initrd")
             .arg(format!("/proc/self/fd/{}", initramfs.as_raw_fd()));
         inherit(&mut qemu, initramfs.into());
@@ -178,7 +181,7 @@ fn add_memory(qemu: &mut Command, options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn command_line(kernel: &Kernel, options: &Options) -> String {
+fn command_line(kernel: &Kernel, options: &Options) -> Result<String> {
     // `no_timer_check`: on a busy host, the timer fails its test at boot.
     let mut words = vec![
         "console=ttyS0",
@@ -188,16 +191,17 @@ fn command_line(kernel: &Kernel, options: &Options) -> String {
         "no_timer_check",
     ];
     words.extend(options.gdb.then_some("nokaslr"));
-    words.extend(
-        kernel
-            .profile
-            .boot_args()
-            .chain(&options.append)
-            .map(String::as_str),
-    );
+    let of_layers = kernel.profile.boot_args().into_iter().map(|word| &word.0);
+    words.extend(of_layers.chain(&options.append).map(String::as_str));
     // Last, so that `quiet` cannot hide a warning from us.
     words.push("loglevel=7");
-    words.join(" ")
+    let line = words.join(" ");
+    ensure!(
+        line.len() < MAX_COMMAND_LINE,
+        "the kernel's command line has {} bytes, and would be cut at {MAX_COMMAND_LINE}; shorten it",
+        line.len()
+    );
+    Ok(line)
 }
 
 /// The numbers are those that `init.sh` and `supervise.sh` open.

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 //! Booting a kernel under QEMU and running a program of the host in it.
 
+mod checks;
 mod initramfs;
 pub mod log;
 mod machine;
@@ -8,15 +9,18 @@ mod monitor;
 mod options;
 mod streams;
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 
 use anyhow::{bail, Context, Result};
 
-pub use options::{parse_mebibytes, End, Options, Streams};
+pub use checks::Check;
+pub use options::{mebibytes, parse_mebibytes, End, Options, Streams};
 
 use crate::host::qemu::{kvm_obstacle, Qemu};
 use crate::kernel::Kernel;
+use crate::profile::Profile;
 use crate::project::Project;
 use crate::{host, process};
 use machine::Machine;
@@ -41,11 +45,28 @@ pub struct Outcome {
     pub stderr: String,
     /// The kernel's log.
     pub console: String,
-    /// The layers whose check failed in the guest.
-    pub layers_not_in_effect: Vec<String>,
+    /// By layer. It lacks those that nothing is known of.
+    pub checks: BTreeMap<String, Check>,
 }
 
 impl Outcome {
+    /// A sentence for each of `profile`'s layers that did not take effect.
+    pub fn not_in_effect(&self, profile: &Profile) -> Vec<String> {
+        let failed = profile.layers.iter().filter_map(|layer| {
+            let check = self.checks.get(&layer.name).filter(|check| !check.holds)?;
+            Some(check.complaint(&layer.name))
+        });
+        failed.collect()
+    }
+
+    /// All that it printed, for a log file.
+    pub fn transcript(&self) -> String {
+        format!(
+            "{}\n\n== standard output\n{}\n== standard error\n{}\n== the kernel's log\n{}",
+            self.end, self.stdout, self.stderr, self.console
+        )
+    }
+
     /// The command's status, or an error that holds the kernel's first report if
     /// it crashed, warned, hung or failed to boot.
     pub fn status(&self) -> Result<u8> {
@@ -92,6 +113,9 @@ impl Emulator {
         let end_mark = format!("\x1e{:016x}", RandomState::new().hash_one(0));
         let initramfs = initramfs::create(&self.qemu.busybox, kernel, options, &end_mark)?;
         let (machine, ports) = Machine::start(self, kernel, options, initramfs)?;
-        monitor::follow(machine, ports, options, &end_mark, console_file)
+        let (mut outcome, answers) =
+            monitor::follow(machine, ports, options, &end_mark, console_file)?;
+        outcome.checks = checks::gather(kernel, options, answers, &outcome.console);
+        Ok(outcome)
     }
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 //! Following a boot to its end.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
@@ -11,7 +12,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::machine::{Machine, Ports};
-use super::{log, streams, End, Options, Outcome, Streams};
+use super::{log, streams, Check, End, Options, Outcome, Streams};
 
 /// A sound kernel is never this quiet before init, even emulated on a busy host.
 const BOOT_SILENCE: Duration = Duration::from_secs(45);
@@ -41,16 +42,17 @@ struct State {
     end: Option<End>,
     stop_at: Option<Duration>,
     console: String,
-    layers_not_in_effect: Vec<String>,
+    answers: BTreeMap<usize, Check>,
 }
 
+/// Also returns the answers to the layers' checks, by their numbers.
 pub fn follow(
     mut machine: Machine,
     ports: Ports,
     options: &Options,
     end_mark: &str,
     mut console_file: Option<File>,
-) -> Result<Outcome> {
+) -> Result<(Outcome, BTreeMap<usize, Check>)> {
     let (sender, events) = mpsc::channel();
     let mut control = ports.control.try_clone()?;
     send_lines(
@@ -113,13 +115,14 @@ pub fn follow(
     let text = |thread: JoinHandle<Vec<u8>>| {
         String::from_utf8_lossy(&thread.join().unwrap_or_default()).into_owned()
     };
-    Ok(Outcome {
+    let outcome = Outcome {
         end: state.end.clone().unwrap_or(state.stopped()),
         stdout: text(stdout),
         stderr: text(stderr),
         console: state.console,
-        layers_not_in_effect: state.layers_not_in_effect,
-    })
+        checks: BTreeMap::new(),
+    };
+    Ok((outcome, state.answers))
 }
 
 impl State {
@@ -146,7 +149,7 @@ impl State {
                 self.end = status.parse().ok().map(End::Exited)
             }
             Some(("failed", reason)) => self.finish(End::SetupFailed(reason.to_owned()), TICK),
-            Some(("not-in-effect", layer)) => self.layers_not_in_effect.push(layer.to_owned()),
+            Some(("check", answer)) => self.answers.extend(Check::parse(answer)),
             _ => {}
         }
     }

@@ -8,6 +8,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{ensure, Context, Result};
+use serde::{de, Deserialize, Deserializer};
+
+use crate::profile::Layer;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -29,6 +32,8 @@ pub struct Options {
     pub parallel_tcg: bool,
     /// `.ko` files to put in `/run/modules`.
     pub modules: Vec<PathBuf>,
+    /// Other profiles' layers, whose checks are run too.
+    pub also_check: Vec<Layer>,
     /// The limit on the whole boot.
     pub timeout: Option<Duration>,
     /// The guest has hung if it gives no sign of life for this long. Ignored
@@ -53,6 +58,7 @@ impl Default for Options {
             icount: false,
             parallel_tcg: false,
             modules: Vec::new(),
+            also_check: Vec::new(),
             timeout: None,
             watchdog: Some(Duration::from_secs(30)),
             console: None,
@@ -132,6 +138,13 @@ pub fn parse_mebibytes(text: &str) -> Result<u64> {
         .with_context(|| format!("`{text}` is not a size such as 512M or 2G"))?;
     ensure!(size > 0, "a guest needs some memory, such as 512M");
     Ok(size)
+}
+
+/// [`parse_mebibytes`], for an optional key of a file.
+pub fn mebibytes<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u64>, D::Error> {
+    parse_mebibytes(String::deserialize(input)?.trim())
+        .map(Some)
+        .map_err(de::Error::custom)
 }
 
 #[cfg(test)]

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck shell=dash disable=SC2154,SC3045
+# shellcheck shell=dash disable=SC2154,SC3003,SC3045
 # Process 1, once on the host's files: runs the command and reports to xtask on
 # descriptor 4. Ports 1 to 3 are the command's standard streams.
 
@@ -44,7 +44,9 @@ fi
 cd "$directory" || stop "failed it cannot see the working directory; start from another"
 
 for check in "$job"/checks/*; do
-	[ ! -e "$check" ] || sh "$check" >/dev/null 2>&1 4>&- || echo "not-in-effect ${check##*/}" >&4
+	[ -e "$check" ] || continue
+	said=$(sh $job/check.sh "$check" 2>&1 </dev/null 4>&-)
+	printf 'check %s %s %s\n' "${check##*/}" $? "${said##*$'\n'}" >&4
 done
 
 # The helpers must outlive a command that exhausts memory.

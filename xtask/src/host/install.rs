@@ -30,7 +30,19 @@ impl Cure {
             Distro::Fedora => dnf,
             Distro::Debian12 | Distro::Debian | Distro::Ubuntu => apt,
         };
-        Self::Packages(names.split_whitespace().map(String::from).collect())
+        // The names may come from a user's file, and go to a command that runs as root.
+        let is_package = |name: &str| {
+            let is_inside = |c: char| c.is_ascii_alphanumeric() || "+-._".contains(c);
+            name.starts_with(char::is_alphanumeric)
+                && !name.ends_with('-')
+                && name.chars().all(is_inside)
+        };
+        match names.split_whitespace().find(|name| !is_package(name)) {
+            Some(odd) => Self::Advice(format!(
+                "`{odd}` is no package's name, so install it yourself"
+            )),
+            None => Self::Packages(names.split_whitespace().map(String::from).collect()),
+        }
     }
 }
 

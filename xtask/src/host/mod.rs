@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use rustix::fs::{access, Access};
+use serde::Deserialize;
 
 pub use distro::Distro;
 pub use install::{ensure, resolve, Cure, Missing, Probe, Survey};
@@ -48,6 +49,27 @@ impl<'a> Program<'a> {
                 Cure::packages(self.apt, self.dnf),
             )
         })
+    }
+}
+
+/// A program as a test's or a suite's file asks for it.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Need {
+    program: String,
+    apt: Option<String>,
+    dnf: Option<String>,
+    /// How to get a program that we must not, or cannot, install.
+    pub hint: Option<String>,
+}
+
+impl Need {
+    pub fn program(&self) -> Program<'_> {
+        Program {
+            name: &self.program,
+            apt: self.apt.as_ref().unwrap_or(&self.program),
+            dnf: self.dnf.as_ref().unwrap_or(&self.program),
+        }
     }
 }
 

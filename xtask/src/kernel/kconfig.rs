@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 //! The Kconfig lines that a profile asks for, and whether it got them.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::Path;
 
 use anyhow::{bail, ensure, Result};
-use walkdir::WalkDir;
 
+use super::symbols::Symbols;
 use crate::files;
 use crate::profile::Profile;
 use crate::project::Project;
@@ -21,6 +22,15 @@ const EXCLUDE_RUST: [&str; 5] = [
     "GCC_PLUGIN_RANDSTRUCT",
 ];
 
+/// Options that change nearly every object file.
+const PERVASIVE: [&str; 4] = [
+    "KASAN",
+    "PROVE_LOCKING",
+    "RANDOM_KMALLOC_CACHES",
+    "RANDSTRUCT_FULL",
+];
+
+#[derive(Clone, Debug)]
 struct Request {
     value: String,
     /// File and line.
@@ -28,43 +38,58 @@ struct Request {
 }
 
 /// By option, without `CONFIG_`. A later line has replaced an earlier one.
-#[derive(Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Requests(BTreeMap<String, Request>);
 
 impl Requests {
     pub fn of(project: &Project, profile: &Profile) -> Result<Self> {
-        let mut requests = Self::default();
-        requests.add(
-            &files::read_text(&project.base_config)?,
-            project.relative(&project.base_config),
-            0,
-        )?;
+        let base = files::read_text(&project.base_config)?;
+        let mut requests = Self::parse(&base, project.relative(&project.base_config), &base)?;
         for layer in &profile.layers {
-            let text = files::read_text(&layer.file)?;
-            let lines_before = text
-                .find(&layer.kconfig)
-                .map_or(0, |at| text[..at].matches('\n').count());
-            requests.add(&layer.kconfig, project.relative(&layer.file), lines_before)?;
+            requests.0.extend(layer.requests.0.clone());
         }
         Ok(requests)
     }
 
-    fn add(&mut self, fragment: &str, file: &Path, lines_before: usize) -> Result<()> {
+    /// Reads `fragment`, which is part of `whole`, the text of `file`.
+    pub fn parse(fragment: &str, file: &Path, whole: &str) -> Result<Self> {
+        // It is not found if it was written with escapes.
+        let start = whole.rfind(fragment);
+        let lines_before = start.map(|at| whole[..at].matches('\n').count());
+        let mut requests = BTreeMap::new();
         for (index, line) in fragment.lines().map(str::trim).enumerate() {
-            let origin = format!("{}:{}", file.display(), lines_before + index + 1);
+            let number =
+                lines_before.map_or_else(|| files::line_of(whole, line), |count| count + index + 1);
+            let origin = format!("{}:{number}", file.display());
             if let Some((name, value)) = parse_line(line) {
-                self.0.insert(
-                    name.to_owned(),
-                    Request {
-                        value: value.to_owned(),
-                        origin,
-                    },
-                );
+                let value = value.to_owned();
+                requests.insert(name.to_owned(), Request { value, origin });
             } else if !line.is_empty() && !line.starts_with('#') {
                 bail!("{origin}: `{line}` is neither `CONFIG_NAME=value` nor `# CONFIG_NAME is not set`");
             }
         }
-        Ok(())
+        Ok(Self(requests))
+    }
+
+    /// A line of each that gives one option different values.
+    pub fn contradiction(&self, other: &Self) -> Option<(String, String)> {
+        self.0.iter().find_map(|(name, ours)| {
+            let theirs = other
+                .0
+                .get(name)
+                .filter(|theirs| theirs.value != ours.value)?;
+            Some((
+                format_line(name, &ours.value),
+                format_line(name, &theirs.value),
+            ))
+        })
+    }
+
+    /// Whether `config` has every value that is asked for.
+    pub fn hold_in(&self, config: &str) -> bool {
+        let actual = values(config);
+        let mut requests = self.0.iter();
+        requests.all(|(name, request)| *actual.get(name.as_str()).unwrap_or(&"n") == request.value)
     }
 
     /// All the requests as one fragment, the same however they were written.
@@ -73,6 +98,12 @@ impl Requests {
             .iter()
             .map(|(name, request)| format_line(name, &request.value) + "\n")
             .collect()
+    }
+
+    /// Whether other configurations' objects are of no use to this one.
+    pub fn shares_no_objects(&self) -> bool {
+        let is_on = |name: &&str| self.0.get(*name).is_some_and(|found| found.value == "y");
+        PERVASIVE.iter().any(is_on)
     }
 
     pub fn merge_onto(&self, config: &str) -> String {
@@ -84,48 +115,17 @@ impl Requests {
 
     /// Fails unless every request holds in `config`, the `.config` of `tree`.
     pub fn verify(&self, config: &str, tree: &Path) -> Result<()> {
-        let actual: BTreeMap<_, _> = config.lines().filter_map(parse_line).collect();
-        let value_of = |name: &str| actual.get(name).copied().unwrap_or("n");
-        let dropped: Vec<_> = self
-            .0
-            .iter()
-            .filter(|(name, request)| value_of(name) != request.value)
-            .collect();
-        let definitions = if dropped.is_empty() {
-            Vec::new()
-        } else {
-            kconfig_files(tree)
-        };
+        let actual = values(config);
+        let symbols = LazyCell::new(|| Symbols::of(tree));
         let mut problems = String::new();
-        for (name, request) in dropped {
-            let excluder = EXCLUDE_RUST
-                .iter()
-                .find(|other| name == "RUST" && value_of(other) == "y");
-            let cause = match (excluder, dependencies(&definitions, name)) {
-                (Some(other), _) => {
-                    format!("Linux 6.12 cannot build Rust with CONFIG_{other}=y; turn that off")
-                }
-                (None, None) => "this source has no such option; check the spelling".into(),
-                (None, Some(_)) if value_of(name) != "n" => {
-                    match selectors(&definitions, name).find(|selector| value_of(selector) != "n") {
-                        Some(selector) => format!("CONFIG_{selector} selects it"),
-                        None => format!(
-                            "it came out as {}; it has no prompt, or another option limits it",
-                            value_of(name)
-                        ),
-                    }
-                }
-                (None, Some(needs)) if needs.is_empty() => {
-                    "its menu is off, it has no prompt, or another member of its choice won".into()
-                }
-                (None, Some(needs)) => format!("it depends on {}", needs.join(" && ")),
-            };
-            write!(
-                problems,
-                "\n  {}: {}: {cause}",
-                request.origin,
-                format_line(name, &request.value)
-            )?;
+        for (name, request) in &self.0 {
+            if actual.get(name.as_str()) == Some(&request.value.as_str()) {
+                continue;
+            }
+            if let Some(cause) = why_not(name, &request.value, &actual, &symbols) {
+                let line = format_line(name, &request.value);
+                write!(problems, "\n  {}: {line}: {cause}", request.origin)?;
+            }
         }
         ensure!(
             problems.is_empty(),
@@ -135,16 +135,58 @@ impl Requests {
     }
 }
 
+type Values<'a> = BTreeMap<&'a str, &'a str>;
+
+fn values(config: &str) -> Values<'_> {
+    config.lines().filter_map(parse_line).collect()
+}
+
+/// Why `.config` lacks the line for `name` and `wanted`; `None` if that is no mistake.
+fn why_not(name: &str, wanted: &str, actual: &Values, symbols: &Symbols) -> Option<String> {
+    let value_of = |name: &str| actual.get(name).copied().unwrap_or("n");
+    let excluder = (EXCLUDE_RUST.iter()).find(|other| name == "RUST" && value_of(other) == "y");
+    if let Some(other) = excluder.filter(|_| wanted != "n") {
+        return Some(format!(
+            "Linux 6.12 cannot build Rust with CONFIG_{other}=y; turn that off"
+        ));
+    }
+    Some(match symbols.dependencies(name) {
+        None => match symbols.near(name) {
+            // To turn off what does not exist is harmless, unless it has a new name.
+            near if wanted == "n" && near.is_none_or(|near| value_of(near) == "n") => return None,
+            Some(near) => format!("this source has no such option; did you mean CONFIG_{near}?"),
+            None => "this source has no such option; check the spelling".into(),
+        },
+        Some(_) if value_of(name) == wanted => return None,
+        Some(_) if value_of(name) != "n" => {
+            match (symbols.selectors(name)).find(|selector| value_of(selector) != "n") {
+                Some(selector) => format!("CONFIG_{selector} selects it"),
+                None => format!(
+                    "it came out as {}; it has no prompt, or another option limits it",
+                    value_of(name)
+                ),
+            }
+        }
+        Some(needs) if needs.is_empty() => {
+            "its menu is off, it has no prompt, or another member of its choice won".into()
+        }
+        Some(needs) => format!("it depends on {}", needs.join(" && ")),
+    })
+}
+
 /// The option that `line` sets, and its value: `n` for "is not set".
 fn parse_line(line: &str) -> Option<(&str, &str)> {
     let (name, value) = match line.strip_prefix('#') {
-        Some(comment) => (comment.strip_suffix("is not set")?, "n"),
+        Some(comment) => match comment.split_whitespace().collect::<Vec<_>>()[..] {
+            [name, "is", "not", "set", ..] => (name, "n"),
+            _ => return None,
+        },
         None => line.split_once('=')?,
     };
     let name = name.trim().strip_prefix("CONFIG_")?;
     let value = value.trim();
     let value = if value.starts_with('"') {
-        value
+        string_at_start(value)?
     } else {
         value.split('#').next()?.trim()
     };
@@ -155,6 +197,17 @@ fn parse_line(line: &str) -> Option<(&str, &str)> {
     (is_name && !value.is_empty()).then_some((name, value))
 }
 
+/// Up to and with the closing quote.
+fn string_at_start(text: &str) -> Option<&str> {
+    let mut escaped = false;
+    let end = text[1..].find(|c| {
+        let closes = c == '"' && !escaped;
+        escaped = c == '\\' && !escaped;
+        closes
+    })?;
+    Some(&text[..end + 2])
+}
+
 fn format_line(name: &str, value: &str) -> String {
     match value {
         "n" => format!("# CONFIG_{name} is not set"),
@@ -162,90 +215,18 @@ fn format_line(name: &str, value: &str) -> String {
     }
 }
 
-/// The text of every Kconfig file that applies to x86.
-fn kconfig_files(tree: &Path) -> Vec<String> {
-    let arch = tree.join("arch");
-    let is_other_arch =
-        |path: &Path| path.parent() == Some(&arch) && path.is_dir() && !path.ends_with("x86");
-    let entries = WalkDir::new(tree)
-        .into_iter()
-        .filter_entry(|entry| !is_other_arch(entry.path()))
-        .flatten();
-    entries
-        .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"Kconfig"))
-        .filter_map(|entry| std::fs::read_to_string(entry.path()).ok())
-        .collect()
-}
-
-/// The `depends on` lines of an option, or `None` if nothing defines it.
-fn dependencies(kconfig_files: &[String], name: &str) -> Option<Vec<String>> {
-    let headings = [format!("config {name}"), format!("menuconfig {name}")];
-    kconfig_files
-        .iter()
-        .filter(|text| text.contains(&headings[0]))
-        .find_map(|text| {
-            let text = text.replace("\\\n", " ");
-            let mut lines = text
-                .lines()
-                .skip_while(|line| !headings.iter().any(|heading| line.trim() == heading));
-            lines.next()?;
-            let body = lines
-                .take_while(|line| line.starts_with(char::is_whitespace) && line.trim() != "help");
-            let needs = body.filter_map(|line| line.trim().strip_prefix("depends on "));
-            let needs = needs.map(|need| need.split_whitespace().collect::<Vec<_>>().join(" "));
-            Some(
-                needs
-                    .map(|need| {
-                        if need.contains("||") {
-                            format!("({need})")
-                        } else {
-                            need
-                        }
-                    })
-                    .collect(),
-            )
-        })
-}
-
-/// The options with a `select` of `name`.
-fn selectors<'a>(kconfig_files: &'a [String], name: &'a str) -> impl Iterator<Item = &'a str> {
-    let mut option = "";
-    let lines = kconfig_files
-        .iter()
-        .filter(move |text| text.contains(name))
-        .flat_map(|text| text.lines());
-    lines.filter_map(move |line| {
-        let mut words = line.split_whitespace();
-        match (words.next()?, words.next()?) {
-            ("config" | "menuconfig", defined) => option = defined,
-            ("select", selected) if selected == name => return Some(option),
-            _ => {}
-        }
-        None
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    #[test]
-    fn the_option_that_selects_another_is_found() {
-        let files = ["config A\n\tselect BC\n\nmenuconfig WLAN\n\tselect B if X\n".to_owned()];
-        assert_eq!(selectors(&files, "B").collect::<Vec<_>>(), ["WLAN"]);
-    }
-
     fn requests(fragment: &str) -> Result<Requests> {
-        let mut requests = Requests::default();
-        requests
-            .add(fragment, Path::new("x.config"), 0)
-            .map(|()| requests)
+        Requests::parse(fragment, Path::new("x.config"), fragment)
     }
 
     #[test]
     fn a_later_line_wins_and_spelling_does_not_matter() {
         let found =
-            requests("CONFIG_B=y\n# note\n\n CONFIG_A = m # why\nCONFIG_B=n\nCONFIG_S=\"a#b\"")
+            requests("CONFIG_B=y\n# note\n\n CONFIG_A = m # why\n#CONFIG_B  is not set\nCONFIG_S=\"a#b\" # \"c\"")
                 .unwrap();
         assert_eq!(
             found.fragment(),

@@ -7,11 +7,12 @@
 //!
 //! Lock order: source, tree, image.
 
-mod kconfig;
+pub mod kconfig;
 mod module;
 pub mod overlay;
 pub mod patches;
 pub mod source;
+mod symbols;
 pub mod tree;
 
 use std::path::{Path, PathBuf};
@@ -52,52 +53,33 @@ pub fn main(project: &Project, flags: &flags::BuildKernel) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn build(project: &Project, profile: &Profile) -> Result<Kernel> {
-    let requests = Requests::of(project, profile)?;
-    let toolchain = host::ensure(project, |survey| Toolchain::survey(project, survey))?;
-    let source = Source::prepare(project, &toolchain)?;
-    let key = Digest::default()
-        .add(&source.hash)
-        .add(requests.fragment())
-        .add([u8::from(profile.tree == Tree::Patched)])
-        .add(toolchain.identity())
-        .finish();
-    let tree = BuildTree::lock(project, &toolchain, &project.cache.trees().join(&key))?;
-
-    // Read after the wait for the lock, so as not to undo a newer build.
-    let overlay = overlay_of(project, profile, &source)?;
-    let stamp = overlay.hash(|_| true);
-    let folder = project.cache.images().join(format!("{key}-{stamp}"));
-    let in_use = project.cache.share(&folder)?;
-    if !(tree.is_built_from(&stamp) && folder.exists()) {
-        eprintln!("Building {} in {}", profile.name, tree.path.display());
-        let started = Instant::now();
-        tree.create_if_absent(&source, &profile.name)?;
-        tree.mark_changing()?;
-        overlay.sync(&tree.path, Some(&source.path))?;
-        tree.configure(
-            &requests,
-            &overlay.hash(|path| files::name(path).starts_with("Kconfig")),
-        )?;
-        let has_modules =
-            files::read_text(&tree.path.join(".config"))?.contains("\nCONFIG_MODULES=y");
-        let targets: &[_] = if has_modules {
-            &["bzImage", "modules"]
-        } else {
-            &["bzImage"]
-        };
-        tree.make(&format!("building {}", profile.name), targets)?;
-        if !folder.exists() {
-            publish(&tree, has_modules, &folder)?;
-        }
-        tree.mark_built_from(&stamp)?;
-        remove_unused_images(project, &key)?;
-        eprintln!(
-            "Built {} in {}",
-            profile.name,
-            progress::minutes(started.elapsed())
-        );
+/// Builds each profile, having configured them all: a mistake in the last must
+/// not wait for the others' builds.
+pub fn build_all(project: &Project, profiles: &[Profile]) -> Result<Vec<Kernel>> {
+    let toolchain = find_toolchain(project)?;
+    for profile in profiles {
+        Build::configure(project, profile, &toolchain)?;
     }
+    (profiles.iter())
+        .map(|profile| build(project, profile))
+        .collect()
+}
+
+pub fn build(project: &Project, profile: &Profile) -> Result<Kernel> {
+    // A mistake in the configuration is told before anything is installed.
+    Requests::of(project, profile)?;
+    let toolchain = find_toolchain(project)?;
+    let build = Build::configure(project, profile, &toolchain)?;
+    if !build.is_done() {
+        build.compile(project, &profile.name)?;
+    }
+    let Build {
+        tree,
+        folder,
+        stamp,
+        in_use,
+        ..
+    } = build;
     Ok(Kernel {
         profile: profile.clone(),
         image: folder.join("bzImage"),
@@ -110,7 +92,89 @@ pub fn build(project: &Project, profile: &Profile) -> Result<Kernel> {
     })
 }
 
+fn find_toolchain(project: &Project) -> Result<Toolchain> {
+    host::ensure(project, |survey| Toolchain::survey(project, survey))
+}
+
+/// A locked tree that is configured and has our files.
+struct Build<'a> {
+    tree: BuildTree<'a>,
+    requests: Requests,
+    /// Stands for our files and patches.
+    stamp: String,
+    /// Where the image belongs.
+    folder: PathBuf,
+    in_use: Lock,
+    _source: Source,
+}
+
+impl<'a> Build<'a> {
+    fn configure(project: &Project, profile: &Profile, toolchain: &'a Toolchain) -> Result<Self> {
+        let requests = Requests::of(project, profile)?;
+        let source = Source::prepare(project, toolchain)?;
+        let key = Digest::default()
+            .add(&source.hash)
+            .add(requests.fragment())
+            .add([u8::from(profile.tree == Tree::Patched)])
+            .add(toolchain.identity())
+            .finish();
+        let tree = BuildTree::lock(project, toolchain, &project.cache.trees().join(&key))?;
+
+        // Read after the wait for the lock, so as not to undo a newer build.
+        let overlay = overlay_of(project, profile, &source)?;
+        let stamp = overlay.hash(|_| true);
+        let folder = project.cache.images().join(format!("{key}-{stamp}"));
+        let in_use = project.cache.share(&folder)?;
+        if !(tree.is_built_from(&stamp) && folder.exists()) {
+            tree.create_if_absent(&source, &profile.name)?;
+            tree.mark_changing()?;
+            overlay.sync(&tree.path, Some(&source.path))?;
+            tree.configure(
+                &requests,
+                &overlay.hash(|path| files::name(path).starts_with("Kconfig")),
+            )?;
+        }
+        Ok(Self {
+            tree,
+            requests,
+            stamp,
+            folder,
+            in_use,
+            _source: source,
+        })
+    }
+
+    fn is_done(&self) -> bool {
+        self.tree.is_built_from(&self.stamp)
+    }
+
+    fn compile(&self, project: &Project, name: &str) -> Result<()> {
+        let tree = &self.tree;
+        eprintln!("Building {name} in {}", tree.path.display());
+        let started = Instant::now();
+        let has_modules =
+            files::read_text(&tree.path.join(".config"))?.contains("\nCONFIG_MODULES=y");
+        let mut arguments = vec!["bzImage"];
+        arguments.extend(has_modules.then_some("modules"));
+        // Otherwise ccache preprocesses each file once more, to look for its twin.
+        arguments.extend((self.requests.shares_no_objects()).then_some("CCACHE_DEPEND=1"));
+        tree.make(&format!("building {name}"), arguments)?;
+        if !self.folder.exists() {
+            publish(tree, has_modules, &self.folder)?;
+        }
+        tree.mark_built_from(&self.stamp)?;
+        remove_unused_images(project, &files::name(&tree.path))?;
+        eprintln!("Built {name} in {}", progress::minutes(started.elapsed()));
+        Ok(())
+    }
+}
+
 impl Kernel {
+    /// Its `.config`.
+    pub fn config(&self) -> Result<String> {
+        files::read_text(&self.folder.join("config"))
+    }
+
     /// Takes the build tree, which must still be as this kernel left it.
     pub fn lock_tree(&self, project: &Project) -> Result<BuildTree<'_>> {
         let tree = BuildTree::lock(project, &self.toolchain, &self.tree)?;

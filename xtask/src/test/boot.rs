@@ -79,6 +79,8 @@ pub fn run(
     // A few chosen cases need not make every report that the whole suite does.
     let whole = case.is_none() || entry.kunit.is_none();
     cases.push(Case::from_result("kernel", judge(entry, &outcome, whole)));
+    let absent = outcome.not_in_effect(&kernel.profile).into_iter();
+    cases.extend(absent.map(|complaint| Case::failed("layers", complaint)));
     if cases.iter().any(Case::has_failed) {
         eprintln!("The kernel's log of {name} is {}", console.display());
     }
@@ -163,12 +165,6 @@ fn judge(entry: &Entry, outcome: &Outcome, whole: bool) -> Result<()> {
         outcome.end,
         process::tail(&outcome.stderr, 20)
     );
-    let absent = &outcome.layers_not_in_effect;
-    ensure!(
-        absent.is_empty(),
-        "these layers did not take effect: {}",
-        absent.join(", ")
-    );
     if whole {
         let crashed = reports.iter().any(|report| is_the_crash(&report.headline));
         ensure!(
@@ -193,7 +189,7 @@ mod tests {
 
     fn accepts(keys: &str, end: End, console: &str) -> bool {
         let entry = toml::from_str(&format!("name = 'a'\nprofile = 'stock'\n{keys}")).unwrap();
-        let (stdout, stderr, layers_not_in_effect) = Default::default();
+        let (stdout, stderr, checks) = Default::default();
         judge(
             &entry,
             &Outcome {
@@ -201,7 +197,7 @@ mod tests {
                 stdout,
                 stderr,
                 console: console.into(),
-                layers_not_in_effect,
+                checks,
             },
             true,
         )

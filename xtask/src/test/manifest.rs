@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{ensure, Context, Result};
 use regex_lite::Regex;
-use serde::{de, Deserialize, Deserializer};
+use serde::Deserialize;
 
-use crate::host::Program;
+use crate::host::{Need, Program};
 use crate::{files, guest};
 
 #[derive(Deserialize)]
@@ -28,7 +28,7 @@ pub struct Entry {
     pub boot_args: Vec<String>,
     pub smp: Option<u32>,
     pub numa: Option<u32>,
-    #[serde(default, deserialize_with = "mebibytes")]
+    #[serde(default, deserialize_with = "guest::mebibytes")]
     pub memory: Option<u64>,
     pub timeout: Option<u64>,
     #[serde(default)]
@@ -38,7 +38,7 @@ pub struct Entry {
     pub kunit: Option<Kunit>,
     #[serde(default)]
     pub script: Vec<String>,
-    #[serde(default, deserialize_with = "patterns")]
+    #[serde(default, deserialize_with = "guest::log::patterns")]
     pub reports: Vec<Regex>,
     pub crash: Option<Crash>,
 }
@@ -52,14 +52,6 @@ pub struct Kunit {
     pub module: Option<String>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Need {
-    program: String,
-    apt: Option<String>,
-    dnf: Option<String>,
-}
-
 #[derive(Clone, Copy, Deserialize, PartialEq)]
 #[serde(rename_all = "lowercase")]
 pub enum Crash {
@@ -69,12 +61,7 @@ pub enum Crash {
 
 impl Entry {
     pub fn programs(&self) -> Vec<Program<'_>> {
-        let programs = self.needs.iter().map(|Need { program, apt, dnf }| Program {
-            name: program,
-            apt: apt.as_ref().unwrap_or(program),
-            dnf: dnf.as_ref().unwrap_or(program),
-        });
-        programs.collect()
+        self.needs.iter().map(Need::program).collect()
     }
 
     fn validate(&self) -> Result<()> {
@@ -109,17 +96,4 @@ pub fn load(folder: &Path) -> Result<Vec<Entry>> {
         entries.push(entry);
     }
     Ok(entries)
-}
-
-fn mebibytes<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u64>, D::Error> {
-    guest::parse_mebibytes(&String::deserialize(input)?)
-        .map(Some)
-        .map_err(de::Error::custom)
-}
-
-fn patterns<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Regex>, D::Error> {
-    Vec::<String>::deserialize(input)?
-        .iter()
-        .map(|pattern| Regex::new(pattern).map_err(de::Error::custom))
-        .collect()
 }

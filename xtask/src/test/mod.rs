@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 //! `cargo xtask test`.
 
+mod bench_command;
 mod boot;
 mod cargo;
 mod compile_fail;
@@ -10,6 +11,7 @@ mod manifest;
 pub mod results;
 mod rig;
 mod run_command;
+mod scorecard;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -39,6 +41,8 @@ enum Kind {
     CompileFail(PathBuf),
     Guest(Box<Entry>),
     RunCommand(run_command::Check),
+    /// With its profile.
+    Scorecard(&'static str),
 }
 
 pub fn main(project: &Project, flags: &flags::Test) -> Result<ExitCode> {
@@ -102,10 +106,19 @@ fn all_tests(project: &Project) -> Result<Vec<Test>> {
         });
     }
     tests.extend(guest_tests(project, "guest")?);
-    tests.extend(run_command::CHECKS.map(|(name, check)| Test {
-        name: format!("run/{name}"),
-        kind: Kind::RunCommand(check),
+    tests.extend(scorecard::PROFILES.map(|profile| Test {
+        name: format!("scorecard/{profile}"),
+        kind: Kind::Scorecard(profile),
     }));
+    for (group, checks) in [
+        ("run", &run_command::CHECKS[..]),
+        ("bench", &bench_command::CHECKS[..]),
+    ] {
+        tests.extend(checks.iter().map(|(name, check)| Test {
+            name: format!("{group}/{name}"),
+            kind: Kind::RunCommand(*check),
+        }));
+    }
     Ok(tests)
 }
 
@@ -120,10 +133,12 @@ fn guest_tests(project: &Project, group: &str) -> Result<Vec<Test>> {
 }
 
 fn survey_for(tests: &[Test], project: &Project, survey: &mut Survey) {
-    if tests
-        .iter()
-        .any(|test| matches!(test.kind, Kind::Guest(_) | Kind::RunCommand(_)))
-    {
+    if tests.iter().any(|test| {
+        matches!(
+            test.kind,
+            Kind::Guest(_) | Kind::RunCommand(_) | Kind::Scorecard(_)
+        )
+    }) {
         host::survey_for_guests(project, survey);
     } else if tests.iter().any(|test| test.profile().is_some()) {
         Toolchain::survey(project, survey);
@@ -143,6 +158,7 @@ impl Test {
             Kind::Workspace | Kind::Loom => None,
             Kind::CompileFail(_) => Some(COMPILE_FAIL_PROFILE),
             Kind::Guest(entry) => Some(&entry.profile),
+            Kind::Scorecard(profile) => Some(profile),
             Kind::RunCommand(_) => Some(run_command::PROFILE),
         }
     }
@@ -153,6 +169,7 @@ impl Test {
             Kind::Workspace => return cargo::workspace(project, case),
             Kind::Loom => return cargo::loom(project, case),
             Kind::Guest(entry) => return boot::run(rig, &self.name, entry, soak, case),
+            Kind::Scorecard(profile) => return scorecard::run(rig, profile, case),
             Kind::CompileFail(file) => {
                 compile_fail::run(project, &*rig.kernel(COMPILE_FAIL_PROFILE)?, file)
             }

@@ -4,7 +4,7 @@
 use std::ffi::OsStr;
 use std::io::{Seek, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use anyhow::{ensure, Result};
@@ -30,7 +30,7 @@ pub const CHECKS: [(&str, Check); 9] = [
     ("no-init", no_init),
 ];
 
-/// Starts `xtask run` in an empty folder of its own.
+/// Starts xtask in an empty folder of its own.
 pub struct Runner<'a> {
     project: &'a Project,
     profile: &'a str,
@@ -46,13 +46,23 @@ impl<'a> Runner<'a> {
         })
     }
 
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
     fn xtask(&self) -> Result<Command> {
+        let mut xtask = self.command("run")?;
+        xtask.args(["--profile", self.profile, "--timeout", "180"]);
+        Ok(xtask)
+    }
+
+    pub fn command(&self, name: &str) -> Result<Command> {
         // By this name it is found even after cargo has replaced the file.
         let mut xtask = Command::new("/proc/self/exe");
         xtask
+            .arg(name)
             .current_dir(&self.folder)
             .env("IRONHEAP_CACHE", &self.project.cache.root);
-        xtask.args(["run", "--profile", self.profile, "--timeout", "180"]);
         xtask
             .arg("--base-config")
             .arg(self.project.base_config.canonicalize()?);

@@ -2,6 +2,8 @@
 //! xtask as its users meet it, with stand-ins for the compilers, QEMU and Linux.
 
 mod building;
+mod layers;
 mod refusals;
+mod reporting;
 mod running;
 mod sandbox;

@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: GPL-2.0
+//! Layer files. `docs/layers.md` has the keys.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+use super::boot_args::{self, BootArg};
+use crate::files;
+use crate::kernel::kconfig::Requests;
+use crate::project::Project;
+
+/// Whether a kernel is built with our files and patches.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub enum Tree {
+    Pristine,
+    Patched,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Layer {
+    #[serde(skip)]
+    pub name: String,
+    #[serde(skip)]
+    pub file: PathBuf,
+    /// `kconfig`, parsed.
+    #[serde(skip)]
+    pub requests: Requests,
+    pub description: String,
+    /// Layers that are applied before this one.
+    #[serde(default)]
+    pub requires: Vec<String>,
+    /// The layers that it cannot be combined with, and why.
+    #[serde(default)]
+    pub excludes: BTreeMap<String, String>,
+    /// The tree that it needs; `None` if either will do.
+    pub tree: Option<Tree>,
+    #[serde(default)]
+    kconfig: String,
+    #[serde(default, deserialize_with = "boot_args::deserialize")]
+    pub boot_args: Vec<BootArg>,
+    /// These give way to any other layer that sets the same parameter.
+    #[serde(default, deserialize_with = "boot_args::deserialize")]
+    pub fallback_boot_args: Vec<BootArg>,
+    /// A shell command that succeeds in the guest if the layer took effect, and
+    /// otherwise prints why it did not.
+    pub check: Option<String>,
+    /// Much of its cost is hidden from an emulator.
+    #[serde(default)]
+    pub needs_kvm: bool,
+}
+
+impl Layer {
+    pub fn load(project: &Project, file: &Path) -> Result<Self> {
+        let shown = project.relative(file);
+        let text = files::read_text(file)?;
+        let mut layer = Self {
+            name: files::stem(file),
+            file: file.to_owned(),
+            ..files::parse_toml(&text, shown)?
+        };
+        layer.requests = Requests::parse(&layer.kconfig, shown, &text)?;
+        for argument in layer.all_boot_args() {
+            let line = files::line_of(&text, &argument.0);
+            (argument.validate()).with_context(|| format!("{}:{line}", shown.display()))?;
+        }
+        Ok(layer)
+    }
+
+    pub fn sets_anything(&self) -> bool {
+        !self.requests.fragment().is_empty() || self.all_boot_args().next().is_some()
+    }
+
+    pub fn all_boot_args(&self) -> impl Iterator<Item = &BootArg> {
+        self.boot_args.iter().chain(&self.fallback_boot_args)
+    }
+}

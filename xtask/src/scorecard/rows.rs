@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0
+//! `tests/scorecard/rows.toml`: the mistakes, and how a detection looks in the log.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::{ensure, Result};
+use regex_lite::Regex;
+use serde::Deserialize;
+
+use super::verdict::Verdict;
+use crate::project::Project;
+use crate::{files, guest, suggest};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rows {
+    /// Holds the module and `run.sh`.
+    #[serde(skip)]
+    pub folder: PathBuf,
+    #[serde(deserialize_with = "guest::log::patterns")]
+    pub detectors: Vec<Regex>,
+    #[serde(rename = "row")]
+    pub rows: Vec<Row>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Row {
+    pub name: String,
+    pub class: String,
+    pub mistake: String,
+    /// What is looked for.
+    pub harm: String,
+    pub cpus: Option<u32>,
+    /// By profile, for `cargo xtask test`.
+    #[serde(default)]
+    pub expect: BTreeMap<String, Expected>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub enum Expected {
+    One(Verdict),
+    AnyOf(Vec<Verdict>),
+}
+
+impl Expected {
+    pub fn verdicts(&self) -> &[Verdict] {
+        match self {
+            Self::One(verdict) => std::slice::from_ref(verdict),
+            Self::AnyOf(verdicts) => verdicts,
+        }
+    }
+}
+
+impl Rows {
+    /// The named rows, or all if there are no names.
+    pub fn load(project: &Project, names: &[String]) -> Result<Self> {
+        let folder = project.root.join("tests/scorecard");
+        let mut all: Self = files::read_toml(&folder.join("rows.toml"))?;
+        let known: Vec<_> = all.rows.iter().map(|row| row.name.as_str()).collect();
+        for name in names {
+            ensure!(
+                known.contains(&name.as_str()),
+                "unknown row `{name}`{}; the rows are: {}",
+                suggest::did_you_mean(name, known.iter().copied()),
+                known.join(", ")
+            );
+        }
+        all.rows
+            .retain(|row| names.is_empty() || names.contains(&row.name));
+        Ok(Self { folder, ..all })
+    }
+}
