@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=sh disable=SC2034,SC2154 # Shares variables with workload.sh.
+
+# start_server PORT COMMAND...: returns once it listens on the loopback, and stops
+# it when the row ends.
+start_server() {
+	listening=$(printf '0100007F:%04X 00000000:0000 0A' "$1")
+	shift
+	exec_in_root "$@" >"$root/tmp/server.log" 2>&1 &
+	server=$!
+	trap 'kill $server 2>/dev/null && wait $server || :' EXIT
+
+	tries=600
+	until grep -q "$listening" /proc/net/tcp; do
+		tries=$((tries - 1))
+		if [ $tries -eq 0 ] || ! kill -0 $server 2>/dev/null; then
+			cat "$root/tmp/server.log" >&2
+			fail "$1 did not start"
+		fi
+		sleep 0.1
+	done
+}
