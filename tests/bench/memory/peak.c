@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Prints "SLAB METADATA QUARANTINE" in KiB, at the moment when slab memory was
+ * highest while a command ran. Without a command, it prints them as they are.
+ */
+
+#define _GNU_SOURCE
+#include <err.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "../common/command.h"
+
+#define SAMPLE_MICROSECONDS	5000
+
+/* They stay open, so that taking a sample allocates nothing. */
+static int meminfo, metadata, quarantine;
+
+static struct {
+	long slab, metadata, quarantine;
+} peak;
+
+static long number_after(int file, const char *label)
+{
+	char text[4096], *place;
+	ssize_t length = pread(file, text, sizeof(text) - 1, 0);
+
+	if (length < 0)
+		err(EXIT_FAILURE, "cannot take a sample");
+	text[length] = '\0';
+	place = strstr(text, label);
+	if (!place)
+		errx(EXIT_FAILURE, "cannot take a sample: no line for%s", label);
+	return strtol(place + strlen(label), NULL, 10);
+}
+
+/* A kernel that keeps no such part has no file for it. */
+static int open_part(const char *path)
+{
+	int file = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (file < 0 && errno != ENOENT)
+		err(EXIT_FAILURE, "cannot open %s", path);
+	return file;
+}
+
+static long part_kib(int file)
+{
+	return file < 0 ? 0 : (number_after(file, "") + 1023) / 1024;
+}
+
+static void sample(void)
+{
+	long slab = number_after(meminfo, "\nSlab:");
+
+	if (slab <= peak.slab)
+		return;
+	peak.slab = slab;
+	peak.metadata = part_kib(metadata);
+	peak.quarantine = part_kib(quarantine);
+}
+
+static void sample_during(char *const argv[])
+{
+	struct sched_param priority = { .sched_priority = 1 };
+	pid_t command;
+
+	/* Or the samples would be rarest when the load is highest. */
+	if (sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &priority))
+		err(EXIT_FAILURE, "cannot get real-time priority");
+	command = start_command(argv);
+	do {
+		sample();
+		usleep(SAMPLE_MICROSECONDS);
+	} while (!command_ended(command, WNOHANG));
+}
+
+int main(int argc, char **argv)
+{
+	meminfo = open("/proc/meminfo", O_RDONLY | O_CLOEXEC);
+	if (meminfo < 0)
+		err(EXIT_FAILURE, "cannot open /proc/meminfo");
+	metadata = open_part("/sys/kernel/ironheap/metadata_bytes");
+	quarantine = open_part("/sys/kernel/ironheap/quarantine_bytes");
+
+	if (argc > 1)
+		sample_during(argv + 1);
+	sample();
+	printf("%ld %ld %ld\n", peak.slab, peak.metadata, peak.quarantine);
+	return EXIT_SUCCESS;
+}
