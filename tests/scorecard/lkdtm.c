@@ -130,6 +130,14 @@ static void look_beside_hole(void)
 		pool_look(&pool);
 }
 
+static void look_at_kmalloc_cache(void)
+{
+	if (IS_ENABLED(CONFIG_RANDOM_KMALLOC_CACHES))
+		failed("LKDTM probably used another copy of the kmalloc cache");
+	else
+		pool_look(&pool);
+}
+
 static int prepare_pages(void)
 {
 	pool_from_pages(&pool);
@@ -143,7 +151,7 @@ static void look(void)
 
 const struct row lkdtm_rows[] = {
 	{ "lkdtm_slab_linear_overflow", prepare_hole, NULL, look_beside_hole },
-	{ "lkdtm_write_after_free", prepare_kmalloc, NULL, look },
+	{ "lkdtm_write_after_free", prepare_kmalloc, NULL, look_at_kmalloc_cache },
 	{ "lkdtm_slab_free_double", start_tracing, NULL, look_at_freed_cache },
 	{ "lkdtm_slab_free_cross", start_tracing, NULL, look_at_freed_cache },
 	{ "lkdtm_slab_free_page", prepare_pages, NULL, look },

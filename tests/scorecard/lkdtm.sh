@@ -23,9 +23,10 @@ lkdtm_said() {
 lkdtm_look() {
 	if line=$(lkdtm_said 'FAIL: .* not (poisoned|initialized|detected)|list_.* not detected'); then
 		say "harm: LKDTM says \"$line\""
+	elif line=$(lkdtm_said 'Reallocation missed'); then
+		fail "LKDTM says \"$line\""
 	elif line=$(lkdtm_said 'Memory (correctly poisoned|appears initialized)|Overwrite did not happen'); then
-		denial=$(lkdtm_said 'Reallocation missed')
-		say "no harm: LKDTM says \"$line\"${denial:+ and \"$denial\"}"
+		say "no harm: LKDTM says \"$line\""
 	elif [ "$1" -gt 128 ] && line=$(lkdtm_said '[Aa]ttempting (bad|corrupted|to read)'); then
 		say "no harm: LKDTM's task was killed while \"$line\""
 	else

@@ -210,7 +210,7 @@ static bool is_misplaced(const struct pool *pool, const u64 *object)
 	return false;
 }
 
-static bool finds_misplaced(struct pool *pool)
+static bool finds_misplaced_here(struct pool *pool)
 {
 	outlast_quarantine();
 	for (unsigned int i = 0; i < TRIES; i++) {
@@ -220,6 +220,22 @@ static bool finds_misplaced(struct pool *pool)
 		if (is_misplaced(pool, object))
 			return true;
 		adopt(pool, object);
+	}
+	return false;
+}
+
+/* Each CPU has free objects of its own. */
+static bool finds_misplaced(struct pool *pool)
+{
+	unsigned int cpu;
+
+	for_each_online_cpu(cpu) {
+		if (set_cpus_allowed_ptr(current, cpumask_of(cpu))) {
+			failed("cannot move to CPU %u", cpu);
+			return true;
+		}
+		if (finds_misplaced_here(pool))
+			return true;
 	}
 	return false;
 }

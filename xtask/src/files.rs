@@ -79,8 +79,22 @@ pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     write_with_mode(path, content.as_ref(), 0o644)
 }
 
-/// Replaces `path` by renaming: never half-written, and never through a hard link.
 pub fn write_with_mode(path: &Path, content: &[u8], mode: u32) -> Result<()> {
+    replace(path, content, mode, |_| Ok(()))
+}
+
+/// For what cannot be made again: it survives a crash of the host.
+pub fn write_durably(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    replace(path, content.as_ref(), 0o644, fs::File::sync_all)
+}
+
+/// Replaces `path` by renaming: never half-written, and never through a hard link.
+fn replace(
+    path: &Path,
+    content: &[u8],
+    mode: u32,
+    settle: fn(&fs::File) -> std::io::Result<()>,
+) -> Result<()> {
     let replace = || -> Result<()> {
         let folder = path.parent().context("it has no parent folder")?;
         fs::create_dir_all(folder)?;
@@ -88,6 +102,7 @@ pub fn write_with_mode(path: &Path, content: &[u8], mode: u32) -> Result<()> {
         file.write_all(content)?;
         file.as_file()
             .set_permissions(fs::Permissions::from_mode(mode))?;
+        settle(file.as_file())?;
         file.persist(path)?;
         Ok(())
     };

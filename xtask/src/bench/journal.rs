@@ -9,6 +9,7 @@ use super::machine::Subject;
 use super::programs::Programs;
 use super::series::Series;
 use crate::files::{self, Digest};
+use crate::project::Project;
 use crate::results::store::Store;
 use crate::results::{Entry, Meta, Results};
 
@@ -67,6 +68,7 @@ impl<'a> Journal<'a> {
 
 /// Stands for all that the figures depend on: a run resumes only if it is the same.
 pub fn fingerprint(
+    project: &Project,
     meta: &Meta,
     subjects: &[Subject],
     plan: &[Series],
@@ -77,7 +79,8 @@ pub fn fingerprint(
     digest
         .add(&meta.clock)
         .add(meta.shard.as_deref().unwrap_or_default());
-    let mut inputs = Vec::new();
+    // Our suites share files.
+    let mut inputs = files::walk(&project.root.join("tests/bench"))?;
     for subject in subjects {
         digest
             .add(subject.name())
@@ -96,10 +99,17 @@ pub fn fingerprint(
         digest.add(series.benchmark(""));
         inputs.push(series.suite.file.clone());
         inputs.extend(files::list(&programs.folder(series.suite))?);
-        inputs.extend(files::list_with_extension(&series.suite.directory, "sh")?);
+        let words = series
+            .suite
+            .command
+            .split(|c: char| c.is_whitespace() || "'\";<".contains(c));
+        let named = words.map(|word| series.suite.directory.join(word));
+        inputs.extend(
+            named.filter(|path| path.is_file() && path.starts_with(&series.suite.directory)),
+        );
     }
     for input in inputs {
-        // The suite's folder may hold scripts that are none of its business.
+        // A word of a command may only happen to name a file that we cannot read.
         digest.add(files::read(&input).unwrap_or_default());
     }
     Ok(digest.finish())

@@ -64,14 +64,14 @@ pub struct Machine<'a> {
 
 impl Machine<'_> {
     /// Runs nothing but the checks of the kernel's layers and of `others`.
-    pub fn check(&self, kernel: &Kernel, others: Vec<Layer>) -> Result<Outcome> {
+    pub fn check(&self, kernel: &Kernel, others: Vec<Layer>) -> Outcome {
         let options = Options {
             command: vec!["true".into()],
             directory: Some("/".into()),
             also_check: others,
             ..self.options()
         };
-        self.emulator.boot(kernel, &options)
+        self.emulator.attempt(kernel, &options)
     }
 
     pub fn run(
@@ -80,7 +80,7 @@ impl Machine<'_> {
         series: &Series,
         boot: &Boot,
         rows: &[&String],
-    ) -> Result<Outcome> {
+    ) -> Outcome {
         let suite = series.suite;
         let mut options = self.options();
 
@@ -110,7 +110,7 @@ impl Machine<'_> {
         if let Some(seconds) = suite.timeout {
             options.timeout = Some(Duration::from_secs(seconds.get().into()));
         }
-        self.emulator.boot(&subject.kernel, &options)
+        self.emulator.attempt(&subject.kernel, &options)
     }
 
     fn is_emulated(&self) -> bool {

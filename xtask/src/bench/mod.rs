@@ -66,7 +66,7 @@ pub fn main(project: &Project, flags: &QemuBench) -> Result<ExitCode> {
         shard,
         ..describe(&plan, clocks.main)
     };
-    let fingerprint = journal::fingerprint(&meta, &subjects, &plan, machine.programs)?;
+    let fingerprint = journal::fingerprint(project, &meta, &subjects, &plan, machine.programs)?;
     let unfinished = earlier.as_ref().and_then(|it| it.meta.unfinished.clone());
     let results = match (earlier, unfinished) {
         (Some(earlier), Some(run)) if run.plan == fingerprint => {
@@ -90,7 +90,8 @@ pub fn main(project: &Project, flags: &QemuBench) -> Result<ExitCode> {
     eprintln!("Wrote {}", store.folder.join(Results::FILE).display());
 
     let report = Report::load(std::slice::from_ref(&store.folder), None, &store.folder)?;
-    let passed = report.publish(&flags.output)? && !report.has_failed_cells();
+    let passed =
+        report.publish(&flags.output, flags.shard.is_some())? && !report.has_failed_cells();
     Ok(ExitCode::from(u8::from(!passed)))
 }
 

@@ -45,7 +45,7 @@ fn one(
         .filter(|layer| !has(profile, layer))
         .cloned()
         .collect();
-    let outcome = machine.check(kernel, others.clone())?;
+    let outcome = machine.check(kernel, others.clone());
     let failure = sampling::trouble(&outcome).map(|reason| -> Result<Problem> {
         let log = store.log(&["boot", &profile.name], &outcome.transcript())?;
         Ok(Problem::Failed { reason, log })

@@ -24,12 +24,12 @@ impl Sampler<'_> {
     pub fn sample(
         &self,
         mut rows: Vec<&String>,
-        run: impl Fn(&[&String]) -> Result<Outcome>,
+        run: impl Fn(&[&String]) -> Outcome,
         keep: impl Fn(&Outcome) -> Result<String>,
     ) -> Result<Vec<Entry>> {
         let (mut entries, mut was_fruitless) = (Vec::new(), false);
         while !rows.is_empty() {
-            let outcome = run(&rows)?;
+            let outcome = run(&rows);
             if let Some(reason) = outcome.not_in_effect(self.profile).into_iter().next() {
                 let problem = Problem::NotInEffect { reason };
                 entries.extend(rows.iter().map(|row| self.spoilt(row, &problem)));
@@ -165,13 +165,13 @@ mod tests {
         let run = |rows: &[&String]| {
             boots.set(boots.get() + 1);
             let (end, stdout, console) = guest(rows);
-            Ok(Outcome {
+            Outcome {
                 end,
                 stdout,
                 stderr: String::new(),
                 console: console.into(),
                 checks: Default::default(),
-            })
+            }
         };
         let entries = sampler.sample(sampler.boot.all_rows().collect(), run, |_| Ok("log".into()));
         let cells = entries

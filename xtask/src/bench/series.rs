@@ -4,12 +4,12 @@
 use super::suite::{Boot, Format, Suite};
 use crate::flags::Clock;
 use crate::guest::Accelerator;
-use crate::results::WALL_SUFFIX;
+use crate::results::{is_size, WALL_SUFFIX};
 
 /// One suite on one clock: one block of the table.
 pub struct Series<'a> {
     pub suite: &'a Suite,
-    /// `None` if the suite's figures are not times.
+    /// `None` if the suite's figures are sizes.
     pub clock: Option<Clock>,
     /// Wall time that stands beside the instruction counts of the same run.
     pub beside: bool,
@@ -57,8 +57,8 @@ impl<'a> Series<'a> {
             .map(|suite| match (suite.format, &suite.unit) {
                 // Its tests sleep, and run for set times.
                 (Format::Phoronix, _) => series(suite, Some(Clock::Wall)),
-                (Format::Lines, None) => series(suite, Some(clocks.main)),
-                (Format::Lines, Some(_)) => series(suite, None),
+                (Format::Lines, Some(unit)) if is_size(unit) => series(suite, None),
+                (Format::Lines, _) => series(suite, Some(clocks.main)),
             });
         let mut plan: Vec<_> = main.collect();
         let counted = plan

@@ -27,7 +27,7 @@ pub struct Suite {
     pub description: String,
     #[serde(default)]
     pub format: Format,
-    /// Without a unit, figures are nanoseconds on the guest's clock.
+    /// Without a unit, figures are nanoseconds. All but sizes are on the guest's clock.
     pub unit: Option<String>,
     #[serde(default)]
     pub better: Better,

@@ -67,6 +67,10 @@ pub fn gather(
     let given = kernel.profile.boot_args();
     for layer in &kernel.profile.layers {
         let mut arguments = layer.all_boot_args().filter(|word| given.contains(word));
+        // Its own check's reason is the better one.
+        if checks.get(&layer.name).is_some_and(|check| !check.holds) {
+            continue;
+        }
         if let Some(reason) = arguments.find_map(|word| rejection(word, console, &kernel.tree)) {
             let holds = false;
             checks.insert(layer.name.clone(), Check { holds, reason });
@@ -85,6 +89,8 @@ fn rejection(argument: &BootArg, console: &str, tree: &Path) -> Option<String> {
         format!("unknown {name} option"),
         format!("unknown {name}={value} option"),
         format!("{name} option '"),
+        format!(": {value} selected but "),
+        format!(": {value} selected, but "),
     ];
     console.lines().map(log::message).find_map(|line| {
         if bad_value.iter().any(|complaint| line.contains(complaint)) {

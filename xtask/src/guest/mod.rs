@@ -102,6 +102,17 @@ impl Emulator {
         })
     }
 
+    /// For one boot of many: if QEMU fails, that is the outcome.
+    pub fn attempt(&self, kernel: &Kernel, options: &Options) -> Outcome {
+        self.boot(kernel, options).unwrap_or_else(|error| Outcome {
+            end: End::SetupFailed(format!("{error:#}").replace('\n', " ")),
+            stdout: String::new(),
+            stderr: String::new(),
+            console: String::new(),
+            checks: BTreeMap::new(),
+        })
+    }
+
     /// Fails only if QEMU does; what the guest did is in the outcome.
     pub fn boot(&self, kernel: &Kernel, options: &Options) -> Result<Outcome> {
         let create = |path| {

@@ -65,7 +65,7 @@ impl Requests {
                 let value = value.to_owned();
                 requests.insert(name.to_owned(), Request { value, origin });
             } else if !line.is_empty() && !line.starts_with('#') {
-                bail!("{origin}: `{line}` is neither `CONFIG_NAME=value` nor `# CONFIG_NAME is not set`");
+                bail!("{origin}: `{line}` is neither `CONFIG_NAME=value` nor `# CONFIG_NAME is not set`; a value is y, m, n, a number or a quoted string");
             }
         }
         Ok(Self(requests))
@@ -194,7 +194,15 @@ fn parse_line(line: &str) -> Option<(&str, &str)> {
         && name
             .bytes()
             .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    (is_name && !value.is_empty()).then_some((name, value))
+    (is_name && is_value(value)).then_some((name, value))
+}
+
+fn is_value(text: &str) -> bool {
+    let is_hex = |digits| u64::from_str_radix(digits, 16).is_ok();
+    matches!(text, "y" | "m" | "n")
+        || text.starts_with('"')
+        || text.parse::<i128>().is_ok()
+        || text.strip_prefix("0x").is_some_and(is_hex)
 }
 
 /// Up to and with the closing quote.
@@ -246,5 +254,8 @@ mod tests {
     fn a_malformed_line_is_named() {
         let error = requests("CONFIG_A=y\nSMP=y").err().unwrap().to_string();
         assert!(error.starts_with("x.config:2: `SMP=y`"), "{error}");
+        for line in ["CONFIG_A=yes", "CONFIG_A=y CONFIG_B=y", "CONFIG_A=\"x"] {
+            assert!(requests(line).is_err(), "{line}");
+        }
     }
 }

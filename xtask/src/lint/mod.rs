@@ -150,9 +150,8 @@ fn shellcheck(project: &Project) -> Result<()> {
 fn checkpatch(project: &Project) -> Result<()> {
     let toolchain = host::ensure(project, |survey| Toolchain::survey(project, survey))?;
     let source = Source::prepare(project, &toolchain)?;
-    let mut c_files: Vec<_> = overlay::placements(project)?.into_values().collect();
-    c_files.retain(|file| files::has_extension(file, &["c", "h"]));
-    c_files.extend(module_sources(project, &["c", "h"])?);
+    let folders = ["kernel-glue", "rust", "samples", "tests"];
+    let c_files = sources(project, &folders, &["c", "h"])?;
 
     let mut findings = String::new();
     for (mode, inputs) in [("--file", c_files), ("--patch", patches::list(project)?)] {

@@ -123,10 +123,12 @@ impl BootArg {
     }
 
     fn overrules(&self, other: &Self) -> bool {
-        let (name, value) = other.setting();
-        self.0 == "mitigations=off"
-            && value != "off"
-            && MITIGATIONS.iter().any(|(known, _)| *known == name)
+        self.0 == "mitigations=off" && other.setting().1 != "off" && other.is_mitigation()
+    }
+
+    pub fn is_mitigation(&self) -> bool {
+        let (name, _) = self.setting();
+        MITIGATIONS.iter().any(|(known, _)| *known == name)
     }
 }
 
@@ -138,13 +140,15 @@ impl fmt::Display for BootArg {
 
 /// Reads a pasted command line, or a list of its words.
 pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<BootArg>, D::Error> {
-    let line = match toml::Value::deserialize(input)? {
-        toml::Value::String(line) => line,
+    let text = match toml::Value::deserialize(input)? {
+        toml::Value::String(text) => text,
         list => (list.try_into::<Vec<String>>())
             .map_err(|_| de::Error::custom("expected a string or a list of strings"))?
-            .join(" "),
+            .join("\n"),
     };
-    Ok(BootArg::split(&line))
+    let words = |line| BootArg::split(line).into_iter();
+    let uncommented = |line| words(line).take_while(|word| !word.0.starts_with('#'));
+    Ok(text.lines().flat_map(uncommented).collect())
 }
 
 #[cfg(test)]

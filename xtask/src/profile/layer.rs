@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{bail, Context, Result};
 use serde::Deserialize;
 
 use super::boot_args::{self, BootArg};
@@ -64,9 +64,16 @@ impl Layer {
             ..files::parse_toml(&text, shown)?
         };
         layer.requests = Requests::parse(&layer.kconfig, shown, &text)?;
+        layer.needs_kvm |= layer.boot_args.iter().any(BootArg::is_mitigation);
         for argument in layer.all_boot_args() {
             let line = files::line_of(&text, &argument.0);
             (argument.validate()).with_context(|| format!("{}:{line}", shown.display()))?;
+            if let Some(other) = layer.all_boot_args().find(|it| it.contradicts(argument)) {
+                bail!(
+                    "{}:{line}: `{argument}` contradicts `{other}`; remove one",
+                    shown.display()
+                );
+            }
         }
         Ok(layer)
     }

@@ -8,13 +8,16 @@ use anyhow::{ensure, Result};
 
 use super::cell::Cell;
 use super::merge::{self, Pool, Source};
-use crate::results::{Better, Configuration, Problem, WALL_SUFFIX};
+use crate::results::{is_size, Better, Configuration, Problem, WALL_SUFFIX};
 use crate::suggest;
 
 pub struct Comparison {
     /// The baseline first. Every list of cells has this order.
     pub columns: Vec<Column>,
     pub blocks: Vec<Block>,
+    /// These two are the same in all of its files.
+    pub accelerator: String,
+    pub clock: String,
 }
 
 pub struct Column {
@@ -57,6 +60,7 @@ impl Comparison {
     /// Logs' paths are made relative to `folder`.
     pub fn new(sources: &[Source], baseline: Option<&str>, folder: &Path) -> Result<Self> {
         merge::refuse_mixed_clocks(sources)?;
+        merge::refuse_mixed_units(sources)?;
         let columns = columns(sources, baseline)?;
         let entries = sources.iter().flat_map(|source| &source.results.results);
         let (mut blocks, mut seen) = (Vec::<Block>::new(), BTreeSet::new());
@@ -104,16 +108,26 @@ impl Comparison {
         for block in &mut blocks {
             block.rows.sort_by_key(|row| row.role);
             let mean = |column: usize| {
-                Cell::mean(
-                    &block
-                        .counting()
-                        .map(|row| &row.cells[column])
-                        .collect::<Vec<_>>(),
-                )
+                // A test that names its own rows fails under a name that the others lack.
+                let rows = block
+                    .counting()
+                    .filter(|row| !row.is_absent(0) || !row.is_absent(column));
+                Cell::mean(&rows.map(|row| &row.cells[column]).collect::<Vec<_>>())
             };
             block.means = (0..columns.len()).map(mean).collect();
         }
-        Ok(Self { columns, blocks })
+        let meta = sources
+            .iter()
+            .map(Source::meta)
+            .find(|meta| !meta.clock.is_empty());
+        Ok(Self {
+            columns,
+            blocks,
+            accelerator: meta
+                .map(|it| it.origin.accelerator.clone())
+                .unwrap_or_default(),
+            clock: meta.map(|it| it.clock.clone()).unwrap_or_default(),
+        })
     }
 
     pub fn cells(&self) -> impl Iterator<Item = (&Block, &Row, &Column, &Cell)> {
@@ -163,6 +177,10 @@ impl Block {
 }
 
 impl Row {
+    pub fn is_absent(&self, column: usize) -> bool {
+        self.cells[column].median.is_none() && self.cells[column].problem.is_none()
+    }
+
     pub fn label(&self) -> String {
         match self.role {
             Role::Control => format!("{} (control)", self.name),
@@ -176,10 +194,6 @@ impl Row {
             Better::Higher => format!("{}, higher is better", self.unit),
         }
     }
-}
-
-pub fn is_size(unit: &str) -> bool {
-    ["bytes", "B", "kB", "KiB", "MB", "MiB", "GB", "GiB"].contains(&unit)
 }
 
 fn columns(sources: &[Source], baseline: Option<&str>) -> Result<Vec<Column>> {
@@ -255,7 +269,10 @@ fn cell(
     };
     let cell = Cell::of(&pool, folder);
     if profile == baseline {
-        return Ok(cell);
+        // Each shard has its own, and a failure in any of them must show.
+        let each = (sources.iter()).filter_map(|it| Pool::gather([it], profile, benchmark));
+        let mut spoilt = each.filter(|pool| pool.entry.problem.is_some());
+        return Ok(spoilt.next().map_or(cell, |pool| Cell::of(&pool, folder)));
     }
     pool.refuse_rivals(sources)?;
     let Some(divisor) = pool.baseline(sources, baseline)? else {

@@ -16,6 +16,8 @@ struct Line {
     status: &'static str,
     unit: String,
     better: Better,
+    accelerator: String,
+    clock: String,
     boots: usize,
     median: Option<f64>,
     median_low: Option<f64>,
@@ -32,7 +34,7 @@ struct Line {
 
 pub fn render(comparison: &Comparison) -> Result<String> {
     let mut writer = csv::Writer::from_writer(Vec::new());
-    for (_, row, column, cell) in comparison.cells() {
+    for (block, row, column, cell) in comparison.cells() {
         let [median, median_low, median_high] = numbers(cell.median.as_ref());
         let [ratio, ratio_low, ratio_high] = numbers(cell.cost.as_ref());
         writer.serialize(Line {
@@ -46,6 +48,12 @@ pub fn render(comparison: &Comparison) -> Result<String> {
             },
             unit: text(&row.unit),
             better: row.better,
+            accelerator: text(&comparison.accelerator),
+            clock: text(if block.beside {
+                "wall"
+            } else {
+                &comparison.clock
+            }),
             boots: cell.runs,
             median,
             median_low,

@@ -5,8 +5,8 @@ use super::cell::ratio;
 use super::comparison::{Comparison, Role};
 
 /// Each cell that is above `limit`, or cannot be shown not to be. Emulated wall time
-/// that stands beside instruction counts is too noisy to judge.
-pub fn offenders(comparison: &Comparison, limit: f64) -> Vec<String> {
+/// that stands beside instruction counts is too noisy to judge. A shard `has_gaps`.
+pub fn offenders(comparison: &Comparison, limit: f64, has_gaps: bool) -> Vec<String> {
     let (mut found, mut compared) = (Vec::new(), false);
     let cells =
         (comparison.cells()).filter(|(block, row, ..)| !block.beside && row.role != Role::Part);
@@ -17,6 +17,9 @@ pub fn offenders(comparison: &Comparison, limit: f64) -> Vec<String> {
             (Some(problem), _) => problem.status().into(),
             (None, Some(cost)) if cost.value > limit => ratio(cost.value),
             (None, None) if cell.median.is_some() && !is_baseline => "no baseline".into(),
+            (None, None) if row.cells[0].median.is_some() && !is_baseline && !has_gaps => {
+                "no figure".into()
+            }
             _ => continue,
         };
         found.push(format!("{} on {}: {fault}", row.benchmark, column.profile));

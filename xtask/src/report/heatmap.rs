@@ -110,7 +110,7 @@ impl<'a> Map<'a> {
             .unwrap_or_default();
         html! {
             text x="8" y="20" font-size="14" font-weight="bold" {
-                (printable(&format!("{}{unit}, against {}", self.block.name(), columns[0].profile)))
+                (printable(&format!("{}{unit} ({}), against {}", self.block.name(), self.comparison.accelerator, columns[0].profile)))
             }
             @for (index, (name, _)) in self.benchmarks.iter().enumerate() {
                 @let place = format!("translate({} {}) rotate(-40)", x(index) + 20, self.top(1) - 5);

@@ -7,7 +7,7 @@ use maud::{html, Markup, PreEscaped, DOCTYPE};
 
 use super::comparison::{Block, Comparison};
 use super::{bars, heatmap, interaction, tables, Report};
-use crate::results::Configuration;
+use crate::results::{is_size, Configuration};
 use crate::scorecard::Verdict;
 use crate::table::Table;
 
@@ -88,7 +88,7 @@ fn charts(comparison: &Comparison, block: &Block) -> Markup {
 }
 
 fn memory(comparison: &Comparison) -> Markup {
-    let is_size = |block: &&Block| block.unit().is_some_and(super::comparison::is_size);
+    let is_size = |block: &&Block| block.unit().is_some_and(is_size);
     let blocks: Vec<_> = comparison.blocks.iter().filter(is_size).collect();
     html! {
         @for block in &blocks { (figures(comparison, block)) }

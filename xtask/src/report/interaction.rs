@@ -10,6 +10,8 @@ use crate::table::Table;
 
 /// A smaller excess over the sum, as a share of the baseline, counts as none.
 const FLOOR: f64 = 0.01;
+/// An interval of the excess that is wider than this could hide any interaction.
+const TOO_WIDE: f64 = 0.1;
 
 pub fn tables(comparison: &Comparison) -> Vec<Table> {
     let columns = &comparison.columns;
@@ -96,7 +98,10 @@ fn line(label: String, cells: &[Cell], whole: usize, parts: &[usize]) -> Vec<Str
         .map(|(together, sum)| Estimate::combine(&[together, sum], |pair| pair[0] - pair[1]));
     let verdict = match excess {
         None => "unknown",
-        Some(excess) if excess.is_near(0.0, FLOOR) => "they add up",
+        Some(excess) if excess.is_near(0.0, FLOOR) => match excess.interval() {
+            Some((low, high)) if high - low > TOO_WIDE => "too noisy to tell",
+            _ => "they add up",
+        },
         Some(excess) if excess.value > 0.0 => "they interact: dearer",
         Some(_) => "they interact: cheaper",
     };

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 //! Which samples of several results files may be pooled, and which divided.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{bail, ensure, Result};
 
-use crate::results::{Entry, Meta, Results};
+use crate::results::{Entry, LayerSummary, Meta, Results};
 
 pub struct Source {
     pub path: PathBuf,
@@ -71,7 +72,7 @@ impl<'a> Pool<'a> {
             sources: vec![first],
         };
         for (source, more) in having {
-            if source.identity(profile) == first.identity(profile) && same_scale(entry, more) {
+            if source.identity(profile) == first.identity(profile) {
                 pool.entry.samples.extend(&more.samples);
                 pool.entry.problem = pool.entry.problem.or(more.problem.clone());
                 pool.sources.push(source);
@@ -94,7 +95,7 @@ impl<'a> Pool<'a> {
                 self.sources[0].path.display(),
                 rival.path.display(),
                 match rival.host() == self.sources[0].host() {
-                    true => "kernels, commits, configurations or units".into(),
+                    true => "kernels, commits or configurations".into(),
                     false => format!("hosts ({}; {})", self.sources[0].host(), rival.host()),
                 }
             ),
@@ -119,17 +120,52 @@ impl<'a> Pool<'a> {
             other.path.display(),
             other.host()
         );
-        ensure!(
-            same_scale(&self.entry, &found.entry),
-            "cannot divide `{benchmark}`: its unit or direction on `{}` in {} is not that on `{baseline}` in {}",
-            self.entry.profile,
-            own.path.display(),
-            other.path.display()
-        );
+        if other.path != own.path {
+            refuse_strangers(own, &self.entry.profile, other, baseline)?;
+        }
         Ok(Some(found))
     }
 }
 
-fn same_scale(one: &Entry, other: &Entry) -> bool {
-    one.unit == other.unit && one.better == other.better
+/// A baseline from another run must be of the same source, and provably lack the layers.
+fn refuse_strangers(own: &Source, profile: &str, other: &Source, baseline: &str) -> Result<()> {
+    let configurations =
+        (own.meta().configuration(profile)).zip(other.meta().configuration(baseline));
+    let is_unproven = configurations.is_some_and(|(ours, theirs)| {
+        let is_unchecked = |layer: &LayerSummary| !theirs.checks.contains_key(&layer.name);
+        ours.kconfig == theirs.kconfig && ours.beyond(theirs).any(is_unchecked)
+    });
+    let why = if own.meta().origin != other.meta().origin {
+        "they are of different kernels or commits"
+    } else if is_unproven {
+        "nothing checked that the baseline lacks its layers"
+    } else {
+        return Ok(());
+    };
+    bail!(
+        "cannot divide `{profile}` in {} by `{baseline}` in {}: {why}; measure them in one run",
+        own.path.display(),
+        other.path.display()
+    )
+}
+
+pub fn refuse_mixed_units(sources: &[Source]) -> Result<()> {
+    let mut first = BTreeMap::new();
+    for source in sources {
+        for entry in &source.results.results {
+            let scale = (&entry.unit, entry.better);
+            let (known, path) = first
+                .entry(&entry.benchmark)
+                .or_insert((scale, &source.path));
+            ensure!(
+                *known == scale,
+                "`{}` has one unit or direction in {} and another on `{}` in {}",
+                entry.benchmark,
+                path.display(),
+                entry.profile,
+                source.path.display()
+            );
+        }
+    }
+    Ok(())
 }

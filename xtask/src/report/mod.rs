@@ -40,7 +40,9 @@ pub struct Report {
 pub fn main(flags: &flags::Report) -> Result<ExitCode> {
     let folder = (flags.out.clone()).unwrap_or_else(|| folder_of(&flags.results[0]));
     let report = Report::load(&flags.results, flags.baseline.as_deref(), &folder)?;
-    Ok(ExitCode::from(u8::from(!report.publish(&flags.output)?)))
+    Ok(ExitCode::from(u8::from(
+        !report.publish(&flags.output, false)?,
+    )))
 }
 
 fn folder_of(path: &Path) -> PathBuf {
@@ -93,7 +95,8 @@ impl Report {
     }
 
     /// Writes each format and prints one. Returns whether the gate, if any, is passed.
-    pub fn publish(&self, output: &Output) -> Result<bool> {
+    /// A shard's own run must pass it without the other shards.
+    pub fn publish(&self, output: &Output, is_shard: bool) -> Result<bool> {
         let comparison = &self.comparison;
         let csv = csv::render(comparison)?;
         let markdown = self
@@ -130,11 +133,14 @@ impl Report {
         }
         written.context("cannot store the report; choose another --out")?;
         eprintln!("Wrote {}", self.folder.join("report.html").display());
-        Ok(output.fail_above.is_none_or(|limit| self.passes(limit)))
+        Ok(output
+            .fail_above
+            .is_none_or(|limit| self.passes(limit, is_shard)))
     }
 
-    fn passes(&self, limit: f64) -> bool {
-        let mut offenders = gate::offenders(&self.comparison, limit);
+    fn passes(&self, limit: f64, is_shard: bool) -> bool {
+        let mut offenders = gate::offenders(&self.comparison, limit, is_shard);
+        offenders.extend(self.missing_shards().filter(|_| !is_shard));
         offenders.extend(self.interruptions());
         for offender in &offenders {
             eprintln!("--fail-above {limit}: {}", printable(offender));
@@ -174,11 +180,10 @@ impl Report {
             ));
             lines.push(format!("Marks: {}.", cell::LEGEND));
         }
-        let hosts: BTreeSet<_> = measured.map(|source| source.meta().origin.host()).collect();
-        if hosts.len() > 1 {
+        let origins: Vec<_> = measured.map(|source| &source.meta().origin).collect();
+        if origins.iter().any(|origin| *origin != origins[0]) {
             lines.push(
-                "Each ratio is against its own host's baseline: compare ratios, not figures."
-                    .into(),
+                "Each ratio is against its own run's baseline: compare ratios, not figures.".into(),
             );
         }
         if self.comparison.blocks.iter().any(|block| block.beside) {
@@ -223,9 +228,14 @@ impl Report {
         let shards: Vec<_> = texts
             .filter_map(|text| flags::parse_shard(text).ok())
             .collect();
-        let count = shards.first()?.count;
-        let missing = (1..=count).filter(|number| shards.iter().all(|it| it.number != *number));
-        let missing: Vec<_> = missing.map(|number| format!("{number}/{count}")).collect();
+        let present: BTreeSet<_> = shards.iter().map(|it| (it.count, it.number)).collect();
+        let all = (shards.iter()).flat_map(|it| (1..=it.count).map(|number| (it.count, number)));
+        let missing = &all.collect::<BTreeSet<_>>() - &present;
+        let missing = Vec::from_iter(
+            missing
+                .iter()
+                .map(|(count, number)| format!("{number}/{count}")),
+        );
         (!missing.is_empty()).then(|| format!("Shards not in this report: {}.", missing.join(", ")))
     }
 }

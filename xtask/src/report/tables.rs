@@ -52,7 +52,7 @@ pub fn table(
         } else {
             label.clone()
         };
-        [label, cost, "95%".into()]
+        [label, cost, "interval".into()]
     })];
     let rows = |role| {
         let rows = block.rows.iter().filter(move |row| row.role == role);
@@ -120,6 +120,7 @@ pub fn title(block: &Block) -> String {
     let boots = match runs.filter(|&runs| runs > 0).min() {
         None => String::new(),
         Some(1) => "1 boot, so no intervals".into(),
+        Some(runs @ ..5) => format!("medians of {runs} boots, too few to trust an interval"),
         Some(runs) => format!("medians of {runs} boots"),
     };
     let scale = block

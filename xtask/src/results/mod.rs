@@ -53,6 +53,11 @@ pub enum Problem {
     NotInEffect { reason: String },
 }
 
+/// Whether `unit` is one of memory, and so depends on no clock.
+pub fn is_size(unit: &str) -> bool {
+    ["bytes", "B", "kB", "KiB", "MB", "MiB", "GB", "GiB"].contains(&unit)
+}
+
 impl Problem {
     pub fn status(&self) -> &'static str {
         match self {

@@ -76,7 +76,7 @@ impl Store {
         let path = self.folder.join(T::FILE);
         if path.exists() {
             let kept = unused(|number| path.with_extension(format!("{number}.json")))?;
-            files::copy(&path, &kept)?;
+            files::write_durably(&kept, files::read(&path)?)?;
             eprintln!("Kept the earlier {} as {}", T::FILE, kept.display());
         }
         Ok(())
@@ -84,7 +84,7 @@ impl Store {
 
     pub fn save<T: Stored>(&self, stored: &T) -> Result<()> {
         let json = serde_json::to_string_pretty(stored)? + "\n";
-        files::write(&self.folder.join(T::FILE), json)
+        files::write_durably(&self.folder.join(T::FILE), json)
     }
 
     /// Writes a new log, and returns its path relative to the folder.

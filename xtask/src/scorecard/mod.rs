@@ -48,7 +48,7 @@ pub fn main(project: &Project, flags: &flags::Scorecard) -> Result<ExitCode> {
     let cells = parallel::map(&trials, guests, |(row, bench)| {
         let profile = profile_of(bench);
         let title = format!("{} on {profile}", row.name);
-        let (finding, outcome) = countdown.step(&profile, &title, || bench.attempt(row))?;
+        let (finding, outcome) = countdown.step(&profile, &title, || bench.attempt(row));
         Ok(CardCell {
             log: store.log(&["scorecard", &row.name, &profile], &outcome.transcript())?,
             profile,
@@ -106,7 +106,7 @@ impl<'a> Bench<'a> {
         })
     }
 
-    pub fn attempt(&self, row: &Row) -> Result<(Finding, Outcome)> {
+    pub fn attempt(&self, row: &Row) -> (Finding, Outcome) {
         let options = Options {
             command: ["sh", "run.sh", &row.name].map(Into::into).to_vec(),
             directory: Some(self.rows.folder.clone()),
@@ -116,7 +116,7 @@ impl<'a> Bench<'a> {
             timeout: Some(TIMEOUT),
             ..Options::default()
         };
-        let outcome = self.emulator.boot(self.kernel, &options)?;
+        let outcome = self.emulator.attempt(self.kernel, &options);
         let finding = match outcome
             .not_in_effect(&self.kernel.profile)
             .into_iter()
@@ -125,6 +125,6 @@ impl<'a> Bench<'a> {
             Some(complaint) => Finding::plain(Verdict::NotInEffect, complaint),
             None => verdict::judge(&outcome.console, &outcome.end, &self.rows.detectors),
         };
-        Ok((finding, outcome))
+        (finding, outcome)
     }
 }

@@ -94,14 +94,16 @@ pub fn judge(console: &str, end: &End, detectors: &[Regex]) -> Finding {
     let detection = first
         .filter(|line| detects(line))
         .map(|line| line.to_string());
+    let fault = (after.iter()).find(|line| line.starts_with("Oops: ") && !is_deliberate(line));
     let survived = matches!(end, End::Exited(_));
     let (verdict, saw) = match (said("harm: "), said("no harm: "), &detection, first) {
         (Some(harm), ..) => (Verdict::Harmed, harm),
-        (None, Some(look), Some(_), _) if survived => (Verdict::Caught, look),
+        (None, Some(look), Some(_), _) if survived && fault.is_none() => (Verdict::Caught, look),
         (None, None, Some(_), _) if stopped_by_detector(after, detects) => {
             (Verdict::Caught, "the detector stopped the machine".into())
         }
         _ if !survived => (Verdict::Crashed, end.to_string()),
+        (None, _, Some(_), _) if fault.is_some() => (Verdict::Crashed, "an oops followed".into()),
         (None, _, None, Some(report)) => (Verdict::Crashed, report.to_string()),
         (None, Some(look), ..) => (Verdict::Harmless, look),
         (None, None, ..) => (Verdict::Failed, format!("nothing looked for harm: {end}")),
@@ -113,12 +115,15 @@ pub fn judge(console: &str, end: &End, detectors: &[Regex]) -> Finding {
     }
 }
 
+/// Whether `line` is from a `BUG()`, by which detectors kill a task.
+fn is_deliberate(line: &str) -> bool {
+    line.starts_with("kernel BUG at ") || line.starts_with("Oops: invalid opcode")
+}
+
 /// Whether there was a panic, with nothing before it but detections and their `BUG()`.
 fn stopped_by_detector(lines: &[&str], detects: impl Fn(&str) -> bool) -> bool {
-    let is_its_bug =
-        |line: &str| line.starts_with("kernel BUG at ") || line.starts_with("Oops: invalid opcode");
     let mut others = (lines.iter())
-        .filter(|line| log::opens_report(line) && !detects(line) && !is_its_bug(line));
+        .filter(|line| log::opens_report(line) && !detects(line) && !is_deliberate(line));
     others.next().is_some_and(|line| log::is_panic(line))
 }
 
@@ -146,6 +151,7 @@ mod tests {
             (&[MISTAKE, FAULT, NO_HARM], Crashed),
             (&[MISTAKE, FAULT, DETECTION, NO_HARM], Crashed),
             (&[MISTAKE, DETECTION, FAULT, PANIC], Crashed),
+            (&[MISTAKE, DETECTION, FAULT, NO_HARM], Crashed),
             (&[MISTAKE, NO_HARM, PANIC], Crashed),
             (&[MISTAKE, DETECTION], Failed),
             (&[DETECTION, MISTAKE, NO_HARM], Failed),

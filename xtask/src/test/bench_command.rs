@@ -32,7 +32,7 @@ const SWITCHES: [&str; 8] = [
 /// `qemu-bench` on a suite of `rows`, with `command` as its command.
 fn bench(runner: &Runner, profiles: &str, rows: &str, command: &str) -> Result<Command> {
     let suite = format!(
-        "description = ''\nunit = 'things'\nruns = 1\ncommand = '''{command}'''\n[[boot]]\nrows = {rows}"
+        "description = ''\nunit = 'bytes'\nruns = 1\ncommand = '''{command}'''\n[[boot]]\nrows = {rows}"
     );
     files::write(&runner.file("s.toml"), suite)?;
     let mut xtask = runner.command("qemu-bench")?;

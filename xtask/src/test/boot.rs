@@ -20,7 +20,7 @@ const SOAK_BOOTS: u32 = 4;
 
 /// `soak` is a duration in seconds; `case` narrows a KUnit entry.
 pub fn run(
-    rig: &mut Rig,
+    rig: &Rig,
     name: &str,
     entry: &Entry,
     soak: Option<u64>,

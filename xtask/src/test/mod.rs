@@ -15,13 +15,14 @@ mod scorecard;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{ensure, Result};
 
 use crate::host::toolchain::Toolchain;
 use crate::host::{self, Program, Survey};
 use crate::project::Project;
-use crate::{files, flags};
+use crate::{files, flags, parallel};
 use filter::Filter;
 use manifest::Entry;
 use results::{Case, Tally};
@@ -63,7 +64,7 @@ pub fn main(project: &Project, flags: &flags::Test) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
 
-    let mut rig = Rig::new(project, flags.profile.as_deref());
+    let rig = Rig::new(project, flags.profile.as_deref());
     for profile in tests.iter().filter_map(Test::profile) {
         rig.profile(profile)?;
     }
@@ -72,19 +73,28 @@ pub fn main(project: &Project, flags: &flags::Test) -> Result<ExitCode> {
         Some(())
     })?;
 
-    let mut tally = Tally::default();
-    for test in &tests {
-        eprintln!("Running {}", test.name);
-        let cases = match test.run(&mut rig, flags.soak.then_some(flags.duration), filter.case) {
-            Ok(cases) if cases.is_empty() => vec![Case::failed("", "it ran no case")],
-            Ok(cases) => cases,
-            Err(error) => vec![Case::from_result("", Err(error))],
-        };
-        cases
-            .into_iter()
-            .for_each(|case| tally.record(&test.name, case));
+    // No guest should have to share the host with a build.
+    let build = |test: &Test| drop(test.profile().map(|profile| rig.kernel(profile)));
+    let (on_host, in_guests): (Vec<_>, Vec<_>) =
+        tests.iter().partition(|it| it.profile().is_none());
+    let tally = Mutex::new(Tally::default());
+    for group in [on_host, in_guests] {
+        group.iter().copied().for_each(build);
+        // A soak has a thread for each of its CPUs.
+        let at_once = if flags.soak { 1 } else { parallel::guests() };
+        parallel::map(&group, at_once, |test| {
+            eprintln!("Running {}", test.name);
+            let cases = match test.run(&rig, flags.soak.then_some(flags.duration), filter.case) {
+                Ok(cases) if cases.is_empty() => vec![Case::failed("", "it ran no case")],
+                Ok(cases) => cases,
+                Err(error) => vec![Case::from_result("", Err(error))],
+            };
+            let mut tally = tally.lock().unwrap_or_else(PoisonError::into_inner);
+            (cases.into_iter()).for_each(|case| tally.record(&test.name, case));
+            Ok(())
+        })?;
     }
-    Ok(tally.finish())
+    Ok(tally.into_inner()?.finish())
 }
 
 /// The quickest come first.
@@ -163,7 +173,7 @@ impl Test {
         }
     }
 
-    fn run(&self, rig: &mut Rig, soak: Option<u64>, case: Option<&str>) -> Result<Vec<Case>> {
+    fn run(&self, rig: &Rig, soak: Option<u64>, case: Option<&str>) -> Result<Vec<Case>> {
         let project = rig.project;
         let result = match &self.kind {
             Kind::Workspace => return cargo::workspace(project, case),

@@ -2,7 +2,7 @@
 //! The kernels and the emulator that tests share, made when first asked for.
 
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{anyhow, Result};
 
@@ -16,8 +16,9 @@ pub struct Rig<'a> {
     /// Used in place of each test's own.
     profile: Option<&'a str>,
     /// A failed build is kept too, so that it is not tried for every test.
-    kernels: HashMap<String, Result<Rc<Kernel>>>,
-    emulator: Option<Rc<Emulator>>,
+    /// It is held during a build: one uses every core.
+    kernels: Mutex<HashMap<String, Result<Arc<Kernel>>>>,
+    emulator: Mutex<Option<Arc<Emulator>>>,
 }
 
 impl<'a> Rig<'a> {
@@ -25,8 +26,8 @@ impl<'a> Rig<'a> {
         Self {
             project,
             profile,
-            kernels: HashMap::new(),
-            emulator: None,
+            kernels: Mutex::default(),
+            emulator: Mutex::default(),
         }
     }
 
@@ -34,26 +35,21 @@ impl<'a> Rig<'a> {
         Profile::resolve(self.project, self.profile.unwrap_or(wanted))
     }
 
-    pub fn kernel(&mut self, wanted: &str) -> Result<Rc<Kernel>> {
+    pub fn kernel(&self, wanted: &str) -> Result<Arc<Kernel>> {
         let profile = self.profile(wanted)?;
-        let build = || kernel::build(self.project, &profile).map(Rc::new);
-        match self
-            .kernels
-            .entry(profile.name.clone())
-            .or_insert_with(build)
-        {
+        let build = || kernel::build(self.project, &profile).map(Arc::new);
+        let mut kernels = self.kernels.lock().unwrap_or_else(PoisonError::into_inner);
+        match kernels.entry(profile.name.clone()).or_insert_with(build) {
             Ok(kernel) => Ok(kernel.clone()),
             Err(error) => Err(anyhow!("{error:#}")),
         }
     }
 
-    pub fn emulator(&mut self) -> Result<Rc<Emulator>> {
-        match &self.emulator {
-            Some(emulator) => Ok(emulator.clone()),
-            None => Ok(self
-                .emulator
-                .insert(Rc::new(Emulator::find(self.project)?))
-                .clone()),
-        }
+    pub fn emulator(&self) -> Result<Arc<Emulator>> {
+        let mut emulator = self.emulator.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(match &*emulator {
+            Some(found) => found.clone(),
+            None => (emulator.insert(Emulator::find(self.project)?.into())).clone(),
+        })
     }
 }

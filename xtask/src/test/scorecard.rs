@@ -11,7 +11,7 @@ use crate::scorecard::{Bench, Rows};
 /// With ours, the mistakes are caught; without, the same trials see the harm.
 pub const PROFILES: [&str; 2] = ["ironheap", "stock"];
 
-pub fn run(rig: &mut Rig, profile: &str, case: Option<&str>) -> Result<Vec<Case>> {
+pub fn run(rig: &Rig, profile: &str, case: Option<&str>) -> Result<Vec<Case>> {
     let (kernel, emulator) = (rig.kernel(profile)?, rig.emulator()?);
     let rows = Rows::load(rig.project, &[])?;
     let bench = Bench::new(rig.project, &emulator, &kernel, &rows)?;
@@ -21,7 +21,7 @@ pub fn run(rig: &mut Rig, profile: &str, case: Option<&str>) -> Result<Vec<Case>
         .collect();
     parallel::map(&expecting, parallel::guests(), |(row, expected)| {
         let check = || {
-            let (finding, _) = bench.attempt(row)?;
+            let (finding, _) = bench.attempt(row);
             ensure!(
                 expected.contains(&finding.verdict),
                 "expected {expected:?}, got {finding:?}"

@@ -44,7 +44,7 @@ fn a_layer_may_replace_a_fallback_or_what_it_requires() {
     let sandbox = with_shipped_layers();
     sandbox.layer(
         "mine",
-        "requires = ['retpoline']\nboot_args = 'spectre_v2=auto  quiet'",
+        "requires = ['retpoline']\nboot_args = '''spectre_v2=auto  quiet # pti=off\n# pti=auto'''",
     );
     sandbox.refuses("run --profile pti_on+no_mitigations+mine", &["QEMU failed"]);
     let given = files::read_text(&sandbox.path("host/qemu.arguments")).unwrap();

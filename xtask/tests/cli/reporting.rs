@@ -87,6 +87,23 @@ fn a_failed_cell_has_no_figure_spoils_the_mean_and_fails_the_gate() {
 }
 
 #[test]
+fn a_lost_shard_or_figure_fails_the_gate() {
+    let mut stored = results(
+        "h",
+        &[
+            ("stock", "s/a", &[1.0]),
+            ("stock", "s/b", &[1.0]),
+            ("new", "s/a", &[1.0]),
+        ],
+    );
+    stored["meta"]["shard"] = json!("1/3");
+    sandbox_with(&[&stored]).refuses(
+        "report 1 --fail-above 2",
+        &["s/b on new: no figure", "2/3, 3/3"],
+    );
+}
+
+#[test]
 fn each_shard_is_divided_by_its_own_baseline() {
     let one = results("fast", &[("stock", "s/a", &[10.0]), ("x", "s/a", &[20.0])]);
     let two = results(
@@ -104,7 +121,10 @@ fn figures_of_different_hosts_or_clocks_are_not_divided() {
     let stranger = results("two", &[("x", "s/a", &[20.0])]);
     let mut timed = neighbour.clone();
     timed["meta"]["clock"] = json!("wall");
-    let sandbox = sandbox_with(&[&baseline, &neighbour, &stranger, &timed]);
+    let mut newer = neighbour.clone();
+    newer["meta"]["kernel"] = json!("6.12.99");
+    let sandbox = sandbox_with(&[&baseline, &neighbour, &stranger, &timed, &newer]);
+    sandbox.refuses("report 1 5", &["different kernels or commits"]);
     assert_eq!(
         line(&printed(&sandbox, "report 1 2"), "a "),
         "10.00 20.00 2.000"
