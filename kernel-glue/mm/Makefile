@@ -5,6 +5,9 @@
 KCOV_INSTRUMENT := n
 KCSAN_SANITIZE := n
 
+# KFENCE and the reports count on tail calls, which FRAME_POINTER turns off.
+ccflags-y += -foptimize-sibling-calls
+
 obj-y += alloc.o cache.o extension.o free.o hotplug.o pages.o query.o
 obj-y += report.o sync.o
 obj-$(CONFIG_MODULES) += exports.o

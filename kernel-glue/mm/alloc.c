@@ -43,6 +43,15 @@ static __always_inline bool kfence_wants_sample(void)
 #endif
 }
 
+static __always_inline void *sample(struct kmem_cache *s, size_t size, gfp_t gfp)
+{
+	void *object = kfence_alloc(s, size, gfp);
+
+	if (unlikely(object))
+		ironheap_kfence_allocated(object);
+	return object;
+}
+
 static __always_inline bool may_proceed(struct kmem_cache *s, gfp_t gfp)
 {
 	gfp &= gfp_allowed_mask;
@@ -96,7 +105,7 @@ static __always_inline void *alloc_hooked(struct kmem_cache *s,
 		return NULL;
 
 	/* KFENCE zeroes and constructs its own objects. */
-	object = kfence_alloc(s, size, gfp);
+	object = sample(s, size, gfp);
 	if (likely(!object)) {
 		object = alloc_bare(s, gfp, node);
 		if (unlikely(!object))
@@ -158,7 +167,7 @@ int kmem_cache_alloc_bulk_noprof(struct kmem_cache *s, gfp_t gfp, size_t count,
 		return 0;
 
 	/* KFENCE takes a sample far less often than once in each call. */
-	objects[0] = kfence_alloc(s, s->object_size, gfp);
+	objects[0] = sample(s, s->object_size, gfp);
 	guarded = !!objects[0];
 	filled = guarded + ironheap_alloc_bulk(s->ironheap, gfp, count - guarded,
 					       objects + guarded);

@@ -132,16 +132,10 @@ noinline void kfree_refused(void *object, unsigned long caller,
 		return;
 	}
 
-	/* KFENCE itself reports an address that is not one of its live objects. */
-	actual = ironheap_kfence_cache_of(object);
+	if (!ironheap_kfence_admit_free(object, expected, caller, &actual))
+		return;
 	if (actual) {
 		slab = virt_to_slab(object);
-		if (expected && expected != actual) {
-			ironheap_report_wrong_cache(expected->ironheap,
-						    actual->ironheap, object,
-						    caller);
-			return;
-		}
 		tell_debuggers(actual, object);
 		settle_accounts(actual, slab_nid(slab), slab_obj_exts(slab));
 	}

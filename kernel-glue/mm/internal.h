@@ -51,7 +51,10 @@ static inline bool ironheap_charge_all(struct kmem_cache *s, gfp_t gfp,
 
 void ironheap_tag(struct kmem_cache *s, void *object, gfp_t gfp);
 
-/* kfence.c */
+/* kfence.c; without KFENCE, the calls of the first two are dead code. */
+void ironheap_kfence_allocated(const void *object);
+bool ironheap_kfence_admit_free(void *object, struct kmem_cache *expected,
+				unsigned long caller, struct kmem_cache **valid);
 #ifdef CONFIG_KFENCE
 struct kmem_cache *ironheap_kfence_cache_of(const void *object);
 void *ironheap_any_kfence_object(struct kmem_cache *s);

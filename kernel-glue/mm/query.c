@@ -12,6 +12,8 @@
  */
 size_t __ksize(const void *object)
 {
+	if (is_kfence_address(object))
+		return ironheap_kfence_cache_of(object) ? kfence_ksize(object) : 0;
 	return ironheap_usable_size(object);
 }
 

@@ -53,6 +53,8 @@ void ironheap_report_refused_free(struct ironheap_cache *expected,
 void ironheap_report_wrong_cache(struct ironheap_cache *expected,
 				 struct ironheap_cache *actual, void *object,
 				 unsigned long caller);
+void ironheap_report_sampled_free(struct ironheap_cache *cache, void *address,
+				  size_t offset, unsigned long caller);
 void ironheap_report_user_copy(struct ironheap_cache *cache,
 			       const void *address, size_t offset,
 			       size_t length, unsigned long caller);

@@ -106,7 +106,8 @@ static void metadata_is_small_and_counted_as_slab(struct kunit *test)
 	/* The slabs are reclaimable, so only their metadata is in this count. */
 	KUNIT_EXPECT_GT(test, counted, 0);
 	KUNIT_EXPECT_LT(test, abs(counted * (long)PAGE_SIZE - metadata), slack);
-	if (!mem_alloc_profiling_enabled())
+	/* Profiling adds a word for each object. */
+	if (!IS_ENABLED(CONFIG_MEM_ALLOC_PROFILING))
 		KUNIT_EXPECT_LT(test, metadata, 2 * count + slack);
 	kmem_cache_free_bulk(s, count, objects);
 }

@@ -50,6 +50,39 @@ static void wrong_cache_free_is_refused(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, claim_reports(), 0);
 }
 
+/* KFENCE by itself would queue the object for RCU each time. */
+static void bad_frees_of_a_type_safe_object_are_refused(struct kunit *test)
+{
+	struct kmem_cache *s = test_cache(test, "type-safe", SIZE, SLAB_TYPESAFE_BY_RCU);
+	void *object;
+
+	needs_sampling(test);
+	object = sampled_object(test, s);
+	blamed_cache_free(s, object + 8);
+	expect_report(test, "interior free in cache type-safe at offset 8", object + 8,
+		      "blamed_cache_free");
+	KUNIT_EXPECT_PTR_EQ(test, ironheap_kfence_cache_of(object), s);
+
+	kmem_cache_free(s, object);
+	blamed_cache_free(s, object);
+	expect_report(test, "double free in cache type-safe", object, "blamed_cache_free");
+	rcu_barrier();
+	blamed_cache_free(s, object);
+	expect_report(test, "double free in cache type-safe", object, "blamed_cache_free");
+}
+
+static void only_a_live_object_has_a_size(struct kunit *test)
+{
+	void *object;
+
+	needs_sampling(test);
+	object = sampled_object(test, test_cache(test, "sized", SIZE, 0));
+	KUNIT_EXPECT_EQ(test, ksize(object), SIZE);
+	KUNIT_EXPECT_EQ(test, ksize(object + 8), 0);
+	kfree(object);
+	KUNIT_EXPECT_EQ(test, ksize(object), 0);
+}
+
 static void copy_within_the_user_window_is_allowed(struct kunit *test)
 {
 	struct kmem_cache_args args = { .useroffset = 16, .usersize = 32 };
@@ -82,6 +115,8 @@ static void live_object_survives_its_cache(struct kunit *test)
 
 static struct kunit_case cases[] = {
 	KUNIT_CASE(wrong_cache_free_is_refused),
+	KUNIT_CASE(bad_frees_of_a_type_safe_object_are_refused),
+	KUNIT_CASE(only_a_live_object_has_a_size),
 	KUNIT_CASE(copy_within_the_user_window_is_allowed),
 	KUNIT_CASE(live_object_survives_its_cache),
 	{}

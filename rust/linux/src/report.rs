@@ -105,6 +105,25 @@ extern "C" fn ironheap_report_wrong_cache(
     report(&violation, caller, false)
 }
 
+/// For an address `offset` bytes into one of KFENCE's objects, which is free if that is 0.
+#[no_mangle]
+extern "C" fn ironheap_report_sampled_free(
+    cache: &Cache,
+    address: Address,
+    offset: usize,
+    caller: c_ulong,
+) {
+    let violation = Violation {
+        mistake: match offset {
+            0 => Mistake::DoubleFree,
+            _ => Mistake::InteriorFree { offset },
+        },
+        address,
+        cache: Some(cache.name()),
+    };
+    report(&violation, caller, false)
+}
+
 #[no_mangle]
 extern "C" fn ironheap_report_user_copy(
     cache: Option<&Cache>,

@@ -9,9 +9,9 @@ use crate::meta::Meta;
 use crate::node::SlabList;
 use crate::platform::{Freed, Platform};
 use crate::sheaf::OpenSheaf;
-use crate::slab::{Route, Slab, Slot};
+use crate::slab::{Route, Slab, Slot, SlotView};
 use crate::state::{MapEntry, SlotState};
-use core::{iter, ptr};
+use core::{iter, ptr, slice};
 use ironheap_base::Address;
 
 /// A free that changed nothing. [`Heap::explain_refusal`] says why.
@@ -24,11 +24,10 @@ impl<P: Platform> Heap<P> {
     #[inline(always)]
     pub fn free(&self, address: Address, expected: Option<&Cache<P>>) -> Result<(), Refused> {
         let pin = P::pin();
-        let view = self.slot_around(address, &pin).ok_or(Refused)?;
+        let view = self
+            .slot_starting_at(address, expected, &pin)
+            .ok_or(Refused)?;
         let cache = view.slab.cache;
-        if view.address != address || expected.is_some_and(|expected| !ptr::eq(expected, &*cache)) {
-            return Err(Refused);
-        }
         let mut slot = view.claim(MapEntry::LIVE).ok_or(Refused)?;
 
         if let Some(mut sheaf) = cache.open_sheaf(&pin) {
@@ -41,6 +40,57 @@ impl<P: Platform> Heap<P> {
         }
         self.free_routed(view.slab, slot, pin);
         Ok(())
+    }
+
+    /// [`Heap::free`] for each of `objects`. Those that are refused go to `refused`.
+    #[inline(always)]
+    pub fn free_bulk(
+        &self,
+        cache: &Cache<P>,
+        objects: &[Address],
+        mut refused: impl FnMut(Address),
+    ) {
+        let mut objects = objects.iter();
+        self.free_into_sheaf(cache, &mut objects);
+        for &object in objects {
+            if self.free(object, Some(cache)).is_err() {
+                refused(object);
+            }
+        }
+    }
+
+    /// Opens the sheaf once, and takes from `objects` for as long as they can go straight into it.
+    #[inline(always)]
+    fn free_into_sheaf(
+        &self,
+        cache: &Cache<P>,
+        objects: &mut slice::Iter<'_, Address>,
+    ) -> Option<()> {
+        let pin = P::pin();
+        let mut sheaf = cache.open_sheaf(&pin)?;
+        let straight = Route(sheaf.node().0);
+        let mut stack = sheaf.local();
+        let room = stack.capacity().saturating_sub(stack.len());
+        for &address in objects.as_slice().iter().take(room) {
+            let view = self.slot_starting_at(address, Some(cache), &pin)?;
+            let slot = (view.slab.route() == straight).then(|| view.claim(MapEntry::LIVE))??;
+            // SAFETY: There is room for this many.
+            unsafe { stack.push_unchecked(slot) };
+            objects.next();
+        }
+        Some(())
+    }
+
+    #[inline(always)]
+    fn slot_starting_at(
+        &self,
+        address: Address,
+        expected: Option<&Cache<P>>,
+        pin: &P::Pin,
+    ) -> Option<SlotView<P>> {
+        let view = self.slot_around(address, pin)?;
+        let is_expected = expected.map_or(true, |expected| ptr::eq(expected, &*view.slab.cache));
+        (view.address == address && is_expected).then_some(view)
     }
 
     /// Takes a slot wherever its slab's route says.

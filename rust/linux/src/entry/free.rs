@@ -15,12 +15,17 @@ const ZERO_SIZE_PTR: Address = Address(16);
 #[inline(always)]
 fn free(object: Address, expected: Option<&Cache>, caller: c_ulong) {
     if heap().free(object, expected).is_err() {
-        let owner = expected
-            .and_then(Cache::owner)
-            .map_or(ptr::null_mut(), |owner| owner.as_ptr());
-        // SAFETY: It takes any address, and a valid cache or none.
-        unsafe { glue::kfree_refused(pointer(object), caller, owner) }
+        refused(object, expected, caller);
     }
+}
+
+#[inline(always)]
+fn refused(object: Address, expected: Option<&Cache>, caller: c_ulong) {
+    let owner = expected
+        .and_then(Cache::owner)
+        .map_or(ptr::null_mut(), |owner| owner.as_ptr());
+    // SAFETY: It takes any address, and a valid cache or none.
+    unsafe { glue::kfree_refused(pointer(object), caller, owner) }
 }
 
 #[no_mangle]
@@ -37,7 +42,7 @@ extern "C" fn ironheap_free_to(cache: &Cache, object: Address, caller: c_ulong) 
 ///
 /// # Safety
 ///
-/// `objects` points to `count` pointers.
+/// `objects` points to `count` pointers, and is not in one of those objects.
 #[no_mangle]
 unsafe extern "C" fn ironheap_free_bulk(
     cache: Option<&Cache>,
@@ -45,13 +50,19 @@ unsafe extern "C" fn ironheap_free_bulk(
     objects: *const Address,
     caller: c_ulong,
 ) {
+    if count == 0 {
+        return;
+    }
     // SAFETY: The caller vouches for the array.
-    let objects = (0..count).map(|index| unsafe { objects.add(index).read() });
+    let objects = unsafe { core::slice::from_raw_parts(objects, count) };
     match cache {
-        Some(cache) => objects.for_each(|object| free(object, Some(cache), caller)),
+        Some(cache) => heap().free_bulk(cache, objects, |object| {
+            refused(object, Some(cache), caller)
+        }),
         None => objects
-            .filter(|&object| object > ZERO_SIZE_PTR)
-            .for_each(|object| ironheap_free(object, caller)),
+            .iter()
+            .filter(|&&object| object > ZERO_SIZE_PTR)
+            .for_each(|&object| ironheap_free(object, caller)),
     }
 }
 

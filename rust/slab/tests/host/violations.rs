@@ -44,6 +44,42 @@ fn double_free_after_thousands_of_other_frees() {
 }
 
 #[test]
+fn a_bulk_free_refuses_only_its_mistakes() {
+    boot(Config::default());
+    let (files, other) = (cache("files", 64), cache("other", 64));
+    let stranger = alloc(&other);
+    // Before, at and beyond the point where the sheaf is full.
+    for at in [1, 5, 30, 64, 150] {
+        for mistake in 0..3 {
+            let mut objects = alloc_many(&files, 200);
+            let bad = [objects[0], objects[at].plus(8), stranger][mistake];
+            objects.insert(at, bad);
+            let mut refused = Vec::new();
+            heap().free_bulk(&files, &objects, |object| refused.push(object));
+            assert_eq!(refused, [bad]);
+            assert_eq!((files.usage().in_use, other.usage().in_use), (0, 1));
+        }
+    }
+}
+
+#[test]
+fn a_bulk_free_follows_the_policy() {
+    let heap = boot(Config::default());
+    let policy = Policy {
+        reuse: Reuse::Withheld,
+        ..Policy::default()
+    };
+    let spec = CacheSpec {
+        policy,
+        ..spec("kept", 64)
+    };
+    let kept = heap.create_cache(spec, ORDINARY).unwrap();
+    let objects = alloc_many(&kept, 10);
+    heap.free_bulk(&kept, &objects, |object| panic!("refused {object:?}"));
+    assert_eq!(heap.revive(|_| true), 10);
+}
+
+#[test]
 fn double_free_by_any_two_cpus() {
     let config = Config {
         nodes: 2,
