@@ -52,7 +52,9 @@ hog() {
 	(
 		echo 0 >"$1/cgroup.procs"
 		echo 1000 >/proc/self/oom_score_adj
-		exec dd if=/dev/zero of=/dev/null bs="$(field MemTotal: /proc/meminfo)K" count=1 iflag=fullblock
+		# Not one huge read: emulated, that can keep a CPU from going offline for so
+		# long that the scheduler and RCU complain, on a stock kernel too.
+		exec tail /dev/zero
 	)
 	[ $? -eq 137 ]
 }
@@ -61,6 +63,12 @@ exhaust() {
 	mkdir $group && echo 32M >$group/memory.max && hog $group && eventually rmdir $group &&
 		hog /sys/fs/cgroup && sleep 10
 }
+
+# Linux 6.12.122 stops a dying CPU's fair server even if it has stopped, as it has
+# when a busy host holds up the other CPUs, and then warns. No task here needs it.
+for runtime in /sys/kernel/debug/sched/fair_server/cpu*/runtime; do
+	[ ! -e "$runtime" ] || echo 0 >"$runtime"
+done
 
 echo +memory >/sys/fs/cgroup/cgroup.subtree_control
 echo 1 >/proc/sys/vm/overcommit_memory

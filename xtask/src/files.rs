@@ -32,7 +32,7 @@ pub fn read_limited(path: &Path, limit: u64) -> Result<Vec<u8>> {
     Ok(content)
 }
 
-/// Reads a file that a person typed, dropping a byte-order mark and CRs.
+/// Reads a file that a person typed, dropping a byte-order mark; any line end will do.
 pub fn read_text(path: &Path) -> Result<String> {
     let text = String::from_utf8(read_limited(path, MAX_TEXT_BYTES)?).map_err(|error| {
         let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
@@ -42,7 +42,10 @@ pub fn read_text(path: &Path) -> Result<String> {
             path.display()
         )
     })?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    Ok(text
+        .trim_start_matches('\u{feff}')
+        .replace("\r\n", "\n")
+        .replace('\r', "\n"))
 }
 
 pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T> {

@@ -23,13 +23,13 @@ const INK: &str = "#1a1a1a";
 /// The ratio from which each shade applies, its name in the key, its fill and its ink.
 const SHADES: [(f64, &str, &str, &str); 8] = [
     (0.0, "< 0.8", "#2166ac", "#fff"),
-    (0.8, "0.8", "#85bbdd", INK),
-    (0.95, "0.95", "#d6e8f4", INK),
-    (1.0, "1", "#feefd3", INK),
-    (1.05, "1.05", "#fdc980", INK),
-    (1.25, "1.25", "#ee9330", INK),
-    (2.0, "2", "#b35806", "#fff"),
-    (4.0, "> 4", "#6b3005", "#fff"),
+    (0.8, "≥ 0.8", "#85bbdd", INK),
+    (0.95, "≥ 0.95", "#d6e8f4", INK),
+    (1.0, "≥ 1", "#feefd3", INK),
+    (1.05, "≥ 1.05", "#fdc980", INK),
+    (1.25, "≥ 1.25", "#ee9330", INK),
+    (2.0, "≥ 2", "#b35806", "#fff"),
+    (4.0, "≥ 4", "#6b3005", "#fff"),
 ];
 
 /// A picture of `blocks`, one below the other, with the key.
@@ -49,7 +49,7 @@ pub fn render<'a>(comparison: &Comparison, blocks: impl Iterator<Item = &'a Bloc
             top += map.top(comparison.columns.len()) + 8;
         }
     }
-    let height = top + 3 * CELL_HEIGHT;
+    let height = top + 4 * CELL_HEIGHT;
     html! {
         svg xmlns="http://www.w3.org/2000/svg" width=(width) height=(height)
             viewBox=(format!("0 0 {width} {height}")) role="img"
@@ -57,7 +57,7 @@ pub fn render<'a>(comparison: &Comparison, blocks: impl Iterator<Item = &'a Bloc
             title { "Each profile's cost against the baseline" }
             rect width=(width) height=(height) fill="#fff" {}
             @for map in maps { (map) }
-            g transform=(format!("translate({left} {})", top + 6)) { (key()) }
+            g transform=(format!("translate({left} {})", top + CELL_HEIGHT)) { (key()) }
         }
     }
 }
