@@ -151,17 +151,25 @@ fn checkpatch(project: &Project) -> Result<()> {
     let toolchain = host::ensure(project, |survey| Toolchain::survey(project, survey))?;
     let source = Source::prepare(project, &toolchain)?;
     let folders = ["kernel-glue", "rust", "samples", "tests"];
-    let c_files = sources(project, &folders, &["c", "h"])?;
+    let (exports, c_files): (Vec<_>, Vec<_>) = (sources(project, &folders, &["c", "h"])?)
+        .into_iter()
+        .partition(|file| file.ends_with("mm/exports.c"));
 
     let mut findings = String::new();
-    for (mode, inputs) in [("--file", c_files), ("--patch", patches::list(project)?)] {
+    for (options, inputs) in [
+        ("--file", c_files),
+        // These exports cannot follow their functions, which are Rust.
+        ("--file --ignore EXPORT_SYMBOL", exports),
+        ("--patch", patches::list(project)?),
+    ] {
         if inputs.is_empty() {
             continue;
         }
         let mut perl = Command::new("perl");
         perl.current_dir(&project.root)
             .arg(source.path.join("scripts/checkpatch.pl"));
-        perl.args(["--no-tree", "--terse", "--no-summary", "--show-types", mode]);
+        perl.args(["--no-tree", "--terse", "--no-summary", "--show-types"]);
+        perl.args(options.split(' '));
         // It takes whatever git tracks for a source file, even a patch.
         perl.env("GIT_DIR", source.path.join(".git"));
         // Signing off and MAINTAINERS are for whoever submits a patch upstream.
