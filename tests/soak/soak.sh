@@ -66,8 +66,9 @@ exhaust() {
 
 # Linux 6.12.122 stops a dying CPU's fair server even if it has stopped, as it has
 # when a busy host holds up the other CPUs, and then warns. No task here needs it.
-for runtime in /sys/kernel/debug/sched/fair_server/cpu*/runtime; do
-	[ ! -e "$runtime" ] || echo 0 >"$runtime"
+# Turning it off stops it too, so each CPU does that itself, while its server runs.
+for server in /sys/kernel/debug/sched/fair_server/cpu*; do
+	[ ! -e "$server" ] || taskset -c "${server##*cpu}" sh -c "echo 0 >$server/runtime"
 done
 
 echo +memory >/sys/fs/cgroup/cgroup.subtree_control
