@@ -133,7 +133,11 @@ fn empty_blocks_go_back() {
 
 #[test]
 fn the_table_keeps_no_block_of_descriptors_after_a_peak() {
-    let heap = boot(Config::default());
+    // Small slabs, so that this many fit the machine.
+    let heap = boot(Config {
+        max_slab_order: 0,
+        ..Config::default()
+    });
     let cache = cache("peak", 512);
     let at_boot = heap.metadata_bytes();
     let objects = alloc_many(&cache, 6000 * objects_per_slab(&cache));
