@@ -110,7 +110,9 @@ impl<'a> Bench<'a> {
         let options = Options {
             command: ["sh", "run.sh", &row.name].map(Into::into).to_vec(),
             directory: Some(self.rows.folder.clone()),
-            append: vec!["kunit.enable=0".into()],
+            // With five levels of page tables, KASAN now and then blames an interrupt
+            // that arrives while Linux identifies the boot CPU.
+            append: vec!["kunit.enable=0".into(), "no5lvl".into()],
             smp: row.cpus.unwrap_or(1),
             modules: self.modules.clone(),
             timeout: Some(TIMEOUT),
