@@ -99,12 +99,10 @@ impl Report {
     pub fn publish(&self, output: &Output, is_shard: bool) -> Result<bool> {
         let comparison = &self.comparison;
         let csv = csv::render(comparison)?;
-        let markdown = self
-            .tables()
-            .iter()
-            .map(Table::markdown)
-            .collect::<Vec<_>>()
-            .join("\n");
+        let tables = self.tables();
+        let join =
+            |render: fn(&Table) -> String| tables.iter().map(render).collect::<Vec<_>>().join("\n");
+        let markdown = join(Table::markdown);
         let steady = comparison.blocks.iter().filter(|block| !block.beside);
         let heatmap = heatmap::render(comparison, steady).into_string() + "\n";
         let written = [
@@ -118,12 +116,7 @@ impl Report {
 
         // If one of the two fails, the other still has the figures.
         let text = match output.format {
-            Format::Table => self
-                .tables()
-                .iter()
-                .map(Table::text)
-                .collect::<Vec<_>>()
-                .join("\n"),
+            Format::Table => join(Table::text),
             Format::Csv => csv,
             Format::Markdown => markdown,
         };
