@@ -15,9 +15,16 @@ obj-$(CONFIG_KFENCE) += kfence.o
 obj-$(CONFIG_SLUB_DEBUG) += slub_debug.o
 obj-$(CONFIG_SYSFS) += sysfs.o
 obj-$(CONFIG_IRONHEAP_KUNIT_TEST) += tests/
+obj-$(CONFIG_IRONHEAP_KSMAP) += domain/
+obj-$(CONFIG_IRONHEAP_LISTS) += lists/
+obj-$(CONFIG_IRONHEAP_MPK) += mpk/
 
-# One object for each crate, as cargo would build them.
-crates := base slab linux
+# One object for each crate, as cargo would build them. Each of these uses
+# base alone, and linux uses them all.
+logic-y := slab
+logic-$(CONFIG_IRONHEAP_KSMAP) += ksmap
+logic-$(CONFIG_IRONHEAP_LISTS) += ilist
+crates := base $(logic-y) linux
 obj-y += $(crates:%=ironheap_%.o)
 targets += glue_generated.rs
 clean-files += $(crates:%=libironheap_%.rmeta)
@@ -27,10 +34,12 @@ uses = --extern ironheap_$1=$(obj)/libironheap_$1.rmeta
 
 RUSTFLAGS_ironheap_base.o := $(call provides,base)
 RUSTFLAGS_ironheap_slab.o := $(call provides,slab) $(call uses,base)
-RUSTFLAGS_ironheap_linux.o := $(call uses,base) $(call uses,slab)
+RUSTFLAGS_ironheap_ksmap.o := $(call provides,ksmap) $(call uses,base)
+RUSTFLAGS_ironheap_ilist.o := $(call provides,ilist) $(call uses,base)
+RUSTFLAGS_ironheap_linux.o := $(foreach crate,base $(logic-y),$(call uses,$(crate)))
 
-$(obj)/ironheap_slab.o: $(obj)/ironheap_base.o
-$(obj)/ironheap_linux.o: $(obj)/ironheap_slab.o $(obj)/glue_generated.rs
+$(logic-y:%=$(obj)/ironheap_%.o): $(obj)/ironheap_base.o
+$(obj)/ironheap_linux.o: $(logic-y:%=$(obj)/ironheap_%.o) $(obj)/glue_generated.rs
 $(obj)/ironheap_linux.o: export IRONHEAP_GLUE := $(abspath $(obj)/glue_generated.rs)
 
 $(crates:%=$(obj)/ironheap_%.o): $(obj)/ironheap_%.o: $(src)/%/lib.rs FORCE

@@ -62,7 +62,7 @@ struct ironheap_cache_info {
 	unsigned int sheaf_capacity;
 };
 
-#define IRONHEAP_VIOLATION_KINDS 6
+#define IRONHEAP_VIOLATION_KINDS 15
 
 /* What follows a violation's line in the log. */
 enum ironheap_sequel {
@@ -116,5 +116,15 @@ void kfree_refused(void *object, unsigned long caller, struct kmem_cache *s);
 bool ironheap_rate_limit_allows(void);
 void ironheap_log_violation(const char *text, void *address,
 			    unsigned long caller, enum ironheap_sequel sequel);
+
+#ifdef CONFIG_IRONHEAP_KSMAP
+#include "domain/glue.h"
+#endif
+#ifdef CONFIG_IRONHEAP_LISTS
+#include "lists/glue.h"
+#endif
+#ifdef CONFIG_IRONHEAP_MPK
+#include "mpk/glue.h"
+#endif
 
 #endif /* MM_IRONHEAP_GLUE_H */

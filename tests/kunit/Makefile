@@ -5,3 +5,5 @@ ironheap_kunit-y := caches.o cpus.o fixture.o isolation.o kmalloc.o memory.o
 ironheap_kunit-y += violations.o
 ironheap_kunit-$(CONFIG_KFENCE) += kfence.o
 ironheap_kunit-$(CONFIG_MEMCG) += memcg.o
+
+obj-$(CONFIG_IRONHEAP_LISTS) += lists/

@@ -8,6 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use crate::cache::Cache;
+use crate::files;
 use crate::flags::Common;
 
 pub struct Project {
@@ -55,6 +56,20 @@ impl Project {
             .env("RUSTFLAGS", "--cfg loom")
             .env("CARGO_TARGET_DIR", target.join("loom"));
         cargo
+    }
+
+    /// The arguments with which cargo picks each crate's `tests/loom.rs`.
+    pub fn loom_targets(&self) -> Result<Vec<String>> {
+        let mut crates = files::list(&self.root.join("rust"))?;
+        crates.retain(|folder| {
+            ["tests/loom.rs", "tests/loom/main.rs"]
+                .iter()
+                .any(|file| folder.join(file).exists())
+        });
+        let package = |folder: &PathBuf| format!("--package=ironheap-{}", files::name(folder));
+        Ok((crates.iter().map(package))
+            .chain(["--test=loom".into()])
+            .collect())
     }
 
     /// `path` as messages show it: relative to the checkout if it lies there.

@@ -50,17 +50,35 @@ pub enum ViolationKind {
     NeverAllocatedFree,
     WrongCacheFree,
     UsercopyOverrun,
+    BlockedAccess,
+    RefusedWrite,
+    ForgedCache,
+    ForgedCredentials,
+    BadCount,
+    ChangedRegisters,
+    BadListReference,
+    DoubleListAdd,
+    DoubleListDelete,
 }
 
 impl ViolationKind {
     /// Every kind, in the order of their discriminants.
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 15] = [
         Self::DoubleFree,
         Self::InteriorFree,
         Self::ForeignFree,
         Self::NeverAllocatedFree,
         Self::WrongCacheFree,
         Self::UsercopyOverrun,
+        Self::BlockedAccess,
+        Self::RefusedWrite,
+        Self::ForgedCache,
+        Self::ForgedCredentials,
+        Self::BadCount,
+        Self::ChangedRegisters,
+        Self::BadListReference,
+        Self::DoubleListAdd,
+        Self::DoubleListDelete,
     ];
 
     /// The name of the kind's counter.
@@ -72,6 +90,15 @@ impl ViolationKind {
             Self::NeverAllocatedFree => c"never_allocated_free",
             Self::WrongCacheFree => c"wrong_cache_free",
             Self::UsercopyOverrun => c"usercopy_overrun",
+            Self::BlockedAccess => c"blocked_access",
+            Self::RefusedWrite => c"refused_write",
+            Self::ForgedCache => c"forged_cache",
+            Self::ForgedCredentials => c"forged_credentials",
+            Self::BadCount => c"bad_count",
+            Self::ChangedRegisters => c"changed_registers",
+            Self::BadListReference => c"bad_list_reference",
+            Self::DoubleListAdd => c"double_list_add",
+            Self::DoubleListDelete => c"double_list_delete",
         }
     }
 }
@@ -85,6 +112,15 @@ impl fmt::Display for ViolationKind {
             Self::NeverAllocatedFree => "never-allocated free",
             Self::WrongCacheFree => "wrong-cache free",
             Self::UsercopyOverrun => "usercopy overrun",
+            Self::BlockedAccess => "blocked access",
+            Self::RefusedWrite => "refused write",
+            Self::ForgedCache => "forged cache",
+            Self::ForgedCredentials => "forged credentials",
+            Self::BadCount => "bad reference count",
+            Self::ChangedRegisters => "changed registers",
+            Self::BadListReference => "bad list reference",
+            Self::DoubleListAdd => "double list add",
+            Self::DoubleListDelete => "double list delete",
         })
     }
 }
@@ -115,6 +151,33 @@ pub enum Mistake {
         /// How many bytes it covers.
         length: usize,
     },
+    /// Touched memory that is closed to it.
+    BlockedAccess {
+        /// How, such as "a write".
+        reason: &'static str,
+    },
+    /// Asked the gate to reach outside a live object of the cache that it named.
+    RefusedWrite,
+    /// Passed something for a cache that is not one.
+    ForgedCache,
+    /// Used credentials that are not live, or are not the task's.
+    ForgedCredentials {
+        /// Which pointer was wrong.
+        reason: &'static str,
+    },
+    /// Dropped a reference that it cannot have held, or took one to a dead object.
+    BadCount,
+    /// Changed the saved registers of an interrupted context that may open the gate.
+    ChangedRegisters,
+    /// Used an entry or a head whose reference does not lead back to it.
+    BadListReference {
+        /// What is wrong with the reference.
+        reason: &'static str,
+    },
+    /// Added an entry that is on a list.
+    DoubleListAdd,
+    /// Deleted an entry that is on none.
+    DoubleListDelete,
 }
 
 /// A mistake that was refused.
@@ -138,6 +201,15 @@ impl Violation {
             Mistake::NeverAllocatedFree => ViolationKind::NeverAllocatedFree,
             Mistake::WrongCacheFree { .. } => ViolationKind::WrongCacheFree,
             Mistake::UsercopyOverrun { .. } => ViolationKind::UsercopyOverrun,
+            Mistake::BlockedAccess { .. } => ViolationKind::BlockedAccess,
+            Mistake::RefusedWrite => ViolationKind::RefusedWrite,
+            Mistake::ForgedCache => ViolationKind::ForgedCache,
+            Mistake::ForgedCredentials { .. } => ViolationKind::ForgedCredentials,
+            Mistake::BadCount => ViolationKind::BadCount,
+            Mistake::ChangedRegisters => ViolationKind::ChangedRegisters,
+            Mistake::BadListReference { .. } => ViolationKind::BadListReference,
+            Mistake::DoubleListAdd => ViolationKind::DoubleListAdd,
+            Mistake::DoubleListDelete => ViolationKind::DoubleListDelete,
         }
     }
 }
@@ -155,7 +227,10 @@ impl fmt::Display for Violation {
             Mistake::UsercopyOverrun { offset, length } => {
                 write!(f, " of {length} bytes at offset {offset}")
             }
-            Mistake::DoubleFree | Mistake::ForeignFree | Mistake::NeverAllocatedFree => Ok(()),
+            Mistake::BlockedAccess { reason }
+            | Mistake::ForgedCredentials { reason }
+            | Mistake::BadListReference { reason } => write!(f, ": {reason}"),
+            _ => Ok(()),
         }
     }
 }

@@ -43,6 +43,51 @@ fn each_mistake_has_its_message_and_its_counter() {
             "usercopy overrun in cache filp of 99 bytes at offset 4",
             c"usercopy_overrun",
         ),
+        (
+            Mistake::BlockedAccess { reason: "a write" },
+            "blocked access in cache filp: a write",
+            c"blocked_access",
+        ),
+        (
+            Mistake::RefusedWrite,
+            "refused write in cache filp",
+            c"refused_write",
+        ),
+        (
+            Mistake::ForgedCache,
+            "forged cache in cache filp",
+            c"forged_cache",
+        ),
+        (
+            Mistake::ForgedCredentials { reason: "cred" },
+            "forged credentials in cache filp: cred",
+            c"forged_credentials",
+        ),
+        (
+            Mistake::BadCount,
+            "bad reference count in cache filp",
+            c"bad_count",
+        ),
+        (
+            Mistake::ChangedRegisters,
+            "changed registers in cache filp",
+            c"changed_registers",
+        ),
+        (
+            Mistake::BadListReference { reason: "zero" },
+            "bad list reference in cache filp: zero",
+            c"bad_list_reference",
+        ),
+        (
+            Mistake::DoubleListAdd,
+            "double list add in cache filp",
+            c"double_list_add",
+        ),
+        (
+            Mistake::DoubleListDelete,
+            "double list delete in cache filp",
+            c"double_list_delete",
+        ),
     ];
     assert_eq!(cases.len(), ViolationKind::ALL.len());
     for (mistake, message, counter) in cases {

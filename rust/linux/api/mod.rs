@@ -42,6 +42,8 @@
 
 mod boxed;
 mod cache;
+#[cfg(CONFIG_IRONHEAP_LISTS)]
+pub mod list;
 
 pub use boxed::CacheBox;
 pub use cache::{Cache, CacheRef};

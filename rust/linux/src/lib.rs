@@ -8,10 +8,16 @@
 mod cpu;
 mod entry;
 mod heap;
+#[cfg(CONFIG_IRONHEAP_LISTS)]
+mod lists;
 mod lock;
+#[cfg(CONFIG_IRONHEAP_MPK)]
+mod mpk;
 mod pages;
 mod platform;
 mod report;
+#[cfg(CONFIG_IRONHEAP_LISTS)]
+mod store;
 
 /// The C shims, as declared in `glue.h`.
 #[allow(clippy::all, dead_code, non_camel_case_types, unreachable_pub)]

@@ -78,6 +78,18 @@ fn report(violation: &Violation, caller: c_ulong, blocked: bool) {
     unsafe { glue::ironheap_log_violation(text, address, caller, sequel) }
 }
 
+/// Reports a mistake made with `address`, in the name of the cache that it is in.
+#[cfg(CONFIG_IRONHEAP_LISTS)]
+#[cold]
+pub(crate) fn report_at(mistake: Mistake, address: Address, caller: c_ulong) {
+    let violation = Violation {
+        mistake,
+        address,
+        cache: heap().cache_name_at(address),
+    };
+    report(&violation, caller, false)
+}
+
 #[no_mangle]
 extern "C" fn ironheap_report_refused_free(
     expected: Option<&Cache>,

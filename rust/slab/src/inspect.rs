@@ -10,7 +10,7 @@ use crate::slab::{Route, SlotView};
 use crate::state::SlotState;
 use core::marker::PhantomData;
 use core::ptr::{self, NonNull};
-use ironheap_base::{Address, Mistake, Node, Violation};
+use ironheap_base::{Address, Mistake, Name, Node, Violation};
 
 /// A slot as seen by a pinned task. Unless that task holds it, its state may change at any time.
 pub struct Object<'pin, P: Platform> {
@@ -88,6 +88,13 @@ impl<P: Platform> Heap<P> {
             view,
             pin: PhantomData,
         })
+    }
+
+    /// The name of the cache whose slab `address` is in, for a report.
+    #[cold]
+    pub fn cache_name_at(&self, address: Address) -> Option<Name> {
+        let pin = P::pin();
+        Some(self.locate(address, &pin)?.view.slab.cache.name())
     }
 
     /// The usable size of the live object that starts at `address`.

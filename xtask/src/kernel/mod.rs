@@ -115,7 +115,7 @@ impl<'a> Build<'a> {
         let key = Digest::default()
             .add(&source.hash)
             .add(requests.fragment())
-            .add([u8::from(profile.tree == Tree::Patched)])
+            .add([profile.tree as u8])
             .add(toolchain.identity())
             .finish();
         let tree = BuildTree::lock(project, toolchain, &project.cache.trees().join(&key))?;
@@ -189,11 +189,11 @@ impl Kernel {
 
 fn overlay_of(project: &Project, profile: &Profile, source: &Source) -> Result<Overlay> {
     let mut overlay = Overlay::default();
-    if profile.tree == Tree::Patched {
+    if profile.tree != Tree::Pristine {
         for (target, file) in overlay::placements(project)? {
             overlay.add(target, &file)?;
         }
-        patches::apply(project, &source.path, &mut overlay)?;
+        patches::apply(project, profile.tree, &source.path, &mut overlay)?;
     }
     Ok(overlay)
 }

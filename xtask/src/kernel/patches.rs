@@ -9,19 +9,25 @@ use std::process::Command;
 use anyhow::{ensure, Result};
 
 use super::overlay::{is_inside, Overlay};
+use crate::profile::Tree;
 use crate::project::Project;
 use crate::{files, process};
 
 /// In the order in which they apply.
-pub fn list(project: &Project) -> Result<Vec<PathBuf>> {
-    files::list_with_extension(&project.root.join("kernel-glue/patches"), "patch")
+pub fn list(project: &Project, tree: Tree) -> Result<Vec<PathBuf>> {
+    let folder = project.root.join("kernel-glue/patches");
+    let mut patches = files::list_with_extension(&folder, "patch")?;
+    if tree == Tree::Layered {
+        patches.extend(files::list_with_extension(&folder.join("layers"), "patch")?);
+    }
+    Ok(patches)
 }
 
 /// Patches scratch copies of the files concerned, and adds the results to `overlay`.
-pub fn apply(project: &Project, pristine: &Path, overlay: &mut Overlay) -> Result<()> {
+pub fn apply(project: &Project, tree: Tree, pristine: &Path, overlay: &mut Overlay) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let mut touched = BTreeSet::new();
-    for patch in list(project)? {
+    for patch in list(project, tree)? {
         let name = project.relative(&patch).display();
         let text = String::from_utf8_lossy(&files::read(&patch)?).into_owned();
         let paths = paths_in(&text);

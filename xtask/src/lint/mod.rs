@@ -4,6 +4,7 @@
 mod kernel_clippy;
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -14,6 +15,7 @@ use crate::host::toolchain::Toolchain;
 use crate::host::{self, Program};
 use crate::kernel::source::Source;
 use crate::kernel::{overlay, patches};
+use crate::profile::Tree;
 use crate::project::Project;
 use crate::test::results::{Case, Tally};
 use crate::{files, flags, process};
@@ -29,10 +31,9 @@ const CHECKS: [(&str, Check); 7] = [
         clippy(project.cargo(), &["--workspace", "--all-targets"])
     }),
     ("loom-clippy", |project| {
-        clippy(
-            project.cargo_with_loom(),
-            &["-p", "ironheap-slab", "--lib", "--test", "loom"],
-        )
+        let mut targets = project.loom_targets()?;
+        targets.push("--lib".into());
+        clippy(project.cargo_with_loom(), &targets)
     }),
     ("kernel-clippy", kernel_clippy::run),
 ];
@@ -117,7 +118,7 @@ fn kernel_rustfmt(project: &Project) -> Result<()> {
     Ok(())
 }
 
-fn clippy(mut cargo: Command, targets: &[&str]) -> Result<()> {
+fn clippy(mut cargo: Command, targets: &[impl AsRef<OsStr>]) -> Result<()> {
     cargo
         .args(["clippy", "--quiet"])
         .args(targets)
@@ -136,7 +137,7 @@ fn shellcheck(project: &Project) -> Result<()> {
     )?;
     let scripts = sources(
         project,
-        &["kernel-glue", "samples", "tests", "xtask"],
+        &["kernel-glue", "rust", "samples", "tests", "xtask"],
         &["sh"],
     )?;
     let mut shellcheck = Command::new("shellcheck");
@@ -153,14 +154,14 @@ fn checkpatch(project: &Project) -> Result<()> {
     let folders = ["kernel-glue", "rust", "samples", "tests"];
     let (exports, c_files): (Vec<_>, Vec<_>) = (sources(project, &folders, &["c", "h"])?)
         .into_iter()
-        .partition(|file| file.ends_with("mm/exports.c"));
+        .partition(|file| file.ends_with("exports.c"));
 
     let mut findings = String::new();
     for (options, inputs) in [
         ("--file", c_files),
         // These exports cannot follow their functions, which are Rust.
         ("--file --ignore EXPORT_SYMBOL", exports),
-        ("--patch", patches::list(project)?),
+        ("--patch", patches::list(project, Tree::Layered)?),
     ] {
         if inputs.is_empty() {
             continue;

@@ -13,11 +13,14 @@ use crate::kernel::kconfig::Requests;
 use crate::project::Project;
 
 /// Whether a kernel is built with our files and patches.
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd)]
 #[serde(rename_all = "lowercase")]
 pub enum Tree {
     Pristine,
     Patched,
+    /// With the layers' patches too. They change headers that every file includes,
+    /// so a kernel without them shares most of its objects with a pristine one.
+    Layered,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -64,14 +64,10 @@ impl Profile {
             let index = stack.add(&reference, base)?;
             names.push(stack.layers[index].name.clone());
         }
-        let needs_patches = |layer: &Layer| layer.tree == Some(Tree::Patched);
+        let trees = stack.layers.iter().filter_map(|layer| layer.tree);
         Ok(Self {
             name: names.join("+"),
-            tree: if stack.layers.iter().any(needs_patches) {
-                Tree::Patched
-            } else {
-                Tree::Pristine
-            },
+            tree: trees.max().unwrap_or(Tree::Pristine),
             layers: stack.layers,
         })
     }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-//! `tests/scorecard/rows.toml`: the mistakes, and how a detection looks in the log.
+//! `tests/scorecard/rows.toml` and `rows/*.toml`: the mistakes, and how a detection looks in the log.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -18,7 +18,7 @@ pub struct Rows {
     /// Holds the module and `run.sh`.
     #[serde(skip)]
     pub folder: PathBuf,
-    #[serde(deserialize_with = "guest::log::patterns")]
+    #[serde(default, deserialize_with = "guest::log::patterns")]
     pub detectors: Vec<Regex>,
     #[serde(rename = "row")]
     pub rows: Vec<Row>,
@@ -59,6 +59,11 @@ impl Rows {
     pub fn load(project: &Project, names: &[String]) -> Result<Self> {
         let folder = project.root.join("tests/scorecard");
         let mut all: Self = files::read_toml(&folder.join("rows.toml"))?;
+        for file in files::list_with_extension(&folder.join("rows"), "toml")? {
+            let layer: Self = files::read_toml(&file)?;
+            all.detectors.extend(layer.detectors);
+            all.rows.extend(layer.rows);
+        }
         let known: Vec<_> = all.rows.iter().map(|row| row.name.as_str()).collect();
         for name in names {
             ensure!(

@@ -19,15 +19,9 @@ pub fn workspace(project: &Project, case: Option<&str>) -> Result<Vec<Case>> {
 pub fn loom(project: &Project, case: Option<&str>) -> Result<Vec<Case>> {
     let mut cargo = project.cargo_with_loom();
     cargo
-        .args([
-            "test",
-            "--release",
-            "-p",
-            "ironheap-slab",
-            "--test",
-            "loom",
-            "--",
-        ])
+        .args(["test", "--release"])
+        .args(project.loom_targets()?)
+        .arg("--")
         .args(case);
     cases(&process::capture(cargo, "loom")?)
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-//! The `tests.toml` files that list guest tests. `docs/commands.md` has the keys.
+//! The TOML files that list guest tests. `docs/commands.md` has the keys.
 
 use std::path::{Path, PathBuf};
 
@@ -80,9 +80,15 @@ impl Entry {
 }
 
 pub fn load(folder: &Path) -> Result<Vec<Entry>> {
-    let file = folder.join("tests.toml");
-    let mut entries: Vec<Entry> = Vec::new();
-    for entry in files::read_toml::<Manifest>(&file)?.test {
+    let mut entries = Vec::new();
+    for file in files::list_with_extension(folder, "toml")? {
+        add_entries(folder, &file, &mut entries)?;
+    }
+    Ok(entries)
+}
+
+fn add_entries(folder: &Path, file: &Path, entries: &mut Vec<Entry>) -> Result<()> {
+    for entry in files::read_toml::<Manifest>(file)?.test {
         let entry = Entry {
             folder: folder.to_owned(),
             ..entry
@@ -95,5 +101,5 @@ pub fn load(folder: &Path) -> Result<Vec<Entry>> {
         entry.validate().context(place)?;
         entries.push(entry);
     }
-    Ok(entries)
+    Ok(())
 }
