@@ -7,6 +7,7 @@
 //!
 //! Lock order: source, tree, image.
 
+mod ac_check;
 pub mod kconfig;
 mod module;
 pub mod overlay;
@@ -122,7 +123,12 @@ impl<'a> Build<'a> {
 
         // Read after the wait for the lock, so as not to undo a newer build.
         let overlay = overlay_of(project, profile, &source)?;
-        let stamp = overlay.hash(|_| true);
+        let mut stamp = overlay.hash(|_| true);
+        if ac_check::is_needed(&requests.fragment()) {
+            // An image that passed under another list must be checked again.
+            let sites = files::read(&project.root.join(ac_check::SITES_FILE))?;
+            stamp = Digest::default().add(stamp).add(sites).finish();
+        }
         let folder = project.cache.images().join(format!("{key}-{stamp}"));
         let in_use = project.cache.share(&folder)?;
         if !(tree.is_built_from(&stamp) && folder.exists()) {
@@ -152,13 +158,18 @@ impl<'a> Build<'a> {
         let tree = &self.tree;
         eprintln!("Building {name} in {}", tree.path.display());
         let started = Instant::now();
-        let has_modules =
-            files::read_text(&tree.path.join(".config"))?.contains("\nCONFIG_MODULES=y");
+        let config = files::read_text(&tree.path.join(".config"))?;
+        let has_modules = config.contains("\nCONFIG_MODULES=y");
         let mut arguments = vec!["bzImage"];
         arguments.extend(has_modules.then_some("modules"));
         // Otherwise ccache preprocesses each file once more, to look for its twin.
         arguments.extend((self.requests.shares_no_objects()).then_some("CCACHE_DEPEND=1"));
         tree.make(&format!("building {name}"), arguments)?;
+        if ac_check::is_needed(&config) {
+            let modules = has_modules.then(|| module::modules_of(&tree.path, &tree.path));
+            let modules = modules.transpose()?.unwrap_or_default();
+            ac_check::check_kernel(project, &tree.path, &modules)?;
+        }
         if !self.folder.exists() {
             publish(tree, has_modules, &self.folder)?;
         }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{ensure, Context, Result};
 
 use super::overlay::Overlay;
-use super::Kernel;
+use super::{ac_check, Kernel};
 use crate::files::{self, Digest};
 use crate::host::toolchain::assignment;
 use crate::project::Project;
@@ -44,7 +44,11 @@ impl Kernel {
         )?;
         let results = self.module_results(&sources);
         if !results.exists() {
-            collect(&tree.path, &copy, &results).with_context(|| format!("cannot build {name}"))?;
+            let modules = modules_of(&tree.path, &copy)?;
+            if ac_check::is_needed(&self.config()?) {
+                ac_check::check_out_of_tree(&modules)?;
+            }
+            collect(&modules, &results).with_context(|| format!("cannot build {name}"))?;
         }
         Ok(results)
     }
@@ -82,18 +86,25 @@ fn sources_in(folder: &Path) -> Result<Overlay> {
     Ok(sources)
 }
 
-/// Copies the modules that make built in `copy` to `results`, all or none.
-fn collect(tree: &Path, copy: &Path, results: &Path) -> Result<()> {
-    let order = files::read_text(&copy.join("modules.order"))?;
+/// The `.ko` files that make, run in `tree`, has built for `folder`.
+pub(super) fn modules_of(tree: &Path, folder: &Path) -> Result<Vec<PathBuf>> {
+    let order = files::read_text(&folder.join("modules.order"))?;
+    let objects = order.lines().filter(|line| !line.trim().is_empty());
+    Ok(objects
+        .map(|object| tree.join(object).with_extension("ko"))
+        .collect())
+}
+
+/// Copies `modules` to `results`, all or none.
+fn collect(modules: &[PathBuf], results: &Path) -> Result<()> {
     ensure!(
-        !order.trim().is_empty(),
+        !modules.is_empty(),
         "it names no module; add a line such as `obj-m := name.o`"
     );
     let partial = results.with_extension("partial");
     files::remove(&partial)?;
-    for object in order.lines() {
-        let module = tree.join(object).with_extension("ko");
-        files::copy(&module, &partial.join(files::name(&module)))?;
+    for module in modules {
+        files::copy(module, &partial.join(files::name(module)))?;
     }
     files::rename(&partial, results)
 }
