@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Adding entries.
+
+use crate::magazine::{Magazine, Slots};
+use crate::pack::{fill, Batch};
+use crate::ring::{join, Ring};
+use crate::{End, Fault, Link, List, Platform, Refusal, Room, SLOTS};
+
+/// Puts `entry` into the free slot `index`.
+#[inline(always)]
+fn occupy<P: Platform>(magazine: Magazine<P>, index: usize, entry: &Link) {
+    let (prev, used) = magazine.prev_and_used();
+    entry.set_word(magazine.slot_address(index));
+    magazine.set_prev_and_used(prev, used.with(index));
+    magazine.set_entry(index, entry.address());
+}
+
+/// The slot for the first entry of a magazine that will grow towards `end`.
+#[inline(always)]
+fn opening_slot(end: End) -> usize {
+    match end {
+        End::Front => SLOTS - 1,
+        End::Back => 0,
+    }
+}
+
+impl<'a, P: Platform> List<'a, P> {
+    /// Adds `entry`, which has room, at `end`.
+    #[inline(always)]
+    pub fn push(&self, entry: &Link, end: End) -> Result<(), Refusal> {
+        let room = self.room_of(entry)?;
+        let Some(ring) = self.open()? else {
+            let only = self.pool.redeem().ok_or(Fault::NoRoom.at(entry))?;
+            occupy(only, opening_slot(end), entry);
+            Ring::start(self.head, only, room);
+            self.refund(room, 1);
+            return Ok(());
+        };
+        match end {
+            End::Front => self.insert_at(ring.first, 0, ring, entry, room),
+            End::Back => self.insert_at(ring.last, SLOTS, ring, entry, room),
+        }
+    }
+
+    /// Adds `entry`, which has room, next to `neighbour`, on its side towards `side`.
+    pub fn insert(&self, entry: &Link, neighbour: &Link, side: End) -> Result<(), Refusal> {
+        let room = self.room_of(entry)?;
+        let (ring, place) = self.find(neighbour, Fault::NotListed)?;
+        let gap = place.index + usize::from(side == End::Back);
+        self.insert_at(place.magazine, gap, ring, entry, room)
+    }
+
+    #[inline(always)]
+    fn room_of(&self, entry: &Link) -> Result<Room, Refusal> {
+        match self.pool.idle(entry, Fault::DoubleAdd)? {
+            Room::None => Err(Fault::NoRoom.at(entry)),
+            room => Ok(room),
+        }
+    }
+
+    /// Gives back the credits that an insertion which took `taken` magazines has left.
+    #[inline(always)]
+    fn refund(&self, room: Room, taken: usize) {
+        if room != Room::Kept && room.credits() > taken {
+            self.pool.put_credits(room.credits() - taken);
+        }
+    }
+
+    /// Adds `entry` after the slots before `gap`, and before the rest.
+    #[inline(always)]
+    fn insert_at(
+        &self,
+        magazine: Magazine<P>,
+        gap: usize,
+        ring: Ring<'a, P>,
+        entry: &Link,
+        room: Room,
+    ) -> Result<(), Refusal> {
+        if room != ring.room {
+            return Err(Fault::WrongRoom.at(entry));
+        }
+        let used = magazine.used();
+        let holes = match gap {
+            0 => 0..used.start(),
+            SLOTS => used.end()..SLOTS,
+            _ => used.before(gap).end()..used.starting_at(gap).start(),
+        };
+        if holes.is_empty() {
+            let added = self.make_way(magazine, gap, ring, entry);
+            return added.ok_or(Fault::NoRoom.at(entry));
+        }
+        let index = if gap == 0 { holes.end - 1 } else { holes.start };
+        occupy(magazine, index, entry);
+        self.refund(room, 0);
+        Ok(())
+    }
+
+    /// Adds `entry` at a gap with no free slot.
+    #[inline(never)]
+    fn make_way(
+        &self,
+        magazine: Magazine<P>,
+        gap: usize,
+        ring: Ring<'a, P>,
+        entry: &Link,
+    ) -> Option<()> {
+        // A lone magazine will still be at an end, where it may be sparse.
+        let keep_whole = ring.first == ring.last || magazine.used() == Slots::up_to(SLOTS);
+        match gap {
+            0 if keep_whole => self.extend(magazine, End::Front, ring, entry),
+            SLOTS if keep_whole => self.extend(magazine, End::Back, ring, entry),
+            _ => self.repack(magazine, gap, ring, entry),
+        }
+    }
+
+    /// Gives `entry` a magazine of its own beside `magazine`.
+    fn extend(
+        &self,
+        magazine: Magazine<P>,
+        side: End,
+        ring: Ring<'a, P>,
+        entry: &Link,
+    ) -> Option<()> {
+        let (new, room) = (self.pool.redeem()?, ring.room);
+        new.set_label(ring.label(self.pool));
+        occupy(new, opening_slot(side), entry);
+        match side {
+            End::Front => ring.link_before(magazine, new),
+            End::Back => ring.link_after(magazine, new),
+        }
+        self.refund(room, 1);
+        self.pool.settle(new, room);
+        Some(())
+    }
+
+    /// Shifts the entries of `magazine` aside, or splits it if it is full.
+    fn repack(
+        &self,
+        magazine: Magazine<P>,
+        gap: usize,
+        ring: Ring<'a, P>,
+        entry: &Link,
+    ) -> Option<()> {
+        let (used, room) = (magazine.used(), ring.room);
+        let mut batch = Batch::new();
+        batch.gather(magazine, used.before(gap));
+        batch.push(entry.address(), entry.tagged(room));
+        batch.gather(magazine, used.starting_at(gap));
+        let entries = batch.entries();
+        let (copy, split) = (room == Room::Rcu, entries.len() > SLOTS);
+
+        let left = if copy { self.pool.redeem()? } else { magazine };
+        let Some(right) = (if split {
+            self.pool.redeem()
+        } else {
+            Some(left)
+        }) else {
+            if copy {
+                self.pool.recycle(left, Room::Once);
+            }
+            return None;
+        };
+        if split {
+            let (front, back) = entries.split_at(entries.len() / 2);
+            fill(left, 0, front);
+            fill(right, 0, back);
+            right.set_label(ring.label(self.pool));
+        } else {
+            fill(
+                left,
+                if gap == 0 { SLOTS - entries.len() } else { 0 },
+                entries,
+            );
+        }
+        if copy {
+            left.set_label(magazine.label());
+            if split {
+                join(left, right);
+            }
+            ring.substitute(magazine, left, right);
+            self.pool.recycle(magazine, room);
+        } else if split {
+            ring.link_after(left, right);
+        }
+        self.refund(room, usize::from(copy) + usize::from(split));
+        if split {
+            // The halves do not fit together, so settling one leaves the other where it is.
+            self.pool.settle(left, room);
+            self.pool.settle(right, room);
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A list, and the checks that stand between an object's word and a magazine.
+
+use crate::magazine::{Magazine, WORD};
+use crate::ring::Ring;
+use crate::{Fault, Link, Platform, Pool, Refusal, Room, SLOTS};
+
+/// One end of a list, or the direction towards it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    /// Where the first entry is.
+    Front,
+    /// Where the last entry is.
+    Back,
+}
+
+/// The right to use a list. Each operation checks every link that it follows, and changes nothing
+/// if it is refused.
+///
+/// # Invariants
+///
+/// The conditions of [`Pool::list`] hold.
+pub struct List<'a, P: Platform> {
+    pub(crate) pool: &'a Pool<P>,
+    pub(crate) head: &'a Link,
+}
+
+/// A slot that was found to hold its entry.
+pub(crate) struct Place<P> {
+    pub(crate) magazine: Magazine<P>,
+    pub(crate) index: usize,
+}
+
+impl<P: Platform> Pool<P> {
+    /// The list that `head` stands for.
+    ///
+    /// # Safety
+    ///
+    /// - While the result is used, nobody else changes the list. While it is used for a change,
+    ///   nobody else reads the list either, except through [`Pool::rcu_first`].
+    /// - The head stays where it is while the list has entries, and so does each entry while it is
+    ///   on the list.
+    #[inline(always)]
+    pub unsafe fn list<'a>(&'a self, head: &'a Link) -> List<'a, P> {
+        List { pool: self, head }
+    }
+
+    /// The room of an entry that must be on no list. If it is on one, that is `if_listed`.
+    #[inline(always)]
+    pub(crate) fn idle(&self, entry: &Link, if_listed: Fault) -> Result<Room, Refusal> {
+        let room = entry.idle();
+        room.ok_or_else(|| self.diagnose(entry, if_listed, if_listed).at(entry))
+    }
+
+    /// Finds the slot that `word` leads to, if it holds `entry`.
+    #[inline(always)]
+    pub(crate) fn slot_of(&self, entry: &Link, word: usize, pin: &P::Pin) -> Option<Place<P>> {
+        Place::holding(entry, word, self.registry.magazine_around(word, pin)?)
+    }
+
+    /// Says why `entry` failed a check.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn diagnose(&self, entry: &Link, if_idle: Fault, if_listed: Fault) -> Fault {
+        let (word, pin) = (entry.word(), P::pin());
+        if Room::tagged(word, entry.address()).is_some() {
+            return if_idle;
+        }
+        let index = Magazine::<P>::index_of(word);
+        match self.registry.magazine_around(word, &pin) {
+            Some(magazine) if word % WORD == 0 && index < SLOTS => match magazine.entry(index) {
+                _ if magazine.used().is_empty() => Fault::Stale,
+                0 => Fault::Stale,
+                found if found == entry.address() => if_listed,
+                _ => Fault::Borrowed,
+            },
+            _ if word == 0 => Fault::Zeroed,
+            _ => Fault::Forged,
+        }
+    }
+
+    /// Says why a head that holds `word` failed its check.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn diagnose_head(&self, word: usize) -> Fault {
+        let pin = P::pin();
+        match self.registry.magazine_around(word, &pin) {
+            Some(magazine) if magazine.address() == word => match magazine.used().is_empty() {
+                true => Fault::Stale,
+                false => Fault::Borrowed,
+            },
+            _ if word == 0 => Fault::Zeroed,
+            _ => Fault::Forged,
+        }
+    }
+}
+
+impl<P: Platform> Place<P> {
+    #[inline(always)]
+    fn holding(entry: &Link, word: usize, magazine: Magazine<P>) -> Option<Self> {
+        let index = Magazine::<P>::index_of(word);
+        (word % WORD == 0 && magazine.entry(index) == entry.address() && index < SLOTS)
+            .then_some(Self { magazine, index })
+    }
+}
+
+impl<'a, P: Platform> List<'a, P> {
+    /// Whether the head says that there is no entry. A damaged head does not.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.head.word() == self.head.tagged(Room::None)
+    }
+
+    /// The list's magazines, unless it is empty.
+    #[inline(always)]
+    pub(crate) fn open(&self) -> Result<Option<Ring<'a, P>>, Refusal> {
+        let word = self.head.word();
+        if word == self.head.tagged(Room::None) {
+            return Ok(None);
+        }
+        match self.sealed_ring(word) {
+            Some(ring) => Ok(Some(ring)),
+            None => Err(self.pool.diagnose_head(word).at(self.head)),
+        }
+    }
+
+    /// Only the first magazine of this list has a `prev` that holds this head's seal.
+    #[inline(always)]
+    fn sealed_ring(&self, word: usize) -> Option<Ring<'a, P>> {
+        let pin = P::pin();
+        let first = self.pool.registry.magazine_around(word, &pin)?;
+        let last = first.prev();
+        let room = Room::tagged(last.next_word(), self.head.address())?;
+        // A retired magazine keeps its seal for the readers.
+        let retired = room == Room::Rcu && first.label() != self.head.address();
+        (first.address() == word && !retired).then_some(Ring {
+            head: self.head,
+            first,
+            last,
+            room,
+        })
+    }
+
+    /// Finds `entry` on this list. If it is on none, that is `if_idle`.
+    #[inline(always)]
+    pub(crate) fn find(
+        &self,
+        entry: &Link,
+        if_idle: Fault,
+    ) -> Result<(Ring<'a, P>, Place<P>), Refusal> {
+        let found = self.open()?.and_then(|ring| {
+            let place = self.place_in(&ring, entry)?;
+            Some((ring, place))
+        });
+        found.ok_or_else(|| {
+            let fault = self.pool.diagnose(entry, if_idle, Fault::WrongList);
+            fault.at(entry)
+        })
+    }
+
+    #[inline(always)]
+    fn place_in(&self, ring: &Ring<'a, P>, entry: &Link) -> Option<Place<P>> {
+        let word = entry.word();
+        if ring.first.contains(word) {
+            return Place::holding(entry, word, ring.first);
+        }
+        let pin = P::pin();
+        let place = self.pool.slot_of(entry, word, &pin)?;
+        (ring.first != ring.last && place.magazine.label() == ring.first.label()).then_some(place)
+    }
+}

@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What lists take, what they give back, and what they do when there is no more.
+
+use crate::machine::{pages_held, state, Host, Machine, Memory};
+use ironheap_base::PAGE_SIZE;
+use ironheap_ilist::{End, OutOfMemory, Pool, Room, MAGAZINES_PER_PAGE};
+
+const ROOMS: [Room; 3] = [Room::Once, Room::Kept, Room::Rcu];
+
+/// The numbers below `count`, in a fixed order that looks random.
+fn scattered(count: usize) -> Vec<usize> {
+    let mut numbers: Vec<_> = (0..count).collect();
+    numbers.sort_by_key(|&number| {
+        let mixed = (number as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        (mixed ^ mixed >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9)
+    });
+    numbers
+}
+
+#[test]
+fn an_entry_costs_32_bytes_at_most_after_random_deletion() {
+    const COUNT: usize = 12_000;
+    for room in [Room::Once, Room::Rcu] {
+        let machine = Machine::new(1, COUNT);
+        machine.fill(0, 0..COUNT, room);
+        for (deleted, entry) in scattered(COUNT).into_iter().enumerate() {
+            let left = COUNT - deleted;
+            if left % 100 == 0 {
+                machine.quiesce();
+                let usage = machine.pool.usage();
+                let bytes = (usage.listed + usage.reserved) * PAGE_SIZE / MAGAZINES_PER_PAGE;
+                assert!(
+                    bytes + 8 * left <= 32 * left,
+                    "{room:?}: {usage:?} for {left}"
+                );
+            }
+            machine.list(0).remove(&machine.entries[entry]).unwrap();
+        }
+        machine.finish();
+    }
+}
+
+#[test]
+fn pages_go_back_after_a_grace_period() {
+    const COUNT: usize = 10_000;
+    for room in ROOMS {
+        let machine = Machine::new(1, COUNT);
+        machine.fill(0, 0..COUNT, room);
+        let most = pages_held();
+        assert!(most > COUNT / 6 / MAGAZINES_PER_PAGE);
+        for entry in machine.entries.iter() {
+            machine.list(0).remove(entry).unwrap();
+            machine.pool.release(entry).unwrap();
+        }
+        assert!(pages_held() >= most);
+        machine.finish();
+        // The pool's own page, the registry's three, and a few spare ones.
+        assert!(pages_held() <= 4 + 6, "{room:?}: {} pages", pages_held());
+    }
+}
+
+#[test]
+fn a_pool_that_cannot_start_keeps_no_page() {
+    for budget in 0..=2 {
+        let _memory = Memory::new();
+        state(|state| state.budget.set(budget));
+        let started = Pool::<Host>::new(()).is_some();
+        assert_eq!(
+            (started, pages_held()),
+            if budget == 2 { (true, 2) } else { (false, 0) }
+        );
+    }
+}
+
+/// Each request for a page fails in turn. Whatever did get its room is then added in the way that
+/// takes the most magazines, from another context, with no page to be had.
+#[test]
+fn reserved_room_outlasts_any_failure() {
+    const COUNT: usize = 300;
+    for room in ROOMS {
+        for budget in 0.. {
+            let machine = Machine::new(COUNT, COUNT);
+            state(|state| state.budget.set(budget));
+            let reserve = |entry| {
+                machine
+                    .pool
+                    .reserve(&machine.entries[entry], room, ())
+                    .unwrap()
+            };
+            let reserved = (0..COUNT)
+                .take_while(|&entry| reserve(entry).is_ok())
+                .count();
+            if reserved < COUNT {
+                assert_eq!(reserve(reserved), Err(OutOfMemory));
+                assert_eq!(machine.entries[reserved].idle(), Some(Room::None));
+            }
+            state(|state| {
+                state.budget.set(0);
+                state.context.set(1);
+            });
+            for entry in 0..reserved {
+                machine
+                    .list(entry)
+                    .push(&machine.entries[entry], End::Back)
+                    .unwrap();
+            }
+            assert_eq!(machine.pool.usage().listed, reserved);
+            machine.finish();
+            if reserved == COUNT {
+                assert!(budget >= COUNT / MAGAZINES_PER_PAGE);
+                break;
+            }
+        }
+    }
+}
+
+#[test]
+fn kept_room_lasts_though_others_take_every_spare_magazine() {
+    const KEPT: usize = 60;
+    let machine = Machine::new(KEPT + 1, 4000);
+    machine.fill(KEPT, 0..KEPT, Room::Kept);
+    state(|state| state.budget.set(0));
+    let mut others = machine.entries[KEPT..].iter();
+    for round in 0..6 {
+        state(|state| state.context.set(round % 3));
+        while machine.pool.reserve(others.next().unwrap(), Room::Once, ()) == Ok(Ok(())) {}
+        for entry in 0..KEPT {
+            let (from, to) = if round % 2 == 0 {
+                (KEPT, entry)
+            } else {
+                (entry, KEPT)
+            };
+            let (from, to) = (machine.list(from), machine.list(to));
+            from.transfer(&machine.entries[entry], &to, End::Back)
+                .unwrap();
+        }
+    }
+    assert_eq!(machine.walk(KEPT, End::Back), Vec::from_iter(0..KEPT));
+    machine.finish();
+}
