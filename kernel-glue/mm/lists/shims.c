@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Starting the lists, their grace periods, and failures on demand. */
+
+#include <linux/fault-inject.h>
+#include <linux/gfp.h>
+#include <linux/ilist.h>
+#include <linux/init.h>
+#include <linux/panic.h>
+#include <linux/preempt.h>
+#include <linux/printk.h>
+#include <linux/rcupdate.h>
+
+#include "glue.h"
+
+/* linux/lists.rs tests these with instructions of its own. */
+static_assert(HARDIRQ_MASK == 0xf0000);
+static_assert(SOFTIRQ_OFFSET == 0x100);
+
+static int __init start(void)
+{
+	if (!ilist_start(GFP_KERNEL))
+		panic("Ironheap has no memory for its lists");
+	pr_info("Ironheap keeps lists in magazines\n");
+	return 0;
+}
+early_initcall(start);
+
+static void grace_period_ended(struct rcu_head *head)
+{
+	ilist_grace_period_ended();
+}
+
+void ilist_start_grace_period(void)
+{
+	static struct rcu_head head;
+
+	call_rcu_hurry(&head, grace_period_ended);
+}
+
+#ifdef CONFIG_FAULT_INJECTION
+static DECLARE_FAULT_ATTR(fail_ilist);
+
+bool ilist_should_fail(gfp_t gfp)
+{
+	return !(gfp & __GFP_NOFAIL) && should_fail(&fail_ilist, 1);
+}
+EXPORT_SYMBOL_GPL(ilist_should_fail);
+
+#ifdef CONFIG_FAULT_INJECTION_DEBUG_FS
+static int __init offer_failures(void)
+{
+	fault_create_debugfs_attr("fail_ilist", NULL, &fail_ilist);
+	return 0;
+}
+late_initcall(offer_failures);
+#endif
+#endif
