@@ -71,6 +71,13 @@ for server in /sys/kernel/debug/sched/fair_server/cpu*; do
 	[ ! -e "$server" ] || taskset -c "${server##*cpu}" sh -c "echo 0 >$server/runtime"
 done
 
+# Out of memory, the guest would spend minutes paging these in again over 9p, and
+# has lost one to SIGBUS there. Touching a file moves it to the overlay's tmpfs.
+for program in sh stress-ng hackbench tail sleep date wc mkdir rmdir awk; do
+	program=$(command -v $program)
+	{ echo "$program" && ldd "$program"; } | grep -o '/[^ ]*' | xargs touch -c
+done
+
 echo +memory >/sys/fs/cgroup/cgroup.subtree_control
 echo 1 >/proc/sys/vm/overcommit_memory
 echo 0 >/proc/sys/vm/oom_dump_tasks
