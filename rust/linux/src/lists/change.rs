@@ -2,10 +2,6 @@
 
 //! The functions behind `ilist.h` that change a list. `caller` is the instruction to blame for a
 //! refusal, after which the result is false.
-//!
-//! # Safety
-//!
-//! For each list that is named, the caller meets the conditions of `Pool::list`.
 
 use super::{pool, report, unless_refused};
 use crate::glue::gfp_t;
@@ -52,6 +48,9 @@ extern "C" fn __ilist_swap_room(one: &Link, other: &Link, caller: c_ulong) -> bo
 /// Defines a function that takes links and a caller, and says whether its body went through.
 macro_rules! operation {
     ($name:ident($($link:ident),+) => $body:expr) => {
+        /// # Safety
+        ///
+        /// For each list that is named, the caller meets the conditions of `Pool::list`.
         #[no_mangle]
         unsafe extern "C" fn $name($($link: &Link,)+ caller: c_ulong) -> bool {
             // SAFETY: The caller vouches for each list.
@@ -79,6 +78,9 @@ operation!(__ilist_bulk_move_tail(first, last, from, to) =>
 operation!(__ilist_splice(from, to) => pool().list(to).splice(&pool().list(from), End::Front));
 operation!(__ilist_splice_tail(from, to) => pool().list(to).splice(&pool().list(from), End::Back));
 
+/// # Safety
+///
+/// For each list that is named, the caller meets the conditions of `Pool::list`.
 #[no_mangle]
 unsafe extern "C" fn __ilist_clear(head: &Link, caller: c_ulong) -> bool {
     // SAFETY: The caller vouches for the list.

@@ -2,10 +2,6 @@
 
 //! The functions behind `ilist.h` that read a list. `caller` is the instruction to blame for a
 //! refusal, which ends the walk.
-//!
-//! # Safety
-//!
-//! The caller meets the conditions of the method of `Pool` that each function calls.
 
 use super::{pool, unless_refused};
 use crate::platform::Linux;
@@ -30,6 +26,9 @@ impl From<Option<Cursor<'_>>> for Position {
 /// Defines a function that takes its arguments and a caller, and returns where its body leads.
 macro_rules! step {
     ($name:ident($($argument:ident: $type:ty),+) => $body:expr) => {
+        /// # Safety
+        ///
+        /// The caller meets the conditions of the method of `Pool` that this calls.
         #[no_mangle]
         unsafe extern "C" fn $name($($argument: $type,)+ caller: c_ulong) -> Position {
             // SAFETY: The caller vouches for it.
@@ -46,18 +45,27 @@ step!(__ilist_step_next(slot: usize) => pool().step(slot, End::Back));
 step!(__ilist_step_prev(slot: usize) => pool().step(slot, End::Front));
 step!(__ilist_first_rcu(head: &Link) => pool().rcu_first(head));
 
+/// # Safety
+///
+/// The caller meets the conditions of the method of `Pool` that this calls.
 #[no_mangle]
 unsafe extern "C" fn __ilist_step_rcu(slot: usize) -> Position {
     // SAFETY: The caller vouches for it.
     unsafe { Pool::<Linux>::rcu_step(slot) }.into()
 }
 
+/// # Safety
+///
+/// The caller meets the conditions of the method of `Pool` that this calls.
 #[no_mangle]
 unsafe extern "C" fn __ilist_is_singular(head: &Link, caller: c_ulong) -> bool {
     // SAFETY: The caller vouches for it.
     unless_refused(unsafe { pool().list(head) }.is_singular(), caller).unwrap_or(false)
 }
 
+/// # Safety
+///
+/// The caller meets the conditions of the method of `Pool` that this calls.
 #[no_mangle]
 unsafe extern "C" fn __ilist_count_nodes(head: &Link, caller: c_ulong) -> usize {
     // SAFETY: The caller vouches for it.

@@ -1,0 +1,223 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A list that an overwritten entry cannot redirect.
+//!
+//! A [`List<T>`] keeps its order in the same magazines as `<linux/ilist.h>`. Making an [`Entry<T>`]
+//! allocates all that it will ever need, so nothing that is done to a list can fail or sleep, but
+//! for dropping values.
+//!
+//! Safe code cannot add an entry twice or free one that is listed. If something else overwrites a
+//! link, that is reported, the list ends there, and what lies beyond is leaked.
+//!
+//! # Examples
+//!
+//! ```
+//! use kernel::ironheap::list::{Entry, List};
+//! use kernel::sync::new_spinlock;
+//!
+//! let queue = KBox::pin_init(new_spinlock!(List::new(GFP_KERNEL)?), GFP_KERNEL)?;
+//! for id in 0..20 {
+//!     let request = Entry::new(id, GFP_KERNEL)?;
+//!     queue.lock().push_back(request);
+//! }
+//!
+//! // An entry can go back on a list, still without allocating.
+//! let mut queue = queue.lock();
+//! let mut retried = queue.pop_front().ok_or(ENOENT)?;
+//! *retried += 20;
+//! queue.push_back(retried);
+//! assert!(queue.iter().copied().eq(1..=20));
+//! # Ok::<(), Error>(())
+//! ```
+
+mod cursor;
+mod entry;
+mod iter;
+mod raw;
+
+pub use cursor::CursorMut;
+pub use entry::Entry;
+pub use iter::{Iter, IterMut};
+
+use crate::alloc::{AllocError, Flags, KBox};
+use core::fmt;
+use core::marker::PhantomData;
+use core::ptr::NonNull;
+use raw::{here, End, Link};
+
+/// A list that owns its entries. Dropping it drops them, from the front.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::ironheap::list::{Entry, List};
+/// use kernel::sync::Arc;
+///
+/// let shared = Arc::new(7, GFP_KERNEL)?;
+/// let mut list = List::new(GFP_KERNEL)?;
+/// list.push_front(Entry::new(shared.clone(), GFP_KERNEL)?);
+/// list.push_front(Entry::new(Arc::new(8, GFP_KERNEL)?, GFP_KERNEL)?);
+/// assert_eq!(list.front().map(|value| **value), Some(8));
+/// assert!(list.back().is_some_and(|value| Arc::ptr_eq(value, &shared)));
+///
+/// drop(list);
+/// assert!(Arc::into_unique_or_drop(shared).is_some());
+/// # Ok::<(), Error>(())
+/// ```
+///
+/// # Invariants
+///
+/// It owns `head`, which is from a [`KBox`]. Each entry of that list is from
+/// [`Entry::<T>::into_link`].
+pub struct List<T> {
+    head: NonNull<Link>,
+    values: PhantomData<T>,
+}
+
+// SAFETY: The list owns its values, and magazines can be used from any CPU.
+unsafe impl<T: Send> Send for List<T> {}
+// SAFETY: A shared list only reads its links, and gives only `&T`.
+unsafe impl<T: Sync> Sync for List<T> {}
+
+impl<T> List<T> {
+    /// Makes an empty list. Its head is on the heap, so the list may move.
+    pub fn new(flags: Flags) -> Result<Self, AllocError> {
+        let head = NonNull::from(KBox::leak(KBox::new(Link::zeroed(), flags)?));
+        // SAFETY: The head is ours.
+        unsafe { head.as_ref() }.init();
+        // INVARIANT: The head is new, and has no entries.
+        Ok(Self {
+            head,
+            values: PhantomData,
+        })
+    }
+
+    /// Whether there is no entry.
+    pub fn is_empty(&self) -> bool {
+        // SAFETY: By the type's invariants.
+        unsafe { self.head.as_ref() }.is_bare()
+    }
+
+    /// Counts the entries, in time that grows with their number.
+    pub fn len(&self) -> usize {
+        // SAFETY: By the type's invariants, and the list is borrowed.
+        unsafe { raw::__ilist_count_nodes(self.head, here()) }
+    }
+
+    /// The first value.
+    pub fn front(&self) -> Option<&T> {
+        self.iter().next()
+    }
+
+    /// The last value.
+    pub fn back(&self) -> Option<&T> {
+        self.iter().next_back()
+    }
+
+    /// Adds `entry` before all others.
+    pub fn push_front(&mut self, entry: Entry<T>) {
+        // SAFETY: The list is borrowed mutably, and takes the entry, which has room.
+        unsafe { raw::__ilist_add(entry.into_link(), self.head, here()) };
+    }
+
+    /// Adds `entry` after all others.
+    pub fn push_back(&mut self, entry: Entry<T>) {
+        // SAFETY: The list is borrowed mutably, and takes the entry, which has room.
+        unsafe { raw::__ilist_add_tail(entry.into_link(), self.head, here()) };
+    }
+
+    /// Takes out the first entry.
+    pub fn pop_front(&mut self) -> Option<Entry<T>> {
+        // SAFETY: The link is on this list.
+        unsafe { self.remove(self.end(End::Front)?) }
+    }
+
+    /// Takes out the last entry.
+    pub fn pop_back(&mut self) -> Option<Entry<T>> {
+        // SAFETY: The link is on this list.
+        unsafe { self.remove(self.end(End::Back)?) }
+    }
+
+    /// Moves every entry of `other` to the back of this list, in time that grows with the shorter.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use kernel::ironheap::list::{Entry, List};
+    ///
+    /// let (mut low, mut high) = (List::new(GFP_KERNEL)?, List::new(GFP_KERNEL)?);
+    /// for number in 0..10 {
+    ///     low.push_back(Entry::new(number, GFP_KERNEL)?);
+    ///     high.push_back(Entry::new(number + 10, GFP_KERNEL)?);
+    /// }
+    /// low.append(&mut high);
+    /// assert!(high.is_empty());
+    /// assert_eq!(low.len(), 20);
+    /// assert!(low.iter().copied().eq(0..20));
+    /// assert_eq!(low.pop_back().map(Entry::into_inner), Some(19));
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn append(&mut self, other: &mut Self) {
+        // SAFETY: Both lists are borrowed mutably, and hold entries of one type.
+        unsafe { raw::__ilist_splice_tail(other.head, self.head, here()) };
+    }
+
+    /// The values, from the front.
+    pub fn iter(&self) -> Iter<'_, T> {
+        Iter::new(self)
+    }
+
+    /// The values, from the front.
+    pub fn iter_mut(&mut self) -> IterMut<'_, T> {
+        IterMut::new(self)
+    }
+
+    /// A cursor at the first entry.
+    pub fn cursor_front_mut(&mut self) -> CursorMut<'_, T> {
+        CursorMut::new(self, End::Front)
+    }
+
+    /// A cursor at the last entry.
+    pub fn cursor_back_mut(&mut self) -> CursorMut<'_, T> {
+        CursorMut::new(self, End::Back)
+    }
+
+    fn end(&self, end: End) -> Option<NonNull<Link>> {
+        // SAFETY: By the type's invariants, and the list is borrowed.
+        unsafe { raw::end(self.head, end) }
+    }
+
+    /// # Safety
+    ///
+    /// `link` is on this list.
+    unsafe fn beside(&self, link: NonNull<Link>, side: End) -> Option<NonNull<Link>> {
+        // SAFETY: The caller vouches for `link`, and the list is borrowed.
+        unsafe { raw::beside(link, self.head, side) }
+    }
+
+    /// # Safety
+    ///
+    /// `link` is on this list.
+    unsafe fn remove(&mut self, link: NonNull<Link>) -> Option<Entry<T>> {
+        // SAFETY: The list is borrowed mutably. Once the entry is off it, it is the caller's.
+        unsafe { raw::__ilist_del(link, self.head, here()).then(|| Entry::from_link(link)) }
+    }
+}
+
+impl<T> Drop for List<T> {
+    fn drop(&mut self) {
+        while self.pop_front().is_some() {}
+        // SAFETY: By the type's invariants. A head that magazines may still lead to is not freed.
+        unsafe {
+            if raw::__ilist_clear(self.head, here()) {
+                drop(KBox::from_raw(self.head.as_ptr()));
+            }
+        }
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for List<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self).finish()
+    }
+}

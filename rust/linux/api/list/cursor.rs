@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Changing the middle of a list.
+
+use super::raw::{self, here, End, Link};
+use super::{Entry, List};
+use core::ptr::NonNull;
+
+/// A place in a [`List`]: at an entry, or at the gap between the last entry and the first.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::ironheap::list::{Entry, List};
+///
+/// let (mut even, mut odd) = (List::new(GFP_KERNEL)?, List::new(GFP_KERNEL)?);
+/// for number in 0..30 {
+///     even.push_back(Entry::new(number, GFP_KERNEL)?);
+/// }
+/// let mut cursor = even.cursor_front_mut();
+/// while let Some(&mut number) = cursor.current() {
+///     match number % 2 {
+///         0 => cursor.move_next(),
+///         _ => odd.push_back(cursor.remove_current().ok_or(ENOENT)?),
+///     }
+/// }
+/// assert!(even.iter().copied().eq((0..30).step_by(2)));
+///
+/// let mut cursor = even.cursor_back_mut();
+/// while let Some(entry) = odd.pop_back() {
+///     cursor.insert_after(entry);
+///     cursor.move_prev();
+/// }
+/// assert!(cursor.current().is_none());
+/// cursor.insert_before(Entry::new(30, GFP_KERNEL)?);
+/// cursor.move_next();
+/// cursor.insert_before(Entry::new(-1, GFP_KERNEL)?);
+/// assert!(even.iter().copied().eq(-1..=30));
+/// # Ok::<(), Error>(())
+/// ```
+///
+/// # Invariants
+///
+/// `at` is on `list`, unless the cursor is at the gap.
+pub struct CursorMut<'a, T> {
+    list: &'a mut List<T>,
+    at: Option<NonNull<Link>>,
+}
+
+// SAFETY: It is a mutable borrow of the list.
+unsafe impl<T: Send> Send for CursorMut<'_, T> {}
+// SAFETY: A shared cursor gives nothing.
+unsafe impl<T: Sync> Sync for CursorMut<'_, T> {}
+
+impl<'a, T> CursorMut<'a, T> {
+    pub(super) fn new(list: &'a mut List<T>, end: End) -> Self {
+        let at = list.end(end);
+        Self { list, at }
+    }
+
+    /// The value at the cursor.
+    pub fn current(&mut self) -> Option<&mut T> {
+        // SAFETY: By the type's invariants, and the cursor is borrowed mutably.
+        Some(unsafe { &mut *Entry::value_at(self.at?) })
+    }
+
+    /// Moves towards the back.
+    pub fn move_next(&mut self) {
+        self.at = match self.at {
+            // SAFETY: By the type's invariants.
+            Some(at) => unsafe { self.list.beside(at, End::Back) },
+            None => self.list.end(End::Front),
+        }
+    }
+
+    /// Moves towards the front.
+    pub fn move_prev(&mut self) {
+        self.at = match self.at {
+            // SAFETY: By the type's invariants.
+            Some(at) => unsafe { self.list.beside(at, End::Front) },
+            None => self.list.end(End::Back),
+        }
+    }
+
+    /// Takes out the entry at the cursor, which moves towards the back.
+    pub fn remove_current(&mut self) -> Option<Entry<T>> {
+        let at = self.at?;
+        self.move_next();
+        // SAFETY: It is on the list, and the cursor has left it.
+        unsafe { self.list.remove(at) }
+    }
+
+    /// Adds `entry` just before the cursor. At the gap, that is the back of the list.
+    pub fn insert_before(&mut self, entry: Entry<T>) {
+        let Some(at) = self.at else {
+            return self.list.push_back(entry);
+        };
+        // SAFETY: By the type's invariants. The list takes the entry, which has room.
+        unsafe { raw::__ilist_add_before(entry.into_link(), at, self.list.head, here()) };
+    }
+
+    /// Adds `entry` just after the cursor. At the gap, that is the front of the list.
+    pub fn insert_after(&mut self, entry: Entry<T>) {
+        let Some(at) = self.at else {
+            return self.list.push_front(entry);
+        };
+        // SAFETY: By the type's invariants. The list takes the entry, which has room.
+        unsafe { raw::__ilist_add_after(entry.into_link(), at, self.list.head, here()) };
+    }
+}
