@@ -35,10 +35,11 @@
 	__node ? ilist_entry(__node, type, member) : NULL;				\
 })
 
-/* Points @pos at the object around @node, and says whether there is one. */
+/* Says whether there is a @node, and if so points @pos at the object around it. */
 #define __ilist_enter(pos, node, member) ({						\
 	struct ilist_node *__entered = (node);						\
-	pos = ilist_entry_or_null(__entered, typeof(*pos), member);			\
+	if (__entered)									\
+		pos = ilist_entry(__entered, typeof(*pos), member);			\
 	__entered != NULL;								\
 })
 

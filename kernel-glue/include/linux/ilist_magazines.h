@@ -158,9 +158,10 @@ static __always_inline struct ilist_cursor __ilist_begin(const struct ilist_head
 static __always_inline struct ilist_cursor __ilist_step(struct ilist_cursor at, bool back)
 {
 	struct ilist_node *const *slot = back ? at.slot - 1 : at.slot + 1;
+	struct ilist_node *node = __ilist_is_slot(slot) ? *slot : NULL;
 
-	if (__ilist_is_slot(slot) && *slot && READ_ONCE((*slot)->ref) == (unsigned long)slot)
-		return (struct ilist_cursor){ *slot, slot };
+	if (likely(node && READ_ONCE(node->ref) == (unsigned long)slot))
+		return (struct ilist_cursor){ node, slot };
 	return back ? __ilist_step_prev(at.slot, _THIS_IP_) : __ilist_step_next(at.slot, _THIS_IP_);
 }
 
@@ -204,7 +205,8 @@ __ilist_look_ahead(struct ilist_cursor *at, const struct ilist_head *head, bool 
 #define __ilist_walk_safe(pos, n, head, member, back)					\
 	for (struct ilist_cursor __at = __ilist_begin(head, back);			\
 	     __ilist_enter(pos, __at.node, member) &&					\
-	     (__ilist_enter(n, __ilist_look_ahead(&__at, head, back), member), true);)
+	     (n = ilist_entry_or_null(__ilist_look_ahead(&__at, head, back),		\
+				      typeof(*n), member), true);)
 
 #define ilist_for_each_entry(pos, head, member)		__ilist_walk(pos, head, member, false)
 #define ilist_for_each_entry_reverse(pos, head, member)	__ilist_walk(pos, head, member, true)

@@ -9,7 +9,7 @@ use crate::{End, Fault, Link, List, Platform, Refusal, Room, SLOTS};
 
 /// Puts `entry` into the free slot `index`.
 #[inline(always)]
-fn occupy<P: Platform>(magazine: Magazine<P>, index: usize, entry: &Link) {
+pub(crate) fn occupy<P: Platform>(magazine: Magazine<P>, index: usize, entry: &Link) {
     let (prev, used) = magazine.prev_and_used();
     entry.set_word(magazine.slot_address(index));
     magazine.set_prev_and_used(prev, used.with(index));
@@ -18,7 +18,7 @@ fn occupy<P: Platform>(magazine: Magazine<P>, index: usize, entry: &Link) {
 
 /// The slot for the first entry of a magazine that will grow towards `end`.
 #[inline(always)]
-fn opening_slot(end: End) -> usize {
+pub(crate) fn opening_slot(end: End) -> usize {
     match end {
         End::Front => SLOTS - 1,
         End::Back => 0,
@@ -27,7 +27,6 @@ fn opening_slot(end: End) -> usize {
 
 impl<'a, P: Platform> List<'a, P> {
     /// Adds `entry`, which has room, at `end`.
-    #[inline(always)]
     pub fn push(&self, entry: &Link, end: End) -> Result<(), Refusal> {
         let room = self.room_of(entry)?;
         let Some(ring) = self.open()? else {

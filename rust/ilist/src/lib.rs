@@ -23,6 +23,7 @@ mod pack;
 mod page;
 mod platform;
 mod pool;
+mod quick;
 mod rcu;
 mod refusal;
 mod registry;

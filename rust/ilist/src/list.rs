@@ -2,7 +2,7 @@
 
 //! A list, and the checks that stand between an object's word and a magazine.
 
-use crate::magazine::{Magazine, WORD};
+use crate::magazine::{Magazine, MAGAZINE_BYTES, WORD};
 use crate::ring::Ring;
 use crate::{Fault, Link, Platform, Pool, Refusal, Room, SLOTS};
 
@@ -26,7 +26,7 @@ pub struct List<'a, P: Platform> {
     pub(crate) head: &'a Link,
 }
 
-/// A slot that was found to hold its entry.
+/// A slot in use, on a list that the holder may read.
 pub(crate) struct Place<P> {
     pub(crate) magazine: Magazine<P>,
     pub(crate) index: usize,
@@ -56,7 +56,12 @@ impl<P: Platform> Pool<P> {
     /// Finds the slot that `word` leads to, if it holds `entry`.
     #[inline(always)]
     pub(crate) fn slot_of(&self, entry: &Link, word: usize, pin: &P::Pin) -> Option<Place<P>> {
-        Place::holding(entry, word, self.registry.magazine_around(word, pin)?)
+        Place::holding(entry, word, self.magazine_around(word, pin)?)
+    }
+
+    #[inline(always)]
+    fn magazine_around(&self, word: usize, pin: &P::Pin) -> Option<Magazine<P>> {
+        self.registry.magazine_at(word - word % MAGAZINE_BYTES, pin)
     }
 
     /// Says why `entry` failed a check.
@@ -68,7 +73,7 @@ impl<P: Platform> Pool<P> {
             return if_idle;
         }
         let index = Magazine::<P>::index_of(word);
-        match self.registry.magazine_around(word, &pin) {
+        match self.magazine_around(word, &pin) {
             Some(magazine) if word % WORD == 0 && index < SLOTS => match magazine.entry(index) {
                 _ if magazine.used().is_empty() => Fault::Stale,
                 0 => Fault::Stale,
@@ -85,11 +90,9 @@ impl<P: Platform> Pool<P> {
     #[inline(never)]
     pub(crate) fn diagnose_head(&self, word: usize) -> Fault {
         let pin = P::pin();
-        match self.registry.magazine_around(word, &pin) {
-            Some(magazine) if magazine.address() == word => match magazine.used().is_empty() {
-                true => Fault::Stale,
-                false => Fault::Borrowed,
-            },
+        match self.registry.magazine_at(word, &pin) {
+            Some(magazine) if magazine.used().is_empty() => Fault::Stale,
+            Some(_) => Fault::Borrowed,
             _ if word == 0 => Fault::Zeroed,
             _ => Fault::Forged,
         }
@@ -98,10 +101,15 @@ impl<P: Platform> Pool<P> {
 
 impl<P: Platform> Place<P> {
     #[inline(always)]
-    fn holding(entry: &Link, word: usize, magazine: Magazine<P>) -> Option<Self> {
+    pub(crate) fn holding(entry: &Link, word: usize, magazine: Magazine<P>) -> Option<Self> {
         let index = Magazine::<P>::index_of(word);
-        (word % WORD == 0 && magazine.entry(index) == entry.address() && index < SLOTS)
-            .then_some(Self { magazine, index })
+        if word % WORD != 0 || index >= SLOTS {
+            return None;
+        }
+        if magazine.entry(index) != entry.address() {
+            return None;
+        }
+        Some(Self { magazine, index })
     }
 }
 
@@ -119,7 +127,7 @@ impl<'a, P: Platform> List<'a, P> {
         if word == self.head.tagged(Room::None) {
             return Ok(None);
         }
-        match self.sealed_ring(word) {
+        match self.sealed_ring(word, &P::pin()) {
             Some(ring) => Ok(Some(ring)),
             None => Err(self.pool.diagnose_head(word).at(self.head)),
         }
@@ -127,19 +135,25 @@ impl<'a, P: Platform> List<'a, P> {
 
     /// Only the first magazine of this list has a `prev` that holds this head's seal.
     #[inline(always)]
-    fn sealed_ring(&self, word: usize) -> Option<Ring<'a, P>> {
-        let pin = P::pin();
-        let first = self.pool.registry.magazine_around(word, &pin)?;
+    pub(crate) fn sealed_ring(&self, word: usize, pin: &P::Pin) -> Option<Ring<'a, P>> {
+        let first = self.pool.registry.magazine_at(word, pin)?;
         let last = first.prev();
         let room = Room::tagged(last.next_word(), self.head.address())?;
-        // A retired magazine keeps its seal for the readers.
-        let retired = room == Room::Rcu && first.label() != self.head.address();
-        (first.address() == word && !retired).then_some(Ring {
+        if self.is_retired(first, room) {
+            return None;
+        }
+        Some(Ring {
             head: self.head,
             first,
             last,
             room,
         })
+    }
+
+    /// A retired magazine keeps its seal for the readers, but not its label.
+    #[inline(always)]
+    pub(crate) fn is_retired(&self, first: Magazine<P>, room: Room) -> bool {
+        room == Room::Rcu && first.label() != self.head.address()
     }
 
     /// Finds `entry` on this list. If it is on none, that is `if_idle`.
@@ -167,6 +181,7 @@ impl<'a, P: Platform> List<'a, P> {
         }
         let pin = P::pin();
         let place = self.pool.slot_of(entry, word, &pin)?;
-        (ring.first != ring.last && place.magazine.label() == ring.first.label()).then_some(place)
+        let labelled = ring.first != ring.last && place.magazine.prev() != place.magazine;
+        (labelled && place.magazine.label() == ring.first.label()).then_some(place)
     }
 }

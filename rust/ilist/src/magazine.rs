@@ -244,7 +244,7 @@ impl<P: Platform> Magazine<P> {
     /// What tells the magazines of one list from all others.
     ///
     /// Under RCU it is the head's address. Otherwise it is an odd number that stays with the
-    /// magazines when they change heads, or zero in a list that never had a second one.
+    /// magazines when they change heads, and means nothing in a list's only magazine.
     #[inline(always)]
     pub(crate) fn label(self) -> usize {
         Page::of(self).label_of(self).acquire()
@@ -279,6 +279,11 @@ impl<P: Platform> Pile<P> {
     #[inline(always)]
     pub(crate) fn len(&self) -> usize {
         self.len.get()
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.top.get() == 0
     }
 
     /// Returns the new length.

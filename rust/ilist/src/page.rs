@@ -97,10 +97,11 @@ impl<P: Platform> Page<P> {
         Self(magazine.address() & !(PAGE_SIZE - 1), PhantomData)
     }
 
-    /// Whether `address`, if it is in such a page, is in one of its magazines.
+    /// Whether `address`, if it is in such a page, is that of one of its magazines.
     #[inline(always)]
     pub(crate) fn is_magazine_offset(address: usize) -> bool {
-        address % PAGE_SIZE < LABELS
+        // A rotation by the alignment makes a misaligned offset huge.
+        (address % PAGE_SIZE).rotate_right(MAGAZINE_BYTES.ilog2()) < MAGAZINES_PER_PAGE
     }
 
     pub(crate) fn address(self) -> usize {

@@ -19,8 +19,8 @@ impl<P: Platform> Pool<P> {
     pub unsafe fn rcu_first<'a>(&self, head: &Link) -> Result<Option<Cursor<'a>>, Refusal> {
         let mut word = head.word();
         while word != head.tagged(Room::None) {
-            let first = self.registry.magazine_around(word, &P::pin());
-            match first.filter(|first| first.address() == word && first.label() == head.address()) {
+            let first = self.registry.magazine_at(word, &P::pin());
+            match first.filter(|first| first.label() == head.address()) {
                 // SAFETY: The magazine was on the list after the reader began.
                 Some(first) => return Ok(unsafe { scan(first, 0) }),
                 None => {

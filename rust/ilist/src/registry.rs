@@ -41,14 +41,15 @@ impl<P: Platform> Registry<P> {
         })
     }
 
-    /// The magazine that `address` is in. It may be used for as long as `_pin` is held.
+    /// The magazine at `address`. It may be used for as long as `_pin` is held.
     #[inline(always)]
-    pub(crate) fn magazine_around(&self, address: usize, _pin: &P::Pin) -> Option<Magazine<P>> {
+    pub(crate) fn magazine_at(&self, address: usize, _pin: &P::Pin) -> Option<Magazine<P>> {
         let number = self.number(address);
-        let registered = self.bits(number)?.acquire() >> (number % WORD_PAGES) & 1 != 0;
+        if self.bits(number)?.acquire() >> (number % WORD_PAGES) & 1 == 0 {
+            return None;
+        }
         // SAFETY: By the type's invariants, the page outlasts the pin.
-        (registered && Page::<P>::is_magazine_offset(address))
-            .then(|| unsafe { Magazine::around(address) })
+        Page::<P>::is_magazine_offset(address).then(|| unsafe { Magazine::at(address) })
     }
 
     /// Makes room for the page at `address`.

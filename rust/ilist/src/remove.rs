@@ -10,7 +10,7 @@ use crate::{Fault, Link, List, Platform, Pool, Refusal, Room};
 
 /// Empties the slot of `entry`, and says whether its magazine is empty now.
 #[inline(always)]
-fn vacate<P: Platform>(place: &Place<P>, entry: &Link, room: Room) -> bool {
+pub(crate) fn vacate<P: Platform>(place: &Place<P>, entry: &Link, room: Room) -> bool {
     let (prev, used) = place.magazine.prev_and_used();
     let used = used.without(place.index);
     place.magazine.set_entry(place.index, 0);
@@ -21,7 +21,6 @@ fn vacate<P: Platform>(place: &Place<P>, entry: &Link, room: Room) -> bool {
 
 impl<P: Platform> List<'_, P> {
     /// Deletes `entry` from this list.
-    #[inline(always)]
     pub fn remove(&self, entry: &Link) -> Result<(), Refusal> {
         let (ring, place) = self.find(entry, Fault::DoubleDelete)?;
         let (magazine, room) = (place.magazine, ring.room);
@@ -57,16 +56,19 @@ impl<P: Platform> List<'_, P> {
         while let Some(magazine) = rest {
             rest = magazine.next();
             for index in magazine.used().indices() {
-                match self.pool.checked(magazine, index) {
+                match (Place { magazine, index }).cursor() {
                     Ok(cursor) => cursor.entry().set_idle(ring.room.after_deletion()),
-                    Err(refusal) => first_damaged = first_damaged.or(Some(refusal)),
+                    Err(entry) => first_damaged = first_damaged.or(Some(entry)),
                 }
                 magazine.set_entry(index, 0);
             }
             self.pool.recycle(magazine, ring.room);
         }
-        if let Some(refusal) = first_damaged {
-            damaged(refusal);
+        if let Some(entry) = first_damaged {
+            let fault = self
+                .pool
+                .diagnose(entry, Fault::NotListed, Fault::WrongList);
+            damaged(fault.at(entry));
         }
         Ok(())
     }

@@ -21,14 +21,23 @@ impl<'a, P: Platform> Ring<'a, P> {
     /// Makes `only`, whose `prev` is itself, the one magazine of the empty list at `head`.
     #[inline(always)]
     pub(crate) fn start(head: &'a Link, only: Magazine<P>, room: Room) {
-        only.set_label(if room == Room::Rcu { head.address() } else { 0 });
+        if room == Room::Rcu {
+            only.set_label(head.address());
+        }
         only.set_next_word(head.tagged(room));
         head.set_word(only.address());
     }
 
-    /// The label that every magazine of the list has. A lone magazine gets one now.
+    /// Hands the magazines to the empty list at `head`.
+    #[inline(always)]
+    pub(crate) fn move_to(self, head: &Link) {
+        self.last.set_next_word(head.tagged(self.room));
+        head.set_word(self.first.address());
+    }
+
+    /// The label that every magazine of the list has. A lone magazine gets a new one.
     pub(crate) fn label(&self, pool: &Pool<P>) -> usize {
-        if self.first.label() == 0 {
+        if self.first == self.last && self.room != Room::Rcu {
             self.first.set_label(pool.new_label(self.room));
         }
         self.first.label()

@@ -10,7 +10,6 @@ use core::iter::successors;
 impl<'a, P: Platform> List<'a, P> {
     /// Moves the entries of `source`, in order, to `end` of this list. It needs no room, and takes
     /// time in proportion to the shorter of the two. Lists under RCU cannot be spliced.
-    #[inline(always)]
     pub fn splice(&self, source: &List<'a, P>, end: End) -> Result<(), Refusal> {
         let Some(added) = source.open()? else {
             return Ok(());
@@ -18,10 +17,7 @@ impl<'a, P: Platform> List<'a, P> {
         let room = added.room;
         match self.open()? {
             _ if room == Room::Rcu => return Err(Fault::WrongRoom.at(source.head)),
-            None => {
-                added.last.set_next_word(self.head.tagged(room));
-                self.head.set_word(added.first.address());
-            }
+            None => added.move_to(self.head),
             Some(own) if own.room != room => return Err(Fault::WrongRoom.at(source.head)),
             Some(own) if own.first == added.first => return Err(Fault::DoubleAdd.at(source.head)),
             Some(own) => match end {

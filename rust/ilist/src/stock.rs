@@ -28,9 +28,23 @@ impl<P: Platform> Stock<P> {
     }
 
     #[inline(always)]
-    fn withdraw(&self, credits: usize) -> bool {
+    pub(crate) fn withdraw(&self, credits: usize) -> bool {
         let left = self.credits.get().checked_sub(credits);
         left.map(|left| self.credits.set(left)).is_some()
+    }
+
+    /// Deposits unless the stock would have too many.
+    #[inline(always)]
+    pub(crate) fn try_deposit(&self, credits: usize) -> bool {
+        let balance = self.credits.get().wrapping_add(credits);
+        (balance <= MOST_CREDITS)
+            .then(|| self.credits.set(balance))
+            .is_some()
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_space(&self) -> bool {
+        self.magazines.len() < MOST_MAGAZINES
     }
 
     /// Returns the new balance.

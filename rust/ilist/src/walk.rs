@@ -3,7 +3,8 @@
 //! Walking a list under its lock.
 
 use crate::list::Place;
-use crate::magazine::Magazine;
+use crate::magazine::{Magazine, Slots};
+use crate::ring::Ring;
 use crate::{End, Fault, Link, List, Platform, Pool, Refusal};
 
 /// An entry and its slot.
@@ -37,17 +38,14 @@ impl<'a, P: Platform> List<'a, P> {
         let Some(ring) = self.open()? else {
             return Ok(None);
         };
-        match end {
-            End::Front => self.pool.outermost(ring.first, end),
-            End::Back => self.pool.outermost(ring.last, end),
-        }
+        self.pool.checked(Some(ring.outermost(end)))
     }
 
     /// The entry next to `entry`, on its side towards `side`.
     #[inline(always)]
     pub fn neighbour(&self, entry: &Link, side: End) -> Step<'a> {
         let (_, place) = self.find(entry, Fault::NotListed)?;
-        self.pool.beside(place, side)
+        self.pool.checked(place.beside(side))
     }
 
     /// Whether there is just one entry. It may run beside the addition of a list's first entry.
@@ -76,53 +74,78 @@ impl<P: Platform> Pool<P> {
     /// [`Pool::list`] hold for that list throughout `'a`.
     #[inline(always)]
     pub unsafe fn step<'a>(&self, slot: usize, side: End) -> Step<'a> {
-        // SAFETY: The magazine is still on the caller's list.
-        let magazine = unsafe { Magazine::around(slot) };
-        let index = Magazine::<P>::index_of(slot);
-        self.beside(Place { magazine, index }, side)
+        // SAFETY: The caller vouches for it.
+        self.checked(unsafe { Place::at(slot) }.beside(side))
     }
 
     #[inline(always)]
-    fn beside<'a>(&self, Place { magazine, index }: Place<P>, side: End) -> Step<'a> {
-        let (prev, used) = magazine.prev_and_used();
-        match side {
-            End::Back => match (used.starting_at(index + 1), magazine.next()) {
-                (rest, _) if !rest.is_empty() => self.checked(magazine, rest.start()).map(Some),
-                (_, Some(next)) => self.outermost(next, End::Front),
-                (_, None) => Ok(None),
-            },
-            End::Front => match used.before(index).end().checked_sub(1) {
-                Some(index) => self.checked(magazine, index).map(Some),
-                None if prev.next().is_some() => self.outermost(prev, End::Back),
-                None => Ok(None),
-            },
+    pub(crate) fn checked<'a>(&self, place: Option<Place<P>>) -> Step<'a> {
+        place.map(Place::cursor).transpose().map_err(|entry| {
+            let fault = self.diagnose(entry, Fault::NotListed, Fault::WrongList);
+            fault.at(entry)
+        })
+    }
+}
+
+impl<P: Platform> Ring<'_, P> {
+    #[inline(always)]
+    pub(crate) fn outermost(&self, end: End) -> Place<P> {
+        match end {
+            End::Front => Place::outermost(self.first, end),
+            End::Back => Place::outermost(self.last, end),
+        }
+    }
+}
+
+impl<P: Platform> Place<P> {
+    /// # Safety
+    ///
+    /// `slot` is the address of a used slot on the caller's list.
+    #[inline(always)]
+    pub(crate) unsafe fn at(slot: usize) -> Self {
+        Self {
+            // SAFETY: The caller vouches for it.
+            magazine: unsafe { Magazine::around(slot) },
+            index: Magazine::<P>::index_of(slot),
         }
     }
 
     /// No magazine of a list is empty.
     #[inline(always)]
-    fn outermost<'a>(&self, magazine: Magazine<P>, end: End) -> Step<'a> {
+    fn outermost(magazine: Magazine<P>, end: End) -> Self {
         let index = match end {
             End::Front => magazine.used().start(),
             End::Back => magazine.used().end().wrapping_sub(1),
         };
-        self.checked(magazine, index).map(Some)
+        Self { magazine, index }
     }
 
-    /// The entry in a used slot of the caller's list, if it leads back there.
     #[inline(always)]
-    pub(crate) fn checked<'a>(
-        &self,
-        magazine: Magazine<P>,
-        index: usize,
-    ) -> Result<Cursor<'a>, Refusal> {
+    pub(crate) fn beside(self, side: End) -> Option<Self> {
+        let Self { magazine, index } = self;
+        let (prev, used) = magazine.prev_and_used();
+        let index = match side {
+            End::Back => match used.starting_at(index.wrapping_add(1)) {
+                Slots::NONE => return Some(Self::outermost(magazine.next()?, End::Front)),
+                rest => rest.start(),
+            },
+            End::Front => match used.before(index) {
+                Slots::NONE => return prev.next().map(|_| Self::outermost(prev, End::Back)),
+                rest => rest.end().wrapping_sub(1),
+            },
+        };
+        Some(Self { magazine, index })
+    }
+
+    /// Fails, with the entry, if that does not lead back here.
+    #[inline(always)]
+    pub(crate) fn cursor<'a>(self) -> Result<Cursor<'a>, &'a Link> {
         // SAFETY: An entry stays where it is while it is on a list.
-        let entry = unsafe { Link::at(magazine.entry(index)) };
-        let slot = magazine.slot_address(index);
-        if entry.word() != slot {
-            let fault = self.diagnose(entry, Fault::NotListed, Fault::WrongList);
-            return Err(fault.at(entry));
+        let entry = unsafe { Link::at(self.magazine.entry(self.index)) };
+        let slot = self.magazine.slot_address(self.index);
+        match entry.word() == slot {
+            true => Ok(Cursor { entry, slot }),
+            false => Err(entry),
         }
-        Ok(Cursor { entry, slot })
     }
 }

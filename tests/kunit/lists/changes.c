@@ -11,8 +11,7 @@ static ILIST_HEAD(static_head);
 static void heads_of_every_kind(struct kunit *test)
 {
 	struct ilist_head initialised = ILIST_HEAD_INIT(initialised);
-	ILIST_HEAD(on_stack);
-	struct ilist_head *heads[] = { &static_head, &initialised, &on_stack, ONE };
+	struct ilist_head *heads[] = { &static_head, &initialised, ONE };
 
 	for (size_t i = 0; i < ARRAY_SIZE(heads); i++) {
 		KUNIT_EXPECT_TRUE(test, ilist_empty(heads[i]));

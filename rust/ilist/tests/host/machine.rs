@@ -5,7 +5,7 @@
 //! Its store writes only to pages that are handed out.
 
 use ironheap_base::{Address, Block, Frame, Node, PlainStore, RawLock, Store, Word, PAGE_SIZE};
-use ironheap_ilist::{End, Link, List, Platform, Pool, Room};
+use ironheap_ilist::{Cursor, End, Link, List, Platform, Pool, Room};
 use std::alloc::{alloc, dealloc, Layout};
 use std::cell::{Cell, RefCell};
 use std::mem::size_of_val;
@@ -208,6 +208,13 @@ impl Machine {
     }
 
     pub fn reserve(&self, entry: usize, room: Room) {
+        if self
+            .pool
+            .quick_reserve(&self.entries[entry], room)
+            .is_some()
+        {
+            return;
+        }
         assert_eq!(
             self.pool.reserve(&self.entries[entry], room, ()),
             Ok(Ok(()))
@@ -231,11 +238,22 @@ impl Machine {
         } else {
             End::Back
         };
-        let cursors = std::iter::successors(list.peek(start).unwrap(), |at| {
+        let slot = |cursor: Option<Cursor<'_>>| cursor.map(Cursor::slot);
+        let first = list.peek(start).unwrap();
+        assert_eq!(list.quick_peek(start).and_then(slot), slot(first));
+        let cursors = std::iter::successors(first, |at| {
             let next = list.neighbour(at.entry(), side).unwrap();
             // SAFETY: The list has not changed.
-            let stepped = unsafe { self.pool.step(at.slot(), side) }.unwrap();
-            assert_eq!(next.map(|at| at.slot()), stepped.map(|at| at.slot()));
+            let steps = unsafe {
+                [
+                    self.pool.step(at.slot(), side).ok(),
+                    Pool::<Host>::quick_step(at.slot(), side),
+                ]
+            };
+            assert_eq!(steps.map(|step| slot(step.unwrap())), [slot(next); 2]);
+            if let Some(quick) = list.quick_neighbour(at.entry(), side) {
+                assert_eq!(slot(quick), slot(next));
+            }
             next
         });
         cursors.map(|at| self.number(at.entry())).collect()

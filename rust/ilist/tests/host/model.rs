@@ -35,6 +35,8 @@ struct Step {
     picks: (usize, usize),
     end: End,
     context: usize,
+    /// Whether to try the quick way first, as the kernel does.
+    quick: bool,
 }
 
 fn step(removals: u32) -> impl Strategy<Value = Step> {
@@ -52,13 +54,21 @@ fn step(removals: u32) -> impl Strategy<Value = Step> {
         20 => Just(Action::Read),
     ];
     let (lists, picks) = ((0..LISTS, 0..LISTS), (0..ENTRIES, 0..ENTRIES));
-    let parts = (action, lists, picks, any::<bool>(), 0..CONTEXTS);
-    parts.prop_map(|(action, lists, picks, front, context)| Step {
+    let parts = (
+        action,
+        lists,
+        picks,
+        any::<bool>(),
+        0..CONTEXTS,
+        any::<bool>(),
+    );
+    parts.prop_map(|(action, lists, picks, front, context, quick)| Step {
         action,
         lists,
         picks,
         end: if front { End::Front } else { End::Back },
         context,
+        quick,
     })
 }
 
@@ -110,7 +120,9 @@ impl Model {
     }
 
     fn apply(&mut self, step: Step) -> Option<()> {
-        let Step { action, end, .. } = step;
+        let Step {
+            action, end, quick, ..
+        } = step;
         let (one, other) = step.lists;
         let new = match action {
             Action::Insert | Action::Replace if self.lists[one].is_empty() => return None,
@@ -125,7 +137,9 @@ impl Model {
         let (list, entries) = (machine.list(one), &machine.entries);
         match action {
             Action::Push => {
-                list.push(&entries[new], end).unwrap();
+                if !quick || list.quick_push(&entries[new], end).is_none() {
+                    list.push(&entries[new], end).unwrap();
+                }
                 self.push(one, new, end);
             }
             Action::Insert => {
@@ -136,6 +150,7 @@ impl Model {
             Action::Remove | Action::Unlink => {
                 let (index, entry) = here?;
                 match action {
+                    Action::Remove if quick && list.quick_remove(&entries[entry]).is_some() => {}
                     Action::Remove => list.remove(&entries[entry]).unwrap(),
                     // SAFETY: One thread uses the machine.
                     _ => unsafe { machine.pool.unlink(&entries[entry]) }.unwrap(),
@@ -149,7 +164,9 @@ impl Model {
                 self.idle.push(old);
             }
             Action::Splice if one != other && self.room != Room::Rcu => {
-                list.splice(&machine.list(other), end).unwrap();
+                if !quick || list.quick_splice(&machine.list(other)).is_none() {
+                    list.splice(&machine.list(other), end).unwrap();
+                }
                 let mut moved = Vec::from(std::mem::take(&mut self.lists[other]));
                 if end == End::Front {
                     moved.reverse();

@@ -41,6 +41,10 @@ fn uses_of_entry(machine: &Machine, entry: usize, word: usize) -> Vec<Option<Ref
     };
     let real = link.word();
     link.set_word(word);
+    assert!(list.quick_remove(link).is_none() && other.quick_push(link, End::Back).is_none());
+    assert!(list.quick_neighbour(link, End::Back).is_none());
+    assert!(machine.pool.quick_reserve(link, Room::Once).is_none());
+    assert!(entry > 0 || list.quick_peek(End::Front).is_none());
     let refusals = vec![
         list.remove(link).err(),
         // SAFETY: One thread uses the machine.
@@ -65,6 +69,13 @@ fn uses_of_head(machine: &Machine, word: usize) -> Vec<Option<Refusal>> {
     let (list, head) = (machine.list(0), &machine.heads[0]);
     let real = head.word();
     head.set_word(word);
+    assert!(list
+        .quick_push(&machine.entries[SPARE], End::Back)
+        .is_none());
+    assert!(
+        list.quick_remove(&machine.entries[0]).is_none() && list.quick_peek(End::Back).is_none()
+    );
+    assert!(machine.list(2).quick_splice(&list).is_none());
     let refusals = vec![
         list.push(&machine.entries[SPARE], End::Back).err(),
         list.remove(&machine.entries[8]).err(),
@@ -140,10 +151,10 @@ fn bad_references_in_a_head() {
 #[test]
 fn no_other_word_near_the_magazines_passes() {
     let machine = machine(Room::Kept);
-    let (entry, head) = (machine.entries[8].word(), machine.heads[0].word());
+    let (entry, head) = (machine.entries[0].word(), machine.heads[0].word());
     let page = head / PAGE_SIZE * PAGE_SIZE;
     for word in (page - 3 * PAGE_SIZE..page + 4 * PAGE_SIZE).step_by(4) {
-        assert!(word == entry || !uses_of_entry(&machine, 8, word).contains(&None));
+        assert!(word == entry || !uses_of_entry(&machine, 0, word).contains(&None));
         assert!(word == head || !uses_of_head(&machine, word).contains(&None));
     }
     assert_intact(&machine);
@@ -191,6 +202,21 @@ fn a_reference_into_a_released_page_is_forged() {
         });
     let (stale, rest): (Vec<_>, Vec<_>) = faults.partition(|&fault| fault == Fault::Stale);
     assert!(rest.len() > stale.len() && rest.iter().all(|&fault| fault == Fault::Forged));
+}
+
+#[test]
+fn a_reused_magazine_does_not_pass_for_one_of_its_old_list() {
+    let machine = machine(Room::Kept);
+    let (list, entries) = (machine.list(0), &machine.entries);
+    let magazine = entries[18].word() / 64;
+    list.remove(&entries[18]).unwrap();
+    list.remove(&entries[19]).unwrap();
+    machine.fill(2, [SPARE], Room::Kept);
+    assert_eq!(entries[SPARE].word() / 64, magazine);
+
+    let removed = list.remove(&entries[SPARE]);
+    assert_eq!(removed.err(), refused(Fault::WrongList, &entries[SPARE]));
+    machine.finish();
 }
 
 #[test]

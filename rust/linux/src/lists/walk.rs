@@ -23,26 +23,44 @@ impl From<Option<Cursor<'_>>> for Position {
     }
 }
 
-/// Defines a function that takes its arguments and a caller, and returns where its body leads.
+/// Defines a function that takes its arguments and a caller, and returns where its body leads. It
+/// tries the quick way first, if there is one.
 macro_rules! step {
-    ($name:ident($($argument:ident: $type:ty),+) => $body:expr) => {
+    ($name:ident($($argument:ident: $type:ty),+) => $body:expr $(, quick: $quick:expr)?) => {
         /// # Safety
         ///
         /// The caller meets the conditions of the method of `Pool` that this calls.
         #[no_mangle]
         unsafe extern "C" fn $name($($argument: $type,)+ caller: c_ulong) -> Position {
+            #[inline(never)]
+            unsafe extern "C" fn fully($($argument: $type,)+ caller: c_ulong) -> Position {
+                // SAFETY: The caller vouches for it.
+                unless_refused(unsafe { $body }, caller).flatten().into()
+            }
+
             // SAFETY: The caller vouches for it.
-            unless_refused(unsafe { $body }, caller).flatten().into()
+            unsafe {
+                $(if let Some(cursor) = $quick {
+                    return cursor.into();
+                })?
+                fully($($argument,)+ caller)
+            }
         }
     };
 }
 
-step!(__ilist_first(head: &Link) => pool().list(head).peek(End::Front));
-step!(__ilist_last(head: &Link) => pool().list(head).peek(End::Back));
-step!(__ilist_next(entry: &Link, head: &Link) => pool().list(head).neighbour(entry, End::Back));
-step!(__ilist_prev(entry: &Link, head: &Link) => pool().list(head).neighbour(entry, End::Front));
-step!(__ilist_step_next(slot: usize) => pool().step(slot, End::Back));
-step!(__ilist_step_prev(slot: usize) => pool().step(slot, End::Front));
+step!(__ilist_first(head: &Link) => pool().list(head).peek(End::Front),
+    quick: pool().list(head).quick_peek(End::Front));
+step!(__ilist_last(head: &Link) => pool().list(head).peek(End::Back),
+    quick: pool().list(head).quick_peek(End::Back));
+step!(__ilist_next(entry: &Link, head: &Link) => pool().list(head).neighbour(entry, End::Back),
+    quick: pool().list(head).quick_neighbour(entry, End::Back));
+step!(__ilist_prev(entry: &Link, head: &Link) => pool().list(head).neighbour(entry, End::Front),
+    quick: pool().list(head).quick_neighbour(entry, End::Front));
+step!(__ilist_step_next(slot: usize) => pool().step(slot, End::Back),
+    quick: Pool::<Linux>::quick_step(slot, End::Back));
+step!(__ilist_step_prev(slot: usize) => pool().step(slot, End::Front),
+    quick: Pool::<Linux>::quick_step(slot, End::Front));
 step!(__ilist_first_rcu(head: &Link) => pool().rcu_first(head));
 
 /// # Safety
