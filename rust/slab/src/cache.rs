@@ -54,6 +54,20 @@ pub struct CacheSpec<Owner> {
     pub owner: Owner,
 }
 
+impl<Owner> CacheSpec<Owner> {
+    /// The same cache, for a platform that knows something else of it.
+    pub fn with_owner<New>(self, owner: New) -> CacheSpec<New> {
+        CacheSpec {
+            name: self.name,
+            size: self.size,
+            align: self.align,
+            user_window: self.user_window,
+            policy: self.policy,
+            owner,
+        }
+    }
+}
+
 /// How much a cache holds. It is exact while nobody allocates or frees.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Usage {
@@ -187,6 +201,11 @@ impl<P: Platform> Cache<P> {
     pub fn allows_user_copy(&self, offset: usize, length: usize) -> bool {
         let room = self.user_window.end.checked_sub(offset);
         offset >= self.user_window.start && room.is_some_and(|room| length <= room)
+    }
+
+    /// What [`OwnedCache::into_raw`] gives for it.
+    pub fn as_raw(&self) -> NonNull<Self> {
+        self.place.cast()
     }
 
     pub(crate) fn as_meta(&self) -> Meta<Self> {

@@ -5,10 +5,9 @@
 use crate::cache::Cache;
 use crate::geometry::Shape;
 use crate::heap::Heap;
-use crate::meta::{Meta, MetaSlice};
+use crate::meta::Meta;
 use crate::platform::Platform;
 use crate::slab::{Slab, Slot};
-use core::alloc::Layout;
 use core::ptr::NonNull;
 use ironheap_base::{Address, Block, Effort, Node, Placement};
 
@@ -54,14 +53,12 @@ impl<P: Platform> Heap<P> {
         let slab = self.table.slab_at(P::frame_of(object), &P::pin())?;
         slab.watch_frees();
         if slab.extension.acquire().is_none() {
-            let arena = self.arena(slab.route().node());
-            let words = words.checked_mul(slab.objects.into())?;
-            let place = arena.alloc(Layout::array::<usize>(words).ok()?.size(), request)?;
-            // SAFETY: `place` is new and large enough. If another CPU was first, nobody has seen it.
+            let (node, words) = (slab.route().node(), words.checked_mul(slab.objects.into())?);
+            let place = P::alloc_extension(self, node, words, request)?;
+            // SAFETY: `place` is initialised. If another CPU was first, nobody has seen it.
             unsafe {
-                MetaSlice::new::<P>(place, words, |_| 0usize);
                 if !slab.extension.install(Meta::from_raw(place)) {
-                    arena.free(place);
+                    P::free_extension(self, node, place);
                 }
             }
         }

@@ -111,15 +111,13 @@ impl<P: Platform> Heap<P> {
         if spec.user_window.end > spec.size {
             return Err(CreateError::BadUserWindow);
         }
-        let spec = CacheSpec {
-            owner: Some(spec.owner),
-            name: spec.name,
-            size: spec.size,
-            align: spec.align,
-            user_window: spec.user_window,
-            policy: spec.policy,
-        };
-        let cache = Cache::new(spec, geometry, self.arena(COMMON), request);
+        let owner = Some(spec.owner);
+        let cache = Cache::new(
+            spec.with_owner(owner),
+            geometry,
+            self.arena(COMMON),
+            request,
+        );
         cache.map(OwnedCache).ok_or(CreateError::OutOfMemory)
     }
 

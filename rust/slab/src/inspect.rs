@@ -67,7 +67,37 @@ impl<P: Platform> Object<'_, P> {
     }
 }
 
+/// A kind of metadata.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub enum Part {
+    /// A cache's layout.
+    Geometry,
+    /// A slab's descriptor.
+    Descriptor,
+    /// A slot's entry in its slab's map.
+    Map,
+    /// A cache's state on the current CPU.
+    Sheaf,
+    /// A cache's state on a node.
+    Node,
+}
+
 impl<P: Platform> Heap<P> {
+    /// Where that `part` of the metadata of the slot at `address` is, for tests of its protection.
+    pub fn metadata_of(&self, address: Address, part: Part) -> Option<Address> {
+        let pin = P::pin();
+        let view = self.locate(address, &pin)?.view;
+        let cache = &*view.slab.cache;
+        Some(Address(match part {
+            Part::Geometry => ptr::from_ref(cache.geometry()) as usize,
+            Part::Descriptor => view.slab.place().as_ptr() as usize,
+            Part::Map => view.entry.place().as_ptr() as usize,
+            Part::Sheaf => cache.sheaf_link(&pin).get()?.place().as_ptr() as usize,
+            Part::Node => ptr::from_ref(cache.node(view.slab.route().node())) as usize,
+        }))
+    }
+
     /// The one way from an address to its slot. An address outside the slab's own mapping of the
     /// frame can give any slot, so the caller compares the two.
     #[inline(always)]

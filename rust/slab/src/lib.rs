@@ -50,6 +50,6 @@ pub use cache::{Cache, CacheSpec, OwnedCache, Policy, Reuse, Usage};
 pub use free::Refused;
 pub use geometry::{Geometry, Shape};
 pub use heap::{CreateError, Heap, HeapSpec};
-pub use inspect::Object;
+pub use inspect::{Object, Part};
 pub use platform::{Freed, Platform};
 pub use state::SlotState;

@@ -2,6 +2,9 @@
 
 //! What the allocator asks of the system around it.
 
+use crate::heap::Heap;
+use crate::meta::MetaSlice;
+use core::alloc::Layout;
 use core::ptr::NonNull;
 use ironheap_base::{Address, Cpus, Node, PageSource, RawLock, Store};
 
@@ -31,6 +34,31 @@ pub trait Platform: PageSource + Cpus + Sized + 'static {
     ///
     /// `object` describes a slot that the caller holds.
     unsafe fn freed(object: Freed<'_, Self>);
+
+    /// Gets the zeroed array for [`Heap::extend_slab`]. A platform that writes to it without its
+    /// store takes it from somewhere else.
+    fn alloc_extension(
+        heap: &Heap<Self>,
+        node: Node,
+        words: usize,
+        request: Self::Request,
+    ) -> Option<NonNull<u8>> {
+        let bytes = Layout::array::<usize>(words).ok()?.size();
+        let place = heap.arena(node).alloc(bytes, request)?;
+        // SAFETY: `place` is new and large enough.
+        unsafe { MetaSlice::new::<Self>(place, words, |_| 0usize) };
+        Some(place)
+    }
+
+    /// Undoes [`Platform::alloc_extension`].
+    ///
+    /// # Safety
+    ///
+    /// `array` came from there, for this heap and node, and is not used again.
+    unsafe fn free_extension(heap: &Heap<Self>, node: Node, array: NonNull<u8>) {
+        // SAFETY: The caller vouches for it.
+        unsafe { heap.arena(node).free(array) }
+    }
 }
 
 /// An object on its way back to the allocator.

@@ -84,7 +84,7 @@ impl<P: Platform> Heap<P> {
                     release_pages(&slab);
                 }
                 if let Some(extension) = slab.extension.acquire() {
-                    arena.free(extension.place());
+                    P::free_extension(self, slab.route().node(), extension.place());
                 }
                 arena.free(slab.place());
             }

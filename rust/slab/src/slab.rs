@@ -266,7 +266,7 @@ pub(crate) struct SlotView<P: Platform> {
     pub(crate) slab: Meta<Slab<P>>,
     pub(crate) index: usize,
     pub(crate) address: Address,
-    entry: Meta<Cell<u16, P>>,
+    pub(crate) entry: Meta<Cell<u16, P>>,
 }
 
 impl<P: Platform> SlotView<P> {
