@@ -88,13 +88,6 @@ static __always_inline bool needs_hooks(struct kmem_cache *s, gfp_t gfp)
 			mem_alloc_profiling_enabled());
 }
 
-static __always_inline void *alloc_bare(struct kmem_cache *s, gfp_t gfp, int node)
-{
-	if (node == NUMA_NO_NODE)
-		return ironheap_alloc(s->ironheap, gfp);
-	return ironheap_alloc_on_node(s->ironheap, gfp, node);
-}
-
 static __always_inline void *alloc_hooked(struct kmem_cache *s,
 					  struct list_lru *lru, gfp_t gfp,
 					  int node, size_t size)
@@ -107,14 +100,14 @@ static __always_inline void *alloc_hooked(struct kmem_cache *s,
 	/* KFENCE zeroes and constructs its own objects. */
 	object = sample(s, size, gfp);
 	if (likely(!object)) {
-		object = alloc_bare(s, gfp, node);
+		object = ironheap_alloc_from(s, gfp, node);
 		if (unlikely(!object))
 			return NULL;
 		zero_if_wanted(s, object, gfp);
 	}
 	track(s, object, gfp);
 	if (must_charge(s, gfp) && unlikely(!ironheap_charge(s, lru, gfp, object))) {
-		ironheap_free(object, _THIS_IP_);
+		ironheap_free_any(object, _THIS_IP_);
 		return NULL;
 	}
 	return object;
@@ -134,9 +127,11 @@ static __always_inline void *cache_alloc(struct kmem_cache *s,
 					 struct list_lru *lru, gfp_t gfp,
 					 int node)
 {
+	if (is_protected(s))
+		return ksmap_cache_alloc(s, gfp);
 	if (needs_hooks(s, gfp) || trace_kmem_cache_alloc_enabled())
 		return kmem_cache_alloc_hooked(s, gfp, node, lru, _RET_IP_);
-	return alloc_bare(s, gfp, node);
+	return ironheap_alloc_from(s, gfp, node);
 }
 
 void *kmem_cache_alloc_noprof(struct kmem_cache *s, gfp_t gfp)
@@ -163,13 +158,15 @@ int kmem_cache_alloc_bulk_noprof(struct kmem_cache *s, gfp_t gfp, size_t count,
 {
 	size_t guarded, filled, i;
 
+	if (is_protected(s))
+		return ksmap_cache_alloc_bulk(s, gfp, count, objects);
 	if (!count || !may_proceed(s, gfp))
 		return 0;
 
 	/* KFENCE takes a sample far less often than once in each call. */
 	objects[0] = sample(s, s->object_size, gfp);
 	guarded = !!objects[0];
-	filled = guarded + ironheap_alloc_bulk(s->ironheap, gfp, count - guarded,
+	filled = guarded + ironheap_alloc_bulk(s, gfp, count - guarded,
 					       objects + guarded);
 
 	if (unlikely(slab_want_init_on_alloc(gfp, s))) {
@@ -229,7 +226,7 @@ static __always_inline void *kmalloc_from(struct kmem_cache *s, size_t size,
 {
 	if (needs_hooks(s, gfp) || trace_kmalloc_enabled())
 		return __kmalloc_hooked(s, gfp, size, node, caller);
-	return alloc_bare(s, gfp, node);
+	return ironheap_alloc_from(s, gfp, node);
 }
 
 void *__kmalloc_cache_noprof(struct kmem_cache *s, gfp_t gfp, size_t size)

@@ -9,6 +9,9 @@
 
 #include "internal.h"
 
+/* linux/platform.rs reads it. */
+static_assert(offsetof(struct kmem_cache, ironheap) == 0);
+
 void __init kmem_cache_init(void)
 {
 	struct ironheap_machine machine = {
@@ -24,6 +27,8 @@ void __init kmem_cache_init(void)
 		machine.max_slab_order = 0;
 	if (!ironheap_start(&machine, GFP_NOWAIT))
 		panic("Ironheap has no memory for its first metadata\n");
+	if (IS_ENABLED(CONFIG_IRONHEAP_KSMAP))
+		ksmap_start(&machine);
 
 	slab_state = PARTIAL;
 	setup_kmalloc_cache_index_table();
@@ -85,11 +90,12 @@ int do_kmem_cache_create(struct kmem_cache *s, const char *name,
 			(flags & SLAB_RECLAIM_ACCOUNT ? __GFP_RECLAIMABLE : 0);
 
 	spec.watch_frees = IRONHEAP_WATCH_ALL_FREES || slab_want_init_on_free(s);
-	err = ironheap_cache_create(&spec, GFP_KERNEL, &s->ironheap);
+	err = IS_ENABLED(CONFIG_IRONHEAP_KSMAP) ? ksmap_check_spec(&spec, flags) : 0;
+	err = err ?: ironheap_cache_create(&spec, GFP_KERNEL, &s->ironheap);
 	if (err)
 		return err;
 
-	ironheap_cache_describe(s->ironheap, &info);
+	ironheap_cache_describe(s, &info);
 	s->size = info.stride;
 	s->reciprocal_size = reciprocal_value(info.stride);
 
@@ -100,7 +106,7 @@ int do_kmem_cache_create(struct kmem_cache *s, const char *name,
 }
 
 struct drain {
-	struct ironheap_cache *cache;
+	struct kmem_cache *cache;
 	bool incomplete;
 };
 
@@ -122,7 +128,7 @@ static void drain_here(void *data)
 /* Returns the number of slabs that are left. */
 unsigned long ironheap_drain_and_shrink(struct kmem_cache *s)
 {
-	struct drain drain = { .cache = s->ironheap };
+	struct drain drain = { .cache = s };
 	unsigned int cpu;
 
 	lockdep_assert_cpus_held();
@@ -137,7 +143,7 @@ unsigned long ironheap_drain_and_shrink(struct kmem_cache *s)
 			} while (drain.incomplete);
 		}
 	}
-	return ironheap_cache_shrink(s->ironheap);
+	return ironheap_cache_shrink(s);
 }
 
 int __kmem_cache_shrink(struct kmem_cache *s)
@@ -159,7 +165,7 @@ int __kmem_cache_shutdown(struct kmem_cache *s)
 	if (sampled)
 		ironheap_log_leftover(s, sampled);
 	if (slabs)
-		ironheap_cache_log_leftovers(s->ironheap);
+		ironheap_cache_log_leftovers(s);
 	return sampled || slabs ? -EBUSY : 0;
 }
 
@@ -172,14 +178,14 @@ void ironheap_log_leftover(struct kmem_cache *s, void *object)
 void __kmem_cache_release(struct kmem_cache *s)
 {
 	/* It has a slab only if someone allocated during its destruction. */
-	WARN_ON(!ironheap_cache_destroy(s->ironheap));
+	WARN_ON(!ironheap_cache_destroy(s));
 }
 
 void get_slabinfo(struct kmem_cache *s, struct slabinfo *slabinfo)
 {
 	struct ironheap_cache_info info;
 
-	ironheap_cache_describe(s->ironheap, &info);
+	ironheap_cache_describe(s, &info);
 	slabinfo->active_objs = info.in_use;
 	slabinfo->num_objs = info.slots;
 	slabinfo->active_slabs = info.slabs;

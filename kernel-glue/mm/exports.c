@@ -12,7 +12,13 @@ EXPORT_SYMBOL_GPL(ironheap_slot_number);
 EXPORT_SYMBOL_IF_KUNIT(ironheap_allows_user_copy);
 EXPORT_SYMBOL_IF_KUNIT(ironheap_cache_has_cached_on);
 EXPORT_SYMBOL_IF_KUNIT(ironheap_metadata_bytes);
+EXPORT_SYMBOL_IF_KUNIT(ironheap_metadata_of);
 EXPORT_SYMBOL_IF_KUNIT(ironheap_response_name);
 EXPORT_SYMBOL_IF_KUNIT(ironheap_slot_start);
 EXPORT_SYMBOL_IF_KUNIT(ironheap_violation_count);
 EXPORT_SYMBOL_IF_KUNIT(ironheap_violation_name);
+
+#ifdef CONFIG_IRONHEAP_KSMAP
+EXPORT_SYMBOL_IF_KUNIT(ironheap_domain_bytes);
+EXPORT_SYMBOL_IF_KUNIT(ironheap_domain_mode);
+#endif

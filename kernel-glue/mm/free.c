@@ -16,7 +16,7 @@
 static __always_inline void free_any(const void *object, unsigned long caller)
 {
 	if (likely(!ZERO_OR_NULL_PTR(object)))
-		ironheap_free(object, caller);
+		ironheap_free_any(object, caller);
 }
 
 /* Inline, a tracepoint makes its function save registers even while it is off. */
@@ -39,24 +39,27 @@ static noinline void kmem_cache_free_traced(struct kmem_cache *s, void *object,
 					    unsigned long caller)
 {
 	trace_kmem_cache_free(caller, object, s);
-	ironheap_free_to(s->ironheap, object, caller);
+	ironheap_free_from(s, object, caller);
 }
 
 void kmem_cache_free(struct kmem_cache *s, void *object)
 {
 	/* SLUB survives a NULL cache, and LKDTM passes one. */
 	if (unlikely(!s))
-		ironheap_free(object, _RET_IP_);
+		ironheap_free_any(object, _RET_IP_);
 	else if (trace_kmem_cache_free_enabled())
 		kmem_cache_free_traced(s, object, _RET_IP_);
 	else
-		ironheap_free_to(s->ironheap, object, _RET_IP_);
+		ironheap_free_from(s, object, _RET_IP_);
 }
 EXPORT_SYMBOL(kmem_cache_free);
 
 void kmem_cache_free_bulk(struct kmem_cache *s, size_t count, void **objects)
 {
-	ironheap_free_bulk(s ? s->ironheap : NULL, count, objects, _RET_IP_);
+	if (is_protected(s))
+		ksmap_cache_free_bulk(s, count, objects, _RET_IP_);
+	else
+		ironheap_free_bulk(s, count, objects, _RET_IP_);
 }
 EXPORT_SYMBOL(kmem_cache_free_bulk);
 
@@ -127,8 +130,7 @@ noinline void kfree_refused(void *object, unsigned long caller,
 	struct slab *slab;
 
 	if (!is_kfence_address(object)) {
-		ironheap_report_refused_free(expected ? expected->ironheap : NULL,
-					     object, caller);
+		ironheap_report_refused_free(expected, object, caller);
 		return;
 	}
 

@@ -11,6 +11,7 @@
 #include <linux/types.h>
 
 struct kmem_cache;
+struct page;
 
 /* bindgen cannot expand the macros themselves. */
 enum {
@@ -50,6 +51,7 @@ struct ironheap_cache_spec {
 	bool has_constructor;
 	bool typesafe_by_rcu;
 	bool watch_frees;
+	bool hidden;
 };
 
 struct ironheap_cache_info {

@@ -29,7 +29,7 @@ static int cpu_dead(unsigned int cpu)
 
 	guard(mutex)(&slab_mutex);
 	list_for_each_entry(s, &slab_caches, list)
-		ironheap_cache_drain_dead_cpu(s->ironheap, cpu);
+		ironheap_cache_drain_dead_cpu(s, cpu);
 	return 0;
 }
 

@@ -6,12 +6,42 @@
 #include <linux/slab.h>
 
 #include "../slab.h"
+#include "domain/domain.h"
 #include "rust.h"
 
 /* Whether some debugging option must see every free. */
 #define IRONHEAP_WATCH_ALL_FREES					\
 	(IS_ENABLED(CONFIG_DEBUG_KMEMLEAK) || IS_ENABLED(CONFIG_LOCKDEP) || \
 	 IS_ENABLED(CONFIG_DEBUG_OBJECTS_FREE) || IS_ENABLED(CONFIG_KCSAN))
+
+/* The plain heap's fast paths take the cache that @s points to. */
+static __always_inline void *ironheap_alloc_from(struct kmem_cache *s, gfp_t gfp, int node)
+{
+	if (all_guarded())
+		return ironheap_guarded_alloc(s, gfp, node);
+	if (node == NUMA_NO_NODE)
+		return ironheap_alloc(s->ironheap, gfp);
+	return ironheap_alloc_on_node(s->ironheap, gfp, node);
+}
+
+static __always_inline void ironheap_free_any(const void *object, unsigned long caller)
+{
+	if (all_guarded())
+		ironheap_guarded_free(object, caller);
+	else
+		ironheap_free(object, caller);
+}
+
+static __always_inline void ironheap_free_from(struct kmem_cache *s, void *object,
+					       unsigned long caller)
+{
+	if (is_protected(s))
+		ksmap_cache_free(s, object, caller);
+	else if (all_guarded())
+		ironheap_guarded_free_to(s, object, caller);
+	else
+		ironheap_free_to(s->ironheap, object, caller);
+}
 
 /* cache.c. The caller keeps CPUs from going offline. */
 unsigned long ironheap_drain_and_shrink(struct kmem_cache *s);

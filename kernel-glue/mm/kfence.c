@@ -77,11 +77,11 @@ bool ironheap_kfence_admit_free(void *object, struct kmem_cache *expected,
 	}
 
 	if (live && expected && expected != s)
-		ironheap_report_wrong_cache(expected->ironheap, s->ironheap, object, caller);
+		ironheap_report_wrong_cache(expected, s, object, caller);
 	else if (inside)
-		ironheap_report_sampled_free(s->ironheap, object, offset, caller);
+		ironheap_report_sampled_free(s, object, offset, caller);
 	else
-		ironheap_report_refused_free(expected ? expected->ironheap : NULL, object, caller);
+		ironheap_report_refused_free(expected, object, caller);
 	return false;
 }
 

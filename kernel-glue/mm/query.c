@@ -54,13 +54,13 @@ static noinline void check_refused_copy(const void *address,
 
 	if (is_kfence_address(address)) {
 		start = kfence_object_start(address);
-		if (s && ironheap_cache_allows_user_copy(s->ironheap,
+		if (s && ironheap_cache_allows_user_copy(s,
 							 address - start, length))
 			return;
 	} else {
 		start = ironheap_slot_start(address) ?: address;
 	}
-	ironheap_report_user_copy(s ? s->ironheap : NULL, address,
+	ironheap_report_user_copy(s, address,
 				  address - start, length, caller_above(checker));
 	usercopy_abort("slab object", s ? s->name : NULL, to_user,
 		       address - start, length);

@@ -18,20 +18,20 @@ void *ironheap_alloc_metadata(size_t bytes, gfp_t gfp);
 
 int ironheap_cache_create(const struct ironheap_cache_spec *spec, gfp_t gfp,
 			  struct ironheap_cache **cache);
-bool ironheap_cache_destroy(struct ironheap_cache *cache);
-void ironheap_cache_describe(struct ironheap_cache *cache,
+bool ironheap_cache_destroy(struct kmem_cache *s);
+void ironheap_cache_describe(struct kmem_cache *s,
 			     struct ironheap_cache_info *info);
-bool ironheap_cache_has_cached_on(struct ironheap_cache *cache,
+bool ironheap_cache_has_cached_on(struct kmem_cache *s,
 				  unsigned int cpu);
-bool ironheap_cache_drain(struct ironheap_cache *cache);
-void ironheap_cache_drain_dead_cpu(struct ironheap_cache *cache,
+bool ironheap_cache_drain(struct kmem_cache *s);
+void ironheap_cache_drain_dead_cpu(struct kmem_cache *s,
 				   unsigned int cpu);
-unsigned long ironheap_cache_shrink(struct ironheap_cache *cache);
-void ironheap_cache_log_leftovers(struct ironheap_cache *cache);
+unsigned long ironheap_cache_shrink(struct kmem_cache *s);
+void ironheap_cache_log_leftovers(struct kmem_cache *s);
 
 void *ironheap_alloc(struct ironheap_cache *cache, gfp_t gfp);
 void *ironheap_alloc_on_node(struct ironheap_cache *cache, gfp_t gfp, int node);
-size_t ironheap_alloc_bulk(struct ironheap_cache *cache, gfp_t gfp,
+size_t ironheap_alloc_bulk(struct kmem_cache *s, gfp_t gfp,
 			   size_t count, void **objects);
 void *ironheap_alloc_large(size_t size, gfp_t gfp, int node);
 void *ironheap_extend_slab(void *object, size_t words, gfp_t gfp);
@@ -39,23 +39,32 @@ void *ironheap_extend_slab(void *object, size_t words, gfp_t gfp);
 void ironheap_free(const void *object, unsigned long caller);
 void ironheap_free_to(struct ironheap_cache *cache, void *object,
 		      unsigned long caller);
-void ironheap_free_bulk(struct ironheap_cache *cache, size_t count,
+void ironheap_free_bulk(struct kmem_cache *s, size_t count,
 			void **objects, unsigned long caller);
 
+enum ironheap_part {
+	IRONHEAP_GEOMETRY,
+	IRONHEAP_DESCRIPTOR,
+	IRONHEAP_MAP,
+	IRONHEAP_SHEAF,
+	IRONHEAP_NODE,
+};
+
+void *ironheap_metadata_of(const void *address, enum ironheap_part part);
 size_t ironheap_usable_size(const void *object);
 void *ironheap_slot_start(const void *address);
 bool ironheap_allows_user_copy(const void *address, size_t length);
-bool ironheap_cache_allows_user_copy(struct ironheap_cache *cache,
+bool ironheap_cache_allows_user_copy(struct kmem_cache *s,
 				     size_t offset, size_t length);
 
-void ironheap_report_refused_free(struct ironheap_cache *expected,
+void ironheap_report_refused_free(struct kmem_cache *expected,
 				  void *object, unsigned long caller);
-void ironheap_report_wrong_cache(struct ironheap_cache *expected,
-				 struct ironheap_cache *actual, void *object,
+void ironheap_report_wrong_cache(struct kmem_cache *expected,
+				 struct kmem_cache *actual, void *object,
 				 unsigned long caller);
-void ironheap_report_sampled_free(struct ironheap_cache *cache, void *address,
+void ironheap_report_sampled_free(struct kmem_cache *s, void *address,
 				  size_t offset, unsigned long caller);
-void ironheap_report_user_copy(struct ironheap_cache *cache,
+void ironheap_report_user_copy(struct kmem_cache *s,
 			       const void *address, size_t offset,
 			       size_t length, unsigned long caller);
 bool ironheap_set_response(const char *name);

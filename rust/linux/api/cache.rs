@@ -74,7 +74,7 @@ impl<T> Cache<T> {
         Self::with_flags(name, flags)
     }
 
-    fn with_flags(name: &CStr, flags: bindings::slab_flags_t) -> Result<Self> {
+    pub(super) fn with_flags(name: &CStr, flags: bindings::slab_flags_t) -> Result<Self> {
         let size = size_of::<T>().max(align_of::<T>());
         if size > crate::page::PAGE_SIZE << bindings::MAX_PAGE_ORDER {
             return Err(EINVAL);
@@ -93,6 +93,11 @@ impl<T> Cache<T> {
             raw: NonNull::new(raw).ok_or(ENOMEM)?,
             objects: PhantomData,
         })
+    }
+
+    #[cfg(CONFIG_IRONHEAP_KSMAP)]
+    pub(super) fn as_ptr(&self) -> *mut bindings::kmem_cache {
+        self.raw.as_ptr()
     }
 
     /// Gets room for a `T`.

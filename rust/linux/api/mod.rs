@@ -44,6 +44,10 @@ mod boxed;
 mod cache;
 #[cfg(CONFIG_IRONHEAP_LISTS)]
 pub mod list;
+#[cfg(CONFIG_IRONHEAP_KSMAP)]
+mod protected;
 
 pub use boxed::CacheBox;
 pub use cache::{Cache, CacheRef};
+#[cfg(CONFIG_IRONHEAP_KSMAP)]
+pub use protected::{Access, Hidden, ProtectedBox, ProtectedCache, ProtectedCacheRef, ReadOnly};

@@ -9,5 +9,5 @@
 
 mod alloc;
 mod cache;
-mod free;
+pub(crate) mod free;
 mod query;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The kernel's one heap.
+//! The kernel's heap, and the choice of another where `ksmap` has made one.
 
 use crate::glue::{gfp_t, ironheap_machine};
 use crate::platform::Linux;
@@ -16,29 +16,29 @@ pub(crate) struct Machine {
     pub(crate) nodes: usize,
 }
 
-/// A value that [`ironheap_start`] writes while one CPU runs, and that is read-only once booted.
-struct SetAtBoot<T>(UnsafeCell<MaybeUninit<T>>);
+/// A value that is written while one CPU runs, and that is read-only once booted.
+pub(crate) struct SetAtBoot<T>(UnsafeCell<MaybeUninit<T>>);
 
 // SAFETY: It is written before anything reads it, and only shared afterwards.
 unsafe impl<T: Sync> Sync for SetAtBoot<T> {}
 
 impl<T> SetAtBoot<T> {
-    const fn unset() -> Self {
+    pub(crate) const fn unset() -> Self {
         Self(UnsafeCell::new(MaybeUninit::zeroed()))
     }
 
     /// # Safety
     ///
     /// Nothing has read the value, and nothing does during the call.
-    unsafe fn set(&self, value: T) {
+    pub(crate) unsafe fn set(&self, value: T) {
         // SAFETY: The caller has the only access.
         unsafe { self.0.get().write(MaybeUninit::new(value)) }
     }
 
     #[inline(always)]
-    fn get(&self) -> &T {
-        // SAFETY: Only the entry points lead here, and none but `ironheap_start` runs before the value is
-        // set, as there is no cache yet. That sets each before it is read.
+    pub(crate) fn get(&self) -> &T {
+        // SAFETY: Only the entry points lead here, and C calls none before the one that sets the
+        // values that it reads.
         unsafe { (*self.0.get()).assume_init_ref() }
     }
 }
@@ -59,6 +59,67 @@ pub(crate) fn heap() -> &'static Heap<Linux> {
     HEAP.get()
 }
 
+/// Evaluates `$body` with the heap that serves `kmalloc`, whose type depends on the mode.
+macro_rules! with_heap {
+    (|$heap:ident| $body:expr) => {
+        match () {
+            #[cfg(CONFIG_IRONHEAP_KSMAP)]
+            () if $crate::ksmap::all_guarded() => {
+                let $heap = $crate::ksmap::guarded_heap();
+                $body
+            }
+            () => {
+                let $heap = $crate::heap::heap();
+                $body
+            }
+        }
+    };
+}
+
+/// Evaluates `$body` with the heap that `$address` would be in.
+macro_rules! with_heap_at {
+    ($address:expr, |$heap:ident| $body:expr) => {
+        match () {
+            #[cfg(CONFIG_IRONHEAP_KSMAP)]
+            () if $crate::ksmap::is_protected_at($address) => {
+                let $heap = $crate::ksmap::protected_heap();
+                $body
+            }
+            () => $crate::heap::with_heap!(|$heap| $body),
+        }
+    };
+}
+
+/// Evaluates `$body` with the cache that `$owner` stands for, and its heap.
+#[cfg(CONFIG_IRONHEAP_KSMAP)]
+macro_rules! with_cache {
+    ($owner:expr, |$heap:pat_param, $cache:ident| $body:expr) => {
+        match $crate::ksmap::resolve($owner) {
+            $crate::ksmap::Resolved::Plain($heap, $cache) => $body,
+            $crate::ksmap::Resolved::Guarded($heap, $cache) => $body,
+            $crate::ksmap::Resolved::Protected($heap, $cache) => $body,
+        }
+    };
+}
+
+#[cfg(not(CONFIG_IRONHEAP_KSMAP))]
+macro_rules! with_cache {
+    ($owner:expr, |$heap:pat_param, $cache:ident| $body:expr) => {{
+        let ($heap, $cache) = ($crate::heap::heap(), $owner.plain_cache());
+        $body
+    }};
+}
+
+pub(crate) use {with_cache, with_heap, with_heap_at};
+
+pub(crate) fn spec_for(machine: &ironheap_machine) -> HeapSpec {
+    HeapSpec {
+        frames: machine.frames as usize,
+        max_slab_order: machine.max_slab_order as u8,
+        large_name: Name::new(b"kmalloc-large"),
+    }
+}
+
 /// Makes the heap, and says whether there was memory for it.
 ///
 /// # Safety
@@ -67,12 +128,8 @@ pub(crate) fn heap() -> &'static Heap<Linux> {
 /// fails, none is called.
 #[no_mangle]
 unsafe extern "C" fn ironheap_start(machine: &ironheap_machine, gfp: gfp_t) -> bool {
-    let spec = HeapSpec {
-        frames: machine.frames as usize,
-        max_slab_order: machine.max_slab_order as u8,
-        large_name: Name::new(b"kmalloc-large"),
-    };
-    // SAFETY: Nothing has run yet. There is one heap, so every cache is its own.
+    let spec = spec_for(machine);
+    // SAFETY: Nothing has run yet. No other heap has this platform, so every cache is its own.
     unsafe {
         MACHINE.set(Machine {
             direct_map: Address(machine.direct_map as usize),

@@ -8,6 +8,8 @@
 mod cpu;
 mod entry;
 mod heap;
+#[cfg(CONFIG_IRONHEAP_KSMAP)]
+mod ksmap;
 #[cfg(CONFIG_IRONHEAP_LISTS)]
 mod lists;
 mod lock;

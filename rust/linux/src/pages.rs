@@ -29,7 +29,7 @@ pub(crate) fn usable_node(node: c_int) -> Option<Node> {
 
 /// The caller's flags, cut down to `effort`.
 #[inline(always)]
-fn flags_for(effort: Effort, gfp: gfp_t) -> gfp_t {
+pub(crate) fn flags_for(effort: Effort, gfp: gfp_t) -> gfp_t {
     let without_waiting = gfp & !(DIRECT_RECLAIM | NOFAIL) | NOWARN | NOMEMALLOC;
     match effort {
         Effort::Opportunistic => without_waiting & !KSWAPD_RECLAIM,

@@ -21,6 +21,7 @@ pub(crate) type Cache = ironheap_slab::Cache<Linux>;
 ///
 /// It is initialised, and outlives the cache.
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub(crate) struct Owner(NonNull<kmem_cache>);
 
 // SAFETY: Rust only passes the pointer to C, which uses a `struct kmem_cache` from any CPU.
@@ -37,6 +38,19 @@ impl Owner {
     #[inline(always)]
     pub(crate) fn as_ptr(self) -> *mut kmem_cache {
         self.0.as_ptr()
+    }
+
+    #[cfg(CONFIG_IRONHEAP_KSMAP)]
+    #[inline(always)]
+    pub(crate) fn address(self) -> Address {
+        Address(self.as_ptr() as usize)
+    }
+
+    /// The cache that it points to. Only the plain heap believes that pointer.
+    #[inline(always)]
+    pub(crate) fn plain_cache(self) -> &'static Cache {
+        // SAFETY: The pointer is the first field, and is set when the cache is made.
+        unsafe { self.0.cast::<&Cache>().as_ptr().read() }
     }
 }
 

@@ -3,13 +3,13 @@
 //! Violations: counting them, reporting them, and choosing what follows.
 
 use crate::glue::{self, ironheap_sequel};
-use crate::heap::heap;
-use crate::platform::{pointer, Cache};
+use crate::heap::{with_cache, with_heap};
+use crate::platform::{pointer, Owner};
 use core::ffi::{c_char, c_uint, c_ulong, CStr};
 use core::fmt::{self, Write};
 use core::ptr;
 use core::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed};
-use ironheap_base::{Address, Mistake, Response, Violation, ViolationKind};
+use ironheap_base::{Address, Mistake, Name, Response, Violation, ViolationKind};
 
 const KINDS: usize = ViolationKind::ALL.len();
 const _: () = assert!(KINDS == glue::IRONHEAP_VIOLATION_KINDS as usize);
@@ -57,7 +57,7 @@ impl Write for Line {
 }
 
 /// Counts and logs a violation. If it is `blocked`, the caller goes on to oops.
-fn report(violation: &Violation, caller: c_ulong, blocked: bool) {
+pub(crate) fn report(violation: &Violation, caller: c_ulong, blocked: bool) {
     COUNTS[violation.kind() as usize].fetch_add(1, Relaxed);
     let sequel: ironheap_sequel = match response() {
         Response::Panic => glue::IRONHEAP_PANIC,
@@ -78,41 +78,61 @@ fn report(violation: &Violation, caller: c_ulong, blocked: bool) {
     unsafe { glue::ironheap_log_violation(text, address, caller, sequel) }
 }
 
-/// Reports a mistake made with `address`, in the name of the cache that it is in.
-#[cfg(CONFIG_IRONHEAP_LISTS)]
-#[cold]
-pub(crate) fn report_at(mistake: Mistake, address: Address, caller: c_ulong) {
-    let violation = Violation {
+/// A mistake made with `address`, in the name of the cache that it is in.
+#[cfg(any(CONFIG_IRONHEAP_KSMAP, CONFIG_IRONHEAP_LISTS))]
+fn violation_at(mistake: Mistake, address: Address) -> Violation {
+    Violation {
         mistake,
         address,
-        cache: heap().cache_name_at(address),
-    };
-    report(&violation, caller, false)
+        cache: crate::heap::with_heap_at!(address, |heap| heap.cache_name_at(address)),
+    }
+}
+
+#[cfg(any(CONFIG_IRONHEAP_KSMAP, CONFIG_IRONHEAP_LISTS))]
+#[cold]
+pub(crate) fn report_at(mistake: Mistake, address: Address, caller: c_ulong) {
+    report(&violation_at(mistake, address), caller, false)
+}
+
+/// [`report_at`] for a caller that goes on to oops.
+#[cfg(CONFIG_IRONHEAP_KSMAP)]
+#[cold]
+pub(crate) fn report_fatal_at(mistake: Mistake, address: Address, caller: c_ulong) {
+    report(&violation_at(mistake, address), caller, true)
+}
+
+fn name_of(owner: Owner) -> Name {
+    with_cache!(owner, |_, cache| cache.name())
 }
 
 #[no_mangle]
 extern "C" fn ironheap_report_refused_free(
-    expected: Option<&Cache>,
+    expected: Option<Owner>,
     object: Address,
     caller: c_ulong,
 ) {
-    report(&heap().explain_refusal(object, expected), caller, false)
+    let violation = match expected {
+        Some(owner) => with_cache!(owner, |heap, cache| heap
+            .explain_refusal(object, Some(cache))),
+        None => with_heap!(|heap| heap.explain_refusal(object, None)),
+    };
+    report(&violation, caller, false)
 }
 
 /// For an object that is not in the heap: one of KFENCE's.
 #[no_mangle]
 extern "C" fn ironheap_report_wrong_cache(
-    expected: &Cache,
-    actual: &Cache,
+    expected: Owner,
+    actual: Owner,
     address: Address,
     caller: c_ulong,
 ) {
     let violation = Violation {
         mistake: Mistake::WrongCacheFree {
-            actual: actual.name(),
+            actual: name_of(actual),
         },
         address,
-        cache: Some(expected.name()),
+        cache: Some(name_of(expected)),
     };
     report(&violation, caller, false)
 }
@@ -120,7 +140,7 @@ extern "C" fn ironheap_report_wrong_cache(
 /// For an address `offset` bytes into one of KFENCE's objects, which is free if that is 0.
 #[no_mangle]
 extern "C" fn ironheap_report_sampled_free(
-    cache: &Cache,
+    cache: Owner,
     address: Address,
     offset: usize,
     caller: c_ulong,
@@ -131,14 +151,14 @@ extern "C" fn ironheap_report_sampled_free(
             _ => Mistake::InteriorFree { offset },
         },
         address,
-        cache: Some(cache.name()),
+        cache: Some(name_of(cache)),
     };
     report(&violation, caller, false)
 }
 
 #[no_mangle]
 extern "C" fn ironheap_report_user_copy(
-    cache: Option<&Cache>,
+    cache: Option<Owner>,
     address: Address,
     offset: usize,
     length: usize,
@@ -147,7 +167,7 @@ extern "C" fn ironheap_report_user_copy(
     let violation = Violation {
         mistake: Mistake::UsercopyOverrun { offset, length },
         address,
-        cache: cache.map(Cache::name),
+        cache: cache.map(name_of),
     };
     report(&violation, caller, true)
 }

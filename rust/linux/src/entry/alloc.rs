@@ -3,9 +3,9 @@
 //! Allocation. Each function returns null when there is no memory.
 
 use crate::glue::gfp_t;
-use crate::heap::heap;
+use crate::heap::{heap, with_cache, with_heap};
 use crate::pages::usable_node;
-use crate::platform::Cache;
+use crate::platform::{Cache, Owner};
 use core::ffi::c_int;
 use core::mem::MaybeUninit;
 use core::ptr::NonNull;
@@ -44,21 +44,20 @@ extern "C" fn alloc_on_other_node(cache: &Cache, gfp: gfp_t, node: c_int) -> Add
 /// `objects` has room for `count` pointers.
 #[no_mangle]
 unsafe extern "C" fn ironheap_alloc_bulk(
-    cache: &Cache,
+    owner: Owner,
     gfp: gfp_t,
     count: usize,
     objects: NonNull<MaybeUninit<Address>>,
 ) -> usize {
     // SAFETY: The caller vouches for the array.
     let objects = unsafe { core::slice::from_raw_parts_mut(objects.as_ptr(), count) };
-    heap().alloc_bulk_uninit(cache, objects, gfp)
+    with_cache!(owner, |heap, cache| heap
+        .alloc_bulk_uninit(cache, objects, gfp))
 }
 
 #[no_mangle]
 extern "C" fn ironheap_alloc_large(size: usize, gfp: gfp_t, node: c_int) -> Address {
-    heap()
-        .alloc_large(size, usable_node(node), gfp)
-        .unwrap_or(NULL)
+    with_heap!(|heap| heap.alloc_large(size, usable_node(node), gfp)).unwrap_or(NULL)
 }
 
 /// # Safety
@@ -71,7 +70,7 @@ unsafe extern "C" fn ironheap_extend_slab(
     gfp: gfp_t,
 ) -> Option<NonNull<u8>> {
     // SAFETY: The caller vouches for it.
-    unsafe { heap().extend_slab(slab, words, gfp) }
+    unsafe { with_heap!(|heap| heap.extend_slab(slab, words, gfp)) }
 }
 
 #[no_mangle]

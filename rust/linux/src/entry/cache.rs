@@ -3,12 +3,12 @@
 //! The life of a cache.
 
 use crate::glue::{self, gfp_t, ironheap_cache_info, ironheap_cache_spec};
-use crate::heap::heap;
-use crate::platform::{pointer, Cache, Owner};
+use crate::heap::{heap, with_cache};
+use crate::platform::{pointer, Owner};
 use core::ffi::{c_int, c_uint, c_ulong, CStr};
 use core::mem::MaybeUninit;
 use core::ptr::NonNull;
-use ironheap_base::Name;
+use ironheap_base::{Address, Name};
 use ironheap_slab::{CacheSpec, CreateError, OwnedCache, Policy, Reuse, SlotState};
 use kernel::error::code::{EINVAL, ENOMEM};
 
@@ -19,37 +19,46 @@ const LEFTOVERS_LOGGED: usize = 8;
 ///
 /// # Safety
 ///
-/// `spec.name` is a string, and `spec.owner` meets the invariants of [`Owner`].
+/// `asked.name` is a string, and `asked.owner` meets the invariants of [`Owner`].
 #[no_mangle]
 unsafe extern "C" fn ironheap_cache_create(
-    spec: &ironheap_cache_spec,
+    asked: &ironheap_cache_spec,
     gfp: gfp_t,
-    cache: &mut Option<NonNull<Cache>>,
+    cache: &mut Address,
 ) -> c_int {
     // SAFETY: The caller vouches for both.
     let (name, owner) = unsafe {
         (
-            CStr::from_ptr(spec.name),
-            Owner::new(NonNull::new_unchecked(spec.owner)),
+            CStr::from_ptr(asked.name),
+            Owner::new(NonNull::new_unchecked(asked.owner)),
         )
     };
-    let user_offset = spec.user_offset as usize;
+    let user_offset = asked.user_offset as usize;
     let spec = CacheSpec {
         name: Name::new(name.to_bytes()),
-        size: spec.size as usize,
-        align: spec.align as usize,
-        user_window: user_offset..user_offset + spec.user_size as usize,
+        size: asked.size as usize,
+        align: asked.align as usize,
+        user_window: user_offset..user_offset + asked.user_size as usize,
         policy: Policy {
             reuse: Reuse::Immediate,
-            construct: spec.has_constructor,
-            watch_frees: spec.watch_frees,
-            defer_release: spec.typesafe_by_rcu,
+            construct: asked.has_constructor,
+            watch_frees: asked.watch_frees,
+            defer_release: asked.typesafe_by_rcu,
         },
         owner,
     };
-    match heap().create_cache(spec, gfp) {
+    #[cfg(CONFIG_IRONHEAP_KSMAP)]
+    let gated = crate::ksmap::create(asked, &spec, gfp);
+    #[cfg(not(CONFIG_IRONHEAP_KSMAP))]
+    let gated = None;
+    let plain = |spec| {
+        Ok(Address(
+            heap().create_cache(spec, gfp)?.into_raw().as_ptr() as usize
+        ))
+    };
+    match gated.map_or_else(|| plain(spec), core::convert::identity) {
         Ok(created) => {
-            *cache = Some(created.into_raw());
+            *cache = created;
             0
         }
         Err(CreateError::BadSize | CreateError::BadUserWindow) => EINVAL.to_errno(),
@@ -61,18 +70,22 @@ unsafe extern "C" fn ironheap_cache_create(
 ///
 /// # Safety
 ///
-/// `cache` came from [`ironheap_cache_create`], and C does not use it again.
+/// `owner` was given to [`ironheap_cache_create`], and C does not use it again.
 #[no_mangle]
-unsafe extern "C" fn ironheap_cache_destroy(cache: NonNull<Cache>) -> bool {
-    // SAFETY: The caller vouches for it.
-    heap()
-        .destroy_cache(unsafe { OwnedCache::from_raw(cache) })
-        .is_ok()
+unsafe extern "C" fn ironheap_cache_destroy(owner: Owner) -> bool {
+    let destroyed = with_cache!(owner, |heap, cache| {
+        // SAFETY: The caller vouches for it.
+        let cache = unsafe { OwnedCache::from_raw(cache.as_raw()) };
+        heap.destroy_cache(cache).is_ok()
+    });
+    #[cfg(CONFIG_IRONHEAP_KSMAP)]
+    crate::ksmap::forget(owner);
+    destroyed
 }
 
 #[no_mangle]
-extern "C" fn ironheap_cache_describe(cache: &Cache, info: &mut MaybeUninit<ironheap_cache_info>) {
-    let (usage, geometry) = (cache.usage(), cache.geometry());
+extern "C" fn ironheap_cache_describe(owner: Owner, info: &mut MaybeUninit<ironheap_cache_info>) {
+    let (usage, geometry) = with_cache!(owner, |_, cache| (cache.usage(), cache.geometry()));
     info.write(ironheap_cache_info {
         slabs: usage.slabs as c_ulong,
         slots: usage.slots as c_ulong,
@@ -85,39 +98,45 @@ extern "C" fn ironheap_cache_describe(cache: &Cache, info: &mut MaybeUninit<iron
 }
 
 #[no_mangle]
-extern "C" fn ironheap_cache_has_cached_on(cache: &Cache, cpu: c_uint) -> bool {
-    cache.has_cached_on(cpu as usize)
+extern "C" fn ironheap_cache_has_cached_on(owner: Owner, cpu: c_uint) -> bool {
+    with_cache!(owner, |_, cache| cache.has_cached_on(cpu as usize))
 }
 
 /// Fails if it has interrupted a user of this CPU's sheaf.
 #[no_mangle]
-extern "C" fn ironheap_cache_drain(cache: &Cache) -> bool {
-    heap().drain(cache)
+extern "C" fn ironheap_cache_drain(owner: Owner) -> bool {
+    with_cache!(owner, |heap, cache| heap.drain(cache))
 }
 
 /// # Safety
 ///
 /// `cpu` is dead, and the caller holds the hot-plug lock for writing.
 #[no_mangle]
-unsafe extern "C" fn ironheap_cache_drain_dead_cpu(cache: &Cache, cpu: c_uint) {
+unsafe extern "C" fn ironheap_cache_drain_dead_cpu(owner: Owner, cpu: c_uint) {
     // SAFETY: A CPU dies from its idle loop, and the lock keeps it dead and other drains out.
-    unsafe { heap().drain_stopped_cpu(cache, cpu as usize) }
+    unsafe {
+        with_cache!(owner, |heap, cache| heap
+            .drain_stopped_cpu(cache, cpu as usize))
+    }
 }
 
 /// Returns how many slabs are left.
 #[no_mangle]
-extern "C" fn ironheap_cache_shrink(cache: &Cache) -> c_ulong {
-    heap().shrink(cache) as c_ulong
+extern "C" fn ironheap_cache_shrink(owner: Owner) -> c_ulong {
+    with_cache!(owner, |heap, cache| heap.shrink(cache)) as c_ulong
 }
 
 #[no_mangle]
-extern "C" fn ironheap_cache_log_leftovers(cache: &Cache) {
+extern "C" fn ironheap_cache_log_leftovers(owner: Owner) {
     let mut logged = 0;
-    heap().for_each_slot_of(cache, SlotState::Live, |object| {
-        if let Some(owner) = object.owner().filter(|_| logged < LEFTOVERS_LOGGED) {
+    let mut log = |object| {
+        if logged < LEFTOVERS_LOGGED {
             logged += 1;
             // SAFETY: An owner is a valid cache, and the address is only printed.
-            unsafe { glue::ironheap_log_leftover(owner.as_ptr(), pointer(object.address())) }
+            unsafe { glue::ironheap_log_leftover(owner.as_ptr(), pointer(object)) }
         }
-    });
+    };
+    with_cache!(owner, |heap, cache| {
+        heap.for_each_slot_of(cache, SlotState::Live, |object| log(object.address()))
+    })
 }

@@ -3,39 +3,46 @@
 //! Freeing. `caller` is the return address to blame if the free is refused.
 
 use crate::glue;
-use crate::heap::heap;
-use crate::platform::{pointer, Cache};
+use crate::heap::{heap, with_cache, with_heap};
+use crate::platform::{pointer, Cache, Owner};
 use core::ffi::c_ulong;
 use core::ptr::{self, NonNull};
 use ironheap_base::Address;
+use ironheap_slab::{Heap, Platform};
 
 /// The highest of the values that `kfree` ignores.
 const ZERO_SIZE_PTR: Address = Address(16);
 
 #[inline(always)]
-fn free(object: Address, expected: Option<&Cache>, caller: c_ulong) {
-    if heap().free(object, expected).is_err() {
-        refused(object, expected, caller);
+pub(crate) fn free<P: Platform>(
+    heap: &Heap<P>,
+    object: Address,
+    expected: Option<&ironheap_slab::Cache<P>>,
+    caller: c_ulong,
+) where
+    P::Owner: Into<Owner>,
+{
+    if heap.free(object, expected).is_err() {
+        let owner = expected.and_then(|cache| cache.owner());
+        refused(object, owner.map(|&owner| owner.into()), caller);
     }
 }
 
 #[inline(always)]
-fn refused(object: Address, expected: Option<&Cache>, caller: c_ulong) {
-    let owner = expected
-        .and_then(Cache::owner)
-        .map_or(ptr::null_mut(), |owner| owner.as_ptr());
+fn refused(object: Address, expected: Option<Owner>, caller: c_ulong) {
+    let owner = expected.map_or(ptr::null_mut(), Owner::as_ptr);
     // SAFETY: It takes any address, and a valid cache or none.
     unsafe { glue::kfree_refused(pointer(object), caller, owner) }
 }
 
 #[no_mangle]
 extern "C" fn ironheap_free(object: Address, caller: c_ulong) {
-    free(object, None, caller)
+    free(heap(), object, None, caller)
 }
 
 #[no_mangle]
 extern "C" fn ironheap_free_to(cache: &Cache, object: Address, caller: c_ulong) {
-    free(object, Some(cache), caller)
+    free(heap(), object, Some(cache), caller)
 }
 
 /// Without a cache, the objects may be anything that `kfree` takes.
@@ -45,7 +52,7 @@ extern "C" fn ironheap_free_to(cache: &Cache, object: Address, caller: c_ulong) 
 /// `objects` points to `count` pointers, and is not in one of those objects.
 #[no_mangle]
 unsafe extern "C" fn ironheap_free_bulk(
-    cache: Option<&Cache>,
+    owner: Option<Owner>,
     count: usize,
     objects: *const Address,
     caller: c_ulong,
@@ -55,14 +62,16 @@ unsafe extern "C" fn ironheap_free_bulk(
     }
     // SAFETY: The caller vouches for the array.
     let objects = unsafe { core::slice::from_raw_parts(objects, count) };
-    match cache {
-        Some(cache) => heap().free_bulk(cache, objects, |object| {
-            refused(object, Some(cache), caller)
+    match owner {
+        Some(owner) => with_cache!(owner, |heap, cache| {
+            heap.free_bulk(cache, objects, |object| {
+                refused(object, Some(owner), caller)
+            })
         }),
         None => objects
             .iter()
             .filter(|&&object| object > ZERO_SIZE_PTR)
-            .for_each(|&object| ironheap_free(object, caller)),
+            .for_each(|&object| with_heap!(|heap| free(heap, object, None, caller))),
     }
 }
 

@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What <linux/cred.h> needs to keep credentials in the protected domain. */
+#ifndef _LINUX_KSMAP_CRED_H
+#define _LINUX_KSMAP_CRED_H
+
+#include <linux/ksmap_zone.h>
+#include <linux/sched.h>
+
+struct cred;
+struct group_info;
+
+/* Which of a task's two pointers. */
+enum ksmap_role {
+	KSMAP_ROLE_cred,
+	KSMAP_ROLE_real_cred,
+};
+
+/* How a reference is taken. */
+enum ksmap_get {
+	KSMAP_GET_PRIVATE,
+	/* Other tasks may now read the credentials under RCU. */
+	KSMAP_GET_SHARED,
+	/* The same, but it fails if the last reference has gone. */
+	KSMAP_GET_UNLESS_DEAD,
+};
+
+/* Without CONFIG_IRONHEAP_KSMAP, every call of these is dead code. */
+bool ksmap_cred_get(const struct cred *cred, int nr, enum ksmap_get how);
+bool ksmap_cred_put(const struct cred *cred, int nr);
+void ksmap_groups_get(struct group_info *groups);
+void ksmap_groups_put(struct group_info *groups);
+
+#ifdef CONFIG_IRONHEAP_KSMAP
+
+extern struct cred init_cred;
+
+/* On each field of struct cred, so that the compiler finds direct writes. */
+#define __cred_const	const
+
+void ksmap_cred_write(struct cred *cred, size_t offset, const void *value, size_t size);
+
+/**
+ * cred_set - Assign to a field of credentials that no task has had yet
+ * @_cred: From prepare_creds() or one of its kin
+ * @field: The field's name
+ * @value: What to assign
+ */
+#define cred_set(_cred, field, value)						\
+do {										\
+	typeof((void)0, (_cred)->field) __value = (value);			\
+										\
+	ksmap_cred_write(_cred, offsetof(struct cred, field), &__value,		\
+			 sizeof(__value));					\
+} while (0)
+
+/* init_cred is read-only even while the layer is off, and is not counted. */
+static __always_inline bool ksmap_counts(const struct cred *cred)
+{
+	return ksmap_enabled() || cred == &init_cred;
+}
+
+/* How each task's record begins. The table holds nothing but records. */
+struct ksmap_binding {
+	const struct task_struct *task;
+	const struct cred *creds[2];
+};
+
+#define KSMAP_RECORD_SIZE	2048
+
+extern const void *ksmap_records;
+
+static __always_inline const struct ksmap_binding *
+ksmap_binding_of(const struct task_struct *task)
+{
+	return ksmap_records + round_down(READ_ONCE(task->ksmap_record), KSMAP_RECORD_SIZE);
+}
+
+/* bindgen does not know the convention, and older clangs lose the result under it. */
+#if !defined(__BINDGEN__) && CONFIG_CLANG_VERSION >= 170000
+#define __ksmap_slowpath	__cold __preserve_most
+#else
+#define __ksmap_slowpath	__cold
+#endif
+
+const struct cred *__ksmap_slowpath
+ksmap_cred_mismatch(const struct task_struct *task, enum ksmap_role role);
+
+static __always_inline const struct cred *
+ksmap_checked_cred(const struct task_struct *task, enum ksmap_role role, const struct cred *cred)
+{
+	const struct ksmap_binding *binding;
+
+	if (!ksmap_enabled())
+		return cred;
+	binding = ksmap_binding_of(task);
+	if (likely(READ_ONCE(binding->task) == task && READ_ONCE(binding->creds[role]) == cred))
+		return cred;
+	return ksmap_cred_mismatch(task, role);
+}
+
+/* What @load gives for @task->@role, if those are the task's credentials. */
+#define task_cred_checked(task, role, load)					\
+({										\
+	const struct task_struct *__checked = (task);				\
+										\
+	ksmap_checked_cred(__checked, KSMAP_ROLE_##role, load(__checked->role)); \
+})
+
+/* The callback head in struct cred is read-only, so task work needs its own. */
+struct callback_head *cred_into_work(struct cred *cred);
+struct cred *cred_from_work(struct callback_head *work);
+
+#else
+
+#define __cred_const
+#define cred_set(_cred, field, value)		((void)((_cred)->field = (value)))
+#define task_cred_checked(task, role, load)	load((task)->role)
+#define cred_into_work(_cred)			(&(_cred)->rcu)
+#define cred_from_work(work)			container_of(work, struct cred, rcu)
+
+static __always_inline bool ksmap_counts(const struct cred *cred) { return false; }
+
+#endif /* CONFIG_IRONHEAP_KSMAP */
+#endif /* _LINUX_KSMAP_CRED_H */

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Where Linux calls into the protected domain. Each call stands behind
+ * ksmap_enabled() or IS_ENABLED(), so none of these needs a stub.
+ */
+#ifndef _LINUX_KSMAP_HOOKS_H
+#define _LINUX_KSMAP_HOOKS_H
+
+#include <linux/cred.h>
+#include <linux/linkage.h>
+
+struct kmem_cache;
+struct pt_regs;
+
+/* boot.c */
+bool ksmap_needs_pti(void);
+
+/* cred.c */
+void ksmap_adopt_creds(struct kmem_cache *jar, rcu_callback_t release);
+void ksmap_cred_start(struct cred *cred, const struct cred *from);
+void ksmap_cred_retire(struct cred *cred);
+void ksmap_cred_free(struct cred *cred);
+int ksmap_task_start(struct task_struct *task, const struct cred *cred);
+void ksmap_task_commit(const struct cred *cred);
+void ksmap_task_override(const struct cred *cred);
+void ksmap_task_end(struct task_struct *task);
+
+/* groups.c */
+bool ksmap_groups_reserve(struct group_info *draft);
+void ksmap_groups_unreserve(struct group_info *draft);
+struct group_info *ksmap_groups_seal(struct group_info *groups);
+
+/* entry.c */
+asmlinkage void ksmap_enter(struct pt_regs *regs, bool emulates);
+asmlinkage void ksmap_leave(struct pt_regs *regs);
+asmlinkage void ksmap_leave_nmi(struct pt_regs *regs);
+int ksmap_fix_up(struct pt_regs *regs, int trap, unsigned long error, unsigned long address,
+		 int (*fix_up)(struct pt_regs *, int, unsigned long, unsigned long));
+void ksmap_abandon_frames(void);
+
+/* fault.c */
+bool ksmap_claims_fault(struct pt_regs *regs, unsigned long error, unsigned long address);
+
+#endif /* _LINUX_KSMAP_HOOKS_H */

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Where the protected domain lies. Nearly every file includes this one.
+ *
+ * The domain is mapped twice, in a hole of x86-64's memory map. The view is
+ * read-only, and all pointers lead there. The gate's alias is writable, but as
+ * user pages, which SMAP keeps from the kernel and PTI from user mode.
+ */
+#ifndef _LINUX_KSMAP_ZONE_H
+#define _LINUX_KSMAP_ZONE_H
+
+#include <linux/bug.h>
+#include <linux/compiler.h>
+#include <linux/jump_label.h>
+#include <linux/types.h>
+
+#ifdef CONFIG_IRONHEAP_KSMAP
+
+#define KSMAP_ZONE_SHIFT	37
+#define KSMAP_VIEW		0xfffffe8000000000UL
+#define KSMAP_ALIAS		(KSMAP_VIEW + (2UL << KSMAP_ZONE_SHIFT))
+
+DECLARE_STATIC_KEY_FALSE(ksmap_key);
+
+/* Whether the domain exists. It is settled before the first allocation. */
+static __always_inline bool ksmap_enabled(void)
+{
+	return static_branch_likely(&ksmap_key);
+}
+
+static __always_inline bool ksmap_in_zone(const void *address, unsigned long zone)
+{
+	return (long)address >> KSMAP_ZONE_SHIFT == (long)zone >> KSMAP_ZONE_SHIFT;
+}
+
+static __always_inline bool ksmap_contains(const void *address)
+{
+	return ksmap_in_zone(address, KSMAP_VIEW);
+}
+
+void __cold ksmap_report_user_copy(const void *kernel_side);
+
+/*
+ * A user copy runs with the gate open. Its start is all that needs checking,
+ * as nothing is mapped for a long way before the alias.
+ */
+static __always_inline void ksmap_check_user_copy(const void *kernel_side)
+{
+	if (ksmap_enabled() && unlikely(ksmap_in_zone(kernel_side, KSMAP_ALIAS))) {
+		ksmap_report_user_copy(kernel_side);
+		BUG();
+	}
+}
+
+#else
+
+static inline bool ksmap_enabled(void) { return false; }
+static inline bool ksmap_contains(const void *address) { return false; }
+static __always_inline void ksmap_check_user_copy(const void *kernel_side) { }
+
+#endif /* CONFIG_IRONHEAP_KSMAP */
+#endif /* _LINUX_KSMAP_ZONE_H */

@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The interrupt entry path, for contexts that were interrupted in the kernel. */
+
+#include <linux/entry-common.h>
+#include <linux/panic.h>
+#include <asm/extable_fixup_types.h>
+#include <asm/ptrace.h>
+
+#include "domain.h"
+
+/* What ksmap/frames.rs and linux/ksmap/gate.rs take for granted. */
+static_assert(sizeof(struct pt_regs) == 21 * sizeof(long));
+static_assert(offsetof(struct pt_regs, orig_ax) == 15 * sizeof(long));
+static_assert(offsetof(struct pt_regs, flags) == 18 * sizeof(long));
+static_assert((EX_TYPE_ZERO_REG | EX_DATA_REG(7)) == 0x711);
+
+#define RETURN_WORDS 5
+
+/* The handler has left, so RCU may not be watching. */
+static noinstr void report(struct pt_regs *regs, bool too_deep)
+{
+	irqentry_state_t state = irqentry_nmi_enter(regs);
+
+	instrumentation_begin();
+	if (too_deep)
+		panic("Ironheap has no room for the registers of another interrupted user copy");
+	ironheap_report_changed_registers(regs, regs->ip);
+	instrumentation_end();
+	irqentry_nmi_exit(regs, state);
+}
+
+/* AC was set. */
+asmlinkage noinstr void ksmap_enter(struct pt_regs *regs, bool emulates)
+{
+	if (ksmap_enabled() && !user_mode(regs) &&
+	    !ironheap_frame_enter(current, current->ksmap_record, regs, emulates))
+		report(regs, true);
+}
+
+asmlinkage noinstr void ksmap_leave(struct pt_regs *regs)
+{
+	if (ksmap_enabled() && ironheap_frame_check(current, current->ksmap_record, regs, true))
+		report(regs, false);
+}
+
+/*
+ * An NMI returns through a copy of the last words of @regs, just above them. A
+ * nested NMI may rewrite that copy at any time, but leaves AC clear in it.
+ */
+asmlinkage noinstr void ksmap_leave_nmi(struct pt_regs *regs)
+{
+	unsigned long *checked = &regs->ip, *used = (unsigned long *)(regs + 1);
+	unsigned long *flags = used + (&regs->flags - checked);
+	bool differs = false;
+
+	if (!ksmap_enabled())
+		return;
+	ksmap_leave(regs);
+	for (unsigned int i = 0; i < RETURN_WORDS; i++)
+		differs |= READ_ONCE(used[i]) != checked[i];
+	if (!differs || !(READ_ONCE(*flags) & X86_EFLAGS_AC))
+		return;
+	for (unsigned int i = 0; i < RETURN_WORDS; i++)
+		WRITE_ONCE(used[i], checked[i]);
+	report(regs, false);
+}
+
+/* A page fault may have slept, so the fixup must start from the protected copy. */
+int ksmap_fix_up(struct pt_regs *regs, int trap, unsigned long error, unsigned long address,
+		 int (*fix_up)(struct pt_regs *, int, unsigned long, unsigned long))
+{
+	int fixed;
+
+	guard(irqsave)();
+	if (!user_mode(regs) && ironheap_frame_check(current, current->ksmap_record, regs, false))
+		ironheap_report_changed_registers(regs, regs->ip);
+	fixed = fix_up(regs, trap, error, address);
+	ironheap_frame_accept(current, current->ksmap_record, regs);
+	return fixed;
+}
+
+void ksmap_abandon_frames(void)
+{
+	guard(irqsave)();
+	ironheap_frames_abandon(current, current->ksmap_record);
+}

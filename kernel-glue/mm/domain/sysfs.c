@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The domain's files in /sys/kernel/ironheap/ */
+
+#include <linux/kobject.h>
+#include <linux/sysfs.h>
+
+#include "domain.h"
+
+static ssize_t ksmap_show(struct kobject *dir, struct kobj_attribute *attribute, char *text)
+{
+	return sysfs_emit(text, "%s\n", ironheap_domain_mode());
+}
+
+static ssize_t ksmap_bytes_show(struct kobject *dir, struct kobj_attribute *attribute, char *text)
+{
+	return sysfs_emit(text, "%zu\n", ironheap_domain_bytes(false));
+}
+
+static ssize_t ksmap_free_bytes_show(struct kobject *dir, struct kobj_attribute *attribute,
+				     char *text)
+{
+	return sysfs_emit(text, "%zu\n", ironheap_domain_bytes(true));
+}
+
+static struct kobj_attribute mode = __ATTR_RO(ksmap);
+static struct kobj_attribute bytes = __ATTR_RO_MODE(ksmap_bytes, 0400);
+static struct kobj_attribute free_bytes = __ATTR_RO_MODE(ksmap_free_bytes, 0400);
+
+static struct attribute *attributes[] = { &mode.attr, &bytes.attr, &free_bytes.attr, NULL };
+
+const struct attribute_group ksmap_attributes = {
+	.attrs = attributes,
+};
