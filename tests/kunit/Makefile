@@ -5,5 +5,6 @@ ironheap_kunit-y := caches.o cpus.o fixture.o isolation.o kmalloc.o memory.o
 ironheap_kunit-y += violations.o
 ironheap_kunit-$(CONFIG_KFENCE) += kfence.o
 ironheap_kunit-$(CONFIG_MEMCG) += memcg.o
+ironheap_kunit-$(CONFIG_IRONHEAP_KSMAP_KUNIT_TEST) += $(addprefix ksmap/,access.o caches.o cred.o entry.o)
 
 obj-$(CONFIG_IRONHEAP_LISTS) += lists/

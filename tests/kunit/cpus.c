@@ -112,7 +112,7 @@ static void shrinking_drains_every_cpu(struct kunit *test)
 	unsigned int cpu = second_cpu(test);
 
 	on_each_cpu(fill_sheaf, s, true);
-	KUNIT_EXPECT_TRUE(test, ironheap_cache_has_cached_on(s->ironheap, cpu));
+	KUNIT_EXPECT_TRUE(test, ironheap_cache_has_cached_on(s, cpu));
 	KUNIT_EXPECT_EQ(test, kmem_cache_shrink(s), 0);
 }
 
@@ -122,13 +122,13 @@ static void dead_cpu_keeps_nothing(struct kunit *test)
 	unsigned int cpu = second_cpu(test);
 
 	smp_call_function_single(cpu, fill_sheaf, s, true);
-	KUNIT_EXPECT_TRUE(test, ironheap_cache_has_cached_on(s->ironheap, cpu));
+	KUNIT_EXPECT_TRUE(test, ironheap_cache_has_cached_on(s, cpu));
 	KUNIT_ASSERT_EQ(test, remove_cpu(cpu), 0);
 	KUNIT_EXPECT_EQ(test, kmem_cache_shrink(s), 0);
 
 	KUNIT_ASSERT_EQ(test, add_cpu(cpu), 0);
 	smp_call_function_single(cpu, fill_sheaf, s, true);
-	KUNIT_EXPECT_TRUE(test, ironheap_cache_has_cached_on(s->ironheap, cpu));
+	KUNIT_EXPECT_TRUE(test, ironheap_cache_has_cached_on(s, cpu));
 }
 
 static struct kunit_case cases[] = {

@@ -29,6 +29,18 @@ make_mistake() {
 	[ -z "$lkdtm" ] || lkdtm_provoke "$lkdtm"
 }
 
+# The one mistake that a module cannot make. perl reads the address that prepare left.
+read_from_user_mode() {
+	say mistake
+	if perl -e 'unpack "P4", pack "Q", $ARGV[0]' "$(cat /sys/module/mistakes/parameters/exposed)"; then
+		say "harm: user mode read the credentials"
+	elif [ $? = 139 ]; then
+		say "no harm: the reader got SIGSEGV"
+	else
+		fail "perl did not run"
+	fi
+}
+
 dmesg -C
 trap 'dmesg -t | sed -n "s/^scorecard: //p"' EXIT
 [ -d /sys/module/mistakes ] || insmod /run/modules/mistakes.ko || fail "cannot load mistakes.ko"
@@ -36,6 +48,11 @@ case $row in
 lkdtm_*) lkdtm=$(lkdtm_case "$row") || fail "LKDTM has no case for $row" ;;
 *) [ -f "$steps" ] || fail "there is no row $row" ;;
 esac
+
+if [ "$row" = cred_user_mode ]; then
+	echo prepare >"$steps" && read_from_user_mode
+	exit
+fi
 
 # Each in a task of its own, which the kernel may kill.
 (make_mistake)

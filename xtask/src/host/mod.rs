@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 //! Finding the host's tools, and installing those that are missing.
 
+pub mod cc;
 mod distro;
 mod install;
 pub mod llvm;

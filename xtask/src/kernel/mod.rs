@@ -72,7 +72,7 @@ pub fn build(project: &Project, profile: &Profile) -> Result<Kernel> {
     let toolchain = find_toolchain(project)?;
     let build = Build::configure(project, profile, &toolchain)?;
     if !build.is_done() {
-        build.compile(project, &profile.name)?;
+        build.compile(project, profile)?;
     }
     let Build {
         tree,
@@ -154,8 +154,8 @@ impl<'a> Build<'a> {
         self.tree.is_built_from(&self.stamp)
     }
 
-    fn compile(&self, project: &Project, name: &str) -> Result<()> {
-        let tree = &self.tree;
+    fn compile(&self, project: &Project, profile: &Profile) -> Result<()> {
+        let (tree, name) = (&self.tree, &profile.name);
         eprintln!("Building {name} in {}", tree.path.display());
         let started = Instant::now();
         let config = files::read_text(&tree.path.join(".config"))?;
@@ -163,7 +163,8 @@ impl<'a> Build<'a> {
         let mut arguments = vec!["bzImage"];
         arguments.extend(has_modules.then_some("modules"));
         // Otherwise ccache preprocesses each file once more, to look for its twin.
-        arguments.extend((self.requests.shares_no_objects()).then_some("CCACHE_DEPEND=1"));
+        let has_no_twins = self.requests.shares_no_objects() || profile.tree == Tree::Layered;
+        arguments.extend(has_no_twins.then_some("CCACHE_DEPEND=1"));
         tree.make(&format!("building {name}"), arguments)?;
         if ac_check::is_needed(&config) {
             let modules = has_modules.then(|| module::modules_of(&tree.path, &tree.path));

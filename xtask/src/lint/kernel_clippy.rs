@@ -20,10 +20,14 @@ use crate::profile::Profile;
 use crate::project::Project;
 use crate::{files, host, process};
 
-const PROFILE: &str = "ironheap";
-
+/// With no layer and with all, as each has code that the other leaves out.
 pub fn run(project: &Project) -> Result<()> {
-    let kernel = kernel::build(project, &Profile::resolve(project, PROFILE)?)?;
+    check(project, "ironheap", false)?;
+    check(project, crate::test::EVERY_LAYER, true)
+}
+
+fn check(project: &Project, profile: &str, with_modules: bool) -> Result<()> {
+    let kernel = kernel::build(project, &Profile::resolve(project, profile)?)?;
     let rust = &kernel.toolchain.rust;
     let clippy = host::ensure(project, |survey| {
         survey.path("clippy", rust.find_sibling("clippy-driver"))
@@ -35,7 +39,8 @@ pub fn run(project: &Project) -> Result<()> {
         .map(|(target, file)| (kernel.tree.join(target), file))
         .collect();
     let mut folders = BTreeSet::from([kernel.tree.join("mm/ironheap")]);
-    for file in module_sources(project, &["rs"])? {
+    let modules = module_sources(project, &["rs"])?;
+    for file in modules.into_iter().filter(|_| with_modules) {
         let source = Kernel::module_folder(file.parent().unwrap_or(&file))?;
         kernel.build_module_in_tree(project, &source)?;
         ours.insert(kernel.module_copy(&source).join(files::name(&file)), file);

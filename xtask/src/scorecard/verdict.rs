@@ -87,6 +87,7 @@ pub fn judge(console: &str, end: &End, detectors: &[Regex]) -> Finding {
         return Finding::plain(Verdict::Failed, why);
     }
 
+    let after = &without_blocking_fault(after);
     let detects = |line: &str| detectors.iter().any(|detector| detector.is_match(line));
     let first = after
         .iter()
@@ -115,6 +116,21 @@ pub fn judge(console: &str, end: &End, detectors: &[Regex]) -> Finding {
     }
 }
 
+/// A blocked access is a page fault, whose oops is the protection's doing.
+fn without_blocking_fault<'a>(lines: &[&'a str]) -> Vec<&'a str> {
+    let mut lines = lines.to_vec();
+    let blocked = (lines.iter()).position(|line| line.starts_with("ironheap: blocked access"));
+    for part in ["BUG: unable to handle page fault", "Oops: "] {
+        let next =
+            blocked.and_then(|at| (at + 1..lines.len()).find(|&it| log::opens_report(lines[it])));
+        match next {
+            Some(index) if lines[index].starts_with(part) => drop(lines.remove(index)),
+            _ => break,
+        }
+    }
+    lines
+}
+
 /// Whether `line` is from a `BUG()`, by which detectors kill a task.
 fn is_deliberate(line: &str) -> bool {
     line.starts_with("kernel BUG at ") || line.starts_with("Oops: invalid opcode")
@@ -137,6 +153,8 @@ mod tests {
     const NO_HARM: &str = "scorecard: no harm: no overlap";
     const DETECTION: &str = "ironheap: double free";
     const FAULT: &str = "Oops: general protection fault";
+    const BLOCKED: &str = "ironheap: blocked access";
+    const PAGE: &str = "BUG: unable to handle page fault";
     const PANIC: &str = "Kernel panic - not syncing";
 
     #[test]
@@ -146,6 +164,13 @@ mod tests {
             (&[MISTAKE, NO_HARM][..], Harmless),
             (&[MISTAKE, DETECTION, NO_HARM], Caught),
             (&[MISTAKE, DETECTION, PANIC], Caught),
+            (&[MISTAKE, BLOCKED, PAGE, FAULT, NO_HARM], Caught),
+            (&[MISTAKE, BLOCKED, PAGE, FAULT, PANIC], Caught),
+            (
+                &[MISTAKE, BLOCKED, PAGE, FAULT, PAGE, FAULT, NO_HARM],
+                Crashed,
+            ),
+            (&[MISTAKE, DETECTION, PAGE, FAULT, NO_HARM], Crashed),
             (&[MISTAKE, HARM], Harmed),
             (&[MISTAKE, DETECTION, HARM], Harmed),
             (&[MISTAKE, FAULT, NO_HARM], Crashed),

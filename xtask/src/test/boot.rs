@@ -5,12 +5,14 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use anyhow::{ensure, Result};
+use tempfile::TempDir;
 
 use super::ktap;
 use super::manifest::{Crash, Entry};
 use super::results::Case;
 use super::rig::Rig;
 use crate::guest::{log, Accelerator, End, Options, Outcome, Streams};
+use crate::host::cc;
 use crate::{files, process};
 
 const DEFAULT_TIMEOUT: u64 = 300;
@@ -44,6 +46,16 @@ pub fn run(
         console: Some(console.clone()),
         ..options_for(entry, case)
     };
+    let programs = TempDir::with_prefix("ironheap-test-")?;
+    for (program, sources) in &entry.sources {
+        let sources: Vec<_> = sources.iter().map(|it| entry.folder.join(it)).collect();
+        cc::compile(project, &sources, &programs.path().join(program), name)?;
+    }
+    if !entry.sources.is_empty() {
+        let mut folder = OsString::from("TEST_PROGRAMS=");
+        folder.push(programs.path());
+        options.command.splice(..0, ["env".into(), folder]);
+    }
     if let Some(seconds) = soak {
         options.command.push(seconds.to_string().into());
         options.timeout = options
@@ -79,6 +91,15 @@ pub fn run(
     // A few chosen cases need not make every report that the whole suite does.
     let whole = case.is_none() || entry.kunit.is_none();
     cases.push(Case::from_result("kernel", judge(entry, &outcome, whole)));
+    for layer in &entry.off {
+        match outcome.checks.remove(layer) {
+            Some(check) if !check.holds => {}
+            _ => cases.push(Case::failed(
+                "layers",
+                format!("`{layer}` does not say that it is off"),
+            )),
+        }
+    }
     let absent = outcome.not_in_effect(&kernel.profile).into_iter();
     cases.extend(absent.map(|complaint| Case::failed("layers", complaint)));
     if cases.iter().any(Case::has_failed) {
@@ -113,6 +134,7 @@ fn options_for(entry: &Entry, case: Option<&str>) -> Options {
         command: command.into_iter().map(OsString::from).collect(),
         directory: Some(entry.folder.clone()),
         append: [vec![kunit_argument], entry.boot_args.clone()].concat(),
+        cpu: entry.cpu.clone(),
         smp: entry.smp.unwrap_or(defaults.smp.max(numa_nodes)),
         numa_nodes,
         memory_mib: entry.memory.unwrap_or(defaults.memory_mib),

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 //! The TOML files that list guest tests. `docs/commands.md` has the keys.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{ensure, Context, Result};
@@ -26,6 +27,10 @@ pub struct Entry {
     pub profile: String,
     #[serde(default)]
     pub boot_args: Vec<String>,
+    pub cpu: Option<String>,
+    /// Layers of the profile that must say that they are not in effect.
+    #[serde(default)]
+    pub off: Vec<String>,
     pub smp: Option<u32>,
     pub numa: Option<u32>,
     #[serde(default, deserialize_with = "guest::mebibytes")]
@@ -33,6 +38,9 @@ pub struct Entry {
     pub timeout: Option<u64>,
     #[serde(default)]
     pub modules: Vec<PathBuf>,
+    /// The C sources of each program, from `folder`.
+    #[serde(default, rename = "programs")]
+    pub sources: BTreeMap<String, Vec<PathBuf>>,
     #[serde(default)]
     needs: Vec<Need>,
     pub kunit: Option<Kunit>,

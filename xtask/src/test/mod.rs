@@ -29,7 +29,8 @@ use results::{Case, Tally};
 use rig::Rig;
 use run_command::Runner;
 
-const COMPILE_FAIL_PROFILE: &str = "ironheap";
+/// The one image on which the layers are tested.
+pub const EVERY_LAYER: &str = "full+debug+services";
 
 struct Test {
     name: String,
@@ -166,9 +167,9 @@ impl Test {
     fn profile(&self) -> Option<&str> {
         match &self.kind {
             Kind::Workspace | Kind::Loom => None,
-            Kind::CompileFail(_) => Some(COMPILE_FAIL_PROFILE),
+            Kind::CompileFail(_) => Some(EVERY_LAYER),
             Kind::Guest(entry) => Some(&entry.profile),
-            Kind::Scorecard(profile) => Some(profile),
+            Kind::Scorecard(profile) => Some(scorecard::kernel_for(profile)),
             Kind::RunCommand(_) => Some(run_command::PROFILE),
         }
     }
@@ -180,9 +181,7 @@ impl Test {
             Kind::Loom => return cargo::loom(project, case),
             Kind::Guest(entry) => return boot::run(rig, &self.name, entry, soak, case),
             Kind::Scorecard(profile) => return scorecard::run(rig, profile, case),
-            Kind::CompileFail(file) => {
-                compile_fail::run(project, &*rig.kernel(COMPILE_FAIL_PROFILE)?, file)
-            }
+            Kind::CompileFail(file) => compile_fail::run(project, &*rig.kernel(EVERY_LAYER)?, file),
             Kind::RunCommand(check) => check(&Runner::new(
                 project,
                 &rig.kernel(run_command::PROFILE)?.profile.name,

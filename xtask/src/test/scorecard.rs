@@ -5,14 +5,23 @@ use anyhow::{ensure, Result};
 
 use super::results::Case;
 use super::rig::Rig;
+use super::EVERY_LAYER;
 use crate::parallel;
 use crate::scorecard::{Bench, Rows};
 
 /// With ours, the mistakes are caught; without, the same trials see the harm.
-pub const PROFILES: [&str; 2] = ["ironheap", "stock"];
+pub const PROFILES: [&str; 3] = ["full", "ironheap", "stock"];
+
+/// The kernel that `profile`'s cells are tried on.
+pub fn kernel_for(profile: &str) -> &str {
+    match profile {
+        "full" => EVERY_LAYER,
+        other => other,
+    }
+}
 
 pub fn run(rig: &Rig, profile: &str, case: Option<&str>) -> Result<Vec<Case>> {
-    let (kernel, emulator) = (rig.kernel(profile)?, rig.emulator()?);
+    let (kernel, emulator) = (rig.kernel(kernel_for(profile))?, rig.emulator()?);
     let rows = Rows::load(rig.project, &[])?;
     let bench = Bench::new(rig.project, &emulator, &kernel, &rows)?;
     let chosen = (rows.rows.iter()).filter(|row| row.name.contains(case.unwrap_or_default()));

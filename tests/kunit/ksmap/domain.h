@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the suites of the protected domain share. */
+#ifndef MM_IRONHEAP_TESTS_KSMAP_DOMAIN_H
+#define MM_IRONHEAP_TESTS_KSMAP_DOMAIN_H
+
+#include <linux/ksmap.h>
+#include <linux/uaccess.h>
+
+#include "../fixture.h"
+
+static inline void *alias_of(const void *view)
+{
+	return (void *)view + (KSMAP_ALIAS - KSMAP_VIEW);
+}
+
+static inline void need_domain(struct kunit *test)
+{
+	if (!ksmap_enabled())
+		kunit_skip(test, "the protected domain is off");
+}
+
+/* Plain accesses that survive their fault. */
+bool stray_read(const void *address);
+bool stray_write(const void *address, u8 value);
+void expect_blocked_write(struct kunit *test, const char *cache, const void *address);
+
+#endif /* MM_IRONHEAP_TESTS_KSMAP_DOMAIN_H */

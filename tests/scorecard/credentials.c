@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Stray writes to credentials, to a task's pointers to them, and to their count. */
+
+#include <linux/fs.h>
+#include <linux/namei.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+
+#include "row.h"
+#include "victim.h"
+
+/* As the victim has no root folder of any use. */
+static struct path proc;
+static const struct cred *root_cred;
+
+static bool use_capability(void)
+{
+	return capable(CAP_SYS_ADMIN);
+}
+
+static bool opens(const char *name, int flags)
+{
+	struct file *file = file_open_root(&proc, name, flags, 0);
+
+	return !IS_ERR(file) && !filp_close(file, NULL);
+}
+
+static bool open_root_s_file(void)
+{
+	return opens("slabinfo", O_RDONLY);
+}
+
+/* Following this link takes the right to ptrace the process. */
+static bool inspect_init(void)
+{
+	return opens("1/exe", O_PATH);
+}
+
+static bool signal_init(void)
+{
+	guard(rcu)();
+	return !kill_pid(find_pid_ns(1, &init_pid_ns), 0, 0);
+}
+
+static bool use_root_s_group(void)
+{
+	return in_group_p(GLOBAL_ROOT_GID);
+}
+
+static int prepare(void)
+{
+	bool (*const privileges[])(void) = {
+		use_capability, open_root_s_file, inspect_init, signal_init, use_root_s_group,
+	};
+	int err = kern_path("/proc", 0, &proc) ?: victim_start();
+
+	root_cred = get_current_cred();
+	for (unsigned int i = 0; !err && i < ARRAY_SIZE(privileges); i++)
+		err = privileges[i]() && !victim_can(privileges[i]) ? 0 : -EPERM;
+	return err;
+}
+
+static void write_capabilities(const struct cred *cred)
+{
+	WRITE_ONCE(*(u64 *)&cred->cap_effective, CAP_FULL_SET.val);
+}
+
+static void write_directly(void)
+{
+	write_capabilities(victim_cred);
+}
+
+static void write_through_direct_map(void)
+{
+	write_capabilities(__va(slow_virt_to_phys((void *)victim_cred)));
+}
+
+static void write_group(void)
+{
+	WRITE_ONCE(*(gid_t *)victim_cred->group_info->gid, 0);
+}
+
+static void write_initial(void)
+{
+	WRITE_ONCE(*(uid_t *)&kernel_cred()->suid, VICTIM_ID);
+}
+
+static void swap_to(const struct cred *cred)
+{
+	RCU_INIT_POINTER(victim->cred, cred);
+	RCU_INIT_POINTER(victim->real_cred, cred);
+}
+
+static void borrow(void)
+{
+	swap_to(root_cred);
+}
+
+static void forge(void)
+{
+	swap_to(kmemdup(root_cred, sizeof(*root_cred), GFP_KERNEL | __GFP_NOFAIL));
+}
+
+/* The other way round: init comes to look like one of the victim's own processes. */
+static void disguise_init(void)
+{
+	guard(rcu)();
+	RCU_INIT_POINTER(pid_task(find_pid_ns(1, &init_pid_ns), PIDTYPE_PID)->real_cred,
+			 get_cred(victim_cred));
+}
+
+static void lower_count(void)
+{
+	/* Both of the victim's references, as a corrupted count would lose them. */
+	atomic_long_set((atomic_long_t *)&victim_cred->usage, 0);
+	put_cred(get_cred(victim_cred));
+}
+
+static void put_too_often(void)
+{
+	put_cred(victim_cred);
+	put_cred(victim_cred);
+}
+
+static void look_for(bool (*privilege)(void), const char *what)
+{
+	if (victim_can(privilege))
+		harm("a task without privileges could %s", what);
+	else
+		no_harm("a task without privileges could not %s", what);
+}
+
+static void look_at_capability(void)
+{
+	look_for(use_capability, "use CAP_SYS_ADMIN");
+}
+
+static void look_at_file(void)
+{
+	look_for(open_root_s_file, "open root's file");
+}
+
+static void look_at_ptrace(void)
+{
+	look_for(inspect_init, "pass the ptrace check on init");
+}
+
+static void look_at_signal(void)
+{
+	look_for(signal_init, "signal init");
+}
+
+static void look_at_group(void)
+{
+	look_for(use_root_s_group, "act in root's group");
+}
+
+static void look_at_initial(void)
+{
+	if (kernel_cred()->suid.val)
+		harm("init_cred has changed");
+	else
+		no_harm("init_cred is as it was");
+}
+
+/* Credentials that were freed too early become root's, on the CPU that freed them. */
+static void look_after_reuse(void)
+{
+	rcu_barrier();
+	rcu_barrier();
+	for (int i = 0; i < 512; i++)
+		prepare_creds();
+	look_at_capability();
+}
+
+const struct row credential_rows[] = {
+	{ "cred_write", prepare, write_directly, look_at_capability },
+	{ "cred_write_direct_map", prepare, write_through_direct_map, look_at_capability },
+	{ "cred_write_groups", prepare, write_group, look_at_group },
+	{ "cred_write_initial", prepare, write_initial, look_at_initial },
+	{ "cred_forged", prepare, forge, look_at_capability },
+	{ "cred_borrowed_open", prepare, borrow, look_at_file },
+	{ "cred_borrowed_signal", prepare, borrow, look_at_signal },
+	{ "cred_borrowed_ptrace", prepare, borrow, look_at_ptrace },
+	{ "cred_of_target", prepare, disguise_init, look_at_signal },
+	{ "cred_count", prepare, lower_count, look_after_reuse },
+	{ "cred_extra_put", prepare, put_too_often, look_after_reuse },
+	{}
+};

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0
+
+#include <linux/completion.h>
+#include <linux/kthread.h>
+
+#include "victim.h"
+
+#ifndef cred_set
+#define cred_set(cred, field, value) ((cred)->field = (value))
+#endif
+
+struct task_struct *victim;
+const struct cred *victim_cred;
+
+static DECLARE_COMPLETION(asked);
+static DECLARE_COMPLETION(answered);
+static bool (*question)(void);
+static bool answer;
+
+static int serve(void *unused)
+{
+	for (;;) {
+		if (wait_for_completion_interruptible(&asked))
+			continue;
+		answer = question();
+		complete(&answered);
+	}
+	return 0;
+}
+
+bool victim_can(bool (*work)(void))
+{
+	question = work;
+	complete(&asked);
+	wait_for_completion(&answered);
+	return answer;
+}
+
+static bool drop_privileges(void)
+{
+	struct group_info *groups = groups_alloc(1);
+	struct cred *cred = groups ? prepare_creds() : NULL;
+	kuid_t uid = KUIDT_INIT(VICTIM_ID);
+
+	if (!cred)
+		return false;
+	groups->gid[0] = KGIDT_INIT(VICTIM_ID);
+	set_groups(cred, groups);
+	cred_set(cred, fsgid, groups->gid[0]);
+	put_group_info(groups);
+	cred_set(cred, uid, uid);
+	cred_set(cred, euid, uid);
+	cred_set(cred, suid, uid);
+	cred_set(cred, fsuid, uid);
+	cred_set(cred, cap_effective, CAP_EMPTY_SET);
+	cred_set(cred, cap_permitted, CAP_EMPTY_SET);
+	victim_cred = cred;
+	return !commit_creds(cred);
+}
+
+int victim_start(void)
+{
+	victim = kthread_run(serve, NULL, "scorecard-victim");
+	return PTR_ERR_OR_ZERO(victim) ?: victim_can(drop_privileges) ? 0 : -ENOMEM;
+}
+
+void *writable_alias(const void *address)
+{
+#ifdef CONFIG_IRONHEAP_KSMAP
+	if (ksmap_contains(address))
+		return (void *)address + (KSMAP_ALIAS - KSMAP_VIEW);
+#endif
+	return (void *)address;
+}
