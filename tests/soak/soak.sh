@@ -30,7 +30,7 @@ ran() {
 
 stress() {
 	stress-ng --timeout 20 --temp-path $work --fork 1 --dentry 1 --open 1 --open-max 1024 --pipe 1 \
-		--sock 1 --udp 1 --msg 1 --eventfd 1 --mmap 1 --mmap-bytes 8M
+		--sock 1 --udp 1 --msg 1 --eventfd 1 --mmap 1 --mmap-bytes 8M --access 1 --set 1
 }
 
 messages() {
