@@ -11,11 +11,12 @@ const BATCH: usize = if cfg!(loom) { 1 } else { 16 };
 const MOST_MAGAZINES: usize = 2 * BATCH;
 const MOST_CREDITS: usize = 8 * BATCH;
 
-#[repr(align(64))]
+/// It fills a cache line.
 pub(crate) struct Stock<P: Platform> {
     pub(crate) magazines: Pile<P>,
     pub(crate) credits: Word<P>,
     labels_made: Word<P>,
+    _padding: [usize; 4],
 }
 
 impl<P: Platform> Stock<P> {
@@ -24,6 +25,7 @@ impl<P: Platform> Stock<P> {
             magazines: Pile::new(),
             credits: Cell::new(0),
             labels_made: Cell::new(0),
+            _padding: [0; 4],
         }
     }
 
