@@ -139,7 +139,7 @@ impl<P: Platform> Depot<P> {
             Some(page)
         })?;
         let magazine = page.free().pop()?;
-        if page.free().len() == 0 {
+        if page.free().is_empty() {
             self.partly_used.remove(page);
         }
         self.free.subtract(1);

@@ -62,6 +62,9 @@ macro_rules! operation {
         /// For each list that is named, the caller meets the conditions of `Pool::list`.
         #[no_mangle]
         unsafe extern "C" fn $name($($link: &Link,)+ caller: c_ulong) -> bool {
+            /// # Safety
+            ///
+            /// As above.
             #[inline(never)]
             unsafe extern "C" fn fully($($link: &Link,)+ caller: c_ulong) -> bool {
                 // SAFETY: The caller vouches for each list.

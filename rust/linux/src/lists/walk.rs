@@ -32,6 +32,9 @@ macro_rules! step {
         /// The caller meets the conditions of the method of `Pool` that this calls.
         #[no_mangle]
         unsafe extern "C" fn $name($($argument: $type,)+ caller: c_ulong) -> Position {
+            /// # Safety
+            ///
+            /// As above.
             #[inline(never)]
             unsafe extern "C" fn fully($($argument: $type,)+ caller: c_ulong) -> Position {
                 // SAFETY: The caller vouches for it.
