@@ -124,10 +124,7 @@ impl<'a, P: Platform> List<'a, P> {
         let (new, room) = (self.pool.redeem()?, ring.room);
         new.set_label(ring.label(self.pool));
         occupy(new, opening_slot(side), entry);
-        match side {
-            End::Front => ring.link_before(magazine, new),
-            End::Back => ring.link_after(magazine, new),
-        }
+        ring.link_beside(magazine, side, new);
         self.refund(room, 1);
         self.pool.settle(new, room);
         Some(())
@@ -180,7 +177,7 @@ impl<'a, P: Platform> List<'a, P> {
             ring.substitute(magazine, left, right);
             self.pool.recycle(magazine, room);
         } else if split {
-            ring.link_after(left, right);
+            ring.link_beside(left, End::Back, right);
         }
         self.refund(room, usize::from(copy) + usize::from(split));
         if split {

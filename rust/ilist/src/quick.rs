@@ -48,7 +48,7 @@ impl<P: Platform> Pool<P> {
 }
 
 impl<'a, P: Platform> List<'a, P> {
-    /// [`List::push`], into a free slot or an empty list.
+    /// [`List::push`], unless it shifts entries or gives a list its second magazine.
     #[inline(always)]
     pub fn quick_push(&self, entry: &Link, end: End) -> Option<()> {
         // Each arm gets a copy in which the room is a constant.
@@ -64,9 +64,7 @@ impl<'a, P: Platform> List<'a, P> {
     fn push_with(&self, room: Room, entry: &Link, end: End) -> Option<()> {
         let (word, pin) = (self.head.word(), P::pin());
         if word == self.head.tagged(Room::None) {
-            let stock = self.pool.stock(&pin);
-            require(!stock.magazines.is_empty() && stock.try_deposit(room.credits()))?;
-            let only = stock.magazines.pop()?;
+            let only = self.magazine_for(room, &pin)?;
             occupy(only, opening_slot(end), entry);
             Ring::start(self.head, only, room);
             return Some(());
@@ -78,14 +76,35 @@ impl<'a, P: Platform> List<'a, P> {
             End::Front => (first, first.used().start().wrapping_sub(1)),
             End::Back => (last, last.used().end()),
         };
-        require(index < SLOTS)?;
+        if index >= SLOTS {
+            require(first != last && magazine.used() == Slots::up_to(SLOTS))?;
+            let new = self.magazine_for(room, &pin)?;
+            new.set_label(magazine.label());
+            occupy(new, opening_slot(end), entry);
+            let head = self.head;
+            Ring {
+                head,
+                first,
+                last,
+                room,
+            }
+            .link_beside(magazine, end, new);
+            return Some(());
+        }
         require(room == Room::Kept || self.pool.stock(&pin).try_deposit(room.credits()))?;
         occupy(magazine, index, entry);
         Some(())
     }
 
-    /// [`List::remove`], from the first or last magazine, unless that leaves an empty one among
-    /// others.
+    /// Exchanges all of an entry's room for a magazine at hand.
+    #[inline(always)]
+    fn magazine_for(&self, room: Room, pin: &P::Pin) -> Option<Magazine<P>> {
+        let stock = self.pool.stock(pin);
+        require(!stock.magazines.is_empty() && stock.try_deposit(room.credits()))?;
+        stock.magazines.pop()
+    }
+
+    /// [`List::remove`], from the first or last magazine.
     #[inline(always)]
     pub fn quick_remove(&self, entry: &Link) -> Option<()> {
         let pin = P::pin();
@@ -120,13 +139,14 @@ impl<'a, P: Platform> List<'a, P> {
             return Some(());
         }
         let stock = self.pool.stock(pin);
-        require(first == last && room != Room::Rcu && stock.has_space())?;
+        require(room != Room::Rcu && stock.has_space())?;
         require(room == Room::Once || stock.withdraw(1))?;
-        first.set_entry(place.index, 0);
-        first.set_prev_and_used(first, Slots::NONE);
+        let magazine = place.magazine;
+        ring.unlink(magazine);
+        magazine.set_entry(place.index, 0);
+        magazine.set_prev_and_used(magazine, Slots::NONE);
         entry.set_idle(room.after_deletion());
-        self.head.init();
-        stock.magazines.push(first);
+        stock.magazines.push(magazine);
         Some(())
     }
 

@@ -6,7 +6,7 @@
 //! last.
 
 use crate::magazine::Magazine;
-use crate::{Link, Platform, Pool, Room};
+use crate::{End, Link, Platform, Pool, Room};
 
 /// The magazines of a list that is not empty, as they were when its head was checked. A change to
 /// the chain consumes it.
@@ -43,16 +43,25 @@ impl<'a, P: Platform> Ring<'a, P> {
         self.first.label()
     }
 
-    /// Puts `new`, which is labelled, after `magazine`.
-    pub(crate) fn link_after(self, magazine: Magazine<P>, new: Magazine<P>) {
+    /// Puts `new`, which is labelled, next to `magazine`, on its side towards `side`.
+    #[inline(always)]
+    pub(crate) fn link_beside(self, magazine: Magazine<P>, side: End, new: Magazine<P>) {
+        match side {
+            End::Front => self.link_before(magazine, new),
+            End::Back => self.link_after(magazine, new),
+        }
+    }
+
+    #[inline(always)]
+    fn link_after(self, magazine: Magazine<P>, new: Magazine<P>) {
         new.set_prev(magazine);
         new.set_next_word(magazine.next_word());
         magazine.next().unwrap_or(self.first).set_prev(new);
         magazine.set_next_word(new.address());
     }
 
-    /// Puts `new`, which is labelled, before `magazine`.
-    pub(crate) fn link_before(self, magazine: Magazine<P>, new: Magazine<P>) {
+    #[inline(always)]
+    fn link_before(self, magazine: Magazine<P>, new: Magazine<P>) {
         new.set_prev(magazine.prev());
         new.set_next_word(magazine.address());
         magazine.set_prev(new);
@@ -82,6 +91,7 @@ impl<'a, P: Platform> Ring<'a, P> {
         }
     }
 
+    #[inline(always)]
     fn lead_to(&self, magazine: Magazine<P>, at_front: bool) {
         match at_front {
             true => self.head.set_word(magazine.address()),
