@@ -186,3 +186,11 @@ fn two_magazines_merge() {
 fn the_first_magazine_empties() {
     race(0..16, &[0, 2, 4, 6, 8], 1, |world| world.remove(10))
 }
+
+#[test]
+fn free_slots_fill() {
+    race(0..6, &[2], 0, |world| {
+        world.insert(1);
+        world.push(6, End::Back);
+    })
+}
