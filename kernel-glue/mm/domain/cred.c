@@ -62,15 +62,23 @@ static __always_inline bool is_own(const struct cred *cred)
 /* Static credentials, which alone lie outside the domain, are never freed. */
 bool ksmap_cred_get(const struct cred *cred, int nr, enum ksmap_get how)
 {
-	return !ksmap_contains(cred) ||
-	       ironheap_cred_get(cred, nr, how != KSMAP_GET_PRIVATE, how == KSMAP_GET_UNLESS_DEAD,
-				 is_own(cred), _RET_IP_);
+	bool shared = how != KSMAP_GET_PRIVATE;
+
+	if (!ksmap_contains(cred))
+		return true;
+	if (is_own(cred))
+		return ironheap_own_cred_get(cred, nr, shared, _RET_IP_);
+	return ironheap_cred_get(cred, nr, shared, how == KSMAP_GET_UNLESS_DEAD, _RET_IP_);
 }
 EXPORT_SYMBOL(ksmap_cred_get);
 
 bool ksmap_cred_put(const struct cred *cred, int nr)
 {
-	return ksmap_contains(cred) && ironheap_cred_put(cred, nr, is_own(cred), _RET_IP_);
+	if (!ksmap_contains(cred))
+		return false;
+	if (is_own(cred))
+		return ironheap_own_cred_put(cred, nr, _RET_IP_);
+	return ironheap_cred_put(cred, nr, _RET_IP_);
 }
 EXPORT_SYMBOL(ksmap_cred_put);
 

@@ -12,7 +12,7 @@
 static_assert(sizeof(struct pt_regs) == 21 * sizeof(long));
 static_assert(offsetof(struct pt_regs, orig_ax) == 15 * sizeof(long));
 static_assert(offsetof(struct pt_regs, flags) == 18 * sizeof(long));
-static_assert((EX_TYPE_ZERO_REG | EX_DATA_REG(7)) == 0x711);
+static_assert(EX_TYPE_DEFAULT == 1);
 
 #define RETURN_WORDS 5
 

@@ -32,9 +32,11 @@ bool ironheap_cred_start(struct cred *cred, const struct cred *from, unsigned lo
 bool ironheap_cred_write(struct cred *cred, size_t offset, const void *value, size_t bytes,
 			 unsigned long caller);
 bool ironheap_cred_get(const struct cred *cred, u32 references, bool shared, bool may_be_dead,
-		       bool is_own, unsigned long caller);
-bool ironheap_cred_put(const struct cred *cred, u32 references, bool is_own,
 		       unsigned long caller);
+bool ironheap_cred_put(const struct cred *cred, u32 references, unsigned long caller);
+bool ironheap_own_cred_get(const struct cred *cred, u32 references, bool shared,
+			   unsigned long caller);
+bool ironheap_own_cred_put(const struct cred *cred, u32 references, unsigned long caller);
 void ironheap_cred_retire(struct cred *cred);
 void ironheap_cred_free(struct cred *cred, unsigned long caller);
 

@@ -15,8 +15,8 @@ use core::ptr::NonNull;
 ///
 /// # Safety
 ///
-/// Each method has the effect of [`PlainStore`]'s, as seen at the address that it is given. That
-/// address may also be outside the store, such as on the stack.
+/// Each method has the effect of [`PlainStore`]'s, as seen at the address that it is given, which
+/// is in the store. A cell may be made anywhere, but is moved there before it is written.
 pub unsafe trait Store: 'static {
     /// Writes `cell`.
     fn store<W: Word>(cell: &W::Atomic, value: W, order: Ordering);

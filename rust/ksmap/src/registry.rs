@@ -31,15 +31,16 @@ impl<S: Store, const N: usize> Default for Registry<S, N> {
 
 impl<S: Store, const N: usize> Registry<S, N> {
     /// What `handle` stands for.
-    #[inline(always)]
     pub fn find(&self, handle: Address) -> Option<Address> {
+        Some(Address(self.search(handle)?.state.get()))
+    }
+
+    /// [`Registry::find`] for the many handles that are in the first place where they could be.
+    #[inline(always)]
+    pub fn find_at_once(&self, handle: Address) -> Option<Address> {
         let first = &self.0[Self::hash(handle)];
-        let entry = if first.handle.acquire() == handle.0 && handle.0 > BEING_ADDED {
-            first
-        } else {
-            self.search(handle)?
-        };
-        Some(Address(entry.state.get()))
+        (first.handle.acquire() == handle.0 && handle.0 > BEING_ADDED)
+            .then(|| Address(first.state.get()))
     }
 
     /// Fails if there is no room, or `handle` is there already. No two add one handle at once.
@@ -65,7 +66,6 @@ impl<S: Store, const N: usize> Registry<S, N> {
         }
     }
 
-    #[inline(never)]
     fn search(&self, handle: Address) -> Option<&Entry<S>> {
         self.probe(handle)
             .take_while(|entry| entry.handle.get() != UNUSED)

@@ -19,13 +19,13 @@ mod tasks;
 pub(crate) use boot::{all_guarded, guarded_heap, is_protected_at, protected_heap};
 pub(crate) use caches::{create, forget, resolve, Resolved};
 #[cfg(CONFIG_IRONHEAP_LISTS)]
-pub(crate) use {gate::Gate, platform::DomainLock, platform::Guarded};
+pub(crate) use {gate::Anywhere, platform::Guarded};
 
 use crate::glue;
 use ironheap_base::Address;
 
 const VIEW: Address = Address(glue::IRONHEAP_VIEW as usize);
-const ZONE_SHIFT: u32 = glue::IRONHEAP_ZONE_SHIFT as u32;
+const ZONE_SHIFT: u32 = glue::IRONHEAP_ZONE_SHIFT;
 
 /// From an address in the view to the same byte in the alias.
 const TO_ALIAS: usize = 2 << ZONE_SHIFT;

@@ -10,13 +10,13 @@ use ironheap_base::{Address, Block, Effort, Frame, PageSource, Placement, Purpos
 
 /// The way to write these pages, wherever they are.
 #[cfg(CONFIG_IRONHEAP_KSMAP)]
-pub(crate) type MetaStore = ksmap::Gate;
+pub(crate) type MetaStore = ksmap::Anywhere;
 #[cfg(not(CONFIG_IRONHEAP_KSMAP))]
 pub(crate) type MetaStore = ironheap_base::PlainStore;
 
 /// A lock that can lie in them.
 #[cfg(CONFIG_IRONHEAP_KSMAP)]
-pub(crate) type MetaLock = ksmap::DomainLock;
+pub(crate) type MetaLock = ironheap_ksmap::SpinLock<MetaStore, Linux>;
 #[cfg(not(CONFIG_IRONHEAP_KSMAP))]
 pub(crate) type MetaLock = crate::lock::Lock;
 

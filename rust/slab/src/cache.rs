@@ -4,7 +4,7 @@
 
 use crate::arena::Arena;
 use crate::geometry::Geometry;
-use crate::meta::{Link, Meta, MetaSlice};
+use crate::meta::{Link, Meta, MetaSlice, Pointer};
 use crate::node::NodeSlabs;
 use crate::platform::{Cell, Locked, Platform};
 use crate::sheaf::{OpenSheaf, Sheaf};
@@ -125,7 +125,7 @@ impl<P: Platform> Cache<P> {
         // SAFETY: `place` has room for the cache and both arrays, which are all made of words.
         unsafe {
             let arrays = NonNull::new_unchecked(place.as_ptr().add(size_of::<Self>()));
-            let sheaves = MetaSlice::new::<P>(arrays, P::possible(), |_| Link::empty());
+            let sheaves = MetaSlice::new::<P>(arrays, P::possible(), |_| Pointer::empty());
             let cache = Self {
                 nodes: MetaSlice::new::<P>(sheaves.end(), P::nodes(), new_node),
                 sheaves,
@@ -228,7 +228,7 @@ impl<P: Platform> Cache<P> {
     }
 
     pub(crate) fn all_sheaves(&self) -> impl Iterator<Item = Meta<Sheaf<P>>> + '_ {
-        self.sheaves.iter().filter_map(Link::acquire)
+        self.sheaves.iter().filter_map(Pointer::acquire)
     }
 
     pub(crate) fn sheaf_of(&self, cpu: usize) -> Option<Meta<Sheaf<P>>> {

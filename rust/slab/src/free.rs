@@ -6,7 +6,7 @@ use crate::cache::Cache;
 use crate::heap::Heap;
 use crate::inspect::Object;
 use crate::meta::Meta;
-use crate::node::SlabList;
+use crate::node::Unwanted;
 use crate::platform::{Freed, Platform};
 use crate::sheaf::OpenSheaf;
 use crate::slab::{Route, Slab, Slot, SlotView};
@@ -134,7 +134,7 @@ impl<P: Platform> Heap<P> {
             drop(pin);
             return self.retire(slab);
         }
-        let unwanted = SlabList::new();
+        let unwanted = Unwanted::new();
         'placed: {
             let wants_sheaf = !route.has(Route::RESERVES);
             if let Some(mut sheaf) = wants_sheaf
@@ -188,7 +188,7 @@ impl<P: Platform> Heap<P> {
     }
 
     fn drain_sheaf(&self, cache: &Cache<P>, mut sheaf: OpenSheaf<'_, P>) {
-        let unwanted = SlabList::new();
+        let unwanted = Unwanted::new();
         return_to_slabs(cache, sheaf.local().remove_newest(usize::MAX), &unwanted);
         return_to_slabs(cache, sheaf.remote().remove_newest(usize::MAX), &unwanted);
         drop(sheaf);
@@ -197,7 +197,7 @@ impl<P: Platform> Heap<P> {
 
     /// Gives up the cache's empty slabs, and says how many slabs it has left.
     pub fn shrink(&self, cache: &Cache<P>) -> usize {
-        let unwanted = SlabList::new();
+        let unwanted = Unwanted::new();
         let mut left = 0;
         for node in cache.all_nodes().iter().map(|node| node.lock()) {
             node.give_up_empty(&unwanted);
@@ -217,7 +217,7 @@ impl<P: Platform> Heap<P> {
                 .then(|| view.claim(MapEntry::dead(view.index as u16)))
                 .flatten()
             {
-                let unwanted = SlabList::new();
+                let unwanted = Unwanted::new();
                 return_to_slabs(&view.slab.cache, iter::once(slot), &unwanted);
                 self.retire_all(&unwanted);
                 revived += 1;
@@ -232,7 +232,7 @@ impl<P: Platform> Heap<P> {
 fn return_to_slabs<P: Platform>(
     cache: &Cache<P>,
     slots: impl Iterator<Item = Slot<P>>,
-    unwanted: &SlabList<P>,
+    unwanted: &Unwanted<P>,
 ) {
     let mut slots = slots.map(|slot| (slot.slab(), slot));
     let mut next = slots.next();

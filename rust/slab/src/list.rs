@@ -2,8 +2,10 @@
 
 //! Lists that run through metadata.
 
-use crate::meta::{Link, Meta};
+use crate::meta::{Link, Meta, Pointer};
 use crate::platform::Platform;
+use core::marker::PhantomData;
+use ironheap_base::Store;
 
 /// A member's place in a list.
 pub(crate) struct Links<T, P: Platform> {
@@ -14,8 +16,8 @@ pub(crate) struct Links<T, P: Platform> {
 impl<T, P: Platform> Links<T, P> {
     pub(crate) fn new() -> Self {
         Self {
-            next: Link::empty(),
-            previous: Link::empty(),
+            next: Pointer::empty(),
+            previous: Pointer::empty(),
         }
     }
 }
@@ -26,15 +28,19 @@ pub(crate) trait Linked<P: Platform>: Sized {
 }
 
 /// A ring, so that one word reaches both of its ends. Its owner keeps others out.
-pub(crate) struct List<T, P: Platform> {
-    first: Link<T, P>,
+///
+/// `S` is the store that this word is in, which for a list on the stack is not the platform's.
+pub(crate) struct List<T, P: Platform, S = <P as Platform>::Store> {
+    first: Pointer<T, S>,
+    members: PhantomData<fn() -> P>,
 }
 
-impl<T: Linked<P>, P: Platform> List<T, P> {
+impl<T: Linked<P>, P: Platform, S: Store> List<T, P, S> {
     #[inline]
     pub(crate) fn new() -> Self {
         Self {
-            first: Link::empty(),
+            first: Pointer::empty(),
+            members: PhantomData,
         }
     }
 
@@ -92,7 +98,7 @@ impl<T: Linked<P>, P: Platform> List<T, P> {
     }
 
     /// Exchanges the members of two lists.
-    pub(crate) fn swap(&self, other: &Self) {
+    pub(crate) fn swap(&self, other: &List<T, P, impl Store>) {
         let first = self.first();
         self.first.set(other.first());
         other.first.set(first);

@@ -2,11 +2,11 @@
 
 //! Pointers into the metadata store.
 
-use crate::platform::{Cell, Platform};
+use crate::platform::Platform;
 use core::mem::size_of;
 use core::ops::Deref;
 use core::ptr::{self, NonNull};
-use ironheap_base::Store;
+use ironheap_base::{Cell, Store};
 
 /// A pointer to a value in the store. Unlike a reference, it reaches the bytes around the value.
 ///
@@ -137,12 +137,15 @@ impl<T> Deref for MetaSlice<T> {
 
 /// A cell that holds an optional [`Meta`].
 #[repr(transparent)]
-pub(crate) struct Link<T, P: Platform>(Cell<*mut T, P>);
+pub(crate) struct Pointer<T, S>(Cell<*mut T, S>);
 
-impl<T, P: Platform> Link<T, P> {
+/// One that is itself metadata.
+pub(crate) type Link<T, P> = Pointer<T, <P as Platform>::Store>;
+
+impl<T, S: Store> Pointer<T, S> {
     #[inline(always)]
     pub(crate) fn empty() -> Self {
-        Self(Cell::<_, P>::new(ptr::null_mut()))
+        Self(Cell::new(ptr::null_mut()))
     }
 
     /// Reads a link that a lock guards, or that only this CPU writes.

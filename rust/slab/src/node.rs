@@ -6,8 +6,12 @@ use crate::list::List;
 use crate::meta::Meta;
 use crate::platform::{Cell, Platform};
 use crate::slab::{Route, Slab, Slot};
+use ironheap_base::PlainStore;
 
 pub(crate) type SlabList<P> = List<Slab<P>, P>;
+
+/// Slabs on their way out, on the stack of whoever will retire them.
+pub(crate) type Unwanted<P> = List<Slab<P>, P, PlainStore>;
 
 /// What a node's lock guards. A full slab is on no list; the frame table finds it.
 pub(crate) struct NodeSlabs<P: Platform> {
@@ -68,7 +72,7 @@ impl<P: Platform> NodeSlabs<P> {
     /// Frees a slot of `slab`, which is on this node, and moves the slab to `unwanted` if it is
     /// then empty and not worth keeping. [`NodeSlabs::count_freed`] must follow.
     #[inline(always)]
-    pub(crate) fn put(&self, slab: Meta<Slab<P>>, slot: Slot<P>, unwanted: &SlabList<P>) {
+    pub(crate) fn put(&self, slab: Meta<Slab<P>>, slot: Slot<P>, unwanted: &Unwanted<P>) {
         if slab.is_full() {
             self.list_for(&slab).push_back(slab);
         }
@@ -87,7 +91,7 @@ impl<P: Platform> NodeSlabs<P> {
     }
 
     /// Moves every empty slab to `unwanted`.
-    pub(crate) fn give_up_empty(&self, unwanted: &SlabList<P>) {
+    pub(crate) fn give_up_empty(&self, unwanted: &Unwanted<P>) {
         while let Some(slab) = self.pop_empty() {
             self.give_up(slab, unwanted);
         }
@@ -135,7 +139,7 @@ impl<P: Platform> NodeSlabs<P> {
     }
 
     #[inline(never)]
-    fn emptied(&self, slab: Meta<Slab<P>>, unwanted: &SlabList<P>) {
+    fn emptied(&self, slab: Meta<Slab<P>>, unwanted: &Unwanted<P>) {
         self.list_for(&slab).remove(slab);
         if slab.route().has(Route::RESERVES) || self.empty_count.get() >= self.empty_kept {
             return self.give_up(slab, unwanted);
@@ -144,7 +148,7 @@ impl<P: Platform> NodeSlabs<P> {
         self.empty_count.set(self.empty_count.get() + 1);
     }
 
-    fn give_up(&self, slab: Meta<Slab<P>>, unwanted: &SlabList<P>) {
+    fn give_up(&self, slab: Meta<Slab<P>>, unwanted: &Unwanted<P>) {
         let slots = usize::from(slab.objects);
         self.slabs.set(self.slabs.get() - 1);
         self.slots.set(self.slots.get() - slots);

@@ -8,7 +8,7 @@
 
 use crate::heap::Heap;
 use crate::meta::Meta;
-use crate::node::SlabList;
+use crate::node::{SlabList, Unwanted};
 use crate::platform::{Locked, Platform};
 use crate::slab::Slab;
 
@@ -33,7 +33,7 @@ impl<P: Platform> Retired<P> {
 
 impl<P: Platform> Heap<P> {
     #[inline(always)]
-    pub(crate) fn retire_all(&self, slabs: &SlabList<P>) {
+    pub(crate) fn retire_all(&self, slabs: &Unwanted<P>) {
         while let Some(slab) = slabs.pop_front() {
             self.retire(slab);
         }
@@ -65,7 +65,7 @@ impl<P: Platform> Heap<P> {
     ///
     /// It is called once for each `start_grace_period`, after that grace period has ended.
     pub unsafe fn grace_period_ended(&self) {
-        let aged = SlabList::new();
+        let aged = Unwanted::<P>::new();
         let batches = self.retired.0.lock();
         aged.swap(&batches.ageing);
         batches.ageing.swap(&batches.waiting);

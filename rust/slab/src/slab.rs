@@ -4,7 +4,7 @@
 
 use crate::cache::Cache;
 use crate::list::{Linked, Links};
-use crate::meta::{Link, Meta};
+use crate::meta::{Link, Meta, Pointer};
 use crate::platform::{Cell, Platform};
 use crate::state::MapEntry;
 use core::mem::size_of;
@@ -102,7 +102,7 @@ impl<P: Platform> Slab<P> {
         };
         let descriptor = Self {
             links: Links::new(),
-            extension: Link::empty(),
+            extension: Pointer::empty(),
             frame: block.frame,
             base: block.base,
             cache,

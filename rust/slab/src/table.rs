@@ -6,7 +6,7 @@
 //! that are made when first needed and never freed. Reading takes no lock.
 
 use crate::arena::Arena;
-use crate::meta::{Link, Meta, MetaSlice};
+use crate::meta::{Link, Meta, MetaSlice, Pointer};
 use crate::platform::Platform;
 use crate::slab::Slab;
 use core::mem::size_of;
@@ -39,7 +39,8 @@ impl<P: Platform> FrameTable<P> {
     /// `place` is metadata of [`FrameTable::metadata_bytes`] that the caller gives up for good.
     pub(crate) unsafe fn new(place: NonNull<u8>, frames: usize) -> Self {
         // SAFETY: The caller vouches for `place`.
-        let root = unsafe { MetaSlice::new::<P>(place, Self::root_len(frames), |_| Link::empty()) };
+        let root =
+            unsafe { MetaSlice::new::<P>(place, Self::root_len(frames), |_| Pointer::empty()) };
         Self { root }
     }
 

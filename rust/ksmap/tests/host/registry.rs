@@ -29,6 +29,7 @@ proptest! {
             }
             for handle in (0..32).map(Address) {
                 prop_assert_eq!(registry.find(handle), model.get(&handle).copied());
+                prop_assert!([None, registry.find(handle)].contains(&registry.find_at_once(handle)));
             }
         }
     }

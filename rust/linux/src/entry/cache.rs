@@ -15,6 +15,22 @@ use kernel::error::code::{EINVAL, ENOMEM};
 /// Enough to find the leak by, without flooding the log.
 const LEFTOVERS_LOGGED: usize = 8;
 
+/// Makes the cache in the heap that is for it, and returns its address.
+#[cfg_attr(not(CONFIG_IRONHEAP_KSMAP), allow(unused_variables))]
+fn create(
+    asked: &ironheap_cache_spec,
+    spec: CacheSpec<Owner>,
+    gfp: gfp_t,
+) -> Result<Address, CreateError> {
+    #[cfg(CONFIG_IRONHEAP_KSMAP)]
+    if let Some(created) = crate::ksmap::create(asked, &spec, gfp) {
+        return created;
+    }
+    Ok(Address(
+        heap().create_cache(spec, gfp)?.into_raw().as_ptr() as usize
+    ))
+}
+
 /// Returns zero or a negative error number.
 ///
 /// # Safety
@@ -47,16 +63,7 @@ unsafe extern "C" fn ironheap_cache_create(
         },
         owner,
     };
-    #[cfg(CONFIG_IRONHEAP_KSMAP)]
-    let gated = crate::ksmap::create(asked, &spec, gfp);
-    #[cfg(not(CONFIG_IRONHEAP_KSMAP))]
-    let gated = None;
-    let plain = |spec| {
-        Ok(Address(
-            heap().create_cache(spec, gfp)?.into_raw().as_ptr() as usize
-        ))
-    };
-    match gated.map_or_else(|| plain(spec), core::convert::identity) {
+    match create(asked, spec, gfp) {
         Ok(created) => {
             *cache = created;
             0

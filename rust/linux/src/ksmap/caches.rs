@@ -17,10 +17,11 @@ use crate::platform::{Cache, Linux, Owner};
 use crate::report::{report, report_at};
 use core::ffi::{c_int, c_ulong};
 use core::ptr::NonNull;
-use ironheap_base::{Address, Cpus, Mistake, Node, Violation};
+use ironheap_base::{Address, Cpus, Mistake, Violation};
 use ironheap_slab::{CacheSpec, CreateError, Heap, SlotState};
 
-pub(super) type ProtectedCache = ironheap_slab::Cache<Protected>;
+type GatedCache<const OBJECTS: bool> = ironheap_slab::Cache<Gated<OBJECTS>>;
+pub(super) type ProtectedCache = GatedCache<true>;
 
 const NULL: Address = Address(0);
 
@@ -35,16 +36,21 @@ pub(crate) enum Resolved {
 
 impl<const OBJECTS: bool, const N: usize> Registered<Heap<Gated<OBJECTS>>, N> {
     #[inline(always)]
-    fn find(&self, owner: Owner) -> Option<&'static ironheap_slab::Cache<Gated<OBJECTS>>> {
-        let cache = self.caches.find(owner.address())?;
+    fn cache_at(place: Address) -> &'static GatedCache<OBJECTS> {
         // SAFETY: Only this heap's caches are entered, and each is removed when it is destroyed.
-        Some(unsafe { &*(cache.0 as *const _) })
+        unsafe { &*(place.0 as *const _) }
+    }
+
+    #[inline(always)]
+    fn find_at_once(&self, owner: Owner) -> Option<&'static GatedCache<OBJECTS>> {
+        (self.caches.find_at_once(owner.address())).map(Self::cache_at)
     }
 
     /// There is nothing to go on with if `owner` is no cache.
-    #[inline(always)]
-    fn expect(&self, owner: Owner) -> &'static ironheap_slab::Cache<Gated<OBJECTS>> {
-        self.find(owner).unwrap_or_else(|| forged(owner))
+    #[inline(never)]
+    fn expect(&self, owner: Owner) -> &'static GatedCache<OBJECTS> {
+        let search = || self.caches.find(owner.address()).map(Self::cache_at);
+        (self.find_at_once(owner).or_else(search)).unwrap_or_else(|| forged(owner))
     }
 
     fn create(&self, spec: CacheSpec<GatedOwner>, gfp: gfp_t) -> Result<Address, CreateError> {
@@ -237,23 +243,20 @@ unsafe extern "C" fn ironheap_protected_extend(
     unsafe { protected_heap().extend_slab(object, words, gfp) }
 }
 
-// The fast paths under `ironheap.ksmap=all`, which C picks by a static key.
+// The fast paths under `ironheap.ksmap=all`, which C picks by a static key. Each leaves for its
+// slow path by a tail call, and so saves few registers.
 
 #[no_mangle]
 extern "C" fn ironheap_guarded_alloc(owner: Owner, gfp: gfp_t, node: c_int) -> Address {
-    let cache = GUARDED.get().expect(owner);
-    let cached = cache.alloc_cached((node >= 0).then_some(Node(node as u16)));
-    cached.unwrap_or_else(|| guarded_alloc_slowly(cache, gfp, node))
+    let cache = GUARDED.get().find_at_once(owner).filter(|_| node < 0);
+    let cached = cache.and_then(|cache| cache.alloc_cached(None));
+    cached.unwrap_or_else(|| guarded_alloc_slowly(owner, gfp, node))
 }
 
 #[inline(never)]
-extern "C" fn guarded_alloc_slowly(
-    cache: &ironheap_slab::Cache<Guarded>,
-    gfp: gfp_t,
-    node: c_int,
-) -> Address {
-    let heap = guarded_heap();
-    (heap.alloc(cache, usable_node(node), gfp)).unwrap_or(NULL)
+extern "C" fn guarded_alloc_slowly(owner: Owner, gfp: gfp_t, node: c_int) -> Address {
+    let cache = GUARDED.get().expect(owner);
+    (guarded_heap().alloc(cache, usable_node(node), gfp)).unwrap_or(NULL)
 }
 
 #[no_mangle]
@@ -263,8 +266,20 @@ extern "C" fn ironheap_guarded_free(object: Address, caller: c_ulong) {
 
 #[no_mangle]
 extern "C" fn ironheap_guarded_free_to(owner: Owner, object: Address, caller: c_ulong) {
-    let guarded = GUARDED.get();
-    free(&guarded.heap, object, Some(guarded.expect(owner)), caller)
+    match GUARDED.get().find_at_once(owner) {
+        Some(cache) => free(guarded_heap(), object, Some(cache), caller),
+        None => guarded_free_slowly(owner, object, caller),
+    }
+}
+
+#[inline(never)]
+extern "C" fn guarded_free_slowly(owner: Owner, object: Address, caller: c_ulong) {
+    free(
+        guarded_heap(),
+        object,
+        Some(GUARDED.get().expect(owner)),
+        caller,
+    )
 }
 
 /// Reports a fault, or a user copy, at `address`, whose place in the view is `view`.

@@ -37,32 +37,12 @@ pub(super) fn owns(cache: &ProtectedCache) -> bool {
 }
 
 /// Runs `work` on the count of `cred`, if that is a live object of the credentials' cache.
-#[inline(never)]
+#[inline]
 pub(super) fn with_count<R>(cred: Address, work: impl FnOnce(&Count<Gate>) -> R) -> Option<R> {
     in_live_object(&LAYOUT.get().cache, cred, 0, |start, _| {
         // SAFETY: Each object of the cache begins with a count.
         (start == cred).then(|| work(unsafe { &*(cred.0 as *const _) }))
     })?
-}
-
-/// [`with_count`], which is not needed for what the current task's record says `is_own`.
-///
-/// # Safety
-///
-/// `is_own` is true only if that is so.
-#[inline(always)]
-unsafe fn count<R>(
-    cred: Address,
-    is_own: bool,
-    work: impl FnOnce(&Count<Gate>) -> Result<R, Miscount>,
-) -> Result<R, Mistake> {
-    let result = if is_own {
-        // SAFETY: Bound credentials are live.
-        work(unsafe { &*(cred.0 as *const _) })
-    } else {
-        with_count(cred, work).ok_or(NOT_LIVE)?
-    };
-    result.map_err(|Miscount| Mistake::BadCount)
 }
 
 /// # Safety
@@ -76,55 +56,75 @@ unsafe extern "C" fn ironheap_cred_adopt(jar: Owner, tail: usize) {
     unsafe { LAYOUT.set(Layout { cache, tail }) }
 }
 
+/// With `shared`, other tasks may read the credentials under RCU from now on.
+#[inline(always)]
+fn get(count: &Count<Gate>, references: u32, shared: bool) -> Result<(), Miscount> {
+    count.get(references)?;
+    let tail = Address(ptr::from_ref(count) as usize).plus(LAYOUT.get().tail);
+    // SAFETY: The credentials are live and have a reference, so the tail is this flag.
+    let skips_rcu: &Cell<u32, Gate> = unsafe { &*(tail.0 as *const _) };
+    if skips_rcu.get() != 0 && shared {
+        skips_rcu.set(0);
+    }
+    Ok(())
+}
+
 /// Says whether it took the references.
-///
-/// # Safety
-///
-/// As for [`count`].
 #[no_mangle]
-unsafe extern "C" fn ironheap_cred_get(
+extern "C" fn ironheap_cred_get(
     cred: Address,
     references: u32,
     shared: bool,
     may_be_dead: bool,
-    is_own: bool,
     caller: c_ulong,
 ) -> bool {
-    let get = |count: &Count<Gate>| {
-        count.get(references)?;
-        // SAFETY: The credentials are live and have a reference, so the tail is this flag.
-        let skips_rcu: &Cell<u32, Gate> = unsafe { &*(cred.plus(LAYOUT.get().tail).0 as *const _) };
-        if shared && skips_rcu.get() != 0 {
-            skips_rcu.set(0);
-        }
-        Ok(())
-    };
-    // SAFETY: The caller vouches for it.
-    match unsafe { count(cred, is_own, get) } {
-        Ok(()) => return true,
-        Err(Mistake::BadCount) if may_be_dead => {}
-        Err(mistake) => report_at(mistake, cred, caller),
+    match with_count(cred, |count| get(count, references, shared)) {
+        Some(Ok(())) => return true,
+        Some(Err(Miscount)) if may_be_dead => {}
+        Some(Err(Miscount)) => report_at(Mistake::BadCount, cred, caller),
+        None => report_at(NOT_LIVE, cred, caller),
     }
     false
 }
 
 /// Says whether those were the last references.
-///
-/// # Safety
-///
-/// As for [`count`].
 #[no_mangle]
-unsafe extern "C" fn ironheap_cred_put(
-    cred: Address,
+extern "C" fn ironheap_cred_put(cred: Address, references: u32, caller: c_ulong) -> bool {
+    match with_count(cred, |count| count.put(references)) {
+        Some(Ok(was_last)) => return was_last,
+        Some(Err(Miscount)) => report_at(Mistake::BadCount, cred, caller),
+        None => report_at(NOT_LIVE, cred, caller),
+    }
+    false
+}
+
+// The same for what the current task's record names, which is live without a look at the heap.
+
+#[no_mangle]
+extern "C" fn ironheap_own_cred_get(
+    count: &Count<Gate>,
     references: u32,
-    is_own: bool,
+    shared: bool,
     caller: c_ulong,
 ) -> bool {
-    // SAFETY: The caller vouches for it.
-    unsafe { count(cred, is_own, |count| count.put(references)) }.unwrap_or_else(|mistake| {
-        report_at(mistake, cred, caller);
-        false
-    })
+    get(count, references, shared).is_ok() || miscounted(count, caller)
+}
+
+#[no_mangle]
+extern "C" fn ironheap_own_cred_put(count: &Count<Gate>, references: u32, caller: c_ulong) -> bool {
+    (count.put(references)).unwrap_or_else(|Miscount| miscounted(count, caller))
+}
+
+/// Returns false, so that its callers can leave by a tail call.
+#[cold]
+#[inline(never)]
+extern "C" fn miscounted(count: &Count<Gate>, caller: c_ulong) -> bool {
+    report_at(
+        Mistake::BadCount,
+        Address(ptr::from_ref(count) as usize),
+        caller,
+    );
+    core::hint::black_box(false)
 }
 
 /// Passes on whether `done` is true, having reported `mistake` if not. The caller must then oops.

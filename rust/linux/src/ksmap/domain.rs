@@ -6,26 +6,27 @@
 //! interrupts off. A worker therefore keeps a reserve for callers that cannot sleep.
 
 use super::boot::{self, Mode};
-use super::gate::Gate;
-use super::platform::DomainLock;
+use super::gate::Anywhere;
 use crate::glue::{
     self, gfp_t, ironheap_fresh_block, IRONHEAP_GFP_DIRECT_RECLAIM as DIRECT_RECLAIM,
     IRONHEAP_GFP_NOFAIL as NOFAIL,
 };
+use crate::platform::Linux;
 use core::mem::MaybeUninit;
 use ironheap_base::{Address, Locked};
-use ironheap_ksmap::{Buddy, BLOCK_ORDER};
+use ironheap_ksmap::{Buddy, SpinLock, BLOCK_ORDER};
 
 /// A reserve must include a run of this order, the largest of an ordinary slab.
 const RESERVE_ORDER: u8 = 3;
 
+/// The first one is used on the stack, until it has made room for itself.
 pub(super) struct Pool {
-    buddy: Locked<Buddy<Gate>, DomainLock>,
+    buddy: Locked<Buddy<Anywhere>, SpinLock<Anywhere, Linux>>,
     /// Whether its blocks are mapped in the view.
     readable: bool,
 }
 
-fn is_low(buddy: &Buddy<Gate>) -> bool {
+fn is_low(buddy: &Buddy<Anywhere>) -> bool {
     let reserve = match boot::mode() {
         Mode::All => 1024 * 1024,
         _ => 512 * 1024,

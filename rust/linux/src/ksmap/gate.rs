@@ -2,11 +2,11 @@
 
 //! The gate: the only code that sets AC in order to reach the domain.
 //!
-//! A window is `stac`, one instruction and `clac`, in one block of assembly. No code can run in it,
-//! so it cannot be left open, nested or slept in.
+//! A window is `stac`, one access and `clac`, in one block of assembly. No other code can run in
+//! it, so it cannot be left open, nested or slept in.
 //!
 //! The alias is made of user pages, so protection keys apply to it, and the kernel runs with the
-//! user's PKRU. If that denies key 0 the window faults, and is tried again with the key open.
+//! user's PKRU. If that denies key 0 the window faults, and is done again with the key open.
 
 use super::{contains, TO_ALIAS};
 use core::arch::asm;
@@ -16,30 +16,50 @@ use core::sync::atomic::Ordering;
 use ironheap_base::{Address, PlainStore, Store, Word};
 use ironheap_ksmap::Peek;
 
-/// Runs `$instruction` with `rdi` at `$to`, and says whether it completed.
+/// Runs `$access` with AC set. The calls, in `key.S`, keep every register, so that a window costs
+/// its caller none.
 macro_rules! window {
-    ($instruction:literal, $to:expr $(, $($operands:tt)*)?) => {{
-        let mut rdi: usize = $to;
+    ($access:literal, $($operands:tt)*) => {
         asm!(
             "stac",
             "2:",
-            $instruction,
+            $access,
+            "clac",
+            "jmp 4f",
             "3:",
             "clac",
-            // After a fault, go on at 3 with a zero in rdi. `entry.c` asserts the number.
+            "push rax",
+            "call ironheap_open_key",
+            "stac",
+            $access,
+            "clac",
+            "call ironheap_restore_key",
+            "add rsp, 8",
+            "4:",
+            // After a fault at 2, go on at 3. `entry.c` asserts the entry's type.
             ".pushsection __ex_table, \"a\"",
             ".balign 4",
-            ".long 2b - ., 3b - ., 0x711",
+            ".long 2b - ., 3b - ., 1",
             ".popsection",
-            $($($operands)*,)?
-            inout("rdi") rdi,
-            options(nostack),
-        );
-        rdi != 0
+            $($operands)*
+        )
+    };
+}
+
+/// A window for a `$word` at `[{place} + {alias}]`, with `{value}` of the same size.
+macro_rules! sized_window {
+    ($word:ty, $place:expr, $value:expr, [$byte:literal, $half:literal, $long:literal, $quad:literal] $($operands:tt)*) => {{
+        let (place, value) = ($place, $value);
+        match size_of::<$word>() {
+            1 => window!($byte, place = in(reg) place, alias = in(reg) TO_ALIAS, value = in(reg) value $($operands)*),
+            2 => window!($half, place = in(reg) place, alias = in(reg) TO_ALIAS, value = in(reg) value $($operands)*),
+            4 => window!($long, place = in(reg) place, alias = in(reg) TO_ALIAS, value = in(reg) value $($operands)*),
+            _ => window!($quad, place = in(reg) place, alias = in(reg) TO_ALIAS, value = in(reg) value $($operands)*),
+        }
     }};
 }
 
-/// Runs `work` with PKRU allowing key 0. A context switch meanwhile carries PKRU along.
+/// Runs `work` with PKRU allowing key 0, for entry code, where a window must not fault.
 #[inline(always)]
 pub(super) fn with_key_open<R>(work: impl FnOnce() -> R) -> R {
     const CR4_PKE: usize = 1 << 22;
@@ -66,17 +86,6 @@ pub(super) fn with_key_open<R>(work: impl FnOnce() -> R) -> R {
     result
 }
 
-#[cold]
-#[inline(never)]
-fn again<R>(window: impl FnOnce() -> R) -> R {
-    with_key_open(window)
-}
-
-#[inline(always)]
-fn alias<T>(place: *const T) -> usize {
-    place as usize | TO_ALIAS
-}
-
 #[inline(always)]
 fn bits<W: Word>(word: W) -> u64 {
     // SAFETY: A word is an integer or a pointer of one of these sizes.
@@ -92,48 +101,13 @@ fn bits<W: Word>(word: W) -> u64 {
 
 /// # Safety
 ///
-/// `to` is the alias of a `W` that the caller may write.
-#[inline(always)]
-unsafe fn try_store<W: Word>(to: usize, value: W) -> bool {
-    let value = bits(value);
-    // SAFETY: The caller vouches for `to`. An x86 store has release ordering.
-    unsafe {
-        match size_of::<W>() {
-            1 => window!("mov byte ptr [rdi], {0:l}", to, in(reg) value),
-            2 => window!("mov word ptr [rdi], {0:x}", to, in(reg) value),
-            4 => window!("mov dword ptr [rdi], {0:e}", to, in(reg) value),
-            _ => window!("mov qword ptr [rdi], {0}", to, in(reg) value),
-        }
-    }
-}
-
-/// Says whether it swapped, unless the window faulted.
-///
-/// # Safety
-///
-/// As for [`try_store`].
-#[inline(always)]
-unsafe fn try_swap<W: Word>(to: usize, old: W, new: W) -> Option<bool> {
-    let (mut seen, new) = (bits(old), bits(new));
-    // SAFETY: The caller vouches for `to`.
-    let completed = unsafe {
-        match size_of::<W>() {
-            1 => window!("lock cmpxchg [rdi], {0:l}", to, in(reg) new, inout("rax") seen),
-            2 => window!("lock cmpxchg [rdi], {0:x}", to, in(reg) new, inout("rax") seen),
-            4 => window!("lock cmpxchg [rdi], {0:e}", to, in(reg) new, inout("rax") seen),
-            _ => window!("lock cmpxchg [rdi], {0}", to, in(reg) new, inout("rax") seen),
-        }
-    };
-    completed.then_some(seen == bits(old))
-}
-
-/// # Safety
-///
 /// With AC set, `bytes` can be read at `from` and written at `to`, and the two do not overlap.
 #[inline(always)]
-unsafe fn try_copy(to: usize, from: usize, bytes: usize) -> bool {
+unsafe fn copy(to: usize, from: usize, bytes: usize) {
     // SAFETY: The caller vouches for both.
-    unsafe { window!("rep movsb", to, inout("rsi") from => _, inout("rcx") bytes => _) }
+    unsafe {
+        window!("rep movsb", inout("rdi") to => _, inout("rsi") from => _, inout("rcx") bytes => _)
+    }
 }
 
 /// Copies into the domain.
@@ -142,10 +116,10 @@ unsafe fn try_copy(to: usize, from: usize, bytes: usize) -> bool {
 ///
 /// The `bytes` at `to` are in the view and are the caller's to write. Those at `from` are other
 /// ones, which the kernel could read without the gate.
+#[inline(always)]
 pub(super) unsafe fn write(to: Address, from: *const u8, bytes: usize) {
     // SAFETY: The caller vouches for both.
-    let window = move || unsafe { try_copy(to.0 | TO_ALIAS, from as usize, bytes) };
-    let _ = window() || again(window);
+    unsafe { copy(to.plus(TO_ALIAS).0, from as usize, bytes) }
 }
 
 /// Copies out of the domain.
@@ -156,124 +130,128 @@ pub(super) unsafe fn write(to: Address, from: *const u8, bytes: usize) {
 /// those at `to` without the gate.
 pub(super) unsafe fn read(to: *mut u8, from: Address, bytes: usize) {
     // SAFETY: The caller vouches for both.
-    let window = move || unsafe { try_copy(to as usize, from.0 | TO_ALIAS, bytes) };
-    let _ = window() || again(window);
+    unsafe { copy(to as usize, from.plus(TO_ALIAS).0, bytes) }
 }
 
 /// # Safety
 ///
 /// The `bytes` at `to` are in the view and are the caller's to write.
 pub(super) unsafe fn zero(to: Address, bytes: usize) {
-    let to = to.0 | TO_ALIAS;
+    let to = to.plus(TO_ALIAS).0;
     // SAFETY: The caller vouches for it.
-    let window = move || unsafe { window!("rep stosb", to, in("al") 0u8, inout("rcx") bytes => _) };
-    let _ = window() || again(window);
+    unsafe { window!("rep stosb", inout("rdi") to => _, in("al") 0u8, inout("rcx") bytes => _) }
 }
 
-/// Writes the domain through the gate, and anything else directly.
+/// The store that is the domain. A cell of it is moved there before it is written.
 pub(crate) struct Gate;
 
-// SAFETY: The alias maps the same memory as the view, and each window is a compiler barrier.
+// SAFETY: The alias maps the same memory as the view. Each window is a compiler barrier, and an
+// x86 store has release ordering.
 unsafe impl Store for Gate {
-    #[inline(always)]
-    fn store<W: Word>(cell: &W::Atomic, value: W, order: Ordering) {
-        if !contains(Address(ptr::from_ref(cell) as usize)) {
-            return PlainStore::store::<W>(cell, value, order);
-        }
-        let to = alias(cell);
-        // SAFETY: A cell may be written by whoever has a reference to it.
-        let window = move || unsafe { try_store(to, value) };
-        let _ = window() || again(window);
-    }
-
-    #[inline(always)]
-    fn compare_and_swap<W: Word>(cell: &W::Atomic, old: W, new: W) -> bool {
-        if !contains(Address(ptr::from_ref(cell) as usize)) {
-            return PlainStore::compare_and_swap::<W>(cell, old, new);
-        }
-        let to = alias(cell);
-        // SAFETY: As above.
-        let window = move || unsafe { try_swap(to, old, new) };
-        window().or_else(|| again(window)) == Some(true)
-    }
-
-    #[inline(always)]
-    unsafe fn initialize<T>(place: NonNull<T>, value: T) {
-        if !contains(Address(place.as_ptr() as usize)) {
-            // SAFETY: The caller vouches for `place`.
-            return unsafe { PlainStore::initialize(place, value) };
-        }
-        let value = ManuallyDrop::new(value);
-        let (to, from) = (alias(place.as_ptr()), ptr::from_ref(&value));
-        // SAFETY: The caller vouches for `place`, and the value is moved there.
-        let window = move || unsafe { try_move(to, from) };
-        let _ = window() || again(window);
-    }
-}
-
-/// `rep movsb` is slow to start, so the small values of the fast paths go through registers.
-///
-/// # Safety
-///
-/// `to` is the alias of room for a `T` that the caller may write, and `from` holds one.
-#[inline(always)]
-unsafe fn try_move<T>(to: usize, from: *const T) -> bool {
-    // SAFETY: The caller vouches for both. Padding is passed as what it is, uninitialised.
-    unsafe {
-        let word = |index| from.cast::<MaybeUninit<u64>>().add(index).read_unaligned();
-        match size_of::<T>() {
-            1 => {
-                let byte = from.cast::<MaybeUninit<u8>>().read();
-                window!("mov [rdi], {0}", to, in(reg_byte) byte)
-            }
-            2 => {
-                let half = from.cast::<MaybeUninit<u16>>().read_unaligned();
-                window!("mov [rdi], {0:x}", to, in(reg) half)
-            }
-            8 => window!("mov [rdi], {0}", to, in(reg) word(0)),
-            16 => {
-                window!("mov [rdi], {0}; mov [rdi + 8], {1}", to, in(reg) word(0), in(reg) word(1))
-            }
-            bytes => try_copy(to, from as usize, bytes),
-        }
-    }
-}
-
-// SAFETY: It reads the alias, which is where the store writes.
-unsafe impl Peek for Gate {
-    unsafe fn peek(place: NonNull<u8>) -> u8 {
-        let from = alias(place.as_ptr());
-        let window = move || {
-            let byte: u8;
-            // SAFETY: The caller vouches for `place`.
-            unsafe { window!("mov {0}, [rdi]", from, out(reg_byte) byte) }.then_some(byte)
-        };
-        window().or_else(|| again(window)).unwrap_or(0)
-    }
-}
-
-/// The gate for entry code, which must neither fault nor make a call. It is only for what lies in
-/// the domain, and only under [`with_key_open`].
-pub(super) struct EntryGate;
-
-// SAFETY: As for `Gate`, given how it is used.
-unsafe impl Store for EntryGate {
     #[inline(always)]
     fn store<W: Word>(cell: &W::Atomic, value: W, _order: Ordering) {
         // SAFETY: A cell may be written by whoever has a reference to it.
-        unsafe { try_store(alias(cell), value) };
+        unsafe {
+            sized_window!(
+                W,
+                ptr::from_ref(cell),
+                bits(value),
+                [
+                    "mov [{place} + {alias}], {value:l}",
+                    "mov [{place} + {alias}], {value:x}",
+                    "mov [{place} + {alias}], {value:e}",
+                    "mov [{place} + {alias}], {value}"
+                ]
+            )
+        }
     }
 
     #[inline(always)]
     fn compare_and_swap<W: Word>(cell: &W::Atomic, old: W, new: W) -> bool {
+        let mut seen = bits(old);
         // SAFETY: As above.
-        unsafe { try_swap(alias(cell), old, new) == Some(true) }
+        unsafe {
+            sized_window!(W, ptr::from_ref(cell), bits(new), [
+                "lock cmpxchg [{place} + {alias}], {value:l}",
+                "lock cmpxchg [{place} + {alias}], {value:x}",
+                "lock cmpxchg [{place} + {alias}], {value:e}",
+                "lock cmpxchg [{place} + {alias}], {value}"
+            ], inout("rax") seen)
+        }
+        seen == bits(old)
+    }
+
+    /// `rep movsb` is slow to start, so the small values of the fast paths go through registers.
+    #[inline(always)]
+    unsafe fn initialize<T>(place: NonNull<T>, value: T) {
+        let value = ManuallyDrop::new(value);
+        let (to, from) = (Address(place.as_ptr() as usize), ptr::from_ref(&value));
+        // SAFETY: The caller vouches for `place`, and the value is moved there. Padding is passed
+        // as what it is, uninitialised.
+        unsafe {
+            let word = |index| from.cast::<MaybeUninit<u64>>().add(index).read_unaligned();
+            let to_alias = to.plus(TO_ALIAS).0;
+            match size_of::<T>() {
+                1 => {
+                    let byte = from.cast::<MaybeUninit<u8>>().read();
+                    window!("mov [{0}], {1}", in(reg) to_alias, in(reg_byte) byte)
+                }
+                2 => {
+                    let half = from.cast::<MaybeUninit<u16>>().read_unaligned();
+                    window!("mov [{0}], {1:x}", in(reg) to_alias, in(reg) half)
+                }
+                8 => window!("mov [{0}], {1}", in(reg) to_alias, in(reg) word(0)),
+                16 => {
+                    window!("mov [{0}], {1}; mov [{0} + 8], {2}", in(reg) to_alias, in(reg) word(0), in(reg) word(1))
+                }
+                bytes => write(to, from.cast(), bytes),
+            }
+        }
+    }
+}
+
+/// Writes the domain through the gate, and anything else directly.
+pub(crate) struct Anywhere;
+
+// SAFETY: Each address goes to the store that it is in.
+unsafe impl Store for Anywhere {
+    #[inline(always)]
+    fn store<W: Word>(cell: &W::Atomic, value: W, order: Ordering) {
+        if contains(Address(ptr::from_ref(cell) as usize)) {
+            Gate::store::<W>(cell, value, order)
+        } else {
+            PlainStore::store::<W>(cell, value, order)
+        }
+    }
+
+    #[inline(always)]
+    fn compare_and_swap<W: Word>(cell: &W::Atomic, old: W, new: W) -> bool {
+        if contains(Address(ptr::from_ref(cell) as usize)) {
+            Gate::compare_and_swap::<W>(cell, old, new)
+        } else {
+            PlainStore::compare_and_swap::<W>(cell, old, new)
+        }
     }
 
     #[inline(always)]
     unsafe fn initialize<T>(place: NonNull<T>, value: T) {
-        let value = ManuallyDrop::new(value);
-        // SAFETY: The caller vouches for `place`, and the value is moved there.
-        unsafe { try_move(alias(place.as_ptr()), ptr::from_ref(&value)) };
+        // SAFETY: The caller vouches for `place`.
+        unsafe {
+            if contains(Address(place.as_ptr() as usize)) {
+                Gate::initialize(place, value)
+            } else {
+                PlainStore::initialize(place, value)
+            }
+        }
+    }
+}
+
+// SAFETY: A buddy's trees are in the domain, and this reads the alias, where they are written.
+unsafe impl Peek for Anywhere {
+    unsafe fn peek(place: NonNull<u8>) -> u8 {
+        let (from, byte) = (Address(place.as_ptr() as usize).plus(TO_ALIAS).0, &mut 0u8);
+        // SAFETY: The caller vouches for `place`.
+        unsafe { window!("mov {0}, [{1}]", out(reg_byte) *byte, in(reg) from) };
+        *byte
     }
 }

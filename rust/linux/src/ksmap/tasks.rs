@@ -7,7 +7,7 @@
 
 use super::boot::root;
 use super::cred::{with_count, NOT_LIVE};
-use super::gate::{self, EntryGate, Gate};
+use super::gate::{self, Gate};
 use super::platform::DomainLock;
 use crate::glue::{self, gfp_t};
 use crate::heap::SetAtBoot;
@@ -23,7 +23,7 @@ use ironheap_ksmap::{Binding, Count, Frames, Miscount, Role};
 #[repr(C, align(2048))]
 pub(super) struct Record {
     binding: Binding<Gate>,
-    pub(super) frames: Frames<EntryGate>,
+    pub(super) frames: Frames<Gate>,
     next_free: Cell<*mut Record, Gate>,
 }
 
