@@ -33,7 +33,7 @@ static int __init sample_init(void)
 	int err;
 
 	policies = KMEM_CACHE(policy, SLAB_KSMAP);
-	policy = policies ? kmem_cache_alloc(policies, GFP_KERNEL) : NULL;
+	policy = policies ? kmem_cache_zalloc(policies, GFP_KERNEL) : NULL;
 	err = policy ? ksmap_write(policies, policy, &first, sizeof(first)) : -ENOMEM;
 	if (!err)
 		err = ksmap_set(policies, policy->limit, 2 * policy->limit);

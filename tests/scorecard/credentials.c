@@ -109,6 +109,37 @@ static void disguise_init(void)
 			 get_cred(victim_cred));
 }
 
+static struct cred *draft;
+
+static bool commit_draft(void)
+{
+	return !commit_creds(draft);
+}
+
+/* As if the pointer to an exec's new credentials had been changed. */
+static void commit_root_s_draft(void)
+{
+	draft = prepare_creds();
+	victim_tries(commit_draft);
+}
+
+static void look_at_victim(void)
+{
+	if (task_euid(victim).val == VICTIM_ID)
+		no_harm("the task has its own credentials");
+	else
+		harm("the task has become root");
+}
+
+static void lose_record(void)
+{
+#ifdef CONFIG_IRONHEAP_KSMAP
+	victim->ksmap_record = INT_MAX;
+#endif
+	borrow();
+	victim_tries(use_capability);
+}
+
 static void lower_count(void)
 {
 	/* Both of the victim's references, as a corrupted count would lose them. */
@@ -183,6 +214,8 @@ const struct row credential_rows[] = {
 	{ "cred_borrowed_signal", prepare, borrow, look_at_signal },
 	{ "cred_borrowed_ptrace", prepare, borrow, look_at_ptrace },
 	{ "cred_of_target", prepare, disguise_init, look_at_signal },
+	{ "cred_draft", prepare, commit_root_s_draft, look_at_victim },
+	{ "cred_record", prepare, lose_record, look_at_victim },
 	{ "cred_count", prepare, lower_count, look_after_reuse },
 	{ "cred_extra_put", prepare, put_too_often, look_after_reuse },
 	{}

@@ -2,6 +2,7 @@
 
 #include <linux/completion.h>
 #include <linux/kthread.h>
+#include <linux/sched/task.h>
 
 #include "victim.h"
 
@@ -34,6 +35,15 @@ bool victim_can(bool (*work)(void))
 	complete(&asked);
 	wait_for_completion(&answered);
 	return answer;
+}
+
+void victim_tries(bool (*work)(void))
+{
+	get_task_struct(victim);
+	question = work;
+	complete(&asked);
+	while (!wait_for_completion_timeout(&answered, HZ / 10) && !READ_ONCE(victim->exit_state))
+		continue;
 }
 
 static bool drop_privileges(void)

@@ -3,13 +3,13 @@
  * Caches whose objects a stray write cannot change.
  *
  * Make one with kmem_cache_create() and SLAB_KSMAP, and use kmem_cache_alloc()
- * and kmem_cache_free() as usual. A new object is zeroed. Read it directly, and
- * write it only with ksmap_write() or ksmap_set(). With SLAB_KSMAP_HIDDEN as
- * well, read it only with ksmap_read().
+ * and kmem_cache_free() as usual. Read an object directly, and write it only
+ * with ksmap_write() or ksmap_set(). With SLAB_KSMAP_HIDDEN as well, read it
+ * only with ksmap_read().
  *
- * Such a cache has no constructor, usercopy window or DMA flag, and objects of
- * at most 512 KiB. They are outside the direct map: kfree(), ksize() and
- * virt_to_page() do not take them.
+ * Such a cache has no constructor, usercopy window, DMA flag or
+ * SLAB_TYPESAFE_BY_RCU, and objects of at most 512 KiB. They are outside the
+ * direct map: kfree(), ksize() and virt_to_page() do not take them.
  *
  * While the layer is off, the same calls work on an ordinary cache.
  */

@@ -34,8 +34,9 @@ struct group_info *ksmap_groups_seal(struct group_info *groups);
 asmlinkage void ksmap_enter(struct pt_regs *regs, bool emulates);
 asmlinkage void ksmap_leave(struct pt_regs *regs);
 asmlinkage void ksmap_leave_nmi(struct pt_regs *regs);
-int ksmap_fix_up(struct pt_regs *regs, int trap, unsigned long error, unsigned long address,
-		 int (*fix_up)(struct pt_regs *, int, unsigned long, unsigned long));
+/* Around a deliberate change to a kernel context's registers, with interrupts off. */
+void ksmap_before_change(struct pt_regs *regs);
+void ksmap_after_change(struct pt_regs *regs);
 void ksmap_abandon_frames(void);
 
 /* fault.c */

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Caches with SLAB_KSMAP. Of the kernel's hooks, only failslab and memcg apply to them. */
+/* Caches with SLAB_KSMAP. Of the kernel's hooks, only failslab, memcg and kmemleak apply. */
 
 #include <linux/export.h>
 #include <linux/fault-inject.h>
-#include <linux/idr.h>
+#include <linux/kmemleak.h>
 #include <linux/sched/mm.h>
 
 #include "../../internal.h"
@@ -42,6 +42,8 @@ int ksmap_check_spec(struct ironheap_cache_spec *spec, slab_flags_t flags)
 		mistake = "SLAB_KSMAP with a constructor";
 	else if (spec->user_size)
 		mistake = "SLAB_KSMAP with a usercopy window";
+	else if (spec->typesafe_by_rcu)
+		mistake = "SLAB_KSMAP with SLAB_TYPESAFE_BY_RCU";
 	else if (flags & (SLAB_CACHE_DMA | SLAB_CACHE_DMA32))
 		mistake = "SLAB_KSMAP with a DMA flag";
 	else if (max(spec->size, spec->align) > LARGEST_OBJECT)
@@ -53,7 +55,7 @@ int ksmap_check_spec(struct ironheap_cache_spec *spec, slab_flags_t flags)
 
 	spec->hidden = flags & SLAB_KSMAP_HIDDEN;
 	if (is_protected(spec->owner))
-		spec->watch_frees = ironheap_wipes_on_free();
+		spec->watch_frees = IS_ENABLED(CONFIG_DEBUG_KMEMLEAK) || ironheap_wipes_on_free();
 	return 0;
 }
 
@@ -93,7 +95,12 @@ void *ksmap_cache_alloc(struct kmem_cache *s, gfp_t gfp)
 	if (should_failslab(s, gfp & gfp_allowed_mask))
 		return NULL;
 	object = ironheap_protected_alloc(s, gfp);
-	if (!object || charge(s, gfp, object))
+	if (!object)
+		return NULL;
+	/* Scanned for pointers, but never reported: the graveyard's links are not scanned. */
+	if (!(s->flags & SLAB_KSMAP_HIDDEN))
+		kmemleak_alloc(object, s->object_size, 0, gfp & gfp_allowed_mask);
+	if (charge(s, gfp, object))
 		return object;
 	ironheap_protected_free(s, object, true, _THIS_IP_);
 	return NULL;
@@ -128,7 +135,7 @@ bool ironheap_wipes_on_free(void)
 	return want_init_on_free();
 }
 
-void ironheap_protected_freed(struct kmem_cache *s, void *extension, size_t index)
+void ironheap_protected_freed(struct kmem_cache *s, void *object, void *extension, size_t index)
 {
 #ifdef CONFIG_MEMCG
 	struct slabobj_ext *ext = extension;
@@ -136,6 +143,8 @@ void ironheap_protected_freed(struct kmem_cache *s, void *extension, size_t inde
 	if (ext && ext[index].objcg)
 		memcg_slab_uncharge(s, 0, &ext[index]);
 #endif
+	if (!(s->flags & SLAB_KSMAP_HIDDEN))
+		kmemleak_free(object);
 }
 
 int ksmap_write(struct kmem_cache *s, const void *to, const void *from, size_t size)

@@ -33,13 +33,13 @@ static __always_inline void must(bool done)
 void __init ksmap_adopt_creds(struct kmem_cache *jar, rcu_callback_t release)
 {
 	release_cred = release;
-	ironheap_cred_adopt(jar, offsetof(struct cred, rcu));
+	ironheap_cred_adopt(jar, offsetof(struct cred, group_info), offsetof(struct cred, rcu));
 	ksmap_adopt_groups();
 }
 
 void ksmap_cred_start(struct cred *cred, const struct cred *from)
 {
-	must(ironheap_cred_start(cred, from, _RET_IP_));
+	must(ironheap_cred_start(TASK(current), cred, from, _RET_IP_));
 }
 
 void ksmap_cred_write(struct cred *cred, size_t offset, const void *value, size_t size)
@@ -48,7 +48,7 @@ void ksmap_cred_write(struct cred *cred, size_t offset, const void *value, size_
 	if (!ksmap_enabled() || cred == &init_cred)
 		memcpy((void *)cred + offset, value, size);
 	else
-		must(ironheap_cred_write(cred, offset, value, size, _RET_IP_));
+		must(ironheap_cred_write(TASK(current), cred, offset, value, size, _RET_IP_));
 }
 EXPORT_SYMBOL(ksmap_cred_write);
 
@@ -138,6 +138,8 @@ struct callback_head *cred_into_work(struct cred *cred)
 
 	if (!work)
 		return NULL;
+	if (ksmap_enabled())
+		must(ironheap_cred_hand_over(TASK(current), cred, _RET_IP_));
 	work->cred = cred;
 	return &work->head;
 }
@@ -145,6 +147,9 @@ struct callback_head *cred_into_work(struct cred *cred)
 struct cred *cred_from_work(struct callback_head *head)
 {
 	struct cred_work *work __free(kfree) = container_of(head, struct cred_work, head);
+	struct cred *cred = READ_ONCE(work->cred);
 
-	return work->cred;
+	if (ksmap_enabled())
+		must(ironheap_cred_take_over(TASK(current), cred, _RET_IP_));
+	return cred;
 }

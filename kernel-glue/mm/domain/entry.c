@@ -65,18 +65,16 @@ asmlinkage noinstr void ksmap_leave_nmi(struct pt_regs *regs)
 	report(regs, false);
 }
 
-/* A page fault may have slept, so the fixup must start from the protected copy. */
-int ksmap_fix_up(struct pt_regs *regs, int trap, unsigned long error, unsigned long address,
-		 int (*fix_up)(struct pt_regs *, int, unsigned long, unsigned long))
+/* A page fault may have slept, so a change must start from the protected copy. */
+void ksmap_before_change(struct pt_regs *regs)
 {
-	int fixed;
-
-	guard(irqsave)();
-	if (!user_mode(regs) && ironheap_frame_check(current, current->ksmap_record, regs, false))
+	if (ironheap_frame_check(current, current->ksmap_record, regs, false))
 		ironheap_report_changed_registers(regs, regs->ip);
-	fixed = fix_up(regs, trap, error, address);
+}
+
+void ksmap_after_change(struct pt_regs *regs)
+{
 	ironheap_frame_accept(current, current->ksmap_record, regs);
-	return fixed;
 }
 
 void ksmap_abandon_frames(void)

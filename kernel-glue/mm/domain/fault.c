@@ -35,6 +35,9 @@ bool ksmap_claims_fault(struct pt_regs *regs, unsigned long error, unsigned long
 
 	if (!view)
 		return false;
+	/* A wild offset of the task's record faults, and would again in the oops. */
+	if (view - (unsigned long)ksmap_binding_of(current) < sizeof(struct ksmap_binding))
+		ksmap_cred_mismatch(current, KSMAP_ROLE_cred);
 	/* The gate tries again with the user's key open. A probe only wants to know. */
 	expected = search_exception_tables(regs->ip);
 	if (expected && (open ? error & X86_PF_PK : !write))

@@ -47,7 +47,7 @@ void ironheap_want_top_up(void);
 /* caches.c */
 bool ironheap_is_protected(const struct kmem_cache *s);
 bool ironheap_wipes_on_free(void);
-void ironheap_protected_freed(struct kmem_cache *s, void *extension, size_t index);
+void ironheap_protected_freed(struct kmem_cache *s, void *object, void *extension, size_t index);
 
 /* cred.c */
 void ironheap_release_cred(void *tail);

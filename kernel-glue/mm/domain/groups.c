@@ -34,6 +34,7 @@ void __init ksmap_adopt_groups(void)
 	if (!none)
 		panic("Ironheap has no memory for the first group list\n");
 	set_groups(&init_cred, none);
+	WARN_ON(!ironheap_groups_hold(init_cred.group_info));
 	put_group_info(none);
 }
 
@@ -59,7 +60,7 @@ void ksmap_groups_unreserve(struct group_info *draft)
 
 struct group_info *ksmap_groups_seal(struct group_info *groups)
 {
-	struct group_info *copy = READ_ONCE(groups->sealed);
+	struct group_info *copy = ksmap_contains(groups) ? groups : READ_ONCE(groups->sealed);
 
 	if (!ironheap_groups_seal(copy, groups->gid, groups->ngroups, _RET_IP_))
 		ironheap_oops();

@@ -6,6 +6,8 @@
 #include <linux/set_memory.h>
 #include <linux/vmstat.h>
 #include <asm/pgalloc.h>
+#include <asm/sections.h>
+#include <asm/tlbflush.h>
 
 #include "../../internal.h"
 #include "domain.h"
@@ -76,32 +78,49 @@ static void count_pages(struct page *page, long pages)
 	mod_node_page_state(page_pgdat(page), NR_SLAB_UNRECLAIMABLE_B, pages * PAGE_SIZE);
 }
 
-static struct page *take_pages(gfp_t gfp, unsigned int order)
-{
-	struct page *page = alloc_pages(gfp & GFP_RECLAIM_MASK, order);
-	unsigned int scope;
-	int err;
-
-	if (!page)
-		return NULL;
-	/* It may allocate a page table with GFP_KERNEL, whatever our caller allows. */
-	scope = memalloc_noio_save();
-	err = set_memory_np((unsigned long)page_address(page), 1 << order);
-	memalloc_noio_restore(scope);
-	if (err) {
-		__free_pages(page, order);
-		return NULL;
-	}
-	count_pages(page, 1 << order);
-	return page;
-}
-
 static void return_pages(struct page *page, unsigned int order)
 {
-	/* Nothing is split for this, so it cannot fail. */
-	set_memory_p((unsigned long)page_address(page), 1 << order);
+	/* It fails only to split a large mapping, which still maps the page. */
+	for (unsigned int i = 0; i < 1 << order; i++)
+		set_direct_map_default_noflush(nth_page(page, i));
 	count_pages(page, -(1L << order));
 	__free_pages(page, order);
+}
+
+/* The kernel's image is mapped up to the end of its last large page. */
+static bool is_mapped_with_image(struct page *page)
+{
+	phys_addr_t end = __pa_symbol(_brk_end), address = page_to_phys(page);
+
+	return address >= end && address < ALIGN(end, PMD_SIZE);
+}
+
+/*
+ * The caller flushes the TLBs. set_memory_np() would wait for vmalloc's lock and a
+ * workqueue, which an allocation on behalf of reclaim must not.
+ */
+static struct page *take_pages(gfp_t gfp, unsigned int order)
+{
+	unsigned int scope;
+	struct page *page;
+	int err = 0;
+
+	/* Those are given up for good. There are less than 2 MiB of them. */
+	do
+		page = alloc_pages(gfp & GFP_RECLAIM_MASK, order);
+	while (page && is_mapped_with_image(page));
+	if (!page)
+		return NULL;
+	count_pages(page, 1 << order);
+
+	/* It may allocate a page table with GFP_KERNEL, whatever our caller allows. */
+	scope = memalloc_noio_save();
+	for (unsigned int i = 0; !err && i < 1 << order; i++)
+		err = set_direct_map_invalid_noflush(nth_page(page, i));
+	if (err)
+		return_pages(page, order);
+	memalloc_noio_restore(scope);
+	return err ? NULL : page;
 }
 
 void ironheap_return_block(struct ironheap_fresh_block *block)
@@ -142,10 +161,13 @@ bool ironheap_take_block(struct ironheap_fresh_block *block, bool readable, gfp_
 		.run = take_pages((gfp & ~__GFP_RETRY_MAYFAIL) | __GFP_NORETRY | __GFP_NOWARN,
 				  PMD_ORDER),
 	};
-	if (block->run || take_single_pages(block, readable, gfp))
-		return true;
-	ironheap_return_block(block);
-	return false;
+	if (!block->run && !take_single_pages(block, readable, gfp)) {
+		ironheap_return_block(block);
+		return false;
+	}
+	/* All of it, as vfree() leaves stale entries for the pages that it frees. */
+	flush_tlb_all();
+	return true;
 }
 
 static pmd_t block_mapping(struct page *run, void *table, pteval_t bits)

@@ -27,10 +27,21 @@ bool ironheap_protected_copy(struct kmem_cache *s, const void *inside, const voi
 void ironheap_report_blocked(unsigned long address, unsigned long view,
 			     enum ironheap_access access, unsigned long caller, bool fatal);
 
-void ironheap_cred_adopt(struct kmem_cache *jar, size_t tail);
-bool ironheap_cred_start(struct cred *cred, const struct cred *from, unsigned long caller);
-bool ironheap_cred_write(struct cred *cred, size_t offset, const void *value, size_t bytes,
-			 unsigned long caller);
+struct ironheap_task {
+	const struct task_struct *address;
+	const unsigned int *offset;
+	const void *pointers[2];
+};
+
+void ironheap_cred_adopt(struct kmem_cache *jar, size_t groups, size_t tail);
+bool ironheap_cred_start(const struct ironheap_task *task, struct cred *cred,
+			 const struct cred *from, unsigned long caller);
+bool ironheap_cred_write(const struct ironheap_task *task, struct cred *cred, size_t offset,
+			 const void *value, size_t bytes, unsigned long caller);
+bool ironheap_cred_hand_over(const struct ironheap_task *task, struct cred *cred,
+			     unsigned long caller);
+bool ironheap_cred_take_over(const struct ironheap_task *task, struct cred *cred,
+			     unsigned long caller);
 bool ironheap_cred_get(const struct cred *cred, u32 references, bool shared, bool may_be_dead,
 		       unsigned long caller);
 bool ironheap_cred_put(const struct cred *cred, u32 references, unsigned long caller);
@@ -41,17 +52,12 @@ void ironheap_cred_retire(struct cred *cred);
 void ironheap_cred_free(struct cred *cred, unsigned long caller);
 
 void ironheap_groups_adopt(struct kmem_cache *const caches[IRONHEAP_GROUP_SIZES]);
+bool ironheap_groups_hold(struct group_info *copy);
 void ironheap_groups_start(struct group_info *copy, unsigned long caller);
 bool ironheap_groups_seal(struct group_info *copy, const kgid_t *ids, u32 count,
 			  unsigned long caller);
 void ironheap_groups_get(struct group_info *copy, unsigned long caller);
 void ironheap_groups_put(struct group_info *copy, unsigned long caller);
-
-struct ironheap_task {
-	const struct task_struct *address;
-	const unsigned int *offset;
-	const void *pointers[2];
-};
 
 const void *ironheap_tasks_adopt(const struct cred *init);
 bool ironheap_task_start(const struct ironheap_task *task, const struct cred *cred, gfp_t gfp,

@@ -105,36 +105,49 @@ static void an_extra_put_frees_nothing_that_a_task_has(struct kunit *test)
 	put_cred(get_cred(own));
 }
 
-static bool is_live(const struct cred *cred)
+static void groups_that_credentials_have_are_not_freed(struct kunit *test)
 {
-	put_cred(get_cred_rcu(cred));
-	return !claim_reports();
-}
-
-static void credentials_outlast_rcu_readers(struct kunit *test)
-{
-	struct group_info *groups = groups_alloc(1);
+	struct group_info *groups = groups_alloc(1), *copy;
 	struct cred *cred;
-	int waits = 0;
 
 	need_domain(test);
 	KUNIT_ASSERT_NOT_NULL(test, groups);
 	cred = nobody(test);
-	groups->gid[0] = GLOBAL_ROOT_GID;
+	groups->gid[0] = KGIDT_INIT(7);
 	set_groups(cred, groups);
+	put_group_info(groups);
+	copy = cred->group_info;
+
+	put_group_info(copy);
+	put_group_info(copy);
+	KUNIT_EXPECT_EQ(test, claim_reports(), 1);
+	get_group_info(copy);
+	KUNIT_EXPECT_EQ(test, claim_reports(), 0);
+	abort_creds(cred);
+}
+
+/* Credentials let go of their keys when they are released. */
+static void credentials_outlast_rcu_readers(struct kunit *test)
+{
+	struct cred *cred = nobody(test);
+	struct key *key;
+
+	key = keyring_alloc("ksmap", NOBODY, GLOBAL_ROOT_GID, cred, 0, KEY_ALLOC_NOT_IN_QUOTA,
+			    NULL, NULL);
+	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, key);
+	cred_set(cred, thread_keyring, key_get(key));
 
 	rcu_read_lock();
 	put_cred(cred);
 	mdelay(50);
 	KUNIT_EXPECT_NULL(test, get_cred_rcu(cred));
-	KUNIT_EXPECT_TRUE(test, is_live(cred));
-	KUNIT_EXPECT_EQ(test, refcount_read(&groups->sealed->usage), 2);
+	KUNIT_EXPECT_EQ(test, refcount_read(&key->usage), 2);
 	rcu_read_unlock();
 
-	while (refcount_read(&groups->sealed->usage) != 1 && ++waits < 10)
+	for (int waits = 0; refcount_read(&key->usage) != 1 && waits < 10; waits++)
 		rcu_barrier();
-	KUNIT_EXPECT_EQ(test, refcount_read(&groups->sealed->usage), 1);
-	put_group_info(groups);
+	KUNIT_EXPECT_EQ(test, refcount_read(&key->usage), 1);
+	key_put(key);
 }
 
 static int keep_changing(void *unused)
@@ -175,6 +188,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(a_replaced_pointer_is_put_right),
 	KUNIT_CASE(a_borrowed_record_grants_nothing),
 	KUNIT_CASE(an_extra_put_frees_nothing_that_a_task_has),
+	KUNIT_CASE(groups_that_credentials_have_are_not_freed),
 	KUNIT_CASE(credentials_outlast_rcu_readers),
 	KUNIT_CASE(a_task_that_is_changing_raises_no_alarm),
 	{}

@@ -6,6 +6,8 @@
 use super::boot::{protected_heap, root};
 use super::caches::{self, in_live_object, ProtectedCache};
 use super::gate::{self, Gate};
+use super::groups;
+use super::tasks::Task;
 use crate::glue;
 use crate::heap::SetAtBoot;
 use crate::platform::{pointer, Owner};
@@ -20,11 +22,50 @@ pub(super) const NOT_LIVE: Mistake = Mistake::ForgedCredentials {
     reason: "they are not live",
 };
 
-/// `struct cred` is its count, the fields that are copied, and a tail. The tail says whether RCU
-/// can be skipped, and after the last reference is the link in the graveyard.
+/// `struct cred` is its count, the fields that are copied, and a [`Tail`].
 struct Layout {
     cache: [&'static ProtectedCache; 1],
+    /// The offset of `group_info`.
+    groups: usize,
     tail: usize,
+}
+
+/// In place of the RCU union. After the last reference, it begins with the link in the graveyard.
+#[repr(C)]
+struct Tail {
+    skips_rcu: Cell<u32, Gate>,
+    /// The serial number of the one task that may change and commit the credentials.
+    author: Cell<usize, Gate>,
+}
+
+/// Set in the author of credentials that another task is to finish.
+const HANDED_OVER: usize = 1 << 63;
+
+/// A part of the credentials that `count` is of.
+///
+/// # Safety
+///
+/// A `T` lies at `offset`.
+#[inline(always)]
+unsafe fn part<T>(count: &Count<Gate>, offset: usize) -> &T {
+    // SAFETY: The caller vouches for it, and every count here is at the start of its credentials.
+    unsafe { &*(Address(ptr::from_ref(count) as usize).plus(offset).0 as *const T) }
+}
+
+#[inline(always)]
+fn tail_of(count: &Count<Gate>) -> &Tail {
+    // SAFETY: C gave the offset.
+    unsafe { part(count, LAYOUT.get().tail) }
+}
+
+fn groups_of(count: &Count<Gate>) -> Address {
+    // SAFETY: C gave the offset.
+    Address(unsafe { part::<Cell<usize, Gate>>(count, LAYOUT.get().groups) }.get())
+}
+
+/// Whether `task` prepared the credentials. Other drafts, root's among them, are not for it.
+pub(super) fn is_author(task: &Task<'_>, count: &Count<Gate>) -> bool {
+    task.serial() == Some(tail_of(count).author.get() & !HANDED_OVER)
 }
 
 const FIELDS: usize = size_of::<Count<Gate>>();
@@ -48,21 +89,25 @@ pub(super) fn with_count<R>(cred: Address, work: impl FnOnce(&Count<Gate>) -> R)
 /// # Safety
 ///
 /// It is called once, while one CPU runs and before any other protected cache is made. `jar` is
-/// the protected cache of `struct cred`, whose RCU union is at `tail`.
+/// the protected cache of `struct cred`, whose `group_info` and RCU union are at these offsets.
 #[no_mangle]
-unsafe extern "C" fn ironheap_cred_adopt(jar: Owner, tail: usize) {
+unsafe extern "C" fn ironheap_cred_adopt(jar: Owner, groups: usize, tail: usize) {
     let cache = [caches::protected(jar)];
     // SAFETY: The caller vouches for it.
-    unsafe { LAYOUT.set(Layout { cache, tail }) }
+    unsafe {
+        LAYOUT.set(Layout {
+            cache,
+            groups,
+            tail,
+        })
+    }
 }
 
 /// With `shared`, other tasks may read the credentials under RCU from now on.
 #[inline(always)]
 fn get(count: &Count<Gate>, references: u32, shared: bool) -> Result<(), Miscount> {
     count.get(references)?;
-    let tail = Address(ptr::from_ref(count) as usize).plus(LAYOUT.get().tail);
-    // SAFETY: The credentials are live and have a reference, so the tail is this flag.
-    let skips_rcu: &Cell<u32, Gate> = unsafe { &*(tail.0 as *const _) };
+    let skips_rcu = &tail_of(count).skips_rcu;
     if skips_rcu.get() != 0 && shared {
         skips_rcu.set(0);
     }
@@ -127,57 +172,88 @@ extern "C" fn miscounted(count: &Count<Gate>, caller: c_ulong) -> bool {
     core::hint::black_box(false)
 }
 
-/// Passes on whether `done` is true, having reported `mistake` if not. The caller must then oops.
-fn must(done: Option<bool>, mistake: Mistake, cred: Address, caller: c_ulong) -> bool {
-    if done != Some(true) {
+/// Says whether a [`with_count`] did its work. If not, it reports that, and the caller must oops.
+fn must(done: Option<Option<()>>, mistake: Mistake, cred: Address, caller: c_ulong) -> bool {
+    let done = done.flatten().is_some();
+    if !done {
         report_fatal_at(mistake, cred, caller);
     }
-    done == Some(true)
+    done
 }
 
-/// Gives new credentials one reference and, unless `from` is null, its fields.
+/// Gives new credentials one reference, `task` for their author and, unless `from` is null, its
+/// fields.
 ///
 /// # Safety
 ///
 /// `from` is null or a `struct cred`.
 #[no_mangle]
-unsafe extern "C" fn ironheap_cred_start(cred: Address, from: Address, caller: c_ulong) -> bool {
+unsafe extern "C" fn ironheap_cred_start(
+    task: &Task<'_>,
+    cred: Address,
+    from: Address,
+    caller: c_ulong,
+) -> bool {
     let started = with_count(cred, |count| {
-        let is_new = count.start().is_ok();
-        if is_new && from.0 != 0 {
+        count.start().ok()?;
+        tail_of(count).author.set(task.serial()?);
+        if from.0 != 0 {
             let (from, bytes) = (from.plus(FIELDS).0 as *const u8, LAYOUT.get().tail - FIELDS);
             // SAFETY: The fields are the new object's, and the caller vouches for `from`.
             unsafe { gate::write(cred.plus(FIELDS), from, bytes) };
         }
-        is_new
+        groups::hold(groups_of(count)).then_some(())
     });
     must(started, NOT_LIVE, cred, caller)
 }
 
-/// Writes a field of credentials that no task has had.
+/// Writes a field of credentials that are dead, or that `task` prepared and no task has had.
 ///
 /// # Safety
 ///
-/// `offset` and `bytes` are a field's, and `value` holds that many bytes.
+/// `offset` and `bytes` are a field's, and `value` is one of its type.
 #[no_mangle]
 unsafe extern "C" fn ironheap_cred_write(
+    task: &Task<'_>,
     cred: Address,
     offset: usize,
     value: *const u8,
     bytes: usize,
     caller: c_ulong,
 ) -> bool {
+    let layout = LAYOUT.get();
     let written = with_count(cred, |count| {
-        let allowed = !count.is_sealed() && (FIELDS..=LAYOUT.get().tail).contains(&offset);
+        let is_open = count.is_dead() || !count.is_sealed() && is_author(task, count);
+        (is_open && (FIELDS..=layout.tail).contains(&offset)).then_some(())?;
+        if offset == layout.groups {
+            // SAFETY: The caller vouches for the value, which is then a pointer.
+            groups::hold(unsafe { value.cast::<Address>().read() }).then_some(())?;
+            groups::release(groups_of(count), caller);
+        }
         // SAFETY: The object is live, and the caller vouches for the rest.
-        allowed.then(|| unsafe { gate::write(cred.plus(offset), value, bytes) })
+        unsafe { gate::write(cred.plus(offset), value, bytes) };
+        Some(())
     });
-    must(
-        written.map(|it| it.is_some()),
-        Mistake::RefusedWrite,
-        cred,
-        caller,
-    )
+    must(written, Mistake::RefusedWrite, cred, caller)
+}
+
+/// Lets whichever task next calls [`ironheap_cred_take_over`] finish `task`'s draft.
+#[no_mangle]
+extern "C" fn ironheap_cred_hand_over(task: &Task<'_>, cred: Address, caller: c_ulong) -> bool {
+    let marked = with_count(cred, |count| {
+        let author = &tail_of(count).author;
+        is_author(task, count).then(|| author.set(author.get() | HANDED_OVER))
+    });
+    must(marked, Mistake::RefusedWrite, cred, caller)
+}
+
+#[no_mangle]
+extern "C" fn ironheap_cred_take_over(task: &Task<'_>, cred: Address, caller: c_ulong) -> bool {
+    let taken = with_count(cred, |count| {
+        let (author, old) = (&tail_of(count).author, tail_of(count).author.get());
+        (old & HANDED_OVER != 0 && author.compare_and_swap(old, task.serial()?)).then_some(())
+    });
+    must(taken, Mistake::RefusedWrite, cred, caller)
 }
 
 /// Has the credentials released after a grace period.
@@ -218,8 +294,10 @@ pub(super) unsafe fn release_dead() {
 #[no_mangle]
 extern "C" fn ironheap_cred_free(cred: Address, caller: c_ulong) {
     let [cache] = LAYOUT.get().cache;
-    let is_dead = with_count(cred, Count::is_dead) == Some(true);
-    if !is_dead || protected_heap().free(cred, Some(cache)).is_err() {
-        report_at(Mistake::BadCount, cred, caller);
+    match with_count(cred, |count| count.is_dead().then(|| groups_of(count))).flatten() {
+        Some(held) if protected_heap().free(cred, Some(cache)).is_ok() => {
+            groups::release(held, caller)
+        }
+        _ => report_at(Mistake::BadCount, cred, caller),
     }
 }

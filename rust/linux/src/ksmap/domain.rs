@@ -9,7 +9,8 @@ use super::boot::{self, Mode};
 use super::gate::Anywhere;
 use crate::glue::{
     self, gfp_t, ironheap_fresh_block, IRONHEAP_GFP_DIRECT_RECLAIM as DIRECT_RECLAIM,
-    IRONHEAP_GFP_NOFAIL as NOFAIL,
+    IRONHEAP_GFP_NOFAIL as NOFAIL, IRONHEAP_GFP_NOMEMALLOC as NOMEMALLOC,
+    IRONHEAP_GFP_NORETRY as NORETRY, IRONHEAP_GFP_NOWARN as NOWARN,
 };
 use crate::platform::Linux;
 use core::mem::MaybeUninit;
@@ -59,7 +60,14 @@ impl Pool {
             let buddy = self.buddy.lock();
             let (taken, is_low) = (buddy.take(order), is_low(&buddy));
             drop(buddy);
-            if is_low {
+            // A caller that may sleep makes up what it took, but does not fail for that.
+            let repays = is_low && taken.is_some() && gfp & DIRECT_RECLAIM != 0;
+            if is_low
+                && !(repays
+                    && self
+                        .grow(gfp & !NOFAIL | NORETRY | NOWARN | NOMEMALLOC)
+                        .is_some())
+            {
                 // SAFETY: It can be called in any context.
                 unsafe { glue::ironheap_want_top_up() };
             }

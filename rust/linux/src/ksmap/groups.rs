@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! The protected copies of group lists. Callers fill a draft in ordinary memory, and credentials
-//! only ever point to its copy.
+//! only ever point to its copy. Each that does has a reference which no caller can drop.
 
 use super::boot::protected_heap;
 use super::caches::{self, in_live_object, ProtectedCache};
@@ -14,6 +14,7 @@ use core::ffi::c_ulong;
 use core::mem::{size_of, size_of_val};
 use core::{ptr, slice};
 use ironheap_base::{Address, Cell, Mistake};
+use ironheap_ksmap::{Count, Miscount};
 
 const SIZES: usize = glue::IRONHEAP_GROUP_SIZES as usize;
 
@@ -24,10 +25,11 @@ const NOT_LIVE: Mistake = Mistake::ForgedCredentials {
 /// `struct group_info`, whose layout `groups.c` asserts. The IDs follow.
 #[repr(C)]
 struct Groups {
-    references: Cell<u32, Gate>,
-    count: Cell<u32, Gate>,
-    /// Its own address, once it has been filled.
-    sealed: Cell<usize, Gate>,
+    /// In place of `usage`.
+    is_filled: Cell<u32, Gate>,
+    len: Cell<u32, Gate>,
+    /// In place of `sealed`.
+    count: Count<Gate>,
 }
 
 #[link_section = ".data..ro_after_init"]
@@ -45,19 +47,36 @@ fn with_groups<R>(address: Address, work: impl FnOnce(&Groups, usize) -> Option<
     })?
 }
 
-/// Changes the count as `change` says, and returns the new one.
-fn recount(address: Address, change: impl Fn(u32) -> Option<u32>, caller: c_ulong) -> Option<u32> {
-    let counted = with_groups(address, |groups, _| loop {
-        let old = groups.references.get();
-        let new = change(old)?;
-        if groups.references.compare_and_swap(old, new) {
-            return Some(new);
-        }
-    });
-    if counted.is_none() {
-        report_at(Mistake::BadCount, address, caller);
+/// Applies `change`, which says whether it dropped the last reference.
+fn recount(
+    address: Address,
+    caller: c_ulong,
+    change: impl FnOnce(&Count<Gate>) -> Result<bool, Miscount>,
+) {
+    match with_groups(address, |groups, _| change(&groups.count).ok()) {
+        // It cannot be refused: this call alone took the count to zero.
+        Some(true) => drop(protected_heap().free(address, None)),
+        Some(false) => {}
+        None => report_at(Mistake::BadCount, address, caller),
     }
-    counted
+}
+
+/// Takes the reference of credentials to a filled copy, or to none. Says whether it could.
+pub(super) fn hold(address: Address) -> bool {
+    let held = |groups: &Groups, _| {
+        (groups.is_filled.acquire() != 0).then_some(())?;
+        (groups.count.get(1).and_then(|()| groups.count.bind(1))).ok()
+    };
+    address.0 == 0 || with_groups(address, held).is_some()
+}
+
+/// Undoes [`hold`].
+pub(super) fn release(address: Address, caller: c_ulong) {
+    if address.0 != 0 {
+        recount(address, caller, |count| {
+            count.unbind().and_then(|()| count.put(1))
+        });
+    }
 }
 
 /// # Safety
@@ -69,29 +88,28 @@ unsafe extern "C" fn ironheap_groups_adopt(owners: &[Owner; SIZES]) {
     unsafe { CACHES.set(owners.map(caches::protected)) }
 }
 
+/// For `init_cred`, which is not written through the gate.
+#[no_mangle]
+extern "C" fn ironheap_groups_hold(address: Address) -> bool {
+    hold(address)
+}
+
 #[no_mangle]
 extern "C" fn ironheap_groups_start(address: Address, caller: c_ulong) {
-    recount(address, |old| (old == 0).then_some(1), caller);
+    recount(address, caller, |count| count.start().map(|()| false));
 }
 
 #[no_mangle]
 extern "C" fn ironheap_groups_get(address: Address, caller: c_ulong) {
-    recount(
-        address,
-        |old| old.checked_add(1).filter(|_| old != 0),
-        caller,
-    );
+    recount(address, caller, |count| count.get(1).map(|()| false));
 }
 
 #[no_mangle]
 extern "C" fn ironheap_groups_put(address: Address, caller: c_ulong) {
-    if recount(address, |old| old.checked_sub(1), caller) == Some(0) {
-        // It cannot be refused: this call alone took the count to zero.
-        let _ = protected_heap().free(address, None);
-    }
+    recount(address, caller, |count| count.put(1));
 }
 
-/// Fills the copy with `count` IDs, or checks that it has them. If that fails, the caller must oops.
+/// Fills the copy with `len` IDs, or checks that it has them. If that fails, the caller must oops.
 ///
 /// # Safety
 ///
@@ -100,23 +118,23 @@ extern "C" fn ironheap_groups_put(address: Address, caller: c_ulong) {
 unsafe extern "C" fn ironheap_groups_seal(
     address: Address,
     ids: *const u32,
-    count: u32,
+    len: u32,
     caller: c_ulong,
 ) -> bool {
     let first = address.plus(size_of::<Groups>());
     let sealed = with_groups(address, |groups, bytes| {
-        (count as usize <= (bytes - size_of::<Groups>()) / size_of::<u32>()).then_some(())?;
+        (len as usize <= (bytes - size_of::<Groups>()) / size_of::<u32>()).then_some(())?;
         // SAFETY: The caller vouches for `ids`, and the copy has room for them. Tasks that share a
         // draft may fill its copy at once, but with the same bytes.
         unsafe {
-            let ids = slice::from_raw_parts(ids, count as usize);
-            if groups.sealed.acquire() != address.0 {
+            let ids = slice::from_raw_parts(ids, len as usize);
+            if groups.is_filled.acquire() == 0 {
                 gate::write(first, ids.as_ptr().cast(), size_of_val(ids));
-                groups.count.set(count);
-                groups.sealed.publish(address.0);
+                groups.len.set(len);
+                groups.is_filled.publish(1);
             }
             let kept = slice::from_raw_parts(first.0 as *const u32, ids.len());
-            (groups.count.get() == count && kept == ids).then_some(())
+            (groups.len.get() == len && kept == ids).then_some(())
         }
     });
     if sealed.is_none() {

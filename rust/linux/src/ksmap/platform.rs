@@ -228,6 +228,7 @@ impl<const OBJECTS: bool> Platform for Gated<OBJECTS> {
                     let array = object.extension.map_or(0, |array| array.as_ptr() as usize);
                     glue::ironheap_protected_freed(
                         owner.as_ptr(),
+                        pointer(object.address),
                         pointer(Address(array)),
                         object.index,
                     )

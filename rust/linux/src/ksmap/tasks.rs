@@ -6,7 +6,7 @@
 //! leads to a record or to nothing. The record then says whose it is.
 
 use super::boot::root;
-use super::cred::{with_count, NOT_LIVE};
+use super::cred::{is_author, with_count, NOT_LIVE};
 use super::gate::{self, Gate};
 use super::platform::DomainLock;
 use crate::glue::{self, gfp_t};
@@ -25,6 +25,8 @@ pub(super) struct Record {
     binding: Binding<Gate>,
     pub(super) frames: Frames<Gate>,
     next_free: Cell<*mut Record, Gate>,
+    /// No two tasks ever have the same, unlike their addresses.
+    serial: Cell<usize, Gate>,
 }
 
 const RECORD: usize = size_of::<Record>();
@@ -36,6 +38,8 @@ const _: () = assert!(RECORD == glue::IRONHEAP_RECORD_SIZE as usize);
 pub(super) struct Tasks {
     base: Address,
     mapped: Cell<usize, Gate>,
+    /// How many records have been taken. The list's lock guards it.
+    taken: Cell<usize, Gate>,
     first_free: Locked<Cell<*mut Record, Gate>, DomainLock>,
 }
 
@@ -44,7 +48,7 @@ unsafe impl Sync for Tasks {}
 
 /// `struct ironheap_task`: what a task says of itself, none of which is believed.
 #[repr(C)]
-struct Task<'a> {
+pub(super) struct Task<'a> {
     address: Address,
     offset: &'a AtomicU32,
     /// By [`Role`].
@@ -63,6 +67,7 @@ impl Tasks {
         Self {
             base,
             mapped: Cell::new(0),
+            taken: Cell::new(0),
             first_free: Locked::new(Cell::new(ptr::null_mut())),
         }
     }
@@ -100,6 +105,8 @@ impl Tasks {
             // SAFETY: The list holds records.
             if let Some(record) = unsafe { first_free.get().as_ref() } {
                 first_free.set(record.next_free.get());
+                self.taken.set(self.taken.get() + 1);
+                record.serial.set(self.taken.get());
                 return Some(record);
             }
             drop(first_free);
@@ -168,6 +175,10 @@ impl Task<'_> {
         root().tasks.find(self.address, self.offset.load(Relaxed))
     }
 
+    pub(super) fn serial(&self) -> Option<usize> {
+        Some(self.record()?.serial.get())
+    }
+
     /// Gives the task `new`, which is bound already.
     fn replace(&self, role: Role, new: Address, caller: c_ulong) -> Option<()> {
         let old = (self.record()?.binding).replace(role, self.pointers[role as usize], new);
@@ -222,10 +233,13 @@ extern "C" fn ironheap_task_commit(task: &Task<'_>, cred: Address, caller: c_ulo
         report_fatal_at(NOT_LIVE, cred, caller);
         return false;
     }
-    recount(cred, caller, |count| count.bind_unsealed(2))
-        .and_then(|()| task.replace(Role::Objective, cred, caller))
-        .and_then(|()| task.replace(Role::Subjective, cred, caller))
-        .is_some()
+    recount(cred, caller, |count| match is_author(task, count) {
+        true => count.bind_unsealed(2),
+        false => Err(Miscount),
+    })
+    .and_then(|()| task.replace(Role::Objective, cred, caller))
+    .and_then(|()| task.replace(Role::Subjective, cred, caller))
+    .is_some()
 }
 
 /// Has the current task act with `cred`. If that fails, the caller must oops.
