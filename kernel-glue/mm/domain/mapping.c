@@ -90,7 +90,7 @@ static void return_pages(struct page *page, unsigned int order)
 /* The kernel's image is mapped up to the end of its last large page. */
 static bool is_mapped_with_image(struct page *page)
 {
-	phys_addr_t end = __pa_symbol(_brk_end), address = page_to_phys(page);
+	phys_addr_t end = __pa_symbol(_brk_end), address = PFN_PHYS(page_to_pfn(page));
 
 	return address >= end && address < ALIGN(end, PMD_SIZE);
 }
