@@ -30,7 +30,7 @@ use rig::Rig;
 use run_command::Runner;
 
 /// The one image on which the layers are tested.
-pub const EVERY_LAYER: &str = "full+debug+services";
+pub const EVERY_LAYER: &str = "full+debug+services+devices";
 
 struct Test {
     name: String,
