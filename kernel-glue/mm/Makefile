@@ -16,6 +16,7 @@ obj-$(CONFIG_SLUB_DEBUG) += slub_debug.o
 obj-$(CONFIG_SYSFS) += sysfs.o
 obj-$(CONFIG_IRONHEAP_KUNIT_TEST) += tests/
 obj-$(CONFIG_IRONHEAP_KSMAP) += domain/
+obj-$(CONFIG_IRONHEAP_TEMPORAL) += windows/
 obj-$(CONFIG_IRONHEAP_LISTS) += lists/
 obj-$(CONFIG_IRONHEAP_MPK) += mpk/
 
@@ -23,6 +24,7 @@ obj-$(CONFIG_IRONHEAP_MPK) += mpk/
 # base alone, and linux uses them all.
 logic-y := slab
 logic-$(CONFIG_IRONHEAP_KSMAP) += ksmap
+logic-$(CONFIG_IRONHEAP_TEMPORAL) += temporal
 logic-$(CONFIG_IRONHEAP_LISTS) += ilist
 crates := base $(logic-y) linux
 obj-y += $(crates:%=ironheap_%.o)
@@ -35,6 +37,7 @@ uses = --extern ironheap_$1=$(obj)/libironheap_$1.rmeta
 RUSTFLAGS_ironheap_base.o := $(call provides,base)
 RUSTFLAGS_ironheap_slab.o := $(call provides,slab) $(call uses,base)
 RUSTFLAGS_ironheap_ksmap.o := $(call provides,ksmap) $(call uses,base)
+RUSTFLAGS_ironheap_temporal.o := $(call provides,temporal) $(call uses,base)
 RUSTFLAGS_ironheap_ilist.o := $(call provides,ilist) $(call uses,base)
 RUSTFLAGS_ironheap_linux.o := $(foreach crate,base $(logic-y),$(call uses,$(crate)))
 

@@ -33,11 +33,12 @@ static __always_inline bool might_alloc_matters(void)
 	return IS_ENABLED(CONFIG_PREEMPT_DYNAMIC) && should_resched(0);
 }
 
+/* KFENCE uses its pool again with no regard for dangling pointers. */
 static __always_inline bool kfence_wants_sample(void)
 {
 #ifdef CONFIG_KFENCE
 	return static_branch_unlikely(&kfence_allocation_key) &&
-	       atomic_read(&kfence_allocation_gate) <= 0;
+	       atomic_read(&kfence_allocation_gate) <= 0 && !temporal_enabled();
 #else
 	return false;
 #endif
@@ -45,7 +46,7 @@ static __always_inline bool kfence_wants_sample(void)
 
 static __always_inline void *sample(struct kmem_cache *s, size_t size, gfp_t gfp)
 {
-	void *object = kfence_alloc(s, size, gfp);
+	void *object = kfence_wants_sample() ? kfence_alloc(s, size, gfp) : NULL;
 
 	if (unlikely(object))
 		ironheap_kfence_allocated(object);

@@ -16,6 +16,7 @@ void __init kmem_cache_init(void)
 {
 	struct ironheap_machine machine = {
 		.direct_map = PAGE_OFFSET,
+		.alias_mask = ULONG_MAX,
 		.frames = ironheap_possible_frames(),
 		.cpus = nr_cpu_ids,
 		.nodes = nr_node_ids,
@@ -25,6 +26,8 @@ void __init kmem_cache_init(void)
 	/* Guard pages leave few blocks of a higher order. */
 	if (debug_guardpage_minorder())
 		machine.max_slab_order = 0;
+	if (IS_ENABLED(CONFIG_IRONHEAP_TEMPORAL))
+		temporal_start(&machine);
 	if (!ironheap_start(&machine, GFP_NOWAIT))
 		panic("Ironheap has no memory for its first metadata\n");
 	if (IS_ENABLED(CONFIG_IRONHEAP_KSMAP))
@@ -51,9 +54,12 @@ void *ironheap_zalloc_metadata(size_t bytes, gfp_t gfp)
 	return place ? memset(place, 0, bytes) : NULL;
 }
 
-/* Red zones, poisoning and tracking are not supported. */
 slab_flags_t kmem_cache_flags(slab_flags_t flags, const char *name)
 {
+	/* An exemption must reach this cache, and no other. */
+	if (temporal_enabled() && temporal_exempts(name))
+		flags |= SLAB_NO_MERGE;
+	/* Red zones, poisoning and tracking are not supported. */
 	return flags & ~SLAB_DEBUG_FLAGS;
 }
 
@@ -70,6 +76,7 @@ int do_kmem_cache_create(struct kmem_cache *s, const char *name,
 		.user_size = args->usersize,
 		.has_constructor = args->ctor,
 		.typesafe_by_rcu = flags & SLAB_TYPESAFE_BY_RCU,
+		.scanned = temporal_enabled() && !temporal_exempts(name) && !is_protected(s),
 	};
 	struct ironheap_cache_info info;
 	int err;

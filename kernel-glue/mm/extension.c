@@ -94,6 +94,20 @@ static bool charge_later(void *object, gfp_t gfp)
 }
 #endif /* CONFIG_MEMCG */
 
+/* A cgroup does not pay for the quarantine. The node goes on counting the folio. */
+void ironheap_uncharge_large(struct folio *folio)
+{
+#ifdef CONFIG_MEMCG
+	long bytes = folio_size(folio);
+
+	if (!folio_memcg_kmem(folio))
+		return;
+	lruvec_stat_mod_folio(folio, NR_SLAB_UNRECLAIMABLE_B, -bytes);
+	node_stat_mod_folio(folio, NR_SLAB_UNRECLAIMABLE_B, bytes);
+	__memcg_kmem_uncharge_page(&folio->page, folio_order(folio));
+#endif
+}
+
 bool kmem_cache_charge(void *object, gfp_t gfp)
 {
 #ifdef CONFIG_MEMCG

@@ -109,10 +109,23 @@ void ironheap_object_freed(struct kmem_cache *s, int node, void *extension,
 		settle_accounts(s, node, ext);
 }
 
-/* The page allocator does the rest. */
+/* What the page allocator would do only after the quarantine, or at another address. */
+static void large_alias_freed(void *object)
+{
+	struct folio *folio = virt_to_folio(object);
+
+	debug_check_no_locks_freed(object, folio_size(folio));
+	debug_check_no_obj_freed(object, folio_size(folio));
+	if (want_init_on_free())
+		memset(object, 0, folio_size(folio));
+	ironheap_uncharge_large(folio);
+}
+
 void ironheap_large_freed(void *object)
 {
 	kmemleak_free(object);
+	if (ironheap_is_alias((unsigned long)object))
+		large_alias_freed(object);
 }
 
 /*
@@ -126,9 +139,18 @@ void ironheap_large_freed(void *object)
 noinline void kfree_refused(void *object, unsigned long caller,
 			    struct kmem_cache *expected)
 {
+	void *alias = temporal_enabled() ? ironheap_alias_of(object) : NULL;
 	struct kmem_cache *actual;
 	struct slab *slab;
 
+	/* Some drivers free what sg_virt() or page_address() gave them. */
+	if (alias) {
+		if (expected)
+			ironheap_free_from(expected, alias, caller);
+		else
+			ironheap_free_any(alias, caller);
+		return;
+	}
 	if (!is_kfence_address(object)) {
 		ironheap_report_refused_free(expected, object, caller);
 		return;

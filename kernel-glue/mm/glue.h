@@ -28,10 +28,12 @@ enum {
 
 struct ironheap_machine {
 	unsigned long direct_map;
+	unsigned long alias_mask;
 	unsigned long frames;
 	unsigned int cpus;
 	unsigned int nodes;
 	unsigned int max_slab_order;
+	bool scan_large;
 };
 
 /* Pages from the page allocator. */
@@ -53,6 +55,7 @@ struct ironheap_cache_spec {
 	bool typesafe_by_rcu;
 	bool watch_frees;
 	bool hidden;
+	bool scanned;
 };
 
 struct ironheap_cache_info {
@@ -122,6 +125,9 @@ void ironheap_log_violation(const char *text, void *address,
 
 #ifdef CONFIG_IRONHEAP_KSMAP
 #include "domain/glue.h"
+#endif
+#ifdef CONFIG_IRONHEAP_TEMPORAL
+#include "windows/glue.h"
 #endif
 #ifdef CONFIG_IRONHEAP_LISTS
 #include "lists/glue.h"

@@ -8,6 +8,7 @@
 #include "../slab.h"
 #include "domain/domain.h"
 #include "rust.h"
+#include "windows/windows.h"
 
 /* Whether some debugging option must see every free. */
 #define IRONHEAP_WATCH_ALL_FREES					\
@@ -79,6 +80,7 @@ static inline bool ironheap_charge_all(struct kmem_cache *s, gfp_t gfp,
 #endif
 }
 
+void ironheap_uncharge_large(struct folio *folio);
 void ironheap_tag(struct kmem_cache *s, void *object, gfp_t gfp);
 
 /* kfence.c; without KFENCE, the calls of the first two are dead code. */

@@ -110,10 +110,14 @@ bool ironheap_get_metadata_pages(struct ironheap_block *block, gfp_t gfp,
 	struct page *page;
 
 	page = alloc_hooks(get_block(block, gfp & GFP_RECLAIM_MASK, order, node));
-	if (page)
-		mod_node_page_state(page_pgdat(page), NR_SLAB_UNRECLAIMABLE_B,
-				    PAGE_SIZE << order);
-	return page;
+	if (!page)
+		return false;
+
+	for (unsigned int i = 0; temporal_enabled() && i < 1 << order; i++)
+		set_bit(PG_unscanned, &nth_page(page, i)->flags);
+	mod_node_page_state(page_pgdat(page), NR_SLAB_UNRECLAIMABLE_B,
+			    PAGE_SIZE << order);
+	return true;
 }
 
 void ironheap_put_metadata_pages(unsigned long pfn, unsigned int order)

@@ -14,6 +14,8 @@ size_t __ksize(const void *object)
 {
 	if (is_kfence_address(object))
 		return ironheap_kfence_cache_of(object) ? kfence_ksize(object) : 0;
+	if (temporal_enabled() && !ironheap_is_alias((unsigned long)object))
+		object = ironheap_alias_of(object) ?: object;
 	return ironheap_usable_size(object);
 }
 
@@ -43,7 +45,7 @@ static unsigned long caller_above(unsigned long return_address)
 	return return_address;
 }
 
-/* Allows a copy that fits one of KFENCE's objects, and stops any other. */
+/* Allows a copy that fits an object which the heap knows by no such address. */
 static noinline void check_refused_copy(const void *address,
 					unsigned long length,
 					const struct slab *slab, bool to_user,
@@ -52,6 +54,14 @@ static noinline void check_refused_copy(const void *address,
 	struct kmem_cache *s = slab->slab_cache;
 	const void *start;
 
+	if (temporal_enabled()) {
+		/* The copy will fault, and be reported for what it is. */
+		if (ironheap_is_closed_alias(address))
+			return;
+		address = ironheap_alias_of(address) ?: address;
+		if (ironheap_allows_user_copy(address, length))
+			return;
+	}
 	if (is_kfence_address(address)) {
 		start = kfence_object_start(address);
 		if (s && ironheap_cache_allows_user_copy(s,

@@ -62,6 +62,8 @@ void ironheap_start_grace_period(void)
 
 void ironheap_wait_for_grace_period(void)
 {
+	if (temporal_enabled())
+		temporal_rotate();
 	rcu_barrier();
 	/* It returns at once if another CPU has yet to queue the callback. */
 	cond_resched();

@@ -56,6 +56,8 @@ static int __init create_files(void)
 		return -ENOMEM;
 	if (IS_ENABLED(CONFIG_IRONHEAP_KSMAP) && sysfs_create_group(dir, &ksmap_attributes))
 		return -ENOMEM;
+	if (IS_ENABLED(CONFIG_IRONHEAP_TEMPORAL) && temporal_create_files(dir))
+		return -ENOMEM;
 
 	for (unsigned int kind = 0; kind < IRONHEAP_VIOLATION_KINDS; kind++) {
 		struct kobj_attribute *counter = &counters[kind];

@@ -25,6 +25,16 @@ impl Name {
         }
         Self(bytes)
     }
+
+    /// A quick hash, for tables whose keys no user chooses.
+    #[inline]
+    pub fn digest(&self) -> usize {
+        let mixed = self.0.chunks_exact(8).fold(0u64, |mixed, bytes| {
+            let word = u64::from_le_bytes(bytes.try_into().unwrap_or_default());
+            (mixed.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        });
+        (mixed >> 32) as usize
+    }
 }
 
 impl fmt::Display for Name {

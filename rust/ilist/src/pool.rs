@@ -8,7 +8,7 @@ use crate::registry::Registry;
 use crate::stock::Stock;
 use crate::{Fault, Link, Platform, Refusal, Room};
 use core::mem::size_of;
-use ironheap_base::{Block, Locked};
+use ironheap_base::{Address, Block, Locked};
 
 type LockedDepot<P> = Locked<Depot<P>, <P as Platform>::Lock>;
 
@@ -118,6 +118,11 @@ impl<P: Platform> Pool<P> {
                 unsafe { page.release() };
             }
         }
+    }
+
+    /// The pages that hold magazines. They stay while `_pin` is held.
+    pub fn pages<'a>(&'a self, _pin: &'a P::Pin) -> impl Iterator<Item = Address> + 'a {
+        self.registry.pages().map(Address)
     }
 
     /// Counts pages and magazines.

@@ -12,6 +12,8 @@ use ironheap_slab::{Heap, HeapSpec};
 /// What is fixed before the allocator starts.
 pub(crate) struct Machine {
     pub(crate) direct_map: Address,
+    /// Takes an offset from the direct map to the same frame's offset in it.
+    pub(crate) alias_mask: usize,
     pub(crate) cpus: usize,
     pub(crate) nodes: usize,
 }
@@ -117,6 +119,7 @@ pub(crate) fn spec_for(machine: &ironheap_machine) -> HeapSpec {
         frames: machine.frames as usize,
         max_slab_order: machine.max_slab_order as u8,
         large_name: Name::new(b"kmalloc-large"),
+        scan_large: machine.scan_large,
     }
 }
 
@@ -133,6 +136,7 @@ unsafe extern "C" fn ironheap_start(machine: &ironheap_machine, gfp: gfp_t) -> b
     unsafe {
         MACHINE.set(Machine {
             direct_map: Address(machine.direct_map as usize),
+            alias_mask: machine.alias_mask as usize,
             cpus: machine.cpus as usize,
             nodes: machine.nodes as usize,
         });

@@ -16,6 +16,8 @@ mod groups;
 mod platform;
 mod tasks;
 
+#[cfg(CONFIG_IRONHEAP_TEMPORAL)]
+pub(crate) use boot::for_each_readable_object;
 pub(crate) use boot::{all_guarded, guarded_heap, is_protected_at, protected_heap};
 pub(crate) use caches::{create, forget, resolve, Resolved};
 #[cfg(CONFIG_IRONHEAP_LISTS)]

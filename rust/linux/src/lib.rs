@@ -20,6 +20,8 @@ mod platform;
 mod report;
 #[cfg(CONFIG_IRONHEAP_LISTS)]
 mod store;
+#[cfg(CONFIG_IRONHEAP_TEMPORAL)]
+mod temporal;
 
 /// The C shims, as declared in `glue.h`.
 #[allow(clippy::all, dead_code, non_camel_case_types, unreachable_pub)]

@@ -93,6 +93,13 @@ fn pool() -> &'static Pool<Linux> {
     unsafe { (*POOL.0.get()).assume_init_ref() }
 }
 
+/// Shows the magazines, for a scan to find the pointers in them.
+#[cfg(CONFIG_IRONHEAP_TEMPORAL)]
+pub(crate) fn for_each_page(mut visit: impl FnMut(core::ops::Range<Address>)) {
+    let pin = <Linux as Cpus>::pin();
+    (pool().pages(&pin)).for_each(|page| visit(page..page.plus(ironheap_base::PAGE_SIZE)));
+}
+
 /// Reports a refusal, with the instruction at `caller` to blame.
 #[cold]
 #[inline(never)]

@@ -77,7 +77,12 @@ unsafe impl PageSource for Linux {
 
     #[inline(always)]
     fn frame_of(address: Address) -> Frame {
-        Frame(address.offset_from(machine().direct_map) >> PAGE_SHIFT)
+        let mask = if cfg!(CONFIG_IRONHEAP_TEMPORAL) {
+            machine().alias_mask
+        } else {
+            usize::MAX
+        };
+        Frame((address.offset_from(machine().direct_map) & mask) >> PAGE_SHIFT)
     }
 
     #[inline]
@@ -162,7 +167,7 @@ unsafe impl PageSource for Linux {
     }
 
     fn wait_for_grace_period() {
-        // SAFETY: Only the destruction of a cache waits, and that may sleep.
+        // SAFETY: Only the destruction of a cache waits, and that may sleep and holds no lock.
         unsafe { glue::ironheap_wait_for_grace_period() }
     }
 }

@@ -64,6 +64,9 @@ impl Platform for Linux {
     type Store = PlainStore;
     type Lock = Lock;
 
+    #[cfg(CONFIG_IRONHEAP_TEMPORAL)]
+    crate::temporal::platform_hooks!();
+
     #[inline]
     fn shuffle_seed() -> Option<u64> {
         // SAFETY: It can be called in any context in which memory can be allocated.

@@ -116,6 +116,8 @@ extern "C" fn ironheap_report_refused_free(
             .explain_refusal(object, Some(cache))),
         None => with_heap!(|heap| heap.explain_refusal(object, None)),
     };
+    #[cfg(CONFIG_IRONHEAP_TEMPORAL)]
+    let violation = crate::temporal::explain_stale_free(object).unwrap_or(violation);
     report(&violation, caller, false)
 }
 

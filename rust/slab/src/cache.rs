@@ -22,6 +22,9 @@ pub enum Reuse {
     Immediate,
     /// Not until [`crate::Heap::revive`] allows it.
     Withheld,
+    /// Not until a scan has found no pointer to it. Slabs lie at addresses of their own, and wait
+    /// in a quarantine when they end. See [`crate::Quarantined`].
+    Scanned,
 }
 
 /// What is special about a cache. None of it slows down a cache that does without.
@@ -116,6 +119,7 @@ impl<P: Platform> Cache<P> {
             (spec.owner.is_none(), Route::LARGE),
             (spec.policy.watch_frees, Route::WATCHED),
             (spec.policy.reuse == Reuse::Withheld, Route::WITHHELD),
+            (spec.policy.reuse == Reuse::Scanned, Route::SCANNED),
         ];
         let bytes = size_of::<Self>()
             + MetaSlice::<Link<Sheaf<P>, P>>::bytes(P::possible())
@@ -201,6 +205,10 @@ impl<P: Platform> Cache<P> {
     pub fn allows_user_copy(&self, offset: usize, length: usize) -> bool {
         let room = self.user_window.end.checked_sub(offset);
         offset >= self.user_window.start && room.is_some_and(|room| length <= room)
+    }
+
+    pub(crate) fn user_window(&self) -> &Range<usize> {
+        &self.user_window
     }
 
     /// What [`OwnedCache::into_raw`] gives for it.

@@ -2,7 +2,7 @@
 
 //! Freeing: the check, the way into a sheaf, and the way from there back to the slabs.
 
-use crate::cache::Cache;
+use crate::cache::{Cache, Reuse};
 use crate::heap::Heap;
 use crate::inspect::Object;
 use crate::meta::Meta;
@@ -109,6 +109,9 @@ impl<P: Platform> Heap<P> {
             // SAFETY: `slot` is that object's.
             unsafe { P::freed(object) };
         }
+        if route.0 & (Route::SCANNED | Route::LARGE) == Route::SCANNED {
+            return self.bury(slab, slot, pin);
+        }
         if !route.has(Route::LARGE | Route::WITHHELD | Route::RESERVES) {
             if let Some(mut sheaf) = cache
                 .open_sheaf(&pin)
@@ -195,25 +198,29 @@ impl<P: Platform> Heap<P> {
         self.retire_all(&unwanted);
     }
 
-    /// Gives up the cache's empty slabs, and says how many slabs it has left.
+    /// Gives up the cache's slabs that have no live or cached slot, but for those of
+    /// [`Reuse::Withheld`] that have dead ones. Says how many slabs it has left.
     pub fn shrink(&self, cache: &Cache<P>) -> usize {
         let unwanted = Unwanted::new();
         let mut left = 0;
         for node in cache.all_nodes().iter().map(|node| node.lock()) {
             node.give_up_empty(&unwanted);
+            if cache.policy.reuse == Reuse::Scanned {
+                node.give_up_lifeless(&unwanted);
+            }
             left += node.slabs.get();
         }
         self.retire_all(&unwanted);
         left
     }
 
-    /// Frees each dead slot for which `reusable`, called with the task pinned, says so. Returns
-    /// how many.
+    /// Frees each dead slot of [`Reuse::Withheld`] for which `reusable`, called with the task
+    /// pinned, says so. Returns how many.
     pub fn revive(&self, mut reusable: impl FnMut(&Object<'_, P>) -> bool) -> usize {
         let mut revived = 0;
         self.for_each_slot(SlotState::Dead, |object| {
             let view = &object.view;
-            if let Some(slot) = reusable(object)
+            if let Some(slot) = (view.slab.route().has(Route::WITHHELD) && reusable(object))
                 .then(|| view.claim(MapEntry::dead(view.index as u16)))
                 .flatten()
             {
@@ -229,7 +236,7 @@ impl<P: Platform> Heap<P> {
 
 /// Puts slots on their slabs' free lists, taking a node's lock once for each run of its slots.
 #[inline(always)]
-fn return_to_slabs<P: Platform>(
+pub(crate) fn return_to_slabs<P: Platform>(
     cache: &Cache<P>,
     slots: impl Iterator<Item = Slot<P>>,
     unwanted: &Unwanted<P>,

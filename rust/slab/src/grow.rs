@@ -2,7 +2,7 @@
 
 //! New slabs, large objects, and extensions of slabs.
 
-use crate::cache::Cache;
+use crate::cache::{Cache, Reuse};
 use crate::geometry::Shape;
 use crate::heap::Heap;
 use crate::meta::Meta;
@@ -22,13 +22,8 @@ impl<P: Platform> Heap<P> {
         let order = Block::order_for(bytes)?;
         let node = node.filter(|node| usize::from(node.0) < P::nodes());
         let placement = node.map_or(Placement::Anywhere, Placement::Prefer);
-        let block = P::alloc(
-            self.large.purpose(1),
-            order,
-            placement,
-            Effort::Full,
-            request,
-        )?;
+        let shape = Shape { order, objects: 1 };
+        let block = get_block(&self.large, shape, placement, Effort::Full, request)?;
         let slab = self.describe(&self.large, block, 1, None, request)?;
         let mut object = None;
         // It is on no node's list, so no lock is needed.
@@ -76,13 +71,7 @@ impl<P: Platform> Heap<P> {
     ) -> Option<Slot<P>> {
         let geometry = cache.geometry();
         let get = |shape: Shape, effort| {
-            let block = P::alloc(
-                cache.purpose(shape.objects),
-                shape.order,
-                placement,
-                effort,
-                request,
-            )?;
+            let block = get_block(cache, shape, placement, effort, request)?;
             Some((block, shape.objects))
         };
         let (preferred, smallest) = (geometry.preferred(), geometry.smallest());
@@ -117,6 +106,9 @@ impl<P: Platform> Heap<P> {
         let Some(place) =
             prepared.and_then(|()| arena.alloc(Slab::<P>::metadata_bytes(objects), request))
         else {
+            if cache.policy.reuse == Reuse::Scanned {
+                P::unalias(&block);
+            }
             // SAFETY: The block was got for this purpose, and nothing refers to it.
             unsafe { P::release(cache.purpose(objects), block) };
             return None;
@@ -124,5 +116,21 @@ impl<P: Platform> Heap<P> {
         cache.descriptors.update(|count| count + 1);
         // SAFETY: `place` is new and large enough, and `objects` is that of a `Shape`, or one.
         Some(unsafe { Slab::new(place, cache.as_meta(), block, objects, seed) })
+    }
+}
+
+#[inline(always)]
+fn get_block<P: Platform>(
+    cache: &Cache<P>,
+    shape: Shape,
+    placement: Placement,
+    effort: Effort,
+    request: P::Request,
+) -> Option<Block> {
+    let purpose = cache.purpose(shape.objects);
+    if cache.policy.reuse == Reuse::Scanned {
+        P::alloc_aliased(purpose, shape.order, placement, effort, request)
+    } else {
+        P::alloc(purpose, shape.order, placement, effort, request)
     }
 }

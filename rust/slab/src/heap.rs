@@ -3,7 +3,7 @@
 //! The heap, and the making and destroying of its caches.
 
 use crate::arena::{Arena, FirstBlock};
-use crate::cache::{Cache, CacheSpec, OwnedCache, Policy};
+use crate::cache::{Cache, CacheSpec, OwnedCache, Policy, Reuse};
 use crate::geometry::Geometry;
 use crate::meta::{Meta, MetaSlice};
 use crate::platform::Platform;
@@ -25,6 +25,8 @@ pub struct HeapSpec {
     pub max_slab_order: u8,
     /// What reports call the cache of a large object.
     pub large_name: Name,
+    /// Whether large objects are under [`Reuse::Scanned`].
+    pub scan_large: bool,
 }
 
 /// Why there is no new cache.
@@ -86,6 +88,11 @@ impl<P: Platform> Heap<P> {
             align: 0,
             user_window: 0..0,
             policy: Policy {
+                reuse: if spec.scan_large {
+                    Reuse::Scanned
+                } else {
+                    Reuse::Immediate
+                },
                 watch_frees: true,
                 ..Policy::default()
             },

@@ -215,17 +215,20 @@ impl<P: Platform> Heap<P> {
         state: SlotState,
         mut visit: impl FnMut(&Object<'_, P>),
     ) {
-        self.table.for_each_slab(|slab, _pin| {
-            if only.is_some_and(|cache| !ptr::eq(cache, &*slab.cache)) {
-                return;
-            }
-            let slots = (0..).map_while(|index| slab.slot_at(index));
-            for view in slots.filter(|view| view.entry().state() == state) {
-                visit(&Object {
-                    view,
-                    pin: PhantomData,
-                });
-            }
-        });
+        self.table.for_each_slab(
+            || (),
+            |slab, _pin| {
+                if only.is_some_and(|cache| !ptr::eq(cache, &*slab.cache)) {
+                    return;
+                }
+                let slots = (0..).map_while(|index| slab.slot_at(index));
+                for view in slots.filter(|view| view.entry().state() == state) {
+                    visit(&Object {
+                        view,
+                        pin: PhantomData,
+                    });
+                }
+            },
+        );
     }
 }

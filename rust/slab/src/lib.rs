@@ -10,6 +10,7 @@
 //! | `slab`, `state` | for each slab, a descriptor and a map with the state of every slot |
 //! | `node` | for each cache and NUMA node, the slabs that have free slots |
 //! | `sheaf` | for each cache and CPU, slots ready to be handed out |
+//! | `quarantine`, `scan` | slabs that have ended, and the way back for dead slots |
 //! | `arena` | the exact-fit allocator that all of these come from |
 //!
 //! # Locking
@@ -40,7 +41,9 @@ mod list;
 mod meta;
 mod node;
 mod platform;
+mod quarantine;
 mod retire;
+mod scan;
 mod sheaf;
 mod slab;
 mod state;
@@ -52,4 +55,5 @@ pub use geometry::{Geometry, Shape};
 pub use heap::{CreateError, Heap, HeapSpec};
 pub use inspect::{Object, Part};
 pub use platform::{Freed, Platform};
+pub use quarantine::Quarantined;
 pub use state::SlotState;

@@ -97,6 +97,16 @@ impl<T: Linked<P>, P: Platform, S: Store> List<T, P, S> {
         Some(first)
     }
 
+    /// Calls `visit` for each member. It must leave the list alone.
+    #[inline]
+    pub(crate) fn for_each(&self, mut visit: impl FnMut(Meta<T>)) {
+        let mut next = self.first();
+        while let Some(member) = next {
+            visit(member);
+            next = (member.links().next.get()).filter(|&after| Some(after) != self.first());
+        }
+    }
+
     /// Exchanges the members of two lists.
     pub(crate) fn swap(&self, other: &List<T, P, impl Store>) {
         let first = self.first();

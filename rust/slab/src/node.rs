@@ -97,6 +97,21 @@ impl<P: Platform> NodeSlabs<P> {
         }
     }
 
+    /// Moves every slab whose taken slots are all dead to `unwanted`.
+    pub(crate) fn give_up_lifeless(&self, unwanted: &Unwanted<P>) {
+        for list in [&self.partial, &self.reserved] {
+            let unseen = Unwanted::<P>::new();
+            unseen.swap(list);
+            while let Some(slab) = unseen.pop_front() {
+                if slab.dead.compare_and_swap(slab.taken(), slab.objects) {
+                    self.give_up(slab, unwanted);
+                } else {
+                    list.push_back(slab);
+                }
+            }
+        }
+    }
+
     #[inline(always)]
     fn list_for(&self, slab: &Slab<P>) -> &SlabList<P> {
         if slab.route().has(Route::RESERVES) {
@@ -149,11 +164,17 @@ impl<P: Platform> NodeSlabs<P> {
     }
 
     fn give_up(&self, slab: Meta<Slab<P>>, unwanted: &Unwanted<P>) {
-        let slots = usize::from(slab.objects);
-        self.slabs.set(self.slabs.get() - 1);
-        self.slots.set(self.slots.get() - slots);
-        self.free_slots
-            .set(self.free_slots.get().wrapping_sub(slots));
+        self.count_out(&slab);
         unwanted.push_back(slab);
+    }
+
+    /// Accounts for the end of a slab that is on no list.
+    #[inline(always)]
+    pub(crate) fn count_out(&self, slab: &Slab<P>) {
+        let free = slab.objects.wrapping_sub(slab.taken());
+        self.slabs.set(self.slabs.get() - 1);
+        self.slots.set(self.slots.get() - usize::from(slab.objects));
+        self.free_slots
+            .set(self.free_slots.get().wrapping_sub(free.into()));
     }
 }

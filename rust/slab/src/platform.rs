@@ -6,7 +6,9 @@ use crate::heap::Heap;
 use crate::meta::MetaSlice;
 use core::alloc::Layout;
 use core::ptr::NonNull;
-use ironheap_base::{Address, Cpus, Node, PageSource, RawLock, Store};
+use ironheap_base::{
+    Address, Block, Cpus, Effort, Node, PageSource, Placement, Purpose, RawLock, Store,
+};
 
 /// The system that a [`crate::Heap`] runs on.
 pub trait Platform: PageSource + Cpus + Sized + 'static {
@@ -34,6 +36,29 @@ pub trait Platform: PageSource + Cpus + Sized + 'static {
     ///
     /// `object` describes a slot that the caller holds.
     unsafe fn freed(object: Freed<'_, Self>);
+
+    /// [`PageSource::alloc`] for [`crate::Reuse::Scanned`]: the block should lie at an address to
+    /// which nothing points.
+    fn alloc_aliased(
+        purpose: Purpose<Self::Owner>,
+        order: u8,
+        placement: Placement,
+        effort: Effort,
+        request: Self::Request,
+    ) -> Option<Block> {
+        Self::alloc(purpose, order, placement, effort, request)
+    }
+
+    /// Takes back the address of a block from [`Platform::alloc_aliased`] that was never used.
+    fn unalias(_block: &Block) {}
+
+    /// Adds to the bytes in dead slots of [`crate::Reuse::Scanned`] slabs that have not ended.
+    /// The sum wraps.
+    #[inline(always)]
+    fn count_dead(_bytes: usize) {}
+
+    /// Hears that a block of `bytes` enters the quarantine. It must not sleep.
+    fn count_quarantined(_bytes: usize) {}
 
     /// Gets the zeroed array for [`Heap::extend_slab`]. A platform that writes to it without its
     /// store takes it from somewhere else.

@@ -10,7 +10,7 @@ use crate::heap::Heap;
 use crate::meta::Meta;
 use crate::node::{SlabList, Unwanted};
 use crate::platform::{Locked, Platform};
-use crate::slab::Slab;
+use crate::slab::{Route, Slab};
 
 /// Slabs that have left the table.
 pub(crate) struct Retired<P: Platform>(Locked<Batches<P>, P>);
@@ -20,6 +20,8 @@ struct Batches<P: Platform> {
     ageing: SlabList<P>,
     /// Retired since.
     waiting: SlabList<P>,
+    /// Those of [`Route::SCANNED`], which wait for the platform and are still in the table.
+    quarantined: SlabList<P>,
 }
 
 impl<P: Platform> Retired<P> {
@@ -27,7 +29,13 @@ impl<P: Platform> Retired<P> {
         Self(Locked::<_, P>::new(Batches {
             ageing: SlabList::new(),
             waiting: SlabList::new(),
+            quarantined: SlabList::new(),
         }))
+    }
+
+    /// Moves the quarantine to `batch`, which is empty.
+    pub(crate) fn take_quarantined(&self, batch: &Unwanted<P>) {
+        batch.swap(&self.0.lock().quarantined);
     }
 }
 
@@ -42,6 +50,14 @@ impl<P: Platform> Heap<P> {
     /// Ends a slab that is on no list and has no live slot.
     #[inline(never)]
     pub(crate) fn retire(&self, slab: Meta<Slab<P>>) {
+        if slab.route().has(Route::SCANNED) {
+            let is_large = slab.route().has(Route::LARGE);
+            let dead = if is_large { 0 } else { slab.taken() };
+            P::count_dead((usize::from(dead) * slab.slot_bytes()).wrapping_neg());
+            // First, so that it is counted in before it can be counted out.
+            P::count_quarantined(slab.bytes());
+            return self.retired.0.lock().quarantined.push_back(slab);
+        }
         self.table.remove(&slab);
         if !slab.cache.policy.defer_release {
             // SAFETY: No slot is live or can become so, and this is the policy's only release.
@@ -76,21 +92,32 @@ impl<P: Platform> Heap<P> {
         }
 
         while let Some(slab) = aged.pop_front() {
-            let (cache, arena) = (slab.cache, self.arena(slab.route().node()));
-            // SAFETY: Whoever found the slab in the table has let go of it since. Its metadata
-            // came from its node's arena, and `retire` kept the pages under this policy.
-            unsafe {
-                if cache.policy.defer_release {
-                    release_pages(&slab);
-                }
-                if let Some(extension) = slab.extension.acquire() {
-                    P::free_extension(self, slab.route().node(), extension.place());
-                }
-                arena.free(slab.place());
-            }
-            // Last, as the cache may be destroyed from here on.
-            cache.descriptors.update(|count| count - 1);
+            // SAFETY: Whoever found the slab in the table has let go of it since, and `retire`
+            // kept the pages under this policy.
+            unsafe { self.forget(slab, slab.cache.policy.defer_release) };
         }
+    }
+
+    /// Frees a slab's metadata, and `with_pages` its pages.
+    ///
+    /// # Safety
+    ///
+    /// The slab left the table a grace period ago, and is on no list. `with_pages` says whether it
+    /// still has them, and then nobody can reach them.
+    pub(crate) unsafe fn forget(&self, slab: Meta<Slab<P>>, with_pages: bool) {
+        let (cache, node) = (slab.cache, slab.route().node());
+        // SAFETY: The caller vouches for the slab, whose metadata came from its node's arena.
+        unsafe {
+            if with_pages {
+                release_pages(&slab);
+            }
+            if let Some(extension) = slab.extension.acquire() {
+                P::free_extension(self, node, extension.place());
+            }
+            self.arena(node).free(slab.place());
+        }
+        // Last, as the cache may be destroyed from here on.
+        cache.descriptors.update(|count| count - 1);
     }
 }
 

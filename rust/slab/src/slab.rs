@@ -29,6 +29,8 @@ impl Route {
     pub(crate) const LARGE: u16 = 1 << 12;
     /// A freed slot becomes dead.
     pub(crate) const WITHHELD: u16 = 1 << 13;
+    /// A freed slot becomes dead and is counted, and the slab ends in the quarantine.
+    pub(crate) const SCANNED: u16 = 1 << 14;
 
     #[inline(always)]
     pub(crate) fn node(self) -> Node {
@@ -51,6 +53,8 @@ const _: () = assert!(Route::NODE < Route::WATCHED);
 /// - From `first_free` the free entries form a list of `objects - taken` slots. The lock of the
 ///   slab's node guards that list, `taken` and `links`.
 /// - Each cached entry has exactly one [`Slot`], perhaps stored in a sheaf.
+/// - Under [`Route::SCANNED`], `dead` is at most the number of dead entries, or else it is
+///   `objects` and the slab has ended. Whoever raises it to `objects` ends the slab.
 #[repr(C)]
 pub(crate) struct Slab<P: Platform> {
     links: Links<Self, P>,
@@ -64,6 +68,7 @@ pub(crate) struct Slab<P: Platform> {
     route: Cell<u16, P>,
     first_free: Cell<u16, P>,
     taken: Cell<u16, P>,
+    pub(crate) dead: Cell<u16, P>,
 }
 
 impl<P: Platform> Linked<P> for Slab<P> {
@@ -111,6 +116,7 @@ impl<P: Platform> Slab<P> {
             route: Cell::<_, P>::new(block.node.0 | reserves | cache.route_reasons),
             first_free: Cell::<_, P>::new(MapEntry::END),
             taken: Cell::<_, P>::new(0),
+            dead: Cell::<_, P>::new(0),
         };
         // SAFETY: The caller vouches for `place`, and the map is filled before anyone sees it.
         unsafe {
@@ -162,6 +168,12 @@ impl<P: Platform> Slab<P> {
     #[inline(always)]
     pub(crate) fn is_empty(&self) -> bool {
         self.taken.get() == 0
+    }
+
+    /// How many slots are off the free list. The node's lock is held, or the slab has ended.
+    #[inline(always)]
+    pub(crate) fn taken(&self) -> u16 {
+        self.taken.get()
     }
 }
 
@@ -325,6 +337,7 @@ impl<P: Platform> Slot<P> {
     }
 
     /// Makes the slot dead.
+    #[inline(always)]
     pub(crate) fn withhold(self) {
         self.entry.publish(MapEntry::dead(self.index()).0);
     }

@@ -25,6 +25,7 @@ pub(crate) struct MapEntry(pub(crate) u16);
 const INDEX: u16 = 0x0fff;
 const STATE: u16 = 0x3000;
 const FRESH: u16 = 0x4000;
+const NOMINATED: u16 = 0x8000;
 
 // Zero, so that the entry that a free writes is the index that it has just computed.
 const CACHED: u16 = 0x0000;
@@ -52,6 +53,12 @@ impl MapEntry {
     #[inline(always)]
     pub(crate) const fn dead(index: u16) -> Self {
         Self(DEAD | index)
+    }
+
+    /// A slot that was dead before a scan, and to which that has found no pointer so far.
+    #[inline(always)]
+    pub(crate) const fn nominated(index: u16) -> Self {
+        Self(NOMINATED | DEAD | index)
     }
 
     #[inline(always)]

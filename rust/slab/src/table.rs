@@ -79,8 +79,13 @@ impl<P: Platform> FrameTable<P> {
         self.set_frames_of(slab, None);
     }
 
-    /// Calls `visit`, with the task pinned, once for each slab that is there throughout.
-    pub(crate) fn for_each_slab(&self, mut visit: impl FnMut(Meta<Slab<P>>, &P::Pin)) {
+    /// Calls `visit`, with the task pinned, once for each slab that is there throughout, and
+    /// `breathe` now and then between them.
+    pub(crate) fn for_each_slab(
+        &self,
+        mut breathe: impl FnMut(),
+        mut visit: impl FnMut(Meta<Slab<P>>, &P::Pin),
+    ) {
         let present = self
             .root
             .iter()
@@ -88,12 +93,14 @@ impl<P: Platform> FrameTable<P> {
             .filter(|(_, link)| link.acquire().is_some());
         for leaf in present.flat_map(|(index, _)| index * FANOUT..(index + 1) * FANOUT) {
             let frames = leaf * FANOUT..(leaf + 1) * FANOUT;
-            if self.leaf(Frame(frames.start)).is_none() {
+            let Some(links) = self.leaf(Frame(frames.start)) else {
                 continue;
-            }
-            for frame in frames.map(Frame) {
+            };
+            breathe();
+            let used = frames.zip(&*links).filter(|(_, link)| link.get().is_some());
+            for (frame, link) in used {
                 let pin = P::pin();
-                if let Some(slab) = self.slab_at(frame, &pin).filter(|slab| slab.frame == frame) {
+                if let Some(slab) = link.acquire().filter(|slab| slab.frame.0 == frame) {
                     visit(slab, &pin);
                 }
             }

@@ -56,7 +56,11 @@ unsafe extern "C" fn ironheap_cache_create(
         align: asked.align as usize,
         user_window: user_offset..user_offset + asked.user_size as usize,
         policy: Policy {
-            reuse: Reuse::Immediate,
+            reuse: if asked.scanned {
+                Reuse::Scanned
+            } else {
+                Reuse::Immediate
+            },
             construct: asked.has_constructor,
             watch_frees: asked.watch_frees,
             defer_release: asked.typesafe_by_rcu,

@@ -195,6 +195,10 @@ impl<const OBJECTS: bool> Platform for Gated<OBJECTS> {
     type Store = Gate;
     type Lock = DomainLock;
 
+    // No protected cache asks for them.
+    #[cfg(CONFIG_IRONHEAP_TEMPORAL)]
+    crate::temporal::platform_hooks!();
+
     #[inline]
     fn shuffle_seed() -> Option<u64> {
         Linux::shuffle_seed()

@@ -80,6 +80,7 @@ pub fn explore(nodes: usize, test: fn(&Heap<Host>)) {
             frames: FRAMES,
             max_slab_order: 0,
             large_name: Name::new(b"large"),
+            scan_large: false,
         };
         // SAFETY: It is the only heap.
         let heap = unsafe { Heap::new(spec, ()) }.unwrap();

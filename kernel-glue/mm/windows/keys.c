@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0
+/* PKRU and PKRS, for the gates that close aliases by a key. */
+
+#include <linux/cpuhotplug.h>
+#include <linux/export.h>
+#include <linux/ironheap_pkru.h>
+#include <linux/percpu.h>
+#include <linux/smp.h>
+#include <linux/syscore_ops.h>
+#include <asm/msr.h>
+#include <asm/tlbflush.h>
+
+#include "windows.h"
+
+#define MSR_PKRS	0x6e1
+#define CR4_PKS		BIT(24)
+
+static_assert(IRONHEAP_FIRST_GATE_KEY == IRONHEAP_PKRU_USER_KEYS);
+static_assert(IRONHEAP_PKRU_USER_BITS == GENMASK(2 * IRONHEAP_PKRU_USER_KEYS - 1, 0));
+
+static enum ironheap_gate gate __ro_after_init;
+
+/* It changes only while no CPU comes or goes. */
+static u32 rights;
+
+#ifdef CONFIG_IRONHEAP_TEMPORAL_PKU
+
+DEFINE_STATIC_KEY_FALSE_RO(ironheap_pkru_key);
+EXPORT_SYMBOL(ironheap_pkru_key);
+
+/* <linux/ironheap_pkru.h> describes these. */
+__visible DEFINE_PER_CPU(u32, ironheap_gate_rights);
+__visible DEFINE_PER_CPU(u32, ironheap_user_rights);
+
+u32 ironheap_rdpkru(void)
+{
+	guard(irqsave)();
+	return (native_rdpkru() & IRONHEAP_PKRU_USER_BITS) |
+	       (__this_cpu_read(ironheap_user_rights) & ~IRONHEAP_PKRU_USER_BITS);
+}
+EXPORT_SYMBOL(ironheap_rdpkru);
+
+void ironheap_wrpkru(u32 pkru)
+{
+	guard(irqsave)();
+	__this_cpu_write(ironheap_user_rights, pkru);
+	native_wrpkru((pkru & IRONHEAP_PKRU_USER_BITS) | __this_cpu_read(ironheap_gate_rights));
+}
+EXPORT_SYMBOL(ironheap_wrpkru);
+
+static void load_pkru(u32 wanted)
+{
+	if (!cpu_feature_enabled(X86_FEATURE_OSPKE))
+		panic("Ironheap's pku gate has no protection keys\n");
+	__this_cpu_write(ironheap_gate_rights, wanted);
+	ironheap_wrpkru(ironheap_rdpkru());
+}
+
+/* It starts without CR4.PKE, and the entry code must not touch PKRU until that is set. */
+static int forget_rights(unsigned int cpu)
+{
+	per_cpu(ironheap_gate_rights, cpu) = 0;
+	return 0;
+}
+
+static void __init share_pkru(void)
+{
+	static_branch_enable(&ironheap_pkru_key);
+}
+
+#else
+
+static void load_pkru(u32 wanted) { }
+static int forget_rights(unsigned int cpu) { return 0; }
+static void __init share_pkru(void) { }
+
+#endif /* CONFIG_IRONHEAP_TEMPORAL_PKU */
+
+/* Interrupts are off. */
+static void load_here(u32 wanted)
+{
+	if (gate == IRONHEAP_GATE_PKU)
+		load_pkru(wanted);
+	else if (gate == IRONHEAP_GATE_PKS)
+		wrmsrl(MSR_PKRS, wanted);
+}
+
+static void reload(void *unused)
+{
+	load_here(READ_ONCE(rights));
+}
+
+void ironheap_load_keys_everywhere(u32 wanted)
+{
+	WRITE_ONCE(rights, wanted);
+	on_each_cpu(reload, NULL, true);
+}
+
+void __init temporal_start_keys(enum ironheap_gate chosen, u32 first_rights)
+{
+	gate = chosen;
+	rights = first_rights;
+	if (gate == IRONHEAP_GATE_PKU)
+		share_pkru();
+}
+
+void temporal_setup_cpu(void)
+{
+	guard(irqsave)();
+	reload(NULL);
+	if (gate == IRONHEAP_GATE_PKS)
+		cr4_set_bits(CR4_PKS);
+}
+
+/* A kernel that is restored from disk has other keys closed than the one that loads it. */
+static int open_all(void)
+{
+	load_here(0);
+	return 0;
+}
+
+static struct syscore_ops sleep_hooks = {
+	.suspend = open_all,
+	.resume = temporal_setup_cpu,
+};
+
+static int __init watch_cpus(void)
+{
+	int state = 0;
+
+	if (gate == IRONHEAP_GATE_PKU)
+		state = cpuhp_setup_state_nocalls(CPUHP_BP_PREPARE_DYN, "mm/ironheap:pkru",
+						  forget_rights, NULL);
+	register_syscore_ops(&sleep_hooks);
+	return min(state, 0);
+}
+early_initcall(watch_cpus);

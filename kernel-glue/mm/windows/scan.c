@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The pause of a scan, and which pages may hold the kernel's pointers.
+ *
+ * It goes by physical memory, so static data, stacks, per-CPU areas, vmalloc and
+ * struct pages need no code of their own. The registers of each task are on its
+ * stack, since every CPU is in its stopper thread.
+ */
+
+#include <linux/ioport.h>
+#include <linux/mm.h>
+#include <linux/nmi.h>
+#include <linux/sched/clock.h>
+#include <linux/set_memory.h>
+#include <linux/stop_machine.h>
+#include <linux/vmalloc.h>
+#include <asm/sections.h>
+#include <asm/tlbflush.h>
+
+#include "../../internal.h"
+#include "../../slab.h"
+#include "windows.h"
+
+/* What a CPU takes on at a time. No free block crosses its ends. */
+#define SHARE_PAGES	MAX_ORDER_NR_PAGES
+
+struct pause {
+	void *collector;
+	atomic_long_t next_pfn;
+	atomic_long_t bytes;
+	atomic_t scanning;
+	bool is_over;
+	u64 nanoseconds;
+};
+
+static bool is_within(unsigned long pfn, const void *start, const void *end)
+{
+	return pfn >= PFN_UP(__pa_symbol(start)) && pfn < PFN_DOWN(__pa_symbol(end));
+}
+
+static bool is_constant(unsigned long pfn)
+{
+	return is_within(pfn, _stext, _etext) ||
+	       is_within(pfn, __start_rodata, __start_ro_after_init);
+}
+
+/* Anonymous memory, the page cache, and whatever is mapped into a process. */
+static bool is_users(struct folio *folio)
+{
+	return folio->mapping || folio_test_lru(folio) || folio_test_swapbacked(folio) ||
+	       folio_mapped(folio);
+}
+
+/* Returns how many pages it has dealt with. */
+static unsigned long scan_page(unsigned long pfn, unsigned long *bytes)
+{
+	struct page *page = pfn_to_page(pfn);
+	struct folio *folio = page_folio(page);
+
+	if (PageBuddy(page))
+		return 1UL << buddy_order(page);
+	if (PageUnaccepted(page))
+		return MAX_ORDER_NR_PAGES;
+	if (folio_test_slab(folio)) {
+		*bytes += ironheap_scan_slab(pfn);
+		return 1;
+	}
+	/* Page tables, huge pages, compressed swap and ballooned pages have types. */
+	if (page_has_type(&folio->page) || is_users(folio) || PageHWPoison(page) ||
+	    test_bit(PG_unscanned, &page->flags) || is_constant(pfn))
+		return 1;
+	if (kernel_page_present(page))
+		*bytes += ironheap_scan_range(page_address(page), PAGE_SIZE);
+	return 1;
+}
+
+static int scan_ram(unsigned long pfn, unsigned long pages, void *bytes)
+{
+	unsigned long end = pfn + pages;
+
+	while (pfn < end)
+		pfn += scan_page(pfn, bytes);
+	return 0;
+}
+
+static void keep_watchdogs_quiet(void)
+{
+	touch_nmi_watchdog();
+	rcu_momentary_eqs();
+}
+
+static int scan_here(void *data)
+{
+	struct pause *pause = data;
+	unsigned long pfn, bytes = 0;
+	u64 start = local_clock();
+
+	while ((pfn = atomic_long_fetch_add(SHARE_PAGES, &pause->next_pfn)) < max_pfn) {
+		if (online_section_nr(pfn_to_section_nr(pfn)))
+			walk_system_ram_range(pfn, SHARE_PAGES, &bytes, scan_ram);
+		keep_watchdogs_quiet();
+	}
+
+	if (atomic_dec_and_test(&pause->scanning)) {
+		bytes += ironheap_finish_scan(pause->collector);
+		pause->nanoseconds = local_clock() - start;
+		/* Pairs with the acquire below, so that each flush follows the sweep. */
+		smp_store_release(&pause->is_over, true);
+	}
+	/* Pairs with the release above. */
+	while (!smp_load_acquire(&pause->is_over)) {
+		keep_watchdogs_quiet();
+		cpu_relax();
+	}
+	__flush_tlb_all();
+	atomic_long_add(bytes, &pause->bytes);
+	return 0;
+}
+
+struct ironheap_pause ironheap_stop_and_scan(void *collector)
+{
+	struct pause pause = {
+		.collector = collector,
+		.scanning = ATOMIC_INIT(num_online_cpus()),
+	};
+
+	/* A page on a CPU's free list looks like one in use, and is full of old pointers. */
+	drain_all_pages(NULL);
+	stop_machine_cpuslocked(scan_here, &pause, cpu_online_mask);
+	return (struct ironheap_pause){ atomic_long_read(&pause.bytes), pause.nanoseconds };
+}
+
+bool ironheap_is_kmalloc(struct kmem_cache *s)
+{
+	return is_kmalloc_cache(s);
+}
+
+u64 *ironheap_alloc_shelf(size_t words)
+{
+	return __vcalloc(words, sizeof(u64), GFP_KERNEL | __GFP_NOWARN);
+}
+
+void ironheap_free_shelf(u64 *shelf)
+{
+	vfree(shelf);
+}

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What the allocator's shims and the temporal layer's share. Without the layer,
+ * each call stands behind temporal_enabled() or IS_ENABLED() and is dead code.
+ */
+#ifndef MM_IRONHEAP_WINDOWS_H
+#define MM_IRONHEAP_WINDOWS_H
+
+#include <linux/ironheap_temporal.h>
+#include <linux/page-flags.h>
+
+#include "../glue.h"
+#include "glue.h"
+
+struct kobject;
+
+/* On a page of metadata, whose pointers must keep nothing blocked. */
+#define PG_unscanned	PG_owner_priv_1
+
+/* It is settled before the first allocation. */
+static __always_inline bool temporal_enabled(void)
+{
+	return IS_ENABLED(CONFIG_IRONHEAP_TEMPORAL) && ironheap_windows.size;
+}
+
+/* boot.c */
+void temporal_start(struct ironheap_machine *machine);
+bool temporal_exempts(const char *cache);
+
+/* files.c */
+int temporal_create_files(struct kobject *dir);
+
+/* keys.c */
+void temporal_start_keys(enum ironheap_gate gate, u32 rights);
+
+/* worker.c. They sleep, and take the CPU hot-plug lock. */
+void temporal_rotate(void);
+void temporal_scan(void);
+
+/* Rust. Each is documented where it is defined, in linux/temporal/. */
+bool ironheap_ask_for_gate(const char *name);
+enum ironheap_gate ironheap_choose_gate(const struct ironheap_obstacles *obstacles,
+					const char **why_not);
+const char *ironheap_temporal_gate(void);
+u32 ironheap_temporal_start(enum ironheap_gate gate, const struct ironheap_window_plan *plan);
+void ironheap_scale_budget(size_t ram, size_t limit);
+bool ironheap_is_listed(const char *name, const char *names);
+
+void *ironheap_alias_of(const void *direct);
+bool ironheap_is_closed_alias(const void *address);
+bool ironheap_report_alias_fault(unsigned long address, bool is_write, unsigned long caller,
+				 bool is_fatal);
+
+bool ironheap_collect(enum ironheap_errand errand);
+bool ironheap_is_worth_draining(size_t bytes);
+size_t ironheap_temporal_figure(enum ironheap_figure figure);
+
+size_t ironheap_scan_range(const void *start, size_t bytes);
+size_t ironheap_scan_slab(unsigned long pfn);
+size_t ironheap_finish_scan(void *collector);
+
+#endif /* MM_IRONHEAP_WINDOWS_H */

@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Giving slabs their aliases, and what an address in a window means.
+
+use super::{collect, BUDGET, WINDOWS};
+use crate::glue::{self, gfp_t, IRONHEAP_GFP_DIRECT_RECLAIM as DIRECT_RECLAIM};
+use crate::heap::{machine, with_heap};
+use crate::pages::flags_for;
+use crate::report::report;
+use core::arch::asm;
+use core::ffi::c_ulong;
+use ironheap_base::{Address, Block, Effort, Mistake, PageSource, Placement, Purpose, Violation};
+use ironheap_temporal::{Alias, NoAlias};
+
+/// The methods of `ironheap_slab::Platform` that this layer is behind.
+macro_rules! platform_hooks {
+    () => {
+        #[inline(always)]
+        fn alloc_aliased(
+            purpose: ironheap_base::Purpose<Self::Owner>,
+            order: u8,
+            placement: ironheap_base::Placement,
+            effort: ironheap_base::Effort,
+            gfp: Self::Request,
+        ) -> Option<ironheap_base::Block> {
+            $crate::temporal::alloc_aliased::<Self>(purpose, order, placement, effort, gfp)
+        }
+
+        fn unalias(block: &ironheap_base::Block) {
+            // SAFETY: The heap calls this for a block that it got from above and has not used.
+            unsafe { $crate::temporal::unalias(block) }
+        }
+
+        #[inline(always)]
+        fn count_dead(bytes: usize) {
+            $crate::temporal::count_dead(bytes)
+        }
+
+        #[inline(always)]
+        fn count_quarantined(bytes: usize) {
+            $crate::temporal::count_quarantined(bytes)
+        }
+    };
+}
+pub(crate) use platform_hooks;
+
+#[inline(never)]
+pub(crate) fn alloc_aliased<P: PageSource<Request = gfp_t>>(
+    purpose: Purpose<P::Owner>,
+    order: u8,
+    placement: Placement,
+    effort: Effort,
+    gfp: gfp_t,
+) -> Option<Block> {
+    if BUDGET.is_overdrawn() && gfp & DIRECT_RECLAIM != 0 {
+        // SAFETY: The flags allow sleeping.
+        unsafe { glue::ironheap_wait_for_collector() };
+    }
+    // Blocks without a clean alias are held meanwhile, or the page allocator would offer them
+    // again. Each holds the one before.
+    let mut passed_over: Option<Block> = None;
+    let found = loop {
+        let Some(mut block) = P::alloc(purpose, order, placement, effort, gfp) else {
+            break None;
+        };
+        // SAFETY: The block is ours, and the heap's frames all fit a window.
+        match unsafe { WINDOWS.map(block.frame, order, flags_for(effort, gfp)) } {
+            Ok(alias) => {
+                block.base = alias;
+                break Some(block);
+            }
+            Err(why) => {
+                // SAFETY: The block is ours, and has a page at least.
+                unsafe { (block.base.0 as *mut Option<Block>).write(passed_over) };
+                passed_over = Some(block);
+                if why == NoAlias::OutOfMemory {
+                    break None;
+                }
+                collect::want_scan();
+            }
+        }
+    };
+    while let Some(block) = passed_over {
+        // SAFETY: It holds what was written above, and was got for this purpose.
+        unsafe {
+            passed_over = (block.base.0 as *const Option<Block>).read();
+            P::release(purpose, block);
+        }
+    }
+    if found
+        .as_ref()
+        .is_some_and(|block| BUDGET.map(block.bytes()))
+    {
+        collect::wake();
+    }
+    found
+}
+
+/// # Safety
+///
+/// `block` is from [`alloc_aliased`], and its address has not been handed out.
+pub(crate) unsafe fn unalias(block: &Block) {
+    // SAFETY: The caller vouches for it.
+    unsafe { WINDOWS.unmap_unused(block.base, block.order) }
+}
+
+#[inline(always)]
+pub(crate) fn count_dead(bytes: usize) {
+    // SAFETY: It is `this_cpu_add()`, which no interrupt can split.
+    unsafe {
+        asm!(
+            "add qword ptr gs:[rip + ironheap_dead_bytes_here], {}",
+            in(reg) bytes,
+            options(nostack),
+        );
+    }
+}
+
+#[inline(always)]
+pub(crate) fn count_quarantined(bytes: usize) {
+    if BUDGET.quarantine(bytes) {
+        collect::wake();
+    }
+}
+
+/// The address that was handed out for a byte of a slab that `address` names in the direct map,
+/// as `sg_virt()` does. Null for any other address.
+#[no_mangle]
+extern "C" fn ironheap_alias_of(address: Address) -> Address {
+    let is_direct = address.offset_from(machine().direct_map) <= machine().alias_mask;
+    let own = is_direct.then(|| with_heap!(|heap| heap.own_address(address)));
+    (own.flatten().filter(|&own| own != address)).unwrap_or(Address(0))
+}
+
+#[no_mangle]
+extern "C" fn ironheap_is_closed_alias(address: Address) -> bool {
+    matches!(WINDOWS.alias(address), Some(Alias::Closed(_)))
+}
+
+/// Explains the free of an address whose slab has left the heap.
+pub(crate) fn explain_stale_free(address: Address) -> Option<Violation> {
+    if !super::boot::is_on() {
+        return None;
+    }
+    let cache = match WINDOWS.alias(address)? {
+        Alias::Closed(cache) => cache,
+        // A rotation has taken the slab, and is about to close it.
+        Alias::Live if with_heap!(|heap| heap.own_address(address)).is_none() => None,
+        Alias::Live | Alias::Clean => return None,
+    };
+    Some(Violation {
+        mistake: Mistake::DoubleFree,
+        address,
+        cache,
+    })
+}
+
+/// Reports a fault in a window, unless a slab is mapped there, and says whether it did.
+#[no_mangle]
+extern "C" fn ironheap_report_alias_fault(
+    address: Address,
+    is_write: bool,
+    caller: c_ulong,
+    is_fatal: bool,
+) -> bool {
+    let (cache, reason) = match (WINDOWS.alias(address), is_write) {
+        (Some(Alias::Closed(cache)), false) => (cache, "a read after free"),
+        (Some(Alias::Closed(cache)), true) => (cache, "a write after free"),
+        (Some(Alias::Clean), false) => (None, "a read between slabs"),
+        (Some(Alias::Clean), true) => (None, "a write between slabs"),
+        (Some(Alias::Live) | None, _) => return false,
+    };
+    let violation = Violation {
+        mistake: Mistake::BlockedAccess { reason },
+        address,
+        cache,
+    };
+    report(&violation, caller, is_fatal);
+    true
+}

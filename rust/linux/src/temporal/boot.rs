@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The boot arguments, the choice of a gate, and the layer's start.
+
+use super::{collect, BUDGET, WINDOWS};
+use crate::glue::{self, ironheap_gate, ironheap_obstacles, ironheap_window_plan};
+use core::ffi::{c_char, CStr};
+use core::ptr;
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use ironheap_base::Address;
+use ironheap_temporal::{Gate, Key, KeyRegister, Keys, Layout, Unmap};
+
+const GATES: [(ironheap_gate, &CStr); 5] = [
+    (glue::IRONHEAP_GATE_OFF, c"off"),
+    (glue::IRONHEAP_GATE_AUTO, c"auto"),
+    (glue::IRONHEAP_GATE_PKU, c"pku"),
+    (glue::IRONHEAP_GATE_PKS, c"pks"),
+    (glue::IRONHEAP_GATE_UNMAP, c"unmap"),
+];
+
+/// What was asked for, and from the start of the heap on, what is in force.
+#[link_section = ".data..ro_after_init"]
+static GATE: AtomicU32 = AtomicU32::new(glue::IRONHEAP_GATE_AUTO);
+
+/// PKRU, of which user mode keeps the lower keys.
+struct UserKeys;
+/// PKRS. Every other kernel page has key 0.
+struct SupervisorKeys;
+
+impl KeyRegister for UserKeys {
+    const FIRST: Key = Key(glue::IRONHEAP_FIRST_GATE_KEY as u8);
+    const LASTING: Key = Key(Self::FIRST.0 + 3);
+
+    fn load_everywhere(&self, rights: u32) {
+        // SAFETY: The collector runs with interrupts on, and keeps CPUs from coming and going.
+        unsafe { glue::ironheap_load_keys_everywhere(rights) }
+    }
+}
+
+impl KeyRegister for SupervisorKeys {
+    const FIRST: Key = Key(1);
+    const LASTING: Key = Key(0);
+
+    fn load_everywhere(&self, rights: u32) {
+        // SAFETY: As above.
+        unsafe { glue::ironheap_load_keys_everywhere(rights) }
+    }
+}
+
+pub(super) fn is_on() -> bool {
+    GATE.load(Relaxed) != glue::IRONHEAP_GATE_OFF
+}
+
+/// Says whether `name` is a gate.
+///
+/// # Safety
+///
+/// `name` is a string, and the heap has yet to start.
+#[no_mangle]
+unsafe extern "C" fn ironheap_ask_for_gate(name: *const c_char) -> bool {
+    // SAFETY: The caller vouches for it.
+    let name = unsafe { CStr::from_ptr(name) };
+    let found = GATES.iter().find(|known| known.1 == name);
+    found.map(|known| GATE.store(known.0, Relaxed)).is_some()
+}
+
+/// The gate that can be had. If that is none though one was asked for, `why_not` is the obstacle.
+#[no_mangle]
+extern "C" fn ironheap_choose_gate(
+    obstacles: &ironheap_obstacles,
+    why_not: &mut *const c_char,
+) -> ironheap_gate {
+    let (gate, obstacle) = match GATE.load(Relaxed) {
+        glue::IRONHEAP_GATE_OFF => return glue::IRONHEAP_GATE_OFF,
+        glue::IRONHEAP_GATE_PKU => (glue::IRONHEAP_GATE_PKU, obstacles.to_pku),
+        glue::IRONHEAP_GATE_PKS => (glue::IRONHEAP_GATE_PKS, obstacles.to_pks),
+        // Keys save no flush, as each rotation needs one for its survivors.
+        _ => (glue::IRONHEAP_GATE_UNMAP, ptr::null()),
+    };
+    let first = [obstacles.to_windows, obstacle]
+        .into_iter()
+        .find(|why| !why.is_null());
+    first.map_or(gate, |why| {
+        *why_not = why;
+        glue::IRONHEAP_GATE_OFF
+    })
+}
+
+#[no_mangle]
+extern "C" fn ironheap_temporal_gate() -> *const c_char {
+    let found = GATES.iter().find(|known| known.0 == GATE.load(Relaxed));
+    found.map_or(c"off", |known| known.1).as_ptr()
+}
+
+/// Returns the rights that the gate's keys start with.
+///
+/// # Safety
+///
+/// It is called once, before the first cache is made. Unless the gate is off, `plan` describes
+/// addresses that nothing else uses, and whose top tables are in `ironheap_top_tables`.
+#[no_mangle]
+unsafe extern "C" fn ironheap_temporal_start(
+    gate: ironheap_gate,
+    plan: &ironheap_window_plan,
+) -> u32 {
+    GATE.store(gate, Relaxed);
+    let gate: &'static dyn Gate = match gate {
+        glue::IRONHEAP_GATE_OFF => return 0,
+        glue::IRONHEAP_GATE_PKU => &Keys(UserKeys),
+        glue::IRONHEAP_GATE_PKS => &Keys(SupervisorKeys),
+        _ => &Unmap,
+    };
+    let layout = Layout {
+        start: Address(plan.start as usize),
+        shift: plan.shift,
+        count: plan.count as usize,
+        page_bits: plan.page_bits,
+        link_bits: plan.link_bits,
+        frame_mask: plan.frame_mask,
+    };
+    // SAFETY: The caller vouches for the addresses, and loads the rights into each CPU.
+    unsafe { collect::adopt(WINDOWS.start(layout, gate)) };
+    gate.first_closed().closed()
+}
+
+/// `limit` is the quarantine's, or 0 if the user has not chosen one.
+#[no_mangle]
+extern "C" fn ironheap_scale_budget(ram: usize, limit: usize) {
+    BUDGET.scale(ram, Some(limit).filter(|&limit| limit != 0));
+}
+
+/// Whether `name` is one of the comma-separated `names`.
+///
+/// # Safety
+///
+/// Both are strings.
+#[no_mangle]
+unsafe extern "C" fn ironheap_is_listed(name: *const c_char, names: *const c_char) -> bool {
+    // SAFETY: The caller vouches for it.
+    let (name, names) = unsafe { (CStr::from_ptr(name), CStr::from_ptr(names)) };
+    let mut listed = names.to_bytes().split(|&byte| byte == b',');
+    !name.is_empty() && listed.any(|listed| listed == name.to_bytes())
+}

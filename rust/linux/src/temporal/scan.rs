@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A scan for pointers. `scan.c` stops the machine, and says which pages may hold any.
+
+use super::WINDOWS;
+use crate::glue;
+use crate::heap::with_heap;
+use crate::platform::{Linux, Owner};
+use core::ffi::c_void;
+use core::mem::size_of;
+use core::ops::Range;
+use core::{ptr, slice};
+use ironheap_base::{Address, Cpus, Frame};
+use ironheap_slab::{Heap, Platform};
+use ironheap_temporal::{Collector, Shelf, Swept};
+
+const WORD: usize = size_of::<usize>();
+const UNROLLED: usize = 16;
+
+pub(super) struct Outcome {
+    pub(super) blocked_pages: usize,
+    pub(super) bytes: usize,
+    pub(super) pause_ns: usize,
+}
+
+/// What the collector leaves for the CPU that ends the pause, and gets back.
+struct Pause<'a> {
+    collector: &'a mut Collector<'static, Linux>,
+    larger_shelf: Option<Shelf>,
+    swept: Option<Swept<Linux>>,
+}
+
+fn breathe() {
+    // SAFETY: The collector may sleep.
+    unsafe { glue::ironheap_cond_resched() }
+}
+
+fn new_shelf(words: usize) -> Option<Shelf> {
+    // SAFETY: The collector may sleep. The memory is zeroed, and ours until it is freed.
+    unsafe {
+        let start = glue::ironheap_alloc_shelf(words);
+        (!start.is_null()).then(|| slice::from_raw_parts_mut(start, words))
+    }
+}
+
+pub(super) fn scan(collector: &mut Collector<'static, Linux>) -> Outcome {
+    let mut pause = Pause {
+        // Without it, blocked aliases only keep their page tables.
+        larger_shelf: collector.wanted_shelf().and_then(new_shelf),
+        collector,
+        swept: None,
+    };
+    with_heap!(|heap| heap.nominate_dead(breathe));
+    // SAFETY: The collector keeps CPUs from coming and going, and `pause` outlives the call.
+    let measured = unsafe { glue::ironheap_stop_and_scan(ptr::addr_of_mut!(pause).cast()) };
+    let mut blocked_pages = 0;
+    if let Some(mut swept) = pause.swept {
+        blocked_pages = swept.blocked_pages;
+        // SAFETY: The shelf came from `new_shelf`. Each CPU flushed its TLB as the pause ended.
+        unsafe {
+            if let Some(shelf) = swept.unused_shelf.take() {
+                glue::ironheap_free_shelf(shelf.as_mut_ptr());
+            }
+            swept.free_tables();
+        }
+        with_heap!(|heap| heap.revive_nominated(breathe));
+    }
+    Outcome {
+        blocked_pages,
+        bytes: measured.bytes as usize,
+        pause_ns: measured.nanoseconds as usize,
+    }
+}
+
+/// Notes each aligned word in `range` that points into a window, and returns how many bytes it read.
+///
+/// # Safety
+///
+/// The machine is stopped, and the range can be read.
+#[inline(never)]
+unsafe fn scan_range<P: Platform>(heap: &Heap<P>, range: Range<Address>) -> usize {
+    let (first, end) = (
+        range.start.0.next_multiple_of(WORD),
+        range.end.0 / WORD * WORD,
+    );
+    let (pin, windows) = (P::pin(), WINDOWS.addresses());
+    let look_at = |place: usize| {
+        // SAFETY: It is in the range. A device or an NMI may be writing there.
+        let word = Address(unsafe { ptr::read_volatile(place as *const usize) });
+        // Hardly anything lies above the windows, so one comparison settles most words.
+        if word >= windows.start && word < windows.end {
+            // SAFETY: The caller has stopped the machine.
+            unsafe { note_pointer(heap, word, &pin) };
+        }
+    };
+    let mut place = first;
+    while end.saturating_sub(place) >= UNROLLED * WORD {
+        (0..UNROLLED).for_each(|index| look_at(place.wrapping_add(index * WORD)));
+        place = place.wrapping_add(UNROLLED * WORD);
+    }
+    (place..end).step_by(WORD).for_each(look_at);
+    end.saturating_sub(first)
+}
+
+/// # Safety
+///
+/// The machine is stopped, and `word` is in a window.
+#[inline(never)]
+unsafe fn note_pointer<P: Platform>(heap: &Heap<P>, word: Address, pin: &P::Pin) {
+    if !heap.note_pointer(word, pin) {
+        // SAFETY: The caller vouches for it.
+        unsafe { WINDOWS.note_pointer(word) }
+    }
+}
+
+/// # Safety
+///
+/// As for [`scan_range`].
+#[no_mangle]
+unsafe extern "C" fn ironheap_scan_range(start: Address, bytes: usize) -> usize {
+    // SAFETY: The caller vouches for it.
+    unsafe { with_heap!(|heap| scan_range(heap, start..start.plus(bytes))) }
+}
+
+/// # Safety
+///
+/// The machine is stopped.
+unsafe fn scan_slab<P: Platform>(heap: &Heap<P>, frame: Frame) -> usize
+where
+    P::Owner: Into<Owner>,
+{
+    // SAFETY: An owner is a valid cache.
+    let has_user_bytes =
+        |&owner: &P::Owner| unsafe { !glue::ironheap_is_kmalloc(owner.into().as_ptr()) };
+    let mut bytes = 0;
+    heap.for_each_live_range(frame, &P::pin(), has_user_bytes, |range| {
+        // SAFETY: A live object can be read.
+        bytes += unsafe { scan_range(heap, range) };
+    });
+    bytes
+}
+
+/// Scans the live objects of the slab that starts at `frame`, and returns their size.
+///
+/// # Safety
+///
+/// The machine is stopped.
+#[no_mangle]
+unsafe extern "C" fn ironheap_scan_slab(frame: usize) -> usize {
+    // SAFETY: The caller vouches for it.
+    unsafe { with_heap!(|heap| scan_slab(heap, Frame(frame))) }
+}
+
+/// Scans what the other layers keep in metadata, sweeps, and returns how many bytes it read.
+///
+/// # Safety
+///
+/// `pause` is what [`scan`] passed. The machine is stopped, every other CPU has done its part, and
+/// each flushes its TLB before it goes on.
+#[no_mangle]
+unsafe extern "C" fn ironheap_finish_scan(pause: *mut c_void) -> usize {
+    let mut bytes = 0;
+    #[allow(unused_mut, unused_variables)]
+    let mut scan = |range: Range<Address>| {
+        // SAFETY: The machine is stopped, and the layers show what can be read.
+        bytes += unsafe { with_heap!(|heap| scan_range(heap, range)) };
+    };
+    #[cfg(CONFIG_IRONHEAP_KSMAP)]
+    crate::ksmap::for_each_readable_object(&mut scan);
+    #[cfg(CONFIG_IRONHEAP_LISTS)]
+    crate::lists::for_each_page(&mut scan);
+
+    // SAFETY: The caller vouches for all of it.
+    unsafe {
+        let pause = &mut *pause.cast::<Pause<'_>>();
+        pause.swept = Some(pause.collector.sweep(pause.larger_shelf.take()));
+    }
+    bytes
+}

@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The heap's part in a scan, which frees the dead slots that nothing points at.
+//!
+//! One task at a time calls [`Heap::nominate_dead`]. Then, while nothing else runs, each pointer
+//! goes to [`Heap::note_pointer`]. [`Heap::revive_nominated`] frees the slots that were dead
+//! before, and that no pointer has struck out.
+
+use crate::free::return_to_slabs;
+use crate::heap::Heap;
+use crate::meta::Meta;
+use crate::node::Unwanted;
+use crate::platform::Platform;
+use crate::slab::{Route, Slab, SlotView};
+use crate::state::MapEntry;
+use core::iter;
+use core::ops::Range;
+use ironheap_base::{Address, Frame, PAGE_SIZE};
+
+/// Smaller user windows are scanned all the same: some, like a packet's control block, also hold
+/// the kernel's pointers.
+const LARGEST_SCANNED_WINDOW: usize = 64;
+
+impl<P: Platform> Heap<P> {
+    /// Nominates each dead slot. `breathe` is called now and then, with the task not pinned.
+    pub fn nominate_dead(&self, breathe: impl FnMut()) {
+        self.for_each_slot_of_dead_slabs(breathe, |view| {
+            let index = view.index as u16;
+            // Only the scanning task changes a dead entry.
+            if view.entry() == MapEntry::dead(index) {
+                view.entry.set(MapEntry::nominated(index).0);
+            }
+        });
+    }
+
+    /// Keeps the slot that `address` is in dead, if it is so. Says whether it is in a slab.
+    #[inline(always)]
+    pub fn note_pointer(&self, address: Address, pin: &P::Pin) -> bool {
+        let Some(slab) = self.table.slab_at(P::frame_of(address), pin) else {
+            return false;
+        };
+        let offset = address.offset_from(slab.base);
+        if offset >= slab.bytes() {
+            return false;
+        }
+        if slab.dead.get() != 0 {
+            if let Some(view) = slab.slot_at(slab.cache.geometry().index_at(offset)) {
+                let index = view.index as u16;
+                if view.entry() == MapEntry::nominated(index) {
+                    view.entry.set(MapEntry::dead(index).0);
+                }
+            }
+        }
+        true
+    }
+
+    /// Frees the slots that are still nominated. `breathe` is as for [`Heap::nominate_dead`].
+    pub fn revive_nominated(&self, breathe: impl FnMut()) {
+        self.for_each_slot_of_dead_slabs(breathe, |view| {
+            let nominated = MapEntry::nominated(view.index as u16);
+            if view.entry() != nominated || !uncount_one(&view.slab) {
+                return;
+            }
+            if let Some(slot) = view.claim(nominated) {
+                P::count_dead(view.slab.slot_bytes().wrapping_neg());
+                let unwanted = Unwanted::new();
+                return_to_slabs(&view.slab.cache, iter::once(slot), &unwanted);
+                self.retire_all(&unwanted);
+            }
+        });
+    }
+
+    /// Shows the live objects of the slab that starts at `frame`, as few ranges. If
+    /// `has_user_bytes` says so of their cache, a large user window is left out.
+    #[inline]
+    pub fn for_each_live_range(
+        &self,
+        frame: Frame,
+        pin: &P::Pin,
+        has_user_bytes: impl FnOnce(&P::Owner) -> bool,
+        mut visit: impl FnMut(Range<Address>),
+    ) {
+        let Some(slab) = (self.table.slab_at(frame, pin)).filter(|slab| slab.frame == frame) else {
+            return;
+        };
+        let (window, bytes) = (slab.cache.user_window(), slab.slot_bytes());
+        let skips =
+            window.len() > LARGEST_SCANNED_WINDOW && slab.cache.owner().is_some_and(has_user_bytes);
+        let mut run = slab.base..slab.base;
+        let mut add = |part: Range<Address>| {
+            if part.start != run.end {
+                visit(core::mem::replace(&mut run, part.start..part.start));
+            }
+            run.end = part.end;
+        };
+        for view in slots_of(slab).filter(|view| view.entry() == MapEntry::LIVE) {
+            let start = view.address;
+            if skips {
+                add(start..start.plus(window.start));
+                add(start.plus(window.end)..start.plus(bytes));
+            } else {
+                add(start..start.plus(bytes));
+            }
+        }
+        visit(run);
+    }
+
+    /// The address that the heap gave out for the byte at `address`, which may be in another
+    /// mapping of the same frame.
+    pub fn own_address(&self, address: Address) -> Option<Address> {
+        let (frame, pin) = (P::frame_of(address), P::pin());
+        let slab = self.table.slab_at(frame, &pin)?;
+        let page = slab.base.plus((frame.0 - slab.frame.0) * PAGE_SIZE);
+        Some(page.plus(address.0 % PAGE_SIZE))
+    }
+
+    /// For the slabs that have dead slots and have not ended.
+    fn for_each_slot_of_dead_slabs(
+        &self,
+        breathe: impl FnMut(),
+        mut visit: impl FnMut(SlotView<P>),
+    ) {
+        self.table.for_each_slab(breathe, |slab, _pin| {
+            if slab.route().has(Route::SCANNED) && (1..slab.objects).contains(&slab.dead.get()) {
+                slots_of(slab).for_each(&mut visit);
+            }
+        });
+    }
+}
+
+#[inline(always)]
+fn slots_of<P: Platform>(slab: Meta<Slab<P>>) -> impl Iterator<Item = SlotView<P>> {
+    (0..usize::from(slab.objects)).map_while(move |index| slab.slot_at(index))
+}
+
+/// Takes a dead slot off the slab's count, so that the slab cannot end. Fails if it has ended.
+fn uncount_one<P: Platform>(slab: &Slab<P>) -> bool {
+    loop {
+        let dead = slab.dead.get();
+        if !(1..slab.objects).contains(&dead) {
+            return false;
+        }
+        if slab.dead.compare_and_swap(dead, dead - 1) {
+            return true;
+        }
+    }
+}

@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Ten bits that stand for a cache's name and the order of a block. They outlive the cache.
+
+use core::cell::UnsafeCell;
+use core::mem::MaybeUninit;
+use core::sync::atomic::{AtomicU8, Ordering};
+use ironheap_base::{Name, MAX_ORDER};
+
+pub(crate) const LABEL_BITS: u32 = 10;
+const LABELS: usize = 1 << LABEL_BITS;
+/// Those from 1 up to here have an order and no name, for when the table is full.
+const FIRST_NAMED: usize = MAX_ORDER as usize + 2;
+const PROBES: usize = 32;
+
+/// # Invariants
+///
+/// It is from 1 to `LABELS - 1`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Label(u16);
+
+impl Label {
+    /// From the low bits of `bits`, unless they are zero.
+    #[inline(always)]
+    pub(crate) fn from_bits(bits: u64) -> Option<Self> {
+        let number = bits as usize % LABELS;
+        (number != 0).then_some(Self(number as u16))
+    }
+
+    #[inline(always)]
+    pub(crate) fn number(self) -> u16 {
+        self.0
+    }
+}
+
+/// # Invariants
+///
+/// A name is initialised, and never changes, once `orders` has its order plus 1.
+pub(crate) struct Labels {
+    orders: [AtomicU8; LABELS],
+    names: [UnsafeCell<MaybeUninit<Name>>; LABELS],
+}
+
+// SAFETY: By the type's invariants, a name is only read after it has been published.
+unsafe impl Sync for Labels {}
+
+impl Labels {
+    // Each use of a constant is a cell of its own.
+    #[allow(clippy::declare_interior_mutable_const)]
+    pub(crate) const fn new() -> Self {
+        const UNUSED: AtomicU8 = AtomicU8::new(0);
+        const UNNAMED: UnsafeCell<MaybeUninit<Name>> = UnsafeCell::new(MaybeUninit::zeroed());
+        Self {
+            orders: [UNUSED; LABELS],
+            names: [UNNAMED; LABELS],
+        }
+    }
+
+    /// # Safety
+    ///
+    /// Nobody else calls this meanwhile.
+    #[inline]
+    pub(crate) unsafe fn find_or_add(&self, name: Name, order: u8) -> Label {
+        let first = name.digest().wrapping_add(order.into());
+        for probe in 0..PROBES {
+            let index = FIRST_NAMED + first.wrapping_add(probe) % (LABELS - FIRST_NAMED);
+            let label = Label(index as u16);
+            if self.orders[index].load(Ordering::Relaxed) == 0 {
+                // SAFETY: It has not been published, and the caller is the only writer.
+                unsafe { self.names[index].get().write(MaybeUninit::new(name)) };
+                self.orders[index].store(order + 1, Ordering::Release);
+                return label;
+            }
+            if self.order(label) == order && self.name(label) == Some(name) {
+                return label;
+            }
+        }
+        Label(u16::from(order) + 1)
+    }
+
+    #[inline(always)]
+    pub(crate) fn order(&self, label: Label) -> u8 {
+        let index = usize::from(label.0) % LABELS;
+        let order = if index < FIRST_NAMED {
+            index as u8
+        } else {
+            self.orders[index].load(Ordering::Relaxed)
+        };
+        order.wrapping_sub(1).min(MAX_ORDER)
+    }
+
+    #[inline]
+    pub(crate) fn name(&self, label: Label) -> Option<Name> {
+        let index = usize::from(label.0) % LABELS;
+        // SAFETY: By the type's invariants.
+        (self.orders[index].load(Ordering::Acquire) != 0)
+            .then(|| unsafe { (*self.names[index].get()).assume_init() })
+    }
+}
