@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+
+//! The C library. `include/mpk.h` is generated from `c/api.rs`.
+
+mod api;
+mod mpt;
+
+use crate::pkru::{Change, Key, KEYS};
+use crate::{sys, thread, Error, Result};
+use libc::{c_int, c_uint};
+use std::sync::atomic::Ordering::Relaxed;
+
+/// The value, or else `failure` with `errno` set.
+#[inline(always)]
+fn or_errno<T>(failure: T, call: impl FnOnce() -> Result<T>) -> T {
+    call().unwrap_or_else(|error| {
+        record(error);
+        failure
+    })
+}
+
+#[cold]
+fn record(error: Error) {
+    let message = error.message().as_ptr().cast_mut();
+    thread::local().last_error.store(message, Relaxed);
+    sys::set_errno(error.errno());
+}
+
+/// Replaces glibc's, which reads PKRU and writes it back later. If we set one of our keys for that
+/// thread in between, it would undo the change.
+#[no_mangle]
+unsafe extern "C" fn pkey_set(key: c_int, rights: c_uint) -> c_int {
+    if !(0..KEYS as c_int).contains(&key) || rights > 3 {
+        sys::set_errno(libc::EINVAL);
+        return -1;
+    }
+    Change::raw(Key::decode(key as usize), rights).apply();
+    0
+}

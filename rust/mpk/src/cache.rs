@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+
+//! Which group has which hardware key.
+//!
+//! A key changes hands in three steps: the old group's pages leave it, every thread's rights to
+//! it are set, and only then the new group's pages get it. The statics here are hints, on which
+//! none of those steps relies.
+
+use crate::metadata::{Entry, Id, Live, Locked, Tag, ROOT};
+use crate::pkru::{Key, KEYS};
+use crate::protection::State;
+use crate::{sync, sys, thread, Backend, Error, Result};
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicU8, AtomicUsize};
+
+/// How a request was met. The values are those of the published library.
+#[derive(Clone, Copy)]
+pub(crate) enum Outcome {
+    PageTables = 0,
+    Assigned = 1,
+    Hit = 2,
+}
+
+/// By the id's low bits.
+static LAST_KEY: [AtomicU8; 256] = [const { AtomicU8::new(0) }; 256];
+static CLOCK: AtomicU64 = AtomicU64::new(0);
+static USED_AT: [AtomicU64; KEYS] = [const { AtomicU64::new(0) }; KEYS];
+/// The key that is changing hands, or 0.
+static CLAIMED: AtomicUsize = AtomicUsize::new(0);
+/// `pkey_alloc` has failed, so it is tried again only as a last resort.
+static EXHAUSTED: AtomicBool = AtomicBool::new(false);
+static EVICTION_CREDIT: AtomicU64 = AtomicU64::new(0);
+pub(crate) static EVICTIONS: AtomicU64 = AtomicU64::new(0);
+
+#[inline(always)]
+pub(crate) fn find(live: &Live, id: Id) -> Option<(Key, Tag)> {
+    let last = &LAST_KEY[id.get() as usize % LAST_KEY.len()];
+    let key = Key::decode(last.load(Relaxed).into());
+    let tag = live.tag(key);
+    if tag.group() == Some(id) {
+        return Some((key, tag));
+    }
+    let mut tags = Key::all().map(|key| (key, live.tag(key)));
+    let (key, tag) = tags.find(|(_, tag)| tag.group() == Some(id))?;
+    last.store(key.index() as u8, Relaxed);
+    Some((key, tag))
+}
+
+/// Threads that share one group write nothing here.
+#[inline]
+pub(crate) fn touch(key: Key) {
+    let (now, used_at) = (CLOCK.load(Relaxed), &USED_AT[key.index()]);
+    if used_at.load(Relaxed) != now || now == 0 {
+        used_at.store(now.wrapping_add(1), Relaxed);
+        CLOCK.store(now.wrapping_add(1), Relaxed);
+    }
+}
+
+#[inline]
+pub(crate) fn is_claimed(key: Key) -> bool {
+    CLAIMED.load(SeqCst) == key.index()
+}
+
+pub(crate) fn clear_claim(_: &Locked) {
+    CLAIMED.store(0, Release);
+}
+
+/// While it lives, `begin` of its key waits for the lock.
+struct Claim<'a>(Key, &'a Locked);
+
+impl<'a> Claim<'a> {
+    fn if_unpinned(locked: &'a Locked, key: Key) -> Option<Self> {
+        CLAIMED.store(key.index(), SeqCst);
+        let claim = Self(key, locked);
+        (!thread::is_pinned(key)).then_some(claim)
+    }
+}
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        clear_claim(self.1);
+    }
+}
+
+fn allocate(locked: &Locked) -> Option<Key> {
+    if locked.live.keys().count() >= ROOT.max_keys.load(Relaxed) as usize {
+        return None;
+    }
+    let key = sys::allocate_key();
+    EXHAUSTED.store(key.is_err(), Relaxed);
+    key.ok()
+}
+
+/// A key that has no pages and no pins.
+fn claim_free(locked: &Locked) -> Option<Claim<'_>> {
+    (locked.live.keys())
+        .filter(|(_, tag)| tag.group().is_none() && !tag.is_reserved())
+        .find_map(|(key, _)| Claim::if_unpinned(locked, key))
+        .or_else(|| (!EXHAUSTED.load(Relaxed)).then(|| claim_new(locked))?)
+}
+
+fn claim_new(locked: &Locked) -> Option<Claim<'_>> {
+    let key = allocate(locked)?;
+    CLAIMED.store(key.index(), SeqCst);
+    Some(Claim(key, locked))
+}
+
+/// Takes the key of the least recently used group that no thread has open.
+fn claim_by_evicting(locked: &Locked) -> Result<Claim<'_>> {
+    let mut pinned = [false; KEYS];
+    loop {
+        let candidates = (locked.live.keys()).filter(|(key, _)| !pinned[key.index()]);
+        let oldest = candidates
+            .filter_map(|(key, tag)| Some((key, tag.group()?, tag.state())))
+            .min_by_key(|(key, ..)| USED_AT[key.index()].load(Relaxed));
+        let Some((key, id, state)) = oldest else {
+            return claim_new(locked).ok_or(Error::KeysBusy);
+        };
+        if let Some(claim) = Claim::if_unpinned(locked, key) {
+            use_page_tables(locked, id, state)?;
+            EVICTIONS.store(EVICTIONS.load(Relaxed).wrapping_add(1), Relaxed);
+            return Ok(claim);
+        }
+        pinned[key.index()] = true;
+    }
+}
+
+fn claim_any(locked: &Locked) -> Result<Claim<'_>> {
+    claim_free(locked).map_or_else(|| claim_by_evicting(locked), Ok)
+}
+
+fn eviction_is_due(locked: &Locked) -> bool {
+    let [evictions, misses] = locked.live.eviction_rate.get().map(u64::from);
+    let credit = EVICTION_CREDIT.load(Relaxed).min(misses - 1) + evictions;
+    EVICTION_CREDIT.store(credit % misses, Relaxed);
+    credit >= misses
+}
+
+fn assign(Claim(key, locked): &Claim, id: Id, state: State) -> Result<()> {
+    let pages = locked.live.groups.get(locked, id)?.pages();
+    let tag = locked.live.tag(*key).given_to(id, state);
+    sync::set_key(locked, *key, tag)
+        .and_then(|()| pages.protect(state.ceiling().prot(), Some(*key)))
+        .inspect(|()| touch(*key))
+        .inspect_err(|_| sync::free_key(locked, *key))
+}
+
+/// Gives a key to a group that has none, whatever the eviction rate.
+pub(crate) fn admit(locked: &Locked, id: Id) -> Result<()> {
+    let state = locked.live.groups.get(locked, id)?.state();
+    assign(&claim_any(locked)?, id, state)
+}
+
+/// Gives a key and `state` to a group that has none, if one is free or the rate allows.
+pub(crate) fn try_admit(locked: &Locked, id: Id, state: State) -> bool {
+    let evict = || eviction_is_due(locked).then(|| claim_by_evicting(locked).ok())?;
+    let claim = claim_free(locked).or_else(evict);
+    claim.is_some_and(|claim| assign(&claim, id, state).is_ok())
+}
+
+/// Puts a group's pages under no key of their own. The caller sees to the key that they had.
+pub(crate) fn use_page_tables(locked: &Locked, id: Id, state: State) -> Result<()> {
+    let entry = locked.live.groups.get(locked, id)?;
+    let key = match locked.backend {
+        Backend::Mprotect => None,
+        _ if state.is_execute_only() => Some(execute_only_key(locked).expect("it was reserved")),
+        _ => Some(Key::DEFAULT),
+    };
+    entry.pages().protect(state.protection().prot(), key)?;
+    if entry.state() != state {
+        (locked.live.groups).put(locked, Entry::new(id, entry.pages(), state));
+    }
+    Ok(())
+}
+
+fn execute_only_key(locked: &Locked) -> Option<Key> {
+    (locked.live.keys()).find_map(|(key, tag)| tag.is_reserved().then_some(key))
+}
+
+/// Counts one more execute-only group. The first takes a key out of the cache.
+pub(crate) fn add_execute_only(locked: &Locked) -> Result<()> {
+    if locked.backend == Backend::Mprotect {
+        return Err(Error::NoExecuteOnly);
+    }
+    let count = &locked.live.execute_only_groups;
+    if count.get() == 0 {
+        let claim = claim_any(locked)?;
+        let tag = locked.live.tag(claim.0).reserved();
+        sync::set_key(locked, claim.0, tag).inspect_err(|_| sync::free_key(locked, claim.0))?;
+    }
+    locked.set(count, count.get() + 1);
+    Ok(())
+}
+
+/// For a group whose pages have left the reserved key. The last gives it back.
+pub(crate) fn remove_execute_only(locked: &Locked) {
+    let count = &locked.live.execute_only_groups;
+    locked.set(count, count.get() - 1);
+    if let (0, Some(key)) = (count.get(), execute_only_key(locked)) {
+        sync::free_key(locked, key);
+    }
+}

@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+
+//! Opening and closing a group for one thread. A hit takes no lock and writes no metadata.
+
+use crate::cache::{self, Outcome};
+use crate::metadata::{Id, Live, Locked, ROOT};
+use crate::pkru::{self, Key};
+use crate::protection::{Protection, Rights};
+use crate::thread::Record;
+use crate::{fallback, mapping, Backend, Error, Result};
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+
+/// What `begin` does if it is asked for execution of a group that is not executable.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Execution {
+    Refuse,
+    /// As in the published library.
+    GrantToAll,
+}
+
+#[inline(always)]
+pub(crate) fn begin(id: Id, wanted: Protection, execution: Execution) -> Result<Outcome> {
+    if let (Some((live, pkru)), Some(record)) = (ROOT.keyed(), Record::current()) {
+        if open_cached(live, record, pkru, id, wanted).is_ok() {
+            return Ok(Outcome::Hit);
+        }
+    }
+    begin_locked(id, wanted, execution)
+}
+
+/// Fails with `KeysBusy` if the group has no key, or is losing it.
+#[inline(always)]
+fn open_cached(live: &Live, record: &Record, pkru: u32, id: Id, wanted: Protection) -> Result<()> {
+    let (key, tag) = cache::find(live, id).ok_or(Error::KeysBusy)?;
+    tag.state().admits(wanted)?;
+
+    let secret = ROOT.secret.load(Relaxed);
+    let (before, opened_under) = record.hold(key);
+    let mut hold = before;
+    if hold.depth() != 0 && opened_under != tag {
+        hold = hold.voided(secret);
+    }
+    let hold = hold.push(key.rights_in(pkru), wanted.rights, secret)?;
+
+    // Either an evictor sees this pin, or we see its claim.
+    record.holds[key.index()].store(hold.0, SeqCst);
+    if cache::is_claimed(key) || !live.switch(key, tag, wanted.rights) {
+        record.holds[key.index()].store(before.0, Release);
+        return Err(Error::KeysBusy);
+    }
+    record.tags[key.index()].store(tag.0, Relaxed);
+    cache::touch(key);
+    Ok(())
+}
+
+#[cold]
+fn begin_locked(id: Id, wanted: Protection, execution: Execution) -> Result<Outcome> {
+    let locked = Locked::acquire()?;
+    let record = Record::current_or_new(&locked)?;
+    let state = mapping::state_of(&locked, id)?;
+
+    let mut common = state.protection();
+    if state.is_provisional() {
+        common.rights = Rights::None;
+    }
+    common.execute |= wanted.execute && execution == Execution::GrantToAll;
+    state.with(common).admits(wanted)?;
+    if state.with(common) != state {
+        mapping::change(&locked, id, common, false)?;
+    }
+
+    if locked.backend == Backend::Mprotect {
+        return fallback::begin(&locked, record, id, wanted.rights).map(|()| Outcome::PageTables);
+    }
+    let outcome = match cache::find(locked.live, id) {
+        Some(_) => Outcome::Hit,
+        None => cache::admit(&locked, id).map(|()| Outcome::Assigned)?,
+    };
+    cache::clear_claim(&locked);
+    open_cached(locked.live, record, pkru::read(), id, wanted).map(|()| outcome)
+}
+
+#[inline(always)]
+pub(crate) fn end(id: Id) -> Result<()> {
+    if let (Some((live, pkru)), Some(record)) = (ROOT.keyed(), Record::current()) {
+        if cache::find(live, id).is_some_and(|(key, _)| close(live, record, pkru, key)) {
+            return Ok(());
+        }
+    }
+    end_uncached(id)
+}
+
+/// Leaves one level, if the thread has any.
+#[inline(always)]
+fn close(live: &Live, record: &Record, pkru: u32, key: Key) -> bool {
+    let (hold, opened_under) = record.hold(key);
+    if hold.depth() == 0 {
+        return false;
+    }
+    let (outer, saved) = hold.pop(key.rights_in(pkru), ROOT.secret.load(Relaxed));
+    loop {
+        let tag = live.tag(key);
+        // A new tag means that the process's rights were set, which cancels the thread's own.
+        let saved = saved.filter(|_| tag == opened_under);
+        if live.switch(key, tag, saved.unwrap_or(tag.rights())) {
+            break;
+        }
+    }
+    record.holds[key.index()].store(outer.0, Release);
+    true
+}
+
+#[cold]
+fn end_uncached(id: Id) -> Result<()> {
+    if let (Some((live, pkru)), Some(record)) = (ROOT.keyed(), Record::current()) {
+        // The group was unmapped, or moved to the page tables, while this thread had it open.
+        let mut former = Key::all().filter(|&key| record.hold(key).1.group() == Some(id));
+        if former.any(|key| close(live, record, pkru, key)) {
+            return Ok(());
+        }
+    }
+    let locked = Locked::acquire()?;
+    locked.live.groups.get(&locked, id)?;
+    if let (Backend::Mprotect, Some(record)) = (locked.backend, Record::current()) {
+        return fallback::end(&locked, record, id);
+    }
+    // The thread may have inherited the key, or had its record overwritten.
+    if let Some((key, tag)) = cache::find(locked.live, id) {
+        locked.live.switch(key, tag, tag.rights());
+    }
+    Err(Error::NotOpen)
+}
+
+/// Drops this thread's pins for a group that is gone, and so has no key.
+pub(crate) fn forget(id: Id) {
+    let Some(record) = Record::current() else {
+        return;
+    };
+    for key in Key::all().filter(|&key| record.hold(key).1.group() == Some(id)) {
+        record.holds[key.index()].store(0, Release);
+    }
+}

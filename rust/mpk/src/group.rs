@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+
+//! The Rust API's owner of a group.
+
+use crate::gate::{self, Execution};
+use crate::mapping::{self, Naming};
+use crate::metadata::Id;
+use crate::sys::Source;
+use crate::view::{ReadGuard, View, WriteGuard};
+use crate::{heap, Error, Protection, Result};
+use std::ops::Range;
+
+/// Pages that share a protection. They are unmapped when this is dropped.
+///
+/// Safe code reaches them only through a guard, which borrows the group. So nothing can take
+/// the access away while the guard lives:
+///
+/// ```compile_fail,E0502
+/// let mut group = mpk::Group::new(4096).unwrap();
+/// let guard = group.read().unwrap();
+/// group.protect(mpk::Protection::NONE).unwrap();
+/// guard.get(0);
+/// ```
+#[derive(Debug)]
+pub struct Group {
+    id: Id,
+    start: usize,
+    len: usize,
+}
+
+// A group is never empty.
+#[allow(clippy::len_without_is_empty)]
+impl Group {
+    /// Maps at least `len` bytes of zeros, with [`Protection::NONE`].
+    pub fn new(len: usize) -> Result<Self> {
+        let (id, pages) = mapping::map(Naming::Rust, len, Protection::NONE, Source::ANONYMOUS)?;
+        let (start, len) = (pages.start, pages.len);
+        Ok(Self { id, start, len })
+    }
+
+    /// The size in bytes, which is whole pages.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The first byte. An access through it faults unless a guard of that thread or the
+    /// group's protection allows it.
+    pub fn as_ptr(&self) -> *mut u8 {
+        self.start as *mut u8
+    }
+
+    /// Lets this thread read the group until the guard is dropped.
+    ///
+    /// This fails with [`Error::KeysBusy`] if every key is held open for some other group.
+    #[inline]
+    pub fn read(&self) -> Result<ReadGuard<'_>> {
+        gate::begin(self.id, Protection::READ, Execution::Refuse)?;
+        // SAFETY: This thread has just opened it, and while it is borrowed nobody can write it.
+        Ok(unsafe { ReadGuard::new(self.id, View::new(self.as_ptr(), self.len)) })
+    }
+
+    /// Lets this thread read and write the group until the guard is dropped.
+    #[inline]
+    pub fn write(&mut self) -> Result<WriteGuard<'_>> {
+        gate::begin(self.id, Protection::READ_WRITE, Execution::Refuse)?;
+        // SAFETY: This thread has just opened it for writing, and the borrow is exclusive.
+        Ok(unsafe { WriteGuard::new(self.id, View::new(self.as_ptr(), self.len)) })
+    }
+
+    /// Sets what all threads may do without a guard. It holds for each when this returns.
+    #[inline]
+    pub fn protect(&mut self, protection: Protection) -> Result<()> {
+        mapping::protect(self.id, protection).map(drop)
+    }
+
+    /// Reserves `size` bytes of the group, aligned to 16, and returns their offsets.
+    pub fn allocate(&self, size: usize) -> Result<Range<usize>> {
+        let offset = heap::allocate(self.id, size)? - self.start;
+        Ok(offset..offset + size)
+    }
+
+    /// Gives back the block that starts at `offset`. Its bytes stay as they are.
+    pub fn free(&self, offset: usize) -> Result<()> {
+        match offset < self.len {
+            true => heap::free(self.start + offset),
+            false => Err(Error::BadPointer),
+        }
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        // SAFETY: Every guard borrows the group. At the limit of mappings, the pages may stay.
+        let _ = unsafe { mapping::unmap(self.id) };
+    }
+}

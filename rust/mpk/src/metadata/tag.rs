@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+
+//! One word that says what a hardware key is for.
+
+use crate::protection::{Rights, State};
+use crate::{Error, Result};
+use std::ffi::c_int;
+use std::num::NonZeroU32;
+
+/// A virtual key. Rust's groups have ids that C cannot name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Id(pub(super) NonZeroU32);
+
+impl Id {
+    const RUST: u32 = 1 << 31;
+
+    #[inline]
+    pub(crate) fn from_c(id: c_int) -> Result<Self> {
+        let id = u32::try_from(id).map_err(|_| Error::BadId)?;
+        Ok(Self(NonZeroU32::MIN.saturating_add(id)))
+    }
+
+    pub(crate) fn to_c(self) -> c_int {
+        (self.get() - 1) as c_int
+    }
+
+    /// The id at a place in the endless sequence of C's or of Rust's.
+    pub(crate) fn nth(place: u32, for_rust: bool) -> Self {
+        let first = if for_rust { Self::RUST } else { 0 };
+        Self(NonZeroU32::MIN.saturating_add(first + place % Self::RUST))
+    }
+
+    #[inline]
+    pub(crate) fn get(self) -> u32 {
+        self.0.get()
+    }
+}
+
+/// From the bottom: the group's id or 0, its state, two flags, and a count of changes.
+///
+/// While a group has a key, its state is here, and that in the table may be old.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Tag(pub(crate) u64);
+
+impl Tag {
+    const STATE_SHIFT: u32 = 32;
+    const OURS: u64 = 1 << (Self::STATE_SHIFT + State::BITS);
+    const EXECUTE_ONLY: u64 = Self::OURS << 1;
+    const SERIAL_ONE: u64 = Self::OURS << 2;
+
+    /// The next tag of a key that has no pages.
+    #[inline]
+    pub(crate) fn freed(self) -> Self {
+        Self((self.0 & !(Self::SERIAL_ONE - 1)).wrapping_add(Self::SERIAL_ONE) | Self::OURS)
+    }
+
+    #[inline]
+    pub(crate) fn given_to(self, id: Id, state: State) -> Self {
+        Self(self.freed().0 | state.encode() << Self::STATE_SHIFT | u64::from(id.get()))
+    }
+
+    /// The next tag of the key that all execute-only groups share.
+    pub(crate) fn reserved(self) -> Self {
+        Self(self.freed().0 | Self::EXECUTE_ONLY)
+    }
+
+    pub(crate) fn is_ours(self) -> bool {
+        self.0 & Self::OURS != 0
+    }
+
+    pub(crate) fn is_reserved(self) -> bool {
+        self.0 & Self::EXECUTE_ONLY != 0
+    }
+
+    #[inline]
+    pub(crate) fn group(self) -> Option<Id> {
+        NonZeroU32::new(self.0 as u32).map(Id)
+    }
+
+    #[inline]
+    pub(crate) fn state(self) -> State {
+        State::decode(self.0 >> Self::STATE_SHIFT)
+    }
+
+    /// Those of every thread that has not opened the group.
+    #[inline]
+    pub(crate) fn rights(self) -> Rights {
+        self.state().protection().rights
+    }
+}

@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+
+//! Setting a key's rights in every thread.
+
+mod frames;
+pub(crate) mod helper;
+mod signals;
+mod tasks;
+
+use crate::metadata::{Locked, Tag};
+use crate::pkru::Key;
+use crate::protection::Rights;
+use crate::{thread, Backend, Error, Result};
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
+
+extern "C" {
+    static __libc_single_threaded: AtomicU8;
+}
+
+/// Whether a change of rights would have to signal other threads.
+#[inline]
+pub(crate) fn needs_signals(locked: &Locked) -> bool {
+    if locked.backend != Backend::Signals {
+        return false;
+    }
+    let threaded = &locked.live.threaded;
+    // SAFETY: glibc defines it as a byte. It is writable, so we keep our own copy.
+    if threaded.get() == 0 && unsafe { __libc_single_threaded.load(Relaxed) } == 0 {
+        locked.set(threaded, 1);
+    }
+    threaded.get() != 0
+}
+
+/// Stores `tag` in any case, and fails if some thread may not have its rights.
+#[inline]
+pub(crate) fn set_key(locked: &Locked, key: Key, tag: Tag) -> Result<()> {
+    if locked.backend == Backend::Helper {
+        return helper::set_key(locked.live, key, tag)
+            .inspect_err(|_| locked.set_own_tag(key, tag));
+    }
+    locked.set_own_tag(key, tag);
+    if thread::local().maybe_in_handler.load(Relaxed) && !frames::update_own(key, tag.rights()) {
+        return Err(Error::ThreadUnreachable);
+    }
+    set_in_other_threads(locked, key, tag.rights())
+}
+
+/// On a kernel without the helper.
+#[inline]
+pub(crate) fn set_in_other_threads(locked: &Locked, key: Key, rights: Rights) -> Result<()> {
+    match needs_signals(locked) {
+        true => signals::broadcast(locked, key, rights),
+        false => Ok(()),
+    }
+}
+
+/// For a key that has no pages. Rights to it do no harm until `set_key` gives it to a group.
+pub(crate) fn free_key(locked: &Locked, key: Key) {
+    let tag = locked.live.tag(key).freed();
+    if locked.backend == Backend::Helper {
+        let _ = set_key(locked, key, tag);
+    } else {
+        locked.set_own_tag(key, tag);
+    }
+}

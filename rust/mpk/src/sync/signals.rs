@@ -1,0 +1,268 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0
+
+//! Without the helper, each thread changes its own rights in a signal handler.
+//!
+//! The signal is the one that glibc sends to all threads for `setuid`. Programs cannot block or
+//! handle it through glibc, whose own handler we call for its own signals.
+
+use super::frames::{self, Frame};
+use super::tasks::{self, Tasks};
+use crate::metadata::{Locked, ROOT};
+use crate::pkru::{Change, Key};
+use crate::protection::Rights;
+use crate::sys::{self, Pages};
+use crate::{thread, Error, Result};
+use libc::{c_int, ucontext_t};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicPtr, AtomicU32};
+use std::time::{Duration, Instant};
+
+const SIGSETXID: usize = 33;
+const SA_RESTORER: u64 = 0x0400_0000;
+/// Linux's `PID_MAX_LIMIT`.
+const THREAD_IDS: usize = 1 << 22;
+const PATIENCE: Duration = Duration::from_secs(2);
+const MILLISECOND: libc::timespec = libc::timespec {
+    tv_sec: 0,
+    tv_nsec: 1_000_000,
+};
+/// What the unwinder may need of an alternate stack.
+const UNWINDING_STACK: usize = 16 << 10;
+
+/// `siginfo_t` for `SI_QUEUE`. The request travels in it, out of reach of a stray write.
+#[repr(C)]
+struct Message {
+    signal: c_int,
+    errno: c_int,
+    code: c_int,
+    _padding: [c_int; 3],
+    round: u32,
+    key: u8,
+    rights: u8,
+    _rest: [u8; 98],
+}
+
+/// The kernel's `struct sigaction`.
+#[derive(Default)]
+#[repr(C)]
+struct Action {
+    handler: usize,
+    flags: u64,
+    restorer: usize,
+    mask: u64,
+}
+
+// A thread's progress is its round plus one of these.
+const ASK_AGAIN: u32 = 0;
+const ASKED: u32 = 1;
+const DONE: u32 = 2;
+const ROUND_STEP: u32 = 4;
+
+static ROUND: AtomicU32 = AtomicU32::new(0);
+/// By thread id. Only the pages of live threads are ever touched.
+static PROGRESS: AtomicPtr<[AtomicU32; THREAD_IDS]> = AtomicPtr::new(std::ptr::null_mut());
+/// A futex: the answers to come.
+static AWAITED: AtomicU32 = AtomicU32::new(0);
+
+fn progress_of(tid: usize) -> &'static AtomicU32 {
+    // SAFETY: It is mapped for good before the handler is installed.
+    let all = unsafe { &*PROGRESS.load(Acquire) };
+    &all[tid % THREAD_IDS]
+}
+
+fn own_tid() -> usize {
+    // SAFETY: It touches no memory.
+    unsafe { sys::call(libc::SYS_gettid, []) }.unwrap_or(0)
+}
+
+fn install(locked: &Locked) -> Result<()> {
+    let mut action = Action::default();
+    // SAFETY: There is room for the answer.
+    unsafe {
+        sys::call(
+            libc::SYS_rt_sigaction,
+            [SIGSETXID, 0, &raw mut action as _, 8],
+        )
+    }?;
+    // glibc installs its handler with the second thread.
+    if action.handler <= libc::SIG_IGN || action.flags & SA_RESTORER == 0 {
+        return Err(Error::ThreadUnreachable);
+    }
+    let pages = Pages::allocate(size_of::<[AtomicU32; THREAD_IDS]>())?;
+    PROGRESS.store(pages.start as _, Release);
+    locked.set(&locked.live.chained_handler, action.handler);
+    action.handler = on_signal as *const () as usize;
+    action.flags = SA_RESTORER | (libc::SA_SIGINFO | libc::SA_RESTART) as u64;
+    action.mask = !0;
+    // SAFETY: The handler has that signature, and stays loaded.
+    unsafe {
+        sys::call(
+            libc::SYS_rt_sigaction,
+            [SIGSETXID, &raw const action as _, 0, 8],
+        )
+    }
+    .map(drop)
+}
+
+extern "C" fn on_signal(signal: c_int, message: &Message, context: *mut ucontext_t) {
+    // `sigreturn` closes it again.
+    Change::new(ROOT.metadata_key(), Rights::Read).apply();
+    // SAFETY: The handler is installed after the metadata is set.
+    let live = unsafe { ROOT.live() };
+    if message.code != libc::SI_QUEUE {
+        type Handler = extern "C" fn(c_int, &Message, *mut ucontext_t);
+        // SAFETY: That is what glibc had installed.
+        let glibc = unsafe { std::mem::transmute::<usize, Handler>(live.chained_handler.get()) };
+        return glibc(signal, message, context);
+    }
+    if message.round != ROUND.load(Acquire) {
+        return;
+    }
+    let errno = sys::errno();
+    let (key, rights) = (
+        Key::decode(message.key.into()),
+        Rights::decode(message.rights.into()),
+    );
+    // SAFETY: It is this handler's context.
+    let obeyed = unsafe { obey(context, key, rights) };
+    let answer = message.round + if obeyed.is_some() { DONE } else { ASK_AGAIN };
+    let asked = message.round + ASKED;
+    let in_time = progress_of(own_tid()).compare_exchange(asked, answer, SeqCst, Relaxed);
+    if in_time.is_ok() && AWAITED.fetch_sub(1, SeqCst) == 1 {
+        futex(libc::FUTEX_WAKE, 1, None);
+    }
+    sys::set_errno(errno);
+}
+
+/// Fails if the thread may be in another handler whose frame it cannot find.
+///
+/// # Safety
+///
+/// `context` is the running handler's.
+unsafe fn obey(context: *mut ucontext_t, key: Key, rights: Rights) -> Option<()> {
+    // SAFETY: By this function's contract.
+    let (frame, alternate) = unsafe { (Frame::new(context)?, (*context).uc_stack) };
+    frame.update(Change::new(key, rights));
+
+    // A handler starts with the metadata closed; other code has it readable.
+    let unadopted = ROOT.metadata_key().rights_in(frame.pkru()) == Rights::None;
+    let maybe_in_handler = &thread::local().maybe_in_handler;
+    if !unadopted && !maybe_in_handler.load(Relaxed) {
+        return Some(());
+    }
+    let room = (context as usize).wrapping_sub(alternate.ss_sp as usize);
+    if room < alternate.ss_size.min(UNWINDING_STACK) {
+        return None;
+    }
+    if frames::update_all(key, rights)? == 1 {
+        // Ours is the only frame. Spare this thread the walk from now on.
+        maybe_in_handler.store(false, Relaxed);
+        if unadopted {
+            // SAFETY: The handler is installed after the metadata is set.
+            let common = unsafe { ROOT.live() }.common_rights();
+            frame.update(common.and(Change::new(ROOT.metadata_key(), Rights::Read)));
+        }
+    }
+    Some(())
+}
+
+fn futex(operation: c_int, value: u32, timeout: Option<&libc::timespec>) {
+    let operation = (operation | libc::FUTEX_PRIVATE_FLAG) as usize;
+    let timeout = timeout.map_or(0, |timeout| std::ptr::from_ref(timeout) as usize);
+    // SAFETY: It only reads the word and the timeout.
+    let _ = unsafe {
+        sys::call(
+            libc::SYS_futex,
+            [AWAITED.as_ptr() as _, operation, value as _, timeout],
+        )
+    };
+}
+
+fn ask(tid: usize, message: &Message) {
+    progress_of(tid).store(message.round + ASKED, SeqCst);
+    AWAITED.fetch_add(1, SeqCst);
+    let arguments = [
+        std::process::id() as _,
+        tid,
+        SIGSETXID,
+        std::ptr::from_ref(message) as _,
+    ];
+    // SAFETY: It reads the message, and the thread is one of ours.
+    if unsafe { sys::call(libc::SYS_rt_tgsigqueueinfo, arguments) }.is_err() {
+        progress_of(tid).store(message.round + ASK_AGAIN, SeqCst);
+        AWAITED.fetch_sub(1, SeqCst);
+    }
+}
+
+/// Waits a little for the answers, and says whether all came.
+fn await_answers() -> bool {
+    let awaited = AWAITED.load(SeqCst);
+    if awaited != 0 {
+        futex(libc::FUTEX_WAIT, awaited, Some(&MILLISECOND));
+    }
+    AWAITED.load(SeqCst) == 0
+}
+
+/// Gives a thread that could not obey the time to get elsewhere.
+fn pause() {
+    futex(libc::FUTEX_WAIT, AWAITED.load(SeqCst), Some(&MILLISECOND));
+}
+
+#[cold]
+pub(super) fn broadcast(locked: &Locked, key: Key, rights: Rights) -> Result<()> {
+    let tasks = Tasks::open().map_err(|_| Error::ThreadUnreachable)?;
+    if tasks.count()? == 1 {
+        return Ok(());
+    }
+    if locked.live.chained_handler.get() == 0 {
+        install(locked)?;
+    }
+    let round = ROUND.fetch_add(ROUND_STEP, SeqCst).wrapping_add(ROUND_STEP) & !(ROUND_STEP - 1);
+    let message = Message {
+        signal: SIGSETXID as c_int,
+        errno: 0,
+        code: libc::SI_QUEUE,
+        _padding: [0; 3],
+        round,
+        key: key.index() as u8,
+        rights: rights as u8,
+        _rest: [0; 98],
+    };
+    AWAITED.store(0, SeqCst);
+    progress_of(own_tid()).store(round + DONE, SeqCst);
+    let result = ask_until_all_are_done(&tasks, &message);
+    // A signal that arrives later is ignored.
+    ROUND.fetch_add(ROUND_STEP, SeqCst);
+    result
+}
+
+/// A thread that is yet to answer can start others, which inherit its old rights. So we are
+/// finished only when a pass asks nobody, and finds as many answers as there were threads.
+fn ask_until_all_are_done(tasks: &Tasks, message: &Message) -> Result<()> {
+    let (round, start) = (message.round, Instant::now());
+    let mut overdue = false;
+    while start.elapsed() < PATIENCE {
+        let (count, mut done, mut waiting) = (tasks.count()?, 0, 0);
+        tasks.list(
+            |tid| match progress_of(tid).load(SeqCst).wrapping_sub(round) {
+                DONE => done += 1,
+                ASKED if overdue && tasks::never_runs(tid) => {
+                    progress_of(tid).store(round + DONE, SeqCst)
+                }
+                ASKED => waiting += 1,
+                progress => {
+                    if progress == ASK_AGAIN {
+                        pause();
+                    }
+                    ask(tid, message);
+                    waiting += 1;
+                }
+            },
+        )?;
+        if waiting == 0 && done == count {
+            return Ok(());
+        }
+        overdue = waiting != 0 && !await_answers();
+    }
+    Err(Error::ThreadUnreachable)
+}
