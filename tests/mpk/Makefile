@@ -16,7 +16,7 @@ link = $(CC) $(CFLAGS) -o $@ $(filter %.c,$^)
 
 all: cases examples bench
 cases: $(out)/cases $(out)/published-shared $(out)/published-static
-examples: $(addprefix $(out)/,jit tls memcached-mpk.so memcached-load stray-read.so)
+examples: $(addprefix $(out)/,jit tls memcached-mpk.so memcached-load stray-read.so no-keys.so)
 bench: $(out)/bench
 
 $(library): FORCE
@@ -45,7 +45,7 @@ $(out)/memcached-mpk.so: $(examples)/memcached/preload.c $(library)
 $(out)/memcached-load: $(examples)/memcached/load.c $(library)
 	$(link)
 
-$(out)/stray-read.so: programs/stray-read.c $(library)
+$(out)/%.so: programs/%.c $(library)
 	$(link) -shared -fPIC
 
 $(out)/bench: $(wildcard $(top)/tests/bench/mpk/*.[ch]) $(top)/tests/bench/common/clock.h $(library)

@@ -5,8 +5,9 @@
 mod api;
 mod mpt;
 
+use crate::metadata::Id;
 use crate::pkru::{Change, Key, KEYS};
-use crate::{sys, thread, Error, Result};
+use crate::{gate, sys, thread, Error, Protection, Result};
 use libc::{c_int, c_uint};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -17,6 +18,29 @@ fn or_errno<T>(failure: T, call: impl FnOnce() -> Result<T>) -> T {
         record(error);
         failure
     })
+}
+
+/// The quick path of `begin`, with a copy for each common protection so that its bits are constant.
+#[inline(always)]
+fn try_begin(id: c_int, prot: c_int) -> bool {
+    const READ_WRITE: c_int = libc::PROT_READ | libc::PROT_WRITE;
+    Id::checked(id).is_some_and(|id| match prot {
+        libc::PROT_READ => gate::try_begin(id, Protection::READ),
+        libc::PROT_WRITE | READ_WRITE => gate::try_begin(id, Protection::READ_WRITE),
+        _ => false,
+    })
+}
+
+#[inline(always)]
+fn try_end(id: c_int) -> bool {
+    Id::checked(id).is_some_and(gate::try_end)
+}
+
+/// Keeps a quick path's caller from saving registers for the slow one.
+#[cold]
+#[inline(never)]
+fn slowly(call: impl FnOnce() -> Result<c_int>) -> c_int {
+    or_errno(-1, call)
 }
 
 #[cold]

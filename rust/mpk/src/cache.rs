@@ -33,16 +33,28 @@ static EVICTION_CREDIT: AtomicU64 = AtomicU64::new(0);
 pub(crate) static EVICTIONS: AtomicU64 = AtomicU64::new(0);
 
 #[inline(always)]
-pub(crate) fn find(live: &Live, id: Id) -> Option<(Key, Tag)> {
-    let last = &LAST_KEY[id.get() as usize % LAST_KEY.len()];
-    let key = Key::decode(last.load(Relaxed).into());
+fn last_key(id: Id) -> &'static AtomicU8 {
+    &LAST_KEY[id.get() as usize % LAST_KEY.len()]
+}
+
+/// The group's key, if it is the one that it last had.
+#[inline(always)]
+pub(crate) fn guess(live: &Live, id: Id) -> Option<(Key, Tag)> {
+    let key = Key::decode(last_key(id).load(Relaxed).into());
     let tag = live.tag(key);
-    if tag.group() == Some(id) {
-        return Some((key, tag));
-    }
+    tag.belongs_to(id).then_some((key, tag))
+}
+
+#[inline]
+pub(crate) fn find(live: &Live, id: Id) -> Option<(Key, Tag)> {
+    guess(live, id).or_else(|| search(live, id))
+}
+
+#[inline(never)]
+fn search(live: &Live, id: Id) -> Option<(Key, Tag)> {
     let mut tags = Key::all().map(|key| (key, live.tag(key)));
-    let (key, tag) = tags.find(|(_, tag)| tag.group() == Some(id))?;
-    last.store(key.index() as u8, Relaxed);
+    let (key, tag) = tags.find(|(_, tag)| tag.belongs_to(id))?;
+    last_key(id).store(key.index() as u8, Relaxed);
     Some((key, tag))
 }
 

@@ -3,7 +3,8 @@
 //! Opening and closing a group for one thread. A hit takes no lock and writes no metadata.
 
 use crate::cache::{self, Outcome};
-use crate::metadata::{Id, Live, Locked, ROOT};
+use crate::hold::Hold;
+use crate::metadata::{Id, Live, Locked, Tag, ROOT};
 use crate::pkru::{self, Key};
 use crate::protection::{Protection, Rights};
 use crate::thread::Record;
@@ -18,7 +19,76 @@ pub(crate) enum Execution {
     GrantToAll,
 }
 
+/// What the quick paths need, if it takes no search and no change of PKRU.
 #[inline(always)]
+fn at_hand(id: Id) -> Option<(&'static Live, &'static Record, Key, Tag)> {
+    let (record, live) = (Record::current()?, ROOT.readable()?);
+    let (key, tag) = cache::guess(live, id)?;
+    Some((live, record, key, tag))
+}
+
+/// The commonest `begin`, or false: the outermost, of a group whose key is the one it last had.
+///
+/// Nothing overlaps with a write to PKRU, so each dependent instruction here costs its latency.
+#[inline(always)]
+pub(crate) fn try_begin(id: Id, wanted: Protection) -> bool {
+    let Some((live, record, key, tag)) = at_hand(id) else {
+        return false;
+    };
+    if tag.state().admits(wanted).is_err() || record.hold(key) != Hold::NONE {
+        return false;
+    }
+    record.tags[key.index()].store(tag.0, Relaxed);
+    cache::touch(key);
+    pin_and_switch(
+        live,
+        record,
+        (key, tag),
+        [Hold::NONE, Hold::OUTERMOST],
+        wanted.rights,
+    )
+}
+
+#[inline(always)]
+fn pin_and_switch(
+    live: &Live,
+    record: &Record,
+    (key, tag): (Key, Tag),
+    [before, after]: [Hold; 2],
+    rights: Rights,
+) -> bool {
+    let hold = &record.holds[key.index()];
+    // Either an evictor sees this pin, or we see its claim.
+    hold.store(after.0, SeqCst);
+    let opened = !cache::is_claimed(key) && live.switch(key, tag, rights);
+    if !opened {
+        hold.store(before.0, Release);
+    }
+    opened
+}
+
+/// The `end` that matches `try_begin`, or false.
+#[inline(always)]
+pub(crate) fn try_end(id: Id) -> bool {
+    let Some((live, record, key, tag)) = at_hand(id) else {
+        return false;
+    };
+    let closed = record.hold(key) == Hold::OUTERMOST
+        && match tag.rights() {
+            // With constant rights, the write need not wait for the tag.
+            Rights::None => live.switch(key, tag, Rights::None),
+            rights => {
+                std::hint::cold_path();
+                live.switch(key, tag, rights)
+            }
+        };
+    if closed {
+        record.holds[key.index()].store(Hold::NONE.0, Release);
+    }
+    closed
+}
+
+#[inline(never)]
 pub(crate) fn begin(id: Id, wanted: Protection, execution: Execution) -> Result<Outcome> {
     if let (Some((live, pkru)), Some(record)) = (ROOT.keyed(), Record::current()) {
         if open_cached(live, record, pkru, id, wanted).is_ok() {
@@ -29,23 +99,19 @@ pub(crate) fn begin(id: Id, wanted: Protection, execution: Execution) -> Result<
 }
 
 /// Fails with `KeysBusy` if the group has no key, or is losing it.
-#[inline(always)]
 fn open_cached(live: &Live, record: &Record, pkru: u32, id: Id, wanted: Protection) -> Result<()> {
     let (key, tag) = cache::find(live, id).ok_or(Error::KeysBusy)?;
     tag.state().admits(wanted)?;
 
     let secret = ROOT.secret.load(Relaxed);
-    let (before, opened_under) = record.hold(key);
+    let (before, opened_under) = (record.hold(key), record.tag(key));
     let mut hold = before;
     if hold.depth() != 0 && opened_under != tag {
         hold = hold.voided(secret);
     }
     let hold = hold.push(key.rights_in(pkru), wanted.rights, secret)?;
 
-    // Either an evictor sees this pin, or we see its claim.
-    record.holds[key.index()].store(hold.0, SeqCst);
-    if cache::is_claimed(key) || !live.switch(key, tag, wanted.rights) {
-        record.holds[key.index()].store(before.0, Release);
+    if !pin_and_switch(live, record, (key, tag), [before, hold], wanted.rights) {
         return Err(Error::KeysBusy);
     }
     record.tags[key.index()].store(tag.0, Relaxed);
@@ -80,7 +146,7 @@ fn begin_locked(id: Id, wanted: Protection, execution: Execution) -> Result<Outc
     open_cached(locked.live, record, pkru::read(), id, wanted).map(|()| outcome)
 }
 
-#[inline(always)]
+#[inline(never)]
 pub(crate) fn end(id: Id) -> Result<()> {
     if let (Some((live, pkru)), Some(record)) = (ROOT.keyed(), Record::current()) {
         if cache::find(live, id).is_some_and(|(key, _)| close(live, record, pkru, key)) {
@@ -91,9 +157,8 @@ pub(crate) fn end(id: Id) -> Result<()> {
 }
 
 /// Leaves one level, if the thread has any.
-#[inline(always)]
 fn close(live: &Live, record: &Record, pkru: u32, key: Key) -> bool {
-    let (hold, opened_under) = record.hold(key);
+    let (hold, opened_under) = (record.hold(key), record.tag(key));
     if hold.depth() == 0 {
         return false;
     }
@@ -114,7 +179,7 @@ fn close(live: &Live, record: &Record, pkru: u32, key: Key) -> bool {
 fn end_uncached(id: Id) -> Result<()> {
     if let (Some((live, pkru)), Some(record)) = (ROOT.keyed(), Record::current()) {
         // The group was unmapped, or moved to the page tables, while this thread had it open.
-        let mut former = Key::all().filter(|&key| record.hold(key).1.group() == Some(id));
+        let mut former = Key::all().filter(|&key| record.tag(key).belongs_to(id));
         if former.any(|key| close(live, record, pkru, key)) {
             return Ok(());
         }
@@ -136,7 +201,7 @@ pub(crate) fn forget(id: Id) {
     let Some(record) = Record::current() else {
         return;
     };
-    for key in Key::all().filter(|&key| record.hold(key).1.group() == Some(id)) {
+    for key in Key::all().filter(|&key| record.tag(key).belongs_to(id)) {
         record.holds[key.index()].store(0, Release);
     }
 }

@@ -49,12 +49,20 @@ impl Group {
         self.start as *mut u8
     }
 
+    #[inline(always)]
+    fn open(&self, wanted: Protection) -> Result<()> {
+        if gate::try_begin(self.id, wanted) {
+            return Ok(());
+        }
+        gate::begin(self.id, wanted, Execution::Refuse).map(drop)
+    }
+
     /// Lets this thread read the group until the guard is dropped.
     ///
     /// This fails with [`Error::KeysBusy`] if every key is held open for some other group.
     #[inline]
     pub fn read(&self) -> Result<ReadGuard<'_>> {
-        gate::begin(self.id, Protection::READ, Execution::Refuse)?;
+        self.open(Protection::READ)?;
         // SAFETY: This thread has just opened it, and while it is borrowed nobody can write it.
         Ok(unsafe { ReadGuard::new(self.id, View::new(self.as_ptr(), self.len)) })
     }
@@ -62,7 +70,7 @@ impl Group {
     /// Lets this thread read and write the group until the guard is dropped.
     #[inline]
     pub fn write(&mut self) -> Result<WriteGuard<'_>> {
-        gate::begin(self.id, Protection::READ_WRITE, Execution::Refuse)?;
+        self.open(Protection::READ_WRITE)?;
         // SAFETY: This thread has just opened it for writing, and the borrow is exclusive.
         Ok(unsafe { WriteGuard::new(self.id, View::new(self.as_ptr(), self.len)) })
     }

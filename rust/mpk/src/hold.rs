@@ -20,6 +20,10 @@ const SAVED: u64 = 0xffff_ffff << 16;
 const COMMON: u64 = 3;
 
 impl Hold {
+    pub(crate) const NONE: Self = Self(0);
+    /// It has no rights to go back to, and so needs no check.
+    pub(crate) const OUTERMOST: Self = Self(1);
+
     #[inline]
     pub(crate) fn depth(self) -> u64 {
         self.0 & DEPTH
@@ -42,7 +46,7 @@ impl Hold {
     pub(crate) fn push(self, current: Rights, wanted: Rights, secret: u64) -> Result<Self> {
         let depth = self.depth();
         if depth == 0 {
-            return Ok(Self(1));
+            return Ok(Self::OUTERMOST);
         }
         let trusted = self.sealed(secret) == self;
         let mut word = if trusted { self.0 } else { self.0 | SAVED };
@@ -60,7 +64,7 @@ impl Hold {
     pub(crate) fn pop(self, current: Rights, secret: u64) -> (Self, Option<Rights>) {
         let depth = self.depth() - 1;
         if depth == 0 {
-            return (Self(0), None);
+            return (Self::NONE, None);
         }
         if self.sealed(secret) != self {
             return (Self(depth).voided(secret), None);

@@ -3,7 +3,7 @@
 //! Starting the library, and asking how it is doing.
 
 use crate::metadata::{Guard, Locked, ROOT};
-use crate::pkru::{Key, KEYS};
+use crate::pkru::{Change, Key, KEYS};
 use crate::protection::Rights;
 use crate::sync::{self, helper};
 use crate::sys::{self, Pages, PAGE};
@@ -143,6 +143,7 @@ impl Options {
                     .store(__cpuid_count(0xd, 9).ebx as usize, Relaxed);
                 // SAFETY: As above.
                 unsafe { ROOT.set_metadata(page, metadata_key) };
+                Change::new(metadata_key, Rights::Read).apply();
                 return Ok((Backend::Signals, Some(key)));
             }
             sys::free_key(key);

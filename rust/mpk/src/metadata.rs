@@ -113,19 +113,33 @@ impl Root {
         Pages { start, len: PAGE }
     }
 
-    /// The metadata and this thread's PKRU, if the library runs on keys.
     #[inline(always)]
-    pub(crate) fn keyed(&self) -> Option<(&'static Live, u32)> {
-        if !matches!(self.backend()?, Backend::Helper | Backend::Signals) {
+    fn live_if_keyed(&self) -> Option<&'static Live> {
+        let keyed = matches!(self.backend()?, Backend::Helper | Backend::Signals);
+        // SAFETY: The backend is set after the metadata.
+        keyed.then(|| unsafe { self.live() })
+    }
+
+    /// The metadata, if the library runs on keys and this thread can read it already.
+    #[inline(always)]
+    pub(crate) fn readable(&self) -> Option<&'static Live> {
+        let live = self.live_if_keyed()?;
+        if self.metadata_key().rights_in(pkru::read()) == Rights::None {
+            // A branch, so that reading the metadata need not wait for PKRU.
+            std::hint::cold_path();
             return None;
         }
-        // SAFETY: The backend is set after the metadata.
-        let live = unsafe { self.live() };
-        let pkru = pkru::read();
-        if self.metadata_key().rights_in(pkru) == Rights::None {
-            return Some((live, live.adopt()));
+        Some(live)
+    }
+
+    /// The metadata, made readable, and this thread's PKRU, if the library runs on keys.
+    #[inline]
+    pub(crate) fn keyed(&self) -> Option<(&'static Live, u32)> {
+        let (live, pkru) = (self.live_if_keyed()?, pkru::read());
+        match self.metadata_key().rights_in(pkru) {
+            Rights::None => Some((live, live.adopt())),
+            _ => Some((live, pkru)),
         }
-        Some((live, pkru))
     }
 }
 

@@ -35,6 +35,7 @@ global_asm!(
     ".type ironheap_mpk_local, @tls_object",
     ".p2align 3",
     "ironheap_mpk_local: .zero {size}",
+    ".size ironheap_mpk_local, {size}",
     ".popsection",
     size = const size_of::<Local>(),
 );
@@ -114,9 +115,12 @@ impl Record {
     }
 
     #[inline]
-    pub(crate) fn hold(&self, key: Key) -> (Hold, Tag) {
-        let hold = Hold(self.holds[key.index()].load(Relaxed));
-        (hold, Tag(self.tags[key.index()].load(Relaxed)))
+    pub(crate) fn hold(&self, key: Key) -> Hold {
+        Hold(self.holds[key.index()].load(Relaxed))
+    }
+
+    pub(crate) fn tag(&self, key: Key) -> Tag {
+        Tag(self.tags[key.index()].load(Relaxed))
     }
 
     fn give_up(&self, locked: &Locked) {

@@ -130,8 +130,10 @@ impl Drop for ReadGuard<'_> {
     /// Guards may go in any order: those of one group that live together all have the same rights.
     #[inline]
     fn drop(&mut self) {
-        // Only the fallback's `mprotect` can fail, at the limit of mappings.
-        let _ = gate::end(self.id);
+        if !gate::try_end(self.id) {
+            // Only the fallback's `mprotect` can fail, at the limit of mappings.
+            let _ = gate::end(self.id);
+        }
     }
 }
 

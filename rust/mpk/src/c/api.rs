@@ -2,7 +2,7 @@
 
 //! `<mpk.h>`.
 
-use super::or_errno;
+use super::{or_errno, slowly, try_begin, try_end};
 use crate::gate::{self, Execution};
 use crate::mapping::{self, Naming};
 use crate::metadata::Id;
@@ -102,7 +102,10 @@ pub extern "C" fn mpk_munmap(vkey: c_int) -> c_int {
 /// EBUSY if every key is held open for other groups.
 #[no_mangle]
 pub extern "C" fn mpk_begin(vkey: c_int, prot: c_int) -> c_int {
-    or_errno(-1, || {
+    if try_begin(vkey, prot) {
+        return 0;
+    }
+    slowly(move || {
         let wanted = Protection::from_prot(prot)?;
         gate::begin(Id::from_c(vkey)?, wanted, Execution::Refuse).map(|_| 0)
     })
@@ -111,7 +114,10 @@ pub extern "C" fn mpk_begin(vkey: c_int, prot: c_int) -> c_int {
 /// Goes back to the enclosing mpk_begin(), or else to the group's protection.
 #[no_mangle]
 pub extern "C" fn mpk_end(vkey: c_int) -> c_int {
-    or_errno(-1, || gate::end(Id::from_c(vkey)?).map(|()| 0))
+    if try_end(vkey) {
+        return 0;
+    }
+    slowly(move || gate::end(Id::from_c(vkey)?).map(|()| 0))
 }
 
 /// Sets the group's protection. On return it holds for all threads, even those

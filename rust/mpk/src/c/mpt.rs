@@ -2,7 +2,7 @@
 
 //! `<mpt/mpt.h>`: the calls of the library that was published with the paper.
 
-use super::or_errno;
+use super::{or_errno, slowly, try_begin, try_end};
 use crate::cache::Outcome;
 use crate::gate::{self, Execution};
 use crate::mapping::{self, Naming};
@@ -59,7 +59,10 @@ pub extern "C" fn mpt_mprotect(id: c_int, prot: c_int) -> c_int {
 /// For this thread, except that PROT_EXEC applies to all. Returns 2 or 1.
 #[no_mangle]
 pub extern "C" fn mpt_begin(id: c_int, prot: c_int) -> c_int {
-    or_errno(-1, || {
+    if try_begin(id, prot) {
+        return Outcome::Hit as c_int;
+    }
+    slowly(move || {
         let wanted = Protection::from_prot(prot)?;
         Ok(gate::begin(Id::from_c(id)?, wanted, Execution::GrantToAll)? as c_int)
     })
@@ -68,7 +71,10 @@ pub extern "C" fn mpt_begin(id: c_int, prot: c_int) -> c_int {
 /// As mpk_end(), but it needs no mpt_begin(). Returns 2 or 1.
 #[no_mangle]
 pub extern "C" fn mpt_end(id: c_int) -> c_int {
-    or_errno(-1, || {
+    if try_end(id) {
+        return Outcome::Hit as c_int;
+    }
+    slowly(move || {
         let id = Id::from_c(id)?;
         match gate::end(id) {
             Err(Error::NotOpen) => {

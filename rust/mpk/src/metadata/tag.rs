@@ -16,8 +16,12 @@ impl Id {
 
     #[inline]
     pub(crate) fn from_c(id: c_int) -> Result<Self> {
-        let id = u32::try_from(id).map_err(|_| Error::BadId)?;
-        Ok(Self(NonZeroU32::MIN.saturating_add(id)))
+        Self::checked(id).ok_or(Error::BadId)
+    }
+
+    #[inline]
+    pub(crate) fn checked(id: c_int) -> Option<Self> {
+        NonZeroU32::new(u32::try_from(id).ok()? + 1).map(Self)
     }
 
     pub(crate) fn to_c(self) -> c_int {
@@ -75,6 +79,11 @@ impl Tag {
     #[inline]
     pub(crate) fn group(self) -> Option<Id> {
         NonZeroU32::new(self.0 as u32).map(Id)
+    }
+
+    #[inline]
+    pub(crate) fn belongs_to(self, id: Id) -> bool {
+        self.0 as u32 == id.get()
     }
 
     #[inline]

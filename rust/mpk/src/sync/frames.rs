@@ -112,8 +112,15 @@ extern "C" fn visit(frame: *mut c_void, walk: &mut Walk) -> c_int {
     }
     walk.last_stack_pointer = stack_pointer;
     // A thread's first function has no return address. Code without unwind tables does.
-    walk.reached_the_top = ip == 0;
+    walk.reached_the_top = ip == 0 || is_in_start(ip);
     GO_ON
+}
+
+/// A static program has no unwind table for `_start`.
+fn is_in_start(ip: usize) -> bool {
+    const LENGTH: usize = 48;
+    // SAFETY: It only reads what the kernel passed to the program.
+    ip.wrapping_sub(unsafe { libc::getauxval(libc::AT_ENTRY) } as usize) < LENGTH
 }
 
 /// Updates every signal frame on this thread's stack, and returns their number if it is sure to

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT OR Apache-2.0 */
+/* An unmodified OpenSSL 3 with its secrets in libmpk's groups. */
+#ifndef EXAMPLE_DOMAIN_H
+#define EXAMPLE_DOMAIN_H
+
+/* RSA_METHOD is far shorter than a provider, which would do the same. */
+#define OPENSSL_SUPPRESS_DEPRECATED
+
+#include <openssl/ssl.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#define KEPT_SIZES 64
+
+/* A group, and what OpenSSL allocates while it is open. For one thread at a time. */
+struct domain {
+	int id;
+	char *start;
+	size_t size;
+	long live_blocks;
+	/* Freed blocks by size. OpenSSL asks for the same few again and again. */
+	struct block *kept[KEPT_SIZES];
+};
+
+/* Before any other call to OpenSSL. */
+void route_allocations(void);
+
+void domain_create(struct domain *domain, size_t size);
+void domain_destroy(struct domain *domain);
+/* Returns the domain that was current, for domain_leave(). */
+struct domain *domain_enter(struct domain *domain);
+void domain_leave(struct domain *outer);
+
+/*
+ * Reads an RSA key in DER straight into the domain. The result holds only the
+ * public half, and enters the domain to sign or decrypt.
+ */
+EVP_PKEY *load_protected_key(struct domain *domain, const char *path);
+
+void require(bool holds, const char *what);
+
+#endif /* EXAMPLE_DOMAIN_H */
