@@ -25,6 +25,9 @@ impl Programs {
                 let owner = format!("suite `{}`", suite.name);
                 cc::compile(project, sources, &folder.join(name), &owner)?;
             }
+            if let Some(make) = &suite.make {
+                make.run(&suite.directory, &[("BENCH_PROGRAMS", &folder)])?;
+            }
         }
         Ok(programs)
     }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{ensure, Context, Result};
 use serde::Deserialize;
 
-use crate::host::Need;
+use crate::host::{Make, Need};
 use crate::results::{Better, WALL_SUFFIX};
 use crate::shelf::{self, Shelf};
 use crate::{files, guest};
@@ -47,6 +47,7 @@ pub struct Suite {
     /// The C sources of each program.
     #[serde(default)]
     pub programs: BTreeMap<String, Vec<PathBuf>>,
+    pub make: Option<Make>,
     pub command: String,
     #[serde(default, rename = "boot")]
     pub boots: Vec<Boot>,

@@ -5,6 +5,7 @@ pub mod cc;
 mod distro;
 mod install;
 pub mod llvm;
+mod make;
 pub mod qemu;
 pub mod rust;
 pub mod toolchain;
@@ -19,11 +20,13 @@ use serde::Deserialize;
 
 pub use distro::Distro;
 pub use install::{ensure, resolve, Cure, Missing, Probe, Survey};
+pub use make::Make;
 pub use version::Version;
 
+use crate::files;
 use crate::project::Project;
 
-/// A program, and the package that has it.
+/// A program, or a C header by its whole path, and the package that has it.
 #[derive(Clone, Copy)]
 pub struct Program<'a> {
     pub name: &'a str,
@@ -44,7 +47,13 @@ impl<'a> Program<'a> {
     }
 
     pub fn find(&self) -> Probe<PathBuf> {
-        which(self.name).ok_or_else(|| {
+        let path = Path::new(self.name);
+        let is_header = path.is_absolute() && files::has_extension(path, &["h"]);
+        let found = match is_header {
+            true => path.is_file().then(|| path.to_owned()),
+            false => which(self.name),
+        };
+        found.ok_or_else(|| {
             Missing::new(
                 format!("{} is not installed", self.name),
                 Cure::packages(self.apt, self.dnf),

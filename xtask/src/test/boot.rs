@@ -30,6 +30,7 @@ pub fn run(
 ) -> Result<Vec<Case>> {
     let project = rig.project;
     let kernel = rig.kernel(&entry.profile)?;
+    rig.make(&entry.folder, entry.make.as_ref())?;
     let emulator = rig.emulator()?;
     let console = project
         .cache

@@ -8,7 +8,7 @@ use anyhow::{ensure, Context, Result};
 use regex_lite::Regex;
 use serde::Deserialize;
 
-use crate::host::{Need, Program};
+use crate::host::{Make, Need, Program};
 use crate::{files, guest};
 
 #[derive(Deserialize)]
@@ -41,6 +41,7 @@ pub struct Entry {
     /// The C sources of each program, from `folder`.
     #[serde(default, rename = "programs")]
     pub sources: BTreeMap<String, Vec<PathBuf>>,
+    pub make: Option<Make>,
     #[serde(default)]
     needs: Vec<Need>,
     pub kunit: Option<Kunit>,

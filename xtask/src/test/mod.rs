@@ -12,6 +12,7 @@ pub mod results;
 mod rig;
 mod run_command;
 mod scorecard;
+mod script;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -28,6 +29,7 @@ use manifest::Entry;
 use results::{Case, Tally};
 use rig::Rig;
 use run_command::Runner;
+use script::Script;
 
 /// The one image on which the layers are tested.
 pub const EVERY_LAYER: &str = "full+debug+services+devices";
@@ -40,6 +42,7 @@ struct Test {
 enum Kind {
     Workspace,
     Loom,
+    Script(Script),
     CompileFail(PathBuf),
     Guest(Box<Entry>),
     RunCommand(run_command::Check),
@@ -75,7 +78,12 @@ pub fn main(project: &Project, flags: &flags::Test) -> Result<ExitCode> {
     })?;
 
     // No guest should have to share the host with a build.
-    let build = |test: &Test| drop(test.profile().map(|profile| rig.kernel(profile)));
+    let build = |test: &Test| {
+        drop(test.profile().map(|profile| rig.kernel(profile)));
+        if let Kind::Guest(entry) = &test.kind {
+            drop(rig.make(&entry.folder, entry.make.as_ref()));
+        }
+    };
     let (on_host, in_guests): (Vec<_>, Vec<_>) =
         tests.iter().partition(|it| it.profile().is_none());
     let tally = Mutex::new(Tally::default());
@@ -110,6 +118,12 @@ fn all_tests(project: &Project) -> Result<Vec<Test>> {
             kind: Kind::Loom,
         },
     ];
+    for script in script::load(&project.root.join("tests/host"))? {
+        tests.push(Test {
+            name: format!("host/{}", script.name),
+            kind: Kind::Script(script),
+        });
+    }
     for file in files::list_with_extension(&project.root.join("tests/compile-fail"), "rs")? {
         tests.push(Test {
             name: format!("compile-fail/{}", files::stem(&file)),
@@ -157,6 +171,7 @@ fn survey_for(tests: &[Test], project: &Project, survey: &mut Survey) {
     for test in tests {
         match &test.kind {
             Kind::Workspace => survey.programs(&["make", "patch"].map(Program::packaged_as_itself)),
+            Kind::Script(script) => survey.programs(&script.programs()),
             Kind::Guest(entry) => survey.programs(&entry.programs()),
             _ => {}
         }
@@ -166,7 +181,7 @@ fn survey_for(tests: &[Test], project: &Project, survey: &mut Survey) {
 impl Test {
     fn profile(&self) -> Option<&str> {
         match &self.kind {
-            Kind::Workspace | Kind::Loom => None,
+            Kind::Workspace | Kind::Loom | Kind::Script(_) => None,
             Kind::CompileFail(_) => Some(EVERY_LAYER),
             Kind::Guest(entry) => Some(&entry.profile),
             Kind::Scorecard(profile) => Some(scorecard::kernel_for(profile)),
@@ -179,6 +194,7 @@ impl Test {
         let result = match &self.kind {
             Kind::Workspace => return cargo::workspace(project, case),
             Kind::Loom => return cargo::loom(project, case),
+            Kind::Script(script) => return script.run(rig),
             Kind::Guest(entry) => return boot::run(rig, &self.name, entry, soak, case),
             Kind::Scorecard(profile) => return scorecard::run(rig, profile, case),
             Kind::CompileFail(file) => compile_fail::run(project, &*rig.kernel(EVERY_LAYER)?, file),

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
-//! The kernels and the emulator that tests share, made when first asked for.
+//! The kernels, programs and emulator that tests share, made when first asked for.
 
 use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{anyhow, Result};
 
 use crate::guest::Emulator;
+use crate::host::Make;
 use crate::kernel::{self, Kernel};
 use crate::profile::Profile;
 use crate::project::Project;
@@ -18,6 +20,7 @@ pub struct Rig<'a> {
     /// A failed build is kept too, so that it is not tried for every test.
     /// It is held during a build: one uses every core.
     kernels: Mutex<HashMap<String, Result<Arc<Kernel>>>>,
+    made: Mutex<HashMap<(PathBuf, Make), Result<()>>>,
     emulator: Mutex<Option<Arc<Emulator>>>,
 }
 
@@ -27,6 +30,7 @@ impl<'a> Rig<'a> {
             project,
             profile,
             kernels: Mutex::default(),
+            made: Mutex::default(),
             emulator: Mutex::default(),
         }
     }
@@ -41,6 +45,17 @@ impl<'a> Rig<'a> {
         let mut kernels = self.kernels.lock().unwrap_or_else(PoisonError::into_inner);
         match kernels.entry(profile.name.clone()).or_insert_with(build) {
             Ok(kernel) => Ok(kernel.clone()),
+            Err(error) => Err(anyhow!("{error:#}")),
+        }
+    }
+
+    /// Once for all tests, so that no program changes while one of them runs it.
+    pub fn make(&self, base: &Path, make: Option<&Make>) -> Result<()> {
+        let Some(make) = make else { return Ok(()) };
+        let mut made = self.made.lock().unwrap_or_else(PoisonError::into_inner);
+        let result = made.entry((base.to_owned(), make.clone()));
+        match result.or_insert_with(|| make.run(base, &[])) {
+            Ok(()) => Ok(()),
             Err(error) => Err(anyhow!("{error:#}")),
         }
     }

@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: GPL-2.0
+//! The scripts that `tests/host/*.toml` lists, which run on the host and print KTAP.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{ensure, Result};
+use serde::Deserialize;
+
+use super::ktap;
+use super::results::Case;
+use super::rig::Rig;
+use crate::host::{Make, Need, Program};
+use crate::{files, process};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Manifest {
+    test: Vec<Script>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Script {
+    pub name: String,
+    #[serde(skip)]
+    folder: PathBuf,
+    #[serde(default)]
+    needs: Vec<Need>,
+    make: Option<Make>,
+    script: Vec<String>,
+}
+
+pub fn load(folder: &Path) -> Result<Vec<Script>> {
+    let mut scripts = Vec::new();
+    for file in files::list_with_extension(folder, "toml")? {
+        for mut script in files::read_toml::<Manifest>(&file)?.test {
+            script.folder = folder.to_owned();
+            scripts.push(script);
+        }
+    }
+    Ok(scripts)
+}
+
+impl Script {
+    pub fn programs(&self) -> Vec<Program<'_>> {
+        self.needs.iter().map(Need::program).collect()
+    }
+
+    pub fn run(&self, rig: &Rig) -> Result<Vec<Case>> {
+        rig.make(&self.folder, self.make.as_ref())?;
+        let mut shell = Command::new("sh");
+        shell.args(&self.script).current_dir(&self.folder);
+        let finished = process::capture(shell, &self.name)?;
+        ensure!(
+            finished.status.success(),
+            "{}\n{}",
+            finished.status,
+            process::tail(&finished.output, 40)
+        );
+        Ok(ktap::parse(finished.output.lines()))
+    }
+}
