@@ -203,6 +203,33 @@ TEST(a_thread_pins_its_key_until_it_ends_or_exits)
 	OK(mpk_begin(2, R));
 }
 
+static void wipe_and_close(void *unused)
+{
+	CHECK(access_to(pages) == RW);
+	OK(mpk_end(1));
+	seen = 1;
+}
+
+static void open_until_exit(void *unused)
+{
+	pthread_key_t later_than_the_librarys;
+
+	OK(pthread_key_create(&later_than_the_librarys, wipe_and_close));
+	OK(pthread_setspecific(later_than_the_librarys, pages));
+	OK(mpk_begin(1, RW));
+}
+
+TEST(a_threads_destructors_keep_its_access)
+{
+	start();
+	struct worker *other = new_worker();
+
+	pages = new_group(1, PAGE);
+	run_on(other, open_until_exit, NULL);
+	end_worker(other);
+	CHECK(seen);
+}
+
 static void *outlive_main(void *unused)
 {
 	usleep(50000);

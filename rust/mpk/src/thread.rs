@@ -23,6 +23,8 @@ pub(crate) struct Local {
     pub(crate) locking: AtomicBool,
     /// It holds that lock for the sake of `fork`.
     forking: AtomicBool,
+    /// It is exiting, and has left its groups open for one round of destructors.
+    lingered: AtomicBool,
     /// The stack may have signal frames, whose PKRU a change must reach too.
     pub(crate) maybe_in_handler: AtomicBool,
 }
@@ -149,7 +151,14 @@ pub(crate) fn install_hooks() -> Result<()> {
 }
 
 /// Ends whatever the thread left open.
-extern "C" fn on_exit(_: *mut c_void) {
+extern "C" fn on_exit(value: *mut c_void) {
+    // A destructor that runs after this one may own a guard, or be about to call `end`.
+    if !local().lingered.swap(true, Relaxed) {
+        // SAFETY: The key was created at initialisation.
+        if unsafe { libc::pthread_setspecific(ROOT.exit_key.load(Relaxed), value) } == 0 {
+            return;
+        }
+    }
     let (Ok(locked), Some(record)) = (Locked::acquire(), Record::current()) else {
         return;
     };
