@@ -108,16 +108,18 @@ TEST(linux_keeps_its_own_execute_only_key)
 	CHECK(errno == EBUSY);
 }
 
+/* MPK_STRIDE=N opens only every Nth, for an emulator. */
 TEST(a_hundred_thousand_groups)
 {
 	enum { GROUPS = 100000 };
 	static int *pages[GROUPS];
+	int stride = atoi(getenv("MPK_STRIDE") ?: "1");
 
 	start();
 	for (int id = 0; id < GROUPS; id++)
 		pages[id] = (int *)new_group(id * 7, PAGE);
 	CHECK(mpk_query(MPK_QUERY_METADATA_BYTES) <= 64L * GROUPS);
-	for (int id = 0; id < GROUPS; id++) {
+	for (int id = 0; id < GROUPS; id += stride) {
 		OK(mpk_begin(id * 7, RW));
 		*pages[id] = id;
 		OK(mpk_end(id * 7));
@@ -142,34 +144,82 @@ TEST(the_table_survives_removals)
 	CHECK(mpk_query(MPK_QUERY_GROUPS) == 0);
 }
 
-TEST(the_map_limit_is_named)
+/* The guest's tests lower the limit. */
+static size_t map_limit(void)
 {
 	FILE *setting = fopen("/proc/sys/vm/max_map_count", "r");
-	size_t page = 1;
 	char text[32];
 
 	CHECK(setting && fgets(text, sizeof(text), setting));
-	size_t limit = atol(text), size = (limit + 2) * PAGE;
-
-	if (limit > 1 << 21)
+	fclose(setting);
+	if (atol(text) > 1 << 21)
 		skip("vm.max_map_count is too high to reach");
-	start();
-	new_group(0, PAGE);
-	OK(mpk_begin(0, R));
-	/* Neighbours, which the kernel merges, so that opening one needs new mappings. */
-	char *row = mmap(NULL, 3 * PAGE, NONE, ANONYMOUS, -1, 0);
+	return atol(text);
+}
 
-	munmap(row, 3 * PAGE);
-	for (int id = 1; id <= 3; id++, row += PAGE)
-		CHECK(mpk_mmap(id, row, PAGE, RW, ANONYMOUS, -1, 0) == row);
+/* Groups 1 to 3 of two pages, which the kernel merges, so that opening one needs new mappings. */
+static char *new_neighbours(void)
+{
+	char *row = mmap(NULL, 6 * PAGE, NONE, ANONYMOUS, -1, 0);
+
+	munmap(row, 6 * PAGE);
+	for (int id = 1; id <= 3; id++, row += 2 * PAGE)
+		CHECK(mpk_mmap(id, row, 2 * PAGE, RW, ANONYMOUS, -1, 0) == row);
+	return row - 4 * PAGE;
+}
+
+static void at_the_map_limit(void (*job)(void))
+{
+	size_t size = (map_limit() + 2) * PAGE, page = 1;
 	char *filler = mmap(NULL, size, NONE, ANONYMOUS, -1, 0);
 
 	while (!mprotect(filler + page * PAGE, PAGE, R))
 		page += 2;
+	job();
+	OK(munmap(filler, size));
+}
+
+static void fail_to_open(void)
+{
 	FAILS(mpk_begin(2, RW), ENOMEM);
 	CHECK(strstr(mpk_last_error(), "vm.max_map_count"));
-	CHECK(access_to(row - 2 * PAGE) == NONE);
-	munmap(filler, size);
+}
+
+TEST(the_map_limit_is_named)
+{
+	start();
+	new_group(0, PAGE);
+	OK(mpk_begin(0, R));
+	char *second = new_neighbours();
+
+	at_the_map_limit(fail_to_open);
+	CHECK(access_to(second) == NONE);
 	OK(mpk_begin(2, RW));
-	CHECK(access_to(row - 2 * PAGE) == RW);
+	CHECK(access_to(second) == RW);
+}
+
+static void fail_to_protect(void)
+{
+	FAILS(mpk_mprotect(2, RW), ENOMEM);
+	FAILS(mpk_mprotect(2, PROT_EXEC), ENOMEM);
+}
+
+/* Linux changes the first of the group's two mappings before it fails on the second. */
+TEST(a_change_that_fails_halfway_leaves_no_page_under_the_key)
+{
+	static void (*const failures[])(void) = { fail_to_open, fail_to_protect };
+
+	start_with(-1, 1);
+	cycle_keys(0, 1);
+	OK(mpk_munmap(0));
+	char *second = new_neighbours();
+
+	OK(madvise(second, PAGE, MADV_DONTDUMP));
+	for (int i = 0; i < 2; i++) {
+		at_the_map_limit(failures[i]);
+		new_group(0, PAGE);
+		OK(mpk_begin(0, RW));
+		CHECK(access_to(second) == NONE && !key_of(second));
+		OK(mpk_munmap(0));
+	}
 }

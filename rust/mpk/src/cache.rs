@@ -6,6 +6,7 @@
 //! it are set, and only then the new group's pages get it. The statics here are hints, on which
 //! none of those steps relies.
 
+use crate::marks::Marks;
 use crate::metadata::{Entry, Id, Live, Locked, Tag, ROOT};
 use crate::pkru::{Key, KEYS};
 use crate::protection::State;
@@ -149,10 +150,14 @@ fn eviction_is_due(locked: &Locked) -> bool {
 }
 
 fn assign(Claim(key, locked): &Claim, id: Id, state: State) -> Result<()> {
-    let pages = locked.live.groups.get(locked, id)?.pages();
+    let entry = locked.live.groups.get(locked, id)?;
     let tag = locked.live.tag(*key).given_to(id, state);
+    let (old, new) = (
+        Marks::shared(locked, entry.state()),
+        Marks::own(*key, state),
+    );
     sync::set_key(locked, *key, tag)
-        .and_then(|()| pages.protect(state.ceiling().prot(), Some(*key)))
+        .and_then(|()| old.replace(entry.pages(), new))
         .inspect(|()| touch(*key))
         .inspect_err(|_| sync::free_key(locked, *key))
 }
@@ -173,20 +178,15 @@ pub(crate) fn try_admit(locked: &Locked, id: Id, state: State) -> bool {
 /// Puts a group's pages under no key of their own. The caller sees to the key that they had.
 pub(crate) fn use_page_tables(locked: &Locked, id: Id, state: State) -> Result<()> {
     let entry = locked.live.groups.get(locked, id)?;
-    let key = match locked.backend {
-        Backend::Mprotect => None,
-        _ if state.is_execute_only() => Some(execute_only_key(locked).expect("it was reserved")),
-        _ => Some(Key::DEFAULT),
+    let old = match find(locked.live, id) {
+        Some((key, tag)) => Marks::own(key, tag.state()),
+        None => Marks::shared(locked, entry.state()),
     };
-    entry.pages().protect(state.protection().prot(), key)?;
+    old.replace(entry.pages(), Marks::shared(locked, state))?;
     if entry.state() != state {
         (locked.live.groups).put(locked, Entry::new(id, entry.pages(), state));
     }
     Ok(())
-}
-
-fn execute_only_key(locked: &Locked) -> Option<Key> {
-    (locked.live.keys()).find_map(|(key, tag)| tag.is_reserved().then_some(key))
 }
 
 /// Counts one more execute-only group. The first takes a key out of the cache.
@@ -208,7 +208,7 @@ pub(crate) fn add_execute_only(locked: &Locked) -> Result<()> {
 pub(crate) fn remove_execute_only(locked: &Locked) {
     let count = &locked.live.execute_only_groups;
     locked.set(count, count.get() - 1);
-    if let (0, Some(key)) = (count.get(), execute_only_key(locked)) {
+    if let (0, Some(key)) = (count.get(), locked.live.execute_only_key()) {
         sync::free_key(locked, key);
     }
 }

@@ -35,6 +35,7 @@ mod heap;
 mod hold;
 mod init;
 mod mapping;
+mod marks;
 mod metadata;
 mod pkru;
 mod protection;

@@ -3,6 +3,7 @@
 //! Making and unmapping groups, and setting their protection for all threads.
 
 use crate::cache::{self, Outcome};
+use crate::marks::Marks;
 use crate::metadata::{Entry, Id, Locked};
 use crate::protection::{Protection, Rights, State};
 use crate::sys::{Pages, Source};
@@ -207,7 +208,7 @@ fn apply(locked: &Locked, id: Id, old: State, new: State, may_use_key: bool) -> 
 
     if use_key {
         if old.ceiling() != new.ceiling() {
-            pages.protect(new.ceiling().prot(), Some(key))?;
+            Marks::own(key, old).replace(pages, Marks::own(key, new))?;
         }
         if sync::set_key(locked, key, tag.given_to(id, new)).is_ok() {
             cache::touch(key);

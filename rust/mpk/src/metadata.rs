@@ -161,6 +161,11 @@ impl Live {
         all.filter(|(_, tag)| tag.is_ours())
     }
 
+    /// The key that execute-only groups share, while there are any.
+    pub(crate) fn execute_only_key(&self) -> Option<Key> {
+        (self.keys()).find_map(|(key, tag)| tag.is_reserved().then_some(key))
+    }
+
     /// The rights of a thread that has opened nothing.
     pub(crate) fn common_rights(&self) -> Change {
         let changes = self.keys().map(|(key, tag)| Change::new(key, tag.rights()));
