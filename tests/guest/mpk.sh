@@ -1,13 +1,27 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # mpk.sh helper|stock|without-keys: libmpk's cases on that kind of kernel.
+set -e
 cases=../../target/mpk/cases
-export MPK_STEPS=400
+export MPK_STEPS=400 MPK_STRIDE=997
 
-# The host runs the cases that are left out here: they are slow under emulation,
-# and have nothing to do with the kernel's version.
+if [ "$1" = without-keys ]; then
+	if $cases --has-keys; then
+		echo "nopku left the keys on" >&2
+		exit 1
+	fi
+	exec $cases fallback
+fi
+
+echo 3000 >/proc/sys/vm/max_map_count
 case $1 in
-helper) exec $cases '!hundred_thousand' '!map_limit' '!enclosing_rights' ;;
-stock) exec $cases thread handler fork metadata execute model_with_four ;;
-without-keys) ! $cases --has-keys && exec $cases fallback ;;
+helper)
+	$cases '!hundred_thousand'
+	sh ../mpk/guards.sh
+	;;
+stock)
+	$cases '!helper_'
+	sh ../mpk/guards.sh
+	sh ../mpk/examples.sh 16
+	;;
 esac

@@ -8,22 +8,28 @@ prefix := $(abspath $(out))
 examples := $(top)/rust/mpk/examples
 library := $(out)/lib/libmpk.so.1
 
-CARGO ?= cargo
-CFLAGS := -O2 -g -Wall -Wextra -Wno-unused-parameter -Werror -D_GNU_SOURCE -pthread
+CFLAGS := -O2 -g -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Werror \
+	-D_GNU_SOURCE -pthread
 mpk = $$(PKG_CONFIG_PATH='$(prefix)/lib/pkgconfig' pkg-config $1 mpk)
 shared := $(call mpk,--cflags --libs) -Wl,-rpath,'$(prefix)/lib'
 link = $(CC) $(CFLAGS) -o $@ $(filter %.c,$^)
+rustc = rustc --edition 2021 -C strip=debuginfo -o $@ $< -L $(out)/cargo/release/deps \
+	--extern mpk=$(out)/cargo/release/libmpk.rlib
 
 all: cases examples bench
-cases: $(out)/cases $(out)/published-shared $(out)/published-static
-examples: $(addprefix $(out)/,jit tls memcached-mpk.so memcached-load stray-read.so no-keys.so)
+cases: $(out)/cases $(out)/guards
+examples: $(addprefix $(out)/,cases published-shared published-static jit no-keys.so tls \
+	memcached-mpk.so memcached-load stray-read.so)
 bench: $(out)/bench
+
+suite: bench
+	cp $(out)/bench $(library) "$${BENCH_PROGRAMS:?}"
 
 $(library): FORCE
 	$(MAKE) -C $(top)/rust/mpk all
 	$(MAKE) -C $(top)/rust/mpk install PREFIX='$(prefix)' DESTDIR=
 
-$(out)/cases: $(wildcard *.c) harness.h $(library)
+$(out)/cases: $(wildcard *.[ch]) $(library)
 	$(link) $(shared)
 
 $(out)/published-shared: programs/published.c $(library)
@@ -33,8 +39,10 @@ $(out)/published-static: programs/published.c $(library)
 	$(link) -static -Wl,--gc-sections $(call mpk,--static --cflags --libs)
 
 $(out)/jit: $(examples)/jit.rs $(library)
-	rustc --edition 2021 -o $@ $< -L $(out)/cargo/release/deps \
-		--extern mpk=$(out)/cargo/release/libmpk.rlib
+	$(rustc)
+
+$(out)/guards: $(top)/rust/mpk/tests/guards.rs $(library)
+	$(rustc) --test
 
 $(out)/tls: $(wildcard $(examples)/openssl/*) $(library)
 	$(link) $(shared) $$(pkg-config --cflags --libs openssl)
@@ -51,4 +59,4 @@ $(out)/%.so: programs/%.c $(library)
 $(out)/bench: $(wildcard $(top)/tests/bench/mpk/*.[ch]) $(top)/tests/bench/common/clock.h $(library)
 	$(link) $(shared)
 
-.PHONY: all cases examples bench FORCE
+.PHONY: all cases examples bench suite FORCE

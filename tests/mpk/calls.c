@@ -19,7 +19,7 @@ TEST(begin_opens_and_end_closes)
 
 	CHECK(access_to(pages) == NONE);
 	OK(mpk_begin(INT_MAX, PROT_WRITE));
-	strcpy(pages, "secret");
+	memcpy(pages, "secret", 7);
 	CHECK(access_to(pages + 3 * PAGE - 1) == RW);
 	OK(mpk_end(INT_MAX));
 	CHECK(access_to(pages) == NONE);

@@ -20,6 +20,7 @@ static struct group {
 	int rights[THREADS][DEPTH];
 } groups[GROUPS];
 
+static const int all_rights[] = { NONE, R, RW };
 static unsigned int first_seed, steps;
 static pthread_barrier_t started;
 
@@ -88,7 +89,7 @@ static void *act(void *argument)
 
 	pthread_barrier_wait(&started);
 	for (unsigned int step = 0; step < steps; step++) {
-		int rights = (int[]){ NONE, R, RW }[rand_r(&seed) % 3];
+		int rights = all_rights[rand_r(&seed) % 3];
 		int action = rand_r(&seed) % 10;
 
 		if (rand_r(&seed) % 2)

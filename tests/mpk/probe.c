@@ -7,12 +7,7 @@
 #include <ucontext.h>
 
 #include "harness.h"
-
-/* Each returns 1, or 0 after a fault. The top of the stack is then a return address. */
-int probe_load(const void *address);
-int probe_store(const void *address);
-int probe_call(const void *code);
-void probe_failed(void);
+#include "probe.h"
 
 asm(".text\n"
 "probe_load:	.cfi_startproc\n"

@@ -61,11 +61,15 @@ fn begin_and_end(criterion: &mut Criterion) {
         (std::mem::transmute::<*mut c_void, PkeySet>(address), key)
     };
     let mut results = criterion.benchmark_group("begin_end");
-    results.bench_function("pkey_set", |it| it.iter(|| pkey_set(key, 0) + pkey_set(key, 1)));
+    results.bench_function("pkey_set", |it| {
+        it.iter(|| pkey_set(key, 0) + pkey_set(key, 1))
+    });
     let mut group = lone_group(1);
     results.bench_function("guard", |it| it.iter(|| drop(group.write().unwrap())));
     let _others: Vec<_> = (1..100_000).map(|_| Group::new(PAGE).unwrap()).collect();
-    results.bench_function("guard_of_100k", |it| it.iter(|| drop(group.write().unwrap())));
+    results.bench_function("guard_of_100k", |it| {
+        it.iter(|| drop(group.write().unwrap()))
+    });
 }
 
 fn protect(criterion: &mut Criterion) {

@@ -1,9 +1,14 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 
-//! The Rust API. These hold on every backend; `tests/mpk/` has what needs keys.
+//! The Rust API. These hold on every backend, and the guests run them on each.
 
 use mpk::{Error, Group, Options, Protection};
+use std::ffi::{c_int, c_void};
 use std::os::fd::AsRawFd;
+
+extern "C" {
+    fn write(file: c_int, bytes: *const c_void, len: usize) -> isize;
+}
 
 fn group(len: usize) -> Group {
     Options::new().allow_fallback(true).init().unwrap();
@@ -14,7 +19,7 @@ fn group(len: usize) -> Group {
 fn is_readable(address: *const u8) -> bool {
     let (_reader, writer) = std::io::pipe().unwrap();
     // SAFETY: The kernel checks the address.
-    unsafe { libc::write(writer.as_raw_fd(), address.cast(), 1) == 1 }
+    unsafe { write(writer.as_raw_fd(), address.cast(), 1) == 1 }
 }
 
 #[test]
@@ -98,6 +103,35 @@ fn threads_share_more_groups_than_there_are_keys() {
                     assert_eq!(groups[number].read().unwrap().get(9), Some(number as u8));
                 }
             });
+        }
+    });
+}
+
+#[test]
+fn a_guard_outlasts_whatever_other_threads_do() {
+    let mut held = group(4096);
+    let mut guard = held.write().unwrap();
+    std::thread::scope(|scope| {
+        let other = scope.spawn(|| {
+            // Large enough to keep its key when it is protected on a stock kernel.
+            let mut large = group(16 << 20);
+            let mut small = Vec::new();
+            for protection in [Protection::READ, Protection::NONE].repeat(10) {
+                large.protect(protection).unwrap();
+                small.push(group(4096));
+                small
+                    .last_mut()
+                    .unwrap()
+                    .write()
+                    .unwrap()
+                    .fill(.., 1)
+                    .unwrap();
+            }
+        });
+        for value in (0..=255).cycle().take_while(|_| !other.is_finished()) {
+            guard.fill(.., value).unwrap();
+            assert_eq!(guard.get(4095), Some(value));
+            std::thread::yield_now();
         }
     });
 }

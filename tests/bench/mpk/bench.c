@@ -9,6 +9,7 @@
 #include <dlfcn.h>
 #include <mpk.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -28,6 +29,8 @@ struct row {
 	void (*operation)(long number);
 	long operations;
 	int pages, threads, groups;
+	/* The other threads spin, which is worth timing only if each has a real CPU. */
+	bool busy;
 };
 
 static const struct row *row;
@@ -97,16 +100,19 @@ static const struct row rows[] = {
 	{ "mpk_mprotect_1_threads", cached_mprotect, 50, 1, 4, 1 },
 	{ "mprotect_1000_threads", plain_mprotect, 4, 1000, 4, 1 },
 	{ "mpk_mprotect_1000_threads", cached_mprotect, 4, 1000, 4, 1 },
+	{ "mprotect_1_busy", plain_mprotect, 50, 1, 4, 1, true },
+	{ "mpk_mprotect_1_busy", cached_mprotect, 50, 1, 4, 1, true },
 	{ "begin_miss", begin_end_miss, 64, 1, 1, COLD_GROUPS },
 	{ "mpk_mprotect_miss", missed_mprotect, 64, 1, 1, COLD_GROUPS },
 	{ "begin_miss_threads", begin_end_miss, 8, 1, 4, COLD_GROUPS },
 	{ "malloc_free", malloc_free, 100, 1, 1, 1 },
 };
 
-static void *sleep_for_ever(void *unused)
+static void *wait_for_ever(void *unused)
 {
 	for (;;)
-		pause();
+		if (!row->busy)
+			pause();
 	return NULL;
 }
 
@@ -149,7 +155,7 @@ static void prepare(void)
 		}
 	}
 	for (int i = 1; i < row->threads; i++)
-		check(pthread_create(&thread, NULL, sleep_for_ever, NULL));
+		check(pthread_create(&thread, NULL, wait_for_ever, NULL));
 	usleep(10000);
 }
 

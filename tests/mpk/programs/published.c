@@ -3,7 +3,6 @@
 
 #include <mpt/mpt.h>
 #include <stdio.h>
-#include <string.h>
 
 int main(void)
 {
@@ -14,7 +13,7 @@ int main(void)
 		return 1;
 	id = mpt_mmap((void **)&secret, 4096, PROT_READ | PROT_WRITE, MAP_ANONYMOUS | MAP_PRIVATE);
 	mpt_begin(id, PROT_READ | PROT_WRITE);
-	strcpy(secret, "published");
+	snprintf(secret, 4096, "published");
 	mpt_end(id);
 	mpt_mprotect(id, PROT_READ);
 	puts(secret);

@@ -21,15 +21,14 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "glibc.h"
+
 #define ITEMS 1
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 /* memcached takes item memory from malloc() in pieces of this size. */
 #define SLAB_PAGE (1UL << 20)
 /* Only what is used costs memory. */
 #define CAPACITY (64UL << 30)
-
-void *__libc_malloc(size_t size);
-void __libc_free(void *pointer);
 
 static enum { BEGIN, MPROTECT, OPEN } mode;
 static char *items;
@@ -154,12 +153,12 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 		   void *(*run)(void *), void *argument)
 {
 	struct job *job = malloc(sizeof(*job));
-	int error;
+	int error = EAGAIN;
 
-	if (!job)
-		return EAGAIN;
-	*job = (struct job){ run, argument };
-	error = NEXT(pthread_create)(thread, attributes, run_with_items, job);
+	if (job) {
+		*job = (struct job){ run, argument };
+		error = NEXT(pthread_create)(thread, attributes, run_with_items, job);
+	}
 	if (error)
 		free(job);
 	return error;

@@ -178,13 +178,14 @@ static void on_fault(int number, siginfo_t *info, void *context)
 static void over_read(const char *buffer)
 {
 	struct sigaction action = { .sa_sigaction = on_fault, .sa_flags = SA_SIGINFO };
-	static volatile char reply[2 * PAGE];
+	static char reply[2 * PAGE];
 
 	sigaction(SIGSEGV, &action, NULL);
 	switch (sigsetjmp(recovery, 1)) {
 	case 0:
-		for (size_t i = 0; i < sizeof(reply); i++)
-			reply[i] = buffer[i];
+		memcpy(reply, buffer, sizeof(reply));
+		/* The compiler must not drop the copy. */
+		asm volatile("" : : "r"(reply) : "memory");
 		puts("the over-read went through");
 		break;
 	case SEGV_PKUERR:
