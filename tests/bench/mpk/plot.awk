@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # Draws the output of one or more `bench SCALE --sweep` as SVG, by medians.
+# -v unit=TEXT names a thousand of the clock's nanoseconds.
 
 function median(point,    count, i, j, below) {
 	count = samples[point]
@@ -32,7 +33,7 @@ END {
 	top = 1000 * (int(top / 1000) + 1)
 	print "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 660 340' font-family='sans-serif' font-size='12'>"
 	print "<rect width='660' height='340' fill='white'/>"
-	text(10, 20, "start", "#222", "Microseconds for one mpk_mprotect() of one page")
+	text(10, 20, "start", "#222", (unit ? unit : "Microseconds") " for one mpk_mprotect() of one page")
 	for (level = 0; level <= top; level += 1000) {
 		rule(level, "stroke='#ddd'")
 		text(52, y(level) + 4, "end", "#222", level / 1000)
