@@ -22,6 +22,6 @@ helper)
 stock)
 	$cases '!helper_'
 	sh ../mpk/guards.sh
-	sh ../mpk/examples.sh 16
+	sh ../mpk/examples.sh 4
 	;;
 esac

@@ -19,7 +19,7 @@ rustc = rustc --edition 2021 -C strip=debuginfo -o $@ $< -L $(out)/cargo/release
 all: cases examples bench
 cases: $(out)/cases $(out)/guards
 examples: $(addprefix $(out)/,cases published-shared published-static jit no-keys.so tls \
-	memcached-mpk.so memcached-load stray-read.so)
+	keys/warm-key.der memcached-mpk.so memcached-load stray-read.so)
 bench: $(out)/bench
 
 suite: bench
@@ -46,6 +46,10 @@ $(out)/guards: $(top)/rust/mpk/tests/guards.rs $(library)
 
 $(out)/tls: $(wildcard $(examples)/openssl/*) $(library)
 	$(link) $(shared) $$(pkg-config --cflags --libs openssl)
+
+$(out)/keys/warm-key.der: $(examples)/openssl/make-keys.sh
+	mkdir -p $(@D)
+	sh $< $(@D)
 
 $(out)/memcached-mpk.so: $(examples)/memcached/preload.c $(library)
 	$(link) -shared -fPIC $(shared)

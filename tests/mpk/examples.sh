@@ -48,10 +48,9 @@ check jit_on_mprotect_does_not ends_with 0 \
 # over_read MODE OUTCOME
 over_read() {
 	prints "$2
-40 handshakes succeeded" "$built/tls" "$scratch" over-read "$1"
+40 handshakes succeeded" "$built/tls" "$built/keys" over-read "$1"
 }
 
-sh ../../rust/mpk/examples/openssl/make-keys.sh "$scratch"
 check openssl_alone_allows_an_over_read over_read plain "the over-read went through"
 check openssl_in_one_domain_stops_it over_read one "a protection key stopped the over-read"
 # The sessions have taken its key.
