@@ -118,19 +118,26 @@ fn claim_new(locked: &Locked) -> Option<Claim<'_>> {
     Some(Claim(key, locked))
 }
 
+fn least_recently_used(live: &Live, pinned: &[bool; KEYS]) -> Option<(Key, Id)> {
+    let (mut oldest, mut oldest_use) = (Key::DEFAULT, u64::MAX);
+    for key in Key::all() {
+        let used_at = USED_AT[key.index()].load(Relaxed);
+        if used_at <= oldest_use && live.tag(key).group().is_some() && !pinned[key.index()] {
+            (oldest, oldest_use) = (key, used_at);
+        }
+    }
+    Some((oldest, live.tag(oldest).group()?))
+}
+
 /// Takes the key of the least recently used group that no thread has open.
 fn claim_by_evicting(locked: &Locked) -> Result<Claim<'_>> {
     let mut pinned = [false; KEYS];
     loop {
-        let candidates = (locked.live.keys()).filter(|(key, _)| !pinned[key.index()]);
-        let oldest = candidates
-            .filter_map(|(key, tag)| Some((key, tag.group()?, tag.state())))
-            .min_by_key(|(key, ..)| USED_AT[key.index()].load(Relaxed));
-        let Some((key, id, state)) = oldest else {
+        let Some((key, id)) = least_recently_used(locked.live, &pinned) else {
             return claim_new(locked).ok_or(Error::KeysBusy);
         };
         if let Some(claim) = Claim::if_unpinned(locked, key) {
-            use_page_tables(locked, id, state)?;
+            use_page_tables(locked, id, locked.live.tag(key).state(), Some(key))?;
             EVICTIONS.store(EVICTIONS.load(Relaxed).wrapping_add(1), Relaxed);
             return Ok(claim);
         }
@@ -149,8 +156,9 @@ fn eviction_is_due(locked: &Locked) -> bool {
     credit >= misses
 }
 
-fn assign(Claim(key, locked): &Claim, id: Id, state: State) -> Result<()> {
-    let entry = locked.live.groups.get(locked, id)?;
+#[inline(always)]
+fn assign(Claim(key, locked): &Claim, id: Id, entry: Entry, state: State) -> Result<()> {
+    last_key(id).store(key.index() as u8, Relaxed);
     let tag = locked.live.tag(*key).given_to(id, state);
     let (old, new) = (
         Marks::shared(locked, entry.state()),
@@ -163,23 +171,29 @@ fn assign(Claim(key, locked): &Claim, id: Id, state: State) -> Result<()> {
 }
 
 /// Gives a key to a group that has none, whatever the eviction rate.
-pub(crate) fn admit(locked: &Locked, id: Id) -> Result<()> {
-    let state = locked.live.groups.get(locked, id)?.state();
-    assign(&claim_any(locked)?, id, state)
+#[inline]
+pub(crate) fn admit(locked: &Locked, id: Id, entry: Entry) -> Result<()> {
+    assign(&claim_any(locked)?, id, entry, entry.state())
 }
 
 /// Gives a key and `state` to a group that has none, if one is free or the rate allows.
-pub(crate) fn try_admit(locked: &Locked, id: Id, state: State) -> bool {
+pub(crate) fn try_admit(locked: &Locked, id: Id, entry: Entry, state: State) -> bool {
     let evict = || eviction_is_due(locked).then(|| claim_by_evicting(locked).ok())?;
     let claim = claim_free(locked).or_else(evict);
-    claim.is_some_and(|claim| assign(&claim, id, state).is_ok())
+    claim.is_some_and(|claim| assign(&claim, id, entry, state).is_ok())
 }
 
-/// Puts a group's pages under no key of their own. The caller sees to the key that they had.
-pub(crate) fn use_page_tables(locked: &Locked, id: Id, state: State) -> Result<()> {
+/// Puts a group's pages under no key of their own. The caller sees to the key that they `had`.
+#[inline(always)]
+pub(crate) fn use_page_tables(
+    locked: &Locked,
+    id: Id,
+    state: State,
+    had: Option<Key>,
+) -> Result<()> {
     let entry = locked.live.groups.get(locked, id)?;
-    let old = match find(locked.live, id) {
-        Some((key, tag)) => Marks::own(key, tag.state()),
+    let old = match had {
+        Some(key) => Marks::own(key, locked.live.tag(key).state()),
         None => Marks::shared(locked, entry.state()),
     };
     old.replace(entry.pages(), Marks::shared(locked, state))?;

@@ -4,11 +4,12 @@
 
 use crate::cache::{self, Outcome};
 use crate::hold::Hold;
+use crate::mapping::{self, Found};
 use crate::metadata::{Id, Live, Locked, Tag, ROOT};
 use crate::pkru::{self, Key};
 use crate::protection::{Protection, Rights};
 use crate::thread::Record;
-use crate::{fallback, mapping, Backend, Error, Result};
+use crate::{fallback, Backend, Error, Result};
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
 /// What `begin` does if it is asked for execution of a group that is not executable.
@@ -123,7 +124,8 @@ fn open_cached(live: &Live, record: &Record, pkru: u32, id: Id, wanted: Protecti
 fn begin_locked(id: Id, wanted: Protection, execution: Execution) -> Result<Outcome> {
     let locked = Locked::acquire()?;
     let record = Record::current_or_new(&locked)?;
-    let state = mapping::state_of(&locked, id)?;
+    let mut group = Found::by_id(&locked, id)?;
+    let state = group.state();
 
     let mut common = state.protection();
     if state.is_provisional() {
@@ -133,16 +135,20 @@ fn begin_locked(id: Id, wanted: Protection, execution: Execution) -> Result<Outc
     state.with(common).admits(wanted)?;
     if state.with(common) != state {
         mapping::change(&locked, id, common, false)?;
+        group = Found::by_id(&locked, id)?;
     }
 
     if locked.backend == Backend::Mprotect {
         return fallback::begin(&locked, record, id, wanted.rights).map(|()| Outcome::PageTables);
     }
-    let outcome = match cache::find(locked.live, id) {
+    let outcome = match group.cached {
         Some(_) => Outcome::Hit,
-        None => cache::admit(&locked, id).map(|()| Outcome::Assigned)?,
+        None => cache::admit(&locked, id, group.entry).map(|()| Outcome::Assigned)?,
     };
     cache::clear_claim(&locked);
+    if try_begin(id, wanted) {
+        return Ok(outcome);
+    }
     open_cached(locked.live, record, pkru::read(), id, wanted).map(|()| outcome)
 }
 

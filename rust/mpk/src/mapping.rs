@@ -4,7 +4,8 @@
 
 use crate::cache::{self, Outcome};
 use crate::marks::Marks;
-use crate::metadata::{Entry, Id, Locked};
+use crate::metadata::{Entry, Id, Locked, Tag};
+use crate::pkru::Key;
 use crate::protection::{Protection, Rights, State};
 use crate::sys::{Pages, Source};
 use crate::{fallback, gate, sync, Backend, Error, Result};
@@ -98,7 +99,7 @@ fn map_pages(
     let groups = &locked.live.groups;
     groups.put(locked, Entry::new(id, pages, state));
     if first != state.protection() {
-        cache::use_page_tables(locked, id, state).inspect_err(|_| {
+        cache::use_page_tables(locked, id, state, None).inspect_err(|_| {
             groups.remove(locked, id);
             // SAFETY: Nobody has seen the pages.
             let _ = unsafe { pages.unmap() };
@@ -114,14 +115,14 @@ fn map_pages(
 /// Nothing may use the group's pages afterwards.
 pub(crate) unsafe fn unmap(id: Id) -> Result<()> {
     let locked = &Locked::acquire()?;
-    let state = state_of(locked, id)?;
-    let pages = locked.live.groups.get(locked, id)?.pages();
+    let group = Found::by_id(locked, id)?;
+    let (state, pages) = (group.state(), group.entry.pages());
     // SAFETY: By this function's contract.
     unsafe { pages.unmap() }?;
 
     locked.live.groups.remove(locked, id);
     locked.live.heaps.remove(locked, pages);
-    if let Some((key, _)) = cache::find(locked.live, id) {
+    if let Some((key, _)) = group.cached {
         sync::free_key(locked, key);
     }
     if state.is_execute_only() {
@@ -134,27 +135,35 @@ pub(crate) unsafe fn unmap(id: Id) -> Result<()> {
     Ok(())
 }
 
-#[inline]
-pub(crate) fn state_of(locked: &Locked, id: Id) -> Result<State> {
-    match cache::find(locked.live, id) {
-        Some((_, tag)) => Ok(tag.state()),
-        None => Ok(locked.live.groups.get(locked, id)?.state()),
+/// A group as it is until the next change.
+#[derive(Clone, Copy)]
+pub(crate) struct Found {
+    pub(crate) entry: Entry,
+    pub(crate) cached: Option<(Key, Tag)>,
+}
+
+impl Found {
+    #[inline(always)]
+    pub(crate) fn by_id(locked: &Locked, id: Id) -> Result<Self> {
+        let entry = locked.live.groups.get(locked, id)?;
+        let cached = cache::find(locked.live, id);
+        Ok(Self { entry, cached })
+    }
+
+    #[inline]
+    pub(crate) fn state(self) -> State {
+        (self.cached).map_or(self.entry.state(), |(_, tag)| tag.state())
     }
 }
 
 /// Sets the protection for all threads, those that have the group open included.
-#[inline]
+#[inline(always)]
 pub(crate) fn protect(id: Id, protection: Protection) -> Result<Outcome> {
     let locked = &Locked::acquire()?;
     // The common case: only the key's rights change.
-    if let Some((key, tag)) = cache::find(locked.live, id) {
+    if let Some((key, tag)) = cache::guess(locked.live, id) {
         let (old, new) = (tag.state(), tag.state().with(protection));
-        let simple = old.admits(protection).is_ok() && old.ceiling() == new.ceiling();
-        if simple
-            && !old.is_execute_only()
-            && !new.is_execute_only()
-            && !sync::needs_signals(locked)
-        {
+        if old.needs_only_its_key_for(protection) && !sync::needs_signals(locked) {
             if sync::set_key(locked, key, tag.given_to(id, new)).is_ok() {
                 cache::touch(key);
                 return Ok(Outcome::Hit);
@@ -173,15 +182,18 @@ pub(crate) fn change(
     protection: Protection,
     may_use_key: bool,
 ) -> Result<Outcome> {
-    let old = state_of(locked, id)?;
+    let mut group = Found::by_id(locked, id)?;
+    let old = group.state();
     let new = old.with(protection);
     new.admits(protection)?;
 
     let (was_counted, is_counted) = (old.is_execute_only(), new.is_execute_only());
     if is_counted && !was_counted {
         cache::add_execute_only(locked)?;
+        // That may have evicted it.
+        group = Found::by_id(locked, id)?;
     }
-    let outcome = apply(locked, id, old, new, may_use_key && !is_counted);
+    let outcome = apply(locked, id, group, new, may_use_key && !is_counted);
     match (outcome, was_counted, is_counted) {
         (Ok(_), true, false) | (Err(_), false, true) => cache::remove_execute_only(locked),
         (Ok(_), true, true) => return Ok(Outcome::Hit),
@@ -191,19 +203,20 @@ pub(crate) fn change(
     outcome
 }
 
-fn apply(locked: &Locked, id: Id, old: State, new: State, may_use_key: bool) -> Result<Outcome> {
+fn apply(locked: &Locked, id: Id, group: Found, new: State, may_use_key: bool) -> Result<Outcome> {
     if locked.backend == Backend::Mprotect {
-        cache::use_page_tables(locked, id, new)?;
+        cache::use_page_tables(locked, id, new, None)?;
         fallback::cancel_group(id);
         return Ok(Outcome::PageTables);
     }
-    let pages = locked.live.groups.get(locked, id)?.pages();
+    let (entry, old) = (group.entry, group.state());
+    let pages = entry.pages();
     let use_key = may_use_key && (pages.len >= WORTH_SIGNALS || !sync::needs_signals(locked));
-    let Some((key, tag)) = cache::find(locked.live, id) else {
-        if use_key && cache::try_admit(locked, id, new) {
+    let Some((key, tag)) = group.cached else {
+        if use_key && cache::try_admit(locked, id, entry, new) {
             return Ok(Outcome::Assigned);
         }
-        return cache::use_page_tables(locked, id, new).map(|()| Outcome::PageTables);
+        return cache::use_page_tables(locked, id, new, None).map(|()| Outcome::PageTables);
     };
 
     if use_key {
@@ -216,7 +229,7 @@ fn apply(locked: &Locked, id: Id, old: State, new: State, may_use_key: bool) -> 
         }
     }
     // The page tables bind every thread, whatever its PKRU.
-    cache::use_page_tables(locked, id, new)?;
+    cache::use_page_tables(locked, id, new, Some(key))?;
     sync::free_key(locked, key);
     Ok(Outcome::PageTables)
 }

@@ -38,6 +38,7 @@ impl Marks {
     ///
     /// After `mlock` or `madvise` a group can be several mappings, and Linux keeps what it has
     /// changed when it fails on a later one. Those pages would open with their key's next group.
+    #[inline(always)]
     pub(crate) fn replace(self, pages: Pages, new: Self) -> Result<()> {
         // Whatever stopped the change can stop its undoing only at the same place.
         (pages.protect(new.protection.prot(), new.key))

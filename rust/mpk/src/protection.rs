@@ -130,6 +130,18 @@ impl State {
         Protection::new(rights, self.protection().execute)
     }
 
+    /// Whether a group that has a key can get `wanted` with its page tables as they are.
+    #[inline(always)]
+    pub(crate) fn needs_only_its_key_for(self, wanted: Protection) -> bool {
+        if self.0 & (Self::EXECUTE | Self::NEVER_WRITABLE) == 0 {
+            return !wanted.execute;
+        }
+        self.admits(wanted).is_ok()
+            && self.protection().execute == wanted.execute
+            && !self.is_execute_only()
+            && wanted != Protection::EXECUTE
+    }
+
     /// Whether one thread can be given `wanted`.
     #[inline]
     pub(crate) fn admits(self, wanted: Protection) -> Result<()> {

@@ -19,7 +19,7 @@ extern "C" {
 }
 
 /// Whether a change of rights would have to signal other threads.
-#[inline]
+#[inline(always)]
 pub(crate) fn needs_signals(locked: &Locked) -> bool {
     if locked.backend != Backend::Signals {
         return false;
@@ -33,11 +33,14 @@ pub(crate) fn needs_signals(locked: &Locked) -> bool {
 }
 
 /// Stores `tag` in any case, and fails if some thread may not have its rights.
-#[inline]
+#[inline(always)]
 pub(crate) fn set_key(locked: &Locked, key: Key, tag: Tag) -> Result<()> {
     if locked.backend == Backend::Helper {
-        return helper::set_key(locked.live, key, tag)
-            .inspect_err(|_| locked.set_own_tag(key, tag));
+        let result = helper::set_key(locked.live, key, tag);
+        if result.is_err() {
+            locked.set_own_tag(key, tag);
+        }
+        return result;
     }
     locked.set_own_tag(key, tag);
     if thread::local().maybe_in_handler.load(Relaxed) && !frames::update_own(key, tag.rights()) {
@@ -47,7 +50,7 @@ pub(crate) fn set_key(locked: &Locked, key: Key, tag: Tag) -> Result<()> {
 }
 
 /// On a kernel without the helper.
-#[inline]
+#[inline(always)]
 pub(crate) fn set_in_other_threads(locked: &Locked, key: Key, rights: Rights) -> Result<()> {
     match needs_signals(locked) {
         true => signals::broadcast(locked, key, rights),

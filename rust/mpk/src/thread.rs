@@ -12,7 +12,7 @@ use crate::{fallback, Backend, Error, Result};
 use std::arch::{asm, global_asm};
 use std::ffi::{c_char, c_void};
 use std::ptr::{self, null_mut};
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 
 /// Thread-local, and shared with the thread's signal handlers. It starts as zeros.
@@ -73,7 +73,7 @@ static RECORDS: AtomicPtr<Record> = AtomicPtr::new(null_mut());
 
 fn records() -> impl Iterator<Item = &'static Record> {
     // SAFETY: A link is null or leads to a record.
-    let follow = |link: &AtomicPtr<Record>| unsafe { link.load(Acquire).as_ref() };
+    let follow = |link: &AtomicPtr<Record>| unsafe { link.load(SeqCst).as_ref() };
     std::iter::successors(follow(&RECORDS), move |record| follow(&record.next))
 }
 
@@ -92,10 +92,8 @@ impl Record {
         if let Some(record) = Self::current() {
             return Ok(record);
         }
-        let Some(record) = records().find(|record| !record.taken.load(Relaxed)) else {
-            Self::add_page(locked)?;
-            return Self::current_or_new(locked);
-        };
+        let unused = records().find(|record| !record.taken.load(Relaxed));
+        let record = unused.map_or_else(|| Self::add(locked), Ok)?;
         let pointer = ptr::from_ref(record).cast_mut();
         // SAFETY: The key was created at initialisation.
         match unsafe { libc::pthread_setspecific(ROOT.exit_key.load(Relaxed), pointer.cast()) } {
@@ -106,14 +104,18 @@ impl Record {
         Ok(record)
     }
 
-    fn add_page(_: &Locked) -> Result<()> {
-        let page = Pages::allocate(PAGE)?.start as *const Self;
-        // SAFETY: The page is never unmapped, and zeros are valid records.
-        for record in unsafe { std::slice::from_raw_parts(page, PAGE / size_of::<Self>()) } {
-            record.next.store(RECORDS.load(Relaxed), Relaxed);
-            RECORDS.store(ptr::from_ref(record).cast_mut(), Release);
-        }
-        Ok(())
+    /// One at a time, as each eviction looks at them all.
+    fn add(_: &Locked) -> Result<&'static Self> {
+        let newest = RECORDS.load(Relaxed);
+        let place = match newest.is_null() || newest.addr() % PAGE + 2 * size_of::<Self>() > PAGE {
+            true => Pages::allocate(PAGE)?.start,
+            false => newest.addr() + size_of::<Self>(),
+        } as *mut Self;
+        // SAFETY: It is unused room in a page that is never unmapped, and zeros are valid.
+        let record = unsafe { &*place };
+        record.next.store(newest, Relaxed);
+        RECORDS.store(place, SeqCst);
+        Ok(record)
     }
 
     #[inline]

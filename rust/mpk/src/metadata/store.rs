@@ -206,7 +206,7 @@ impl Locked {
     }
 
     /// Stores a tag, and gives its rights to this thread alone.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn set_own_tag(&self, key: Key, tag: Tag) {
         let word = &self.live.tags[key.index()];
         let change = Change::new(key, tag.rights());
@@ -222,7 +222,7 @@ impl Locked {
 }
 
 /// Makes the change `then` with the write to PKRU that closes the metadata.
-#[inline]
+#[inline(always)]
 fn with_metadata_open(store: impl FnOnce(), then: Change) {
     let key = ROOT.metadata_key();
     Change::new(key, Rights::Write).apply();

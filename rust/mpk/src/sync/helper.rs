@@ -31,6 +31,7 @@ unsafe fn request(operation: usize, [a, b, c]: [usize; 3]) -> Result<()> {
 }
 
 /// `live` is read-only by now.
+#[cold]
 pub(crate) fn attach(live: &Live) -> Result<()> {
     let (restartable, common) = (pkru::restartable(), live.common_rights());
     let attach = Attach {
@@ -44,7 +45,7 @@ pub(crate) fn attach(live: &Live) -> Result<()> {
     unsafe { request(ATTACH, [&raw const attach as usize, size_of::<Attach>(), 0]) }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn set_key(live: &Live, key: Key, tag: Tag) -> Result<()> {
     let rights = pkru::disable_bits(tag.rights()) as usize;
     // SAFETY: The kernel writes the key's tag, which is atomic.
