@@ -6,7 +6,6 @@
 #include <linux/ironheap_pkru.h>
 #include <linux/percpu.h>
 #include <linux/smp.h>
-#include <linux/syscore_ops.h>
 #include <asm/msr.h>
 #include <asm/tlbflush.h>
 
@@ -77,17 +76,14 @@ static void __init share_pkru(void) { }
 #endif /* CONFIG_IRONHEAP_TEMPORAL_PKU */
 
 /* Interrupts are off. */
-static void load_here(u32 wanted)
+static void reload(void *unused)
 {
+	u32 wanted = READ_ONCE(rights);
+
 	if (gate == IRONHEAP_GATE_PKU)
 		load_pkru(wanted);
 	else if (gate == IRONHEAP_GATE_PKS)
 		wrmsrl(MSR_PKRS, wanted);
-}
-
-static void reload(void *unused)
-{
-	load_here(READ_ONCE(rights));
 }
 
 void ironheap_load_keys_everywhere(u32 wanted)
@@ -104,6 +100,7 @@ void __init temporal_start_keys(enum ironheap_gate chosen, u32 first_rights)
 		share_pkru();
 }
 
+/* As it starts, and as it wakes from sleep. */
 void temporal_setup_cpu(void)
 {
 	guard(irqsave)();
@@ -112,18 +109,6 @@ void temporal_setup_cpu(void)
 		cr4_set_bits(CR4_PKS);
 }
 
-/* A kernel that is restored from disk has other keys closed than the one that loads it. */
-static int open_all(void)
-{
-	load_here(0);
-	return 0;
-}
-
-static struct syscore_ops sleep_hooks = {
-	.suspend = open_all,
-	.resume = temporal_setup_cpu,
-};
-
 static int __init watch_cpus(void)
 {
 	int state = 0;
@@ -131,7 +116,6 @@ static int __init watch_cpus(void)
 	if (gate == IRONHEAP_GATE_PKU)
 		state = cpuhp_setup_state_nocalls(CPUHP_BP_PREPARE_DYN, "mm/ironheap:pkru",
 						  forget_rights, NULL);
-	register_syscore_ops(&sleep_hooks);
 	return min(state, 0);
 }
 early_initcall(watch_cpus);

@@ -10,7 +10,7 @@ use core::ffi::c_void;
 use core::mem::size_of;
 use core::ops::Range;
 use core::{ptr, slice};
-use ironheap_base::{Address, Cpus, Frame};
+use ironheap_base::{Address, Frame};
 use ironheap_slab::{Heap, Platform};
 use ironheap_temporal::{Collector, Shelf, Swept};
 
