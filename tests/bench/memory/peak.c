@@ -87,7 +87,7 @@ int main(int argc, char **argv)
 	if (meminfo < 0)
 		err(EXIT_FAILURE, "cannot open /proc/meminfo");
 	metadata = open_part("/sys/kernel/ironheap/metadata_bytes");
-	quarantine = open_part("/sys/kernel/ironheap/quarantine_bytes");
+	quarantine = open_part("/sys/kernel/ironheap/temporal_quarantine_bytes");
 
 	if (argc > 1)
 		sample_during(argv + 1);
