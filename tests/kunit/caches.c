@@ -32,8 +32,9 @@ static void constructor_runs_once_a_slot(struct kunit *test)
 	kmem_cache_free(s, objects[0]);
 	object = must_alloc(test, s);
 	migrate_enable();
-	KUNIT_EXPECT_PTR_EQ(test, object, objects[0]);
-	KUNIT_EXPECT_EQ(test, *object, 5);
+	KUNIT_EXPECT_EQ(test, object == objects[0], !temporal_enabled());
+	KUNIT_EXPECT_EQ(test, *object, temporal_enabled() ? MAGIC : 5);
+	objects[0] = object;
 	KUNIT_EXPECT_EQ(test, atomic_long_read(&constructed), usage_of(s).num_objs);
 	free_many(s, objects, 1000);
 }
@@ -58,10 +59,8 @@ static void typesafe_slab_outlives_its_readers(struct kunit *test)
 	rcu_read_unlock();
 	KUNIT_EXPECT_EQ(test, intact, MANY);
 
-	/* One for the grace period that was under way, and one for the next. */
 	kmem_cache_shrink(s);
-	rcu_barrier();
-	rcu_barrier();
+	finish_deferred_frees();
 	for (size_t i = 0; i < MANY; i++) {
 		struct slab *slab = virt_to_slab(objects[i]);
 
@@ -204,8 +203,11 @@ static void objects_are_wiped_as_configured(struct kunit *test)
 	memset(object, 0xee, 72);
 	again = must_alloc(test, s);
 	migrate_enable();
-	KUNIT_EXPECT_PTR_EQ(test, again, object);
-	KUNIT_EXPECT_NULL(test, memchr_inv(again, want_init_on_alloc(GFP_KERNEL) ? 0 : 0xee, 72));
+	KUNIT_EXPECT_EQ(test, again == object, !temporal_enabled());
+	if (want_init_on_alloc(GFP_KERNEL))
+		KUNIT_EXPECT_NULL(test, memchr_inv(again, 0, 72));
+	else if (!temporal_enabled())
+		KUNIT_EXPECT_NULL(test, memchr_inv(again, 0xee, 72));
 	kmem_cache_free(s, again);
 }
 

@@ -154,6 +154,21 @@ struct slabinfo usage_of(struct kmem_cache *s)
 	return info;
 }
 
+void *slab_start(const void *object)
+{
+	return (void *)object - offset_in_folio(virt_to_folio(object), object);
+}
+
+void finish_deferred_frees(void)
+{
+	/* One for the grace period that was under way, and one for the next. */
+	for (int round = 0; round < 2; round++) {
+		rcu_barrier();
+		if (temporal_enabled())
+			temporal_rotate();
+	}
+}
+
 unsigned int second_cpu(struct kunit *test)
 {
 	unsigned int cpu = cpumask_last(cpu_online_mask);

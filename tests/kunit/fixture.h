@@ -52,6 +52,10 @@ void free_many(struct kmem_cache *s, void **objects, size_t count);
 void expect_disjoint(struct kunit *test, void **objects, size_t count,
 		     size_t size);
 struct slabinfo usage_of(struct kmem_cache *s);
+/* Where the slab of @object begins, in the same mapping. */
+void *slab_start(const void *object);
+/* Returns once the pages of all dead slabs are back with the page allocator. */
+void finish_deferred_frees(void);
 /* Skips the case if there is no second CPU. */
 unsigned int second_cpu(struct kunit *test);
 

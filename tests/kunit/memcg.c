@@ -34,7 +34,7 @@ static struct slabobj_ext *extension_of(void *object)
 	struct slab *slab = virt_to_slab(object);
 	struct slabobj_ext *exts = slab_obj_exts(slab);
 
-	return exts ? exts + (object - slab_address(slab)) / SIZE : NULL;
+	return exts ? exts + (object - slab_start(object)) / SIZE : NULL;
 }
 
 static bool is_charged(void *object)
@@ -103,6 +103,24 @@ static void large_objects_are_charged(struct kunit *test)
 	KUNIT_EXPECT_TRUE(test, folio_memcg_kmem(virt_to_folio(later)));
 }
 
+/* Even if the pages then wait in the temporal layer's quarantine. */
+static void large_object_is_uncharged_at_its_free(struct kunit *test)
+{
+	/* Each CPU keeps some of the charge in stock. */
+	const long stock = num_online_cpus() * 2 * MEMCG_CHARGE_BATCH * PAGE_SIZE;
+	void *objects[2];
+	long before;
+
+	act_for_loader(test);
+	finish_deferred_frees();
+	before = charged_bytes();
+	for (size_t i = 0; i < ARRAY_SIZE(objects); i++)
+		objects[i] = kmalloc(SZ_4M, GFP_KERNEL_ACCOUNT);
+	KUNIT_EXPECT_GT(test, charged_bytes() - before, SZ_8M - stock);
+	kfree_bulk(ARRAY_SIZE(objects), objects);
+	KUNIT_EXPECT_LT(test, charged_bytes() - before, stock);
+}
+
 static void refused_free_does_not_uncharge(struct kunit *test)
 {
 	struct kmem_cache *s = test_cache(test, "charged", SIZE, SLAB_ACCOUNT);
@@ -120,6 +138,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(accounted_cache_charges_and_uncharges),
 	KUNIT_CASE(only_what_is_asked_for_is_charged),
 	KUNIT_CASE(large_objects_are_charged),
+	KUNIT_CASE(large_object_is_uncharged_at_its_free),
 	KUNIT_CASE(refused_free_does_not_uncharge),
 	{}
 };

@@ -112,6 +112,8 @@ static void exhaust_dma_zone(struct kunit *test)
 	KUNIT_ASSERT_NOT_NULL(test, pages);
 	INIT_LIST_HEAD(pages);
 	KUNIT_ASSERT_EQ(test, kunit_add_action(test, release_pages_on, pages), 0);
+	/* No page of the zone may come back later. */
+	finish_deferred_frees();
 	while ((page = alloc_page(GFP_NO_RECLAIM | GFP_DMA)))
 		list_add(&page->lru, pages);
 }

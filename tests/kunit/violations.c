@@ -64,7 +64,9 @@ static void double_free_after_the_slab_has_gone(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, kmem_cache_shrink(s), 0);
 
 	blamed_cache_free(s, object);
-	expect_report(test, "foreign free in cache victim", object, "blamed_cache_free");
+	expect_report(test, temporal_enabled() ? "double free in cache victim" :
+						 "foreign free in cache victim",
+		      object, "blamed_cache_free");
 	folio_put(folio);
 }
 
@@ -137,7 +139,7 @@ static void foreign_free(struct kunit *test)
 	unsigned long page = __get_free_page(GFP_KERNEL);
 	void *object = must_alloc(test, s);
 	struct slab *slab = virt_to_slab(object);
-	void *after_last_slot = slab_address(slab) + slab->objects * SIZE;
+	void *after_last_slot = slab_start(object) + slab->objects * SIZE;
 	void *in_vmalloc = vmalloc(1);
 	long on_stack;
 	void *foreign[] = {
@@ -164,7 +166,7 @@ static void never_allocated_free(struct kunit *test)
 	struct kmem_cache *s = test_cache(test, "victim", SIZE, 0);
 	unsigned long before = violation_count(test, "never_allocated_free");
 	void *object = must_alloc(test, s);
-	void *first = slab_address(virt_to_slab(object));
+	void *first = slab_start(object);
 	void *neighbour = object == first ? first + SIZE : first;
 
 	blamed_kfree(neighbour);
@@ -208,7 +210,11 @@ static void mistakes_with_a_large_object(struct kunit *test)
 	folio_get(folio);
 	kfree(object);
 	blamed_kfree(object);
-	expect_report(test, "foreign free in no cache", object, "blamed_kfree");
+	expect_report(test, temporal_enabled() ? "double free in cache kmalloc-large" :
+						 "foreign free in no cache",
+		      object, "blamed_kfree");
+	if (temporal_enabled())
+		finish_deferred_frees();
 	KUNIT_EXPECT_EQ(test, folio_ref_count(folio), 1);
 	folio_put(folio);
 }
