@@ -96,6 +96,9 @@ pub struct Run {
     /// Build this out-of-tree module and put it, unloaded, in /run/modules
     #[arg(long, value_name = "DIR")]
     pub module: Vec<PathBuf>,
+    /// Plug in a network card that reaches only the guest's others, or a blank disk
+    #[arg(long, value_name = "NAME")]
+    pub device: Vec<crate::guest::Device>,
     /// A program of the host and its arguments [default: a shell]
     #[arg(last = true)]
     pub command: Vec<OsString>,

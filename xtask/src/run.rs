@@ -40,6 +40,7 @@ pub fn main(project: &Project, flags: flags::Run) -> Result<ExitCode> {
         memory_mib: flags.memory,
         icount: flags.icount,
         modules: kernel.build_modules(project, &flags.module)?,
+        devices: flags.device,
         timeout: flags.timeout.map(Duration::from_secs),
         console: flags.console,
         gdb: flags.gdb,

@@ -16,7 +16,7 @@ use rustix::process::Signal;
 use rustix::termios::{tcgetattr, tcsetattr, OptionalActions, Termios};
 use tempfile::TempDir;
 
-use super::{Accelerator, Emulator, Options};
+use super::{devices, Accelerator, Emulator, Options};
 use crate::kernel::Kernel;
 use crate::process;
 
@@ -74,6 +74,10 @@ impl Machine {
             "local,id=host,path=/,readonly=on,security_model=none,multidevs=remap",
         ]);
         qemu.args(["-device", "virtio-9p-pci,fsdev=host,mount_tag=host"]);
+        // After the ports, whose names in the guest count the virtio devices before them.
+        for disk in devices::add(&mut qemu, &options.devices)? {
+            inherit(&mut qemu, disk.into());
+        }
 
         let terminal = options
             .is_interactive()
@@ -147,7 +151,7 @@ fn add_board(qemu: &mut Command, program: &Path) {
 
 fn add_processors(qemu: &mut Command, accelerator: Accelerator, options: &Options) {
     let (accel, default_cpu) = match accelerator {
-        Accelerator::Kvm if !options.icount => ("kvm", "host"),
+        Accelerator::Kvm if !options.icount && !options.emulate => ("kvm", "host"),
         _ if options.parallel_tcg && !options.icount => ("tcg,thread=multi", "max"),
         _ => ("tcg,thread=single", "max"),
     };

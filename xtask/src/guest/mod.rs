@@ -2,6 +2,7 @@
 //! Booting a kernel under QEMU and running a program of the host in it.
 
 mod checks;
+mod devices;
 mod initramfs;
 pub mod log;
 mod machine;
@@ -16,6 +17,7 @@ use std::hash::{BuildHasher, RandomState};
 use anyhow::{bail, Context, Result};
 
 pub use checks::Check;
+pub use devices::Device;
 pub use options::{mebibytes, parse_mebibytes, End, Options, Streams};
 
 use crate::host::qemu::{kvm_obstacle, Qemu};

@@ -10,6 +10,7 @@ use std::time::Duration;
 use anyhow::{ensure, Context, Result};
 use serde::{de, Deserialize, Deserializer};
 
+use super::Device;
 use crate::profile::Layer;
 
 #[derive(Clone, Debug)]
@@ -25,6 +26,9 @@ pub struct Options {
     pub smp: u32,
     pub numa_nodes: u32,
     pub memory_mib: u64,
+    pub devices: Vec<Device>,
+    /// Emulate even if there is KVM, for features that the host's CPU may lack.
+    pub emulate: bool,
     /// Emulate even if there is KVM, at one instruction a guest nanosecond.
     pub icount: bool,
     /// Emulate each CPU on a thread of its own. QEMU then crashes a sound
@@ -55,6 +59,8 @@ impl Default for Options {
             smp: 2,
             numa_nodes: 1,
             memory_mib: 1024,
+            devices: Vec::new(),
+            emulate: false,
             icount: false,
             parallel_tcg: false,
             modules: Vec::new(),

@@ -2,6 +2,7 @@
 //! Running one entry of a manifest in a guest of its own.
 
 use std::ffi::OsString;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{ensure, Result};
@@ -52,10 +53,13 @@ pub fn run(
         let sources: Vec<_> = sources.iter().map(|it| entry.folder.join(it)).collect();
         cc::compile(project, &sources, &programs.path().join(program), name)?;
     }
-    if !entry.sources.is_empty() {
-        let mut folder = OsString::from("TEST_PROGRAMS=");
-        folder.push(programs.path());
-        options.command.splice(..0, ["env".into(), folder]);
+    if !entry.script.is_empty() {
+        let variables = [
+            variable("TEST_PROGRAMS", programs.path()),
+            variable("KERNEL_TREE", &kernel.tree),
+        ];
+        options.command.splice(..0, variables);
+        options.command.insert(0, "env".into());
     }
     if let Some(seconds) = soak {
         options.command.push(seconds.to_string().into());
@@ -70,7 +74,7 @@ pub fn run(
     let mut outcome = emulator.boot(&kernel, &options)?;
     for boot in 2..=SOAK_BOOTS {
         if !(options.parallel_tcg
-            && emulator.accelerator == Accelerator::Tcg
+            && (emulator.accelerator == Accelerator::Tcg || options.emulate)
             && hit_stale_breakpoint(&outcome))
         {
             break;
@@ -109,6 +113,12 @@ pub fn run(
     Ok(cases)
 }
 
+fn variable(name: &str, folder: &Path) -> OsString {
+    let mut assignment = OsString::from(format!("{name}="));
+    assignment.push(folder);
+    assignment
+}
+
 fn options_for(entry: &Entry, case: Option<&str>) -> Options {
     let (command, kunit_argument) = match &entry.kunit {
         Some(kunit) => (
@@ -136,6 +146,8 @@ fn options_for(entry: &Entry, case: Option<&str>) -> Options {
         directory: Some(entry.folder.clone()),
         append: [vec![kunit_argument], entry.boot_args.clone()].concat(),
         cpu: entry.cpu.clone(),
+        emulate: entry.emulate,
+        devices: entry.devices.clone(),
         smp: entry.smp.unwrap_or(defaults.smp.max(numa_nodes)),
         numa_nodes,
         memory_mib: entry.memory.unwrap_or(defaults.memory_mib),

@@ -28,6 +28,8 @@ pub struct Entry {
     #[serde(default)]
     pub boot_args: Vec<String>,
     pub cpu: Option<String>,
+    #[serde(default)]
+    pub emulate: bool,
     /// Layers of the profile that must say that they are not in effect.
     #[serde(default)]
     pub off: Vec<String>,
@@ -35,6 +37,8 @@ pub struct Entry {
     pub numa: Option<u32>,
     #[serde(default, deserialize_with = "guest::mebibytes")]
     pub memory: Option<u64>,
+    #[serde(default)]
+    pub devices: Vec<guest::Device>,
     pub timeout: Option<u64>,
     #[serde(default)]
     pub modules: Vec<PathBuf>,
