@@ -1,0 +1,32 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=sh
+# Sourced by the temporal layer's scripts: its files in sysfs and debugfs.
+
+# figure NAME
+figure() {
+	read -r figure_value <"/sys/kernel/ironheap/temporal_$1" && echo "$figure_value"
+}
+
+# force rotate|scan
+force() {
+	echo 1 >"/sys/kernel/debug/ironheap_temporal/$1"
+}
+
+rotated_since() {
+	[ "$(figure rotations)" -ge $(($1 + 3)) ]
+}
+
+# while_rotating COMMAND...: repeats it until three rotations have run beside it.
+while_rotating() (
+	first=$(figure rotations)
+	rm -f /dev/shm/stop-rotating
+	until [ -e /dev/shm/stop-rotating ]; do
+		force rotate || exit
+	done &
+	rotator=$!
+	while "$@"; status=$? && [ $status = 0 ] && kill -0 $rotator && ! rotated_since "$first"; do
+		:
+	done
+	true >/dev/shm/stop-rotating
+	wait $rotator && [ $status = 0 ]
+)

@@ -1,0 +1,112 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck source-path=SCRIPTDIR/..
+# system.sh GATE: the layer's files, CPU hot-plug and DMA under that gate. It needs
+# ironheap.temporal_quarantine=32M, and KFENCE asked to sample.
+. ./ktap.sh
+. ./temporal/controls.sh
+. ./temporal/dma.sh
+
+gate=$1
+probe=/sys/kernel/debug/gate_probe
+
+cpu_has() {
+	grep -qw "$1" /proc/cpuinfo
+}
+
+cpu_lacks() {
+	! cpu_has "$1"
+}
+
+figures_are_numbers() {
+	for name in quarantine_bytes quarantine_limit dead_bytes table_bytes rotations scans \
+		blocked_pages longest_pause_ns last_pause_ns last_scan_bytes; do
+		[ "$(figure $name)" -ge 0 ] || return
+	done
+}
+
+# counts CONTROL FIGURE
+counts() {
+	before=$(figure "$2")
+	force "$1" && [ "$(figure "$2")" -gt "$before" ]
+}
+
+scan_is_measured() {
+	[ "$(figure last_scan_bytes)" -gt 0 ] && [ "$(figure last_pause_ns)" -gt 0 ] &&
+		[ "$(figure last_pause_ns)" -le "$(figure longest_pause_ns)" ]
+}
+
+quarantine_is_under() {
+	[ "$(figure quarantine_bytes)" -lt "$1" ]
+}
+
+# Each look-up frees a name buffer of 4 KiB.
+reclaim_drains_the_quarantine() {
+	force rotate
+	for _ in $(seq 3000); do
+		[ -e / ]
+	done
+	! quarantine_is_under $((8 << 20)) && echo 2 >/proc/sys/vm/drop_caches &&
+		eventually quarantine_is_under $((4 << 20))
+}
+
+kfence_took_no_sample() {
+	! grep -s '^total allocations: [1-9]' /sys/kernel/debug/kfence/stats
+}
+
+# gate_holds_on CPU
+gate_holds_on() {
+	taskset -c "$1" grep -q '^live 1 stale 0 ' $probe/state
+}
+
+# replug ROTATIONS: the CPU misses so many.
+replug() {
+	echo 0 >/sys/devices/system/cpu/cpu1/online || return
+	for _ in $(seq "$1"); do
+		force rotate
+	done
+	echo 1 >/sys/devices/system/cpu/cpu1/online && gate_holds_on 1 && force rotate && gate_holds_on 1
+}
+
+read_after_free_is_fatal() {
+	dmesg -C
+	cat $probe/read_stale
+	[ $? -gt 128 ] && logged '^ironheap: blocked access in cache probed: a read after free, address ' &&
+		grep -qx 1 /sys/kernel/ironheap/violations/blocked_access
+}
+
+check gate grep -qx "$gate" /sys/kernel/ironheap/temporal
+if [ "$gate" = pku ]; then
+	check gives-up-smap cpu_lacks smap
+	check forces-pti cpu_has pti
+else
+	check keeps-smap cpu_has smap
+fi
+check devices-appear start_devices
+
+check figures figures_are_numbers
+check quarantine-limit test "$(figure quarantine_limit)" -eq $((32 << 20))
+check probe-loads insmod /run/modules/gate_probe.ko
+check forced-rotation counts rotate rotations
+check forced-scan counts scan scans
+check scan-is-measured scan_is_measured
+check pointer-blocks-a-page test "$(figure blocked_pages)" -gt 0
+check gate-holds gate_holds_on 0
+check hot-plug-after-one-rotation replug 1
+check hot-plug-after-two replug 2
+
+if [ "$gate" = pku ]; then
+	for name in $("$TEST_PROGRAMS/keys"); do
+		check "keys.$name" while_rotating "$TEST_PROGRAMS/keys" "$name"
+	done
+fi
+
+check dma.nvme while_rotating disk_keeps_data /dev/nvme0n1
+check dma.virtio-blk while_rotating disk_keeps_data /dev/vda
+check dma.e1000e-and-virtio-net while_rotating cards_carry_data
+
+check reclaim-drains-the-quarantine reclaim_drains_the_quarantine
+check kfence-does-not-sample kfence_took_no_sample
+# Last, since an oops turns lockdep off.
+check read-after-free read_after_free_is_fatal
+finish
