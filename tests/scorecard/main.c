@@ -17,7 +17,7 @@
 
 static const struct row *const classes[] = {
 	free_rows, overflow_rows, stale_rows, uninit_rows, lkdtm_rows,
-	list_rows, credential_rows, metadata_rows, gate_rows,
+	list_rows, credential_rows, metadata_rows, gate_rows, successor_rows, kept_rows,
 };
 
 /* The row that is ready for its mistake, and the one that is ready for its look. */
@@ -64,6 +64,8 @@ static int run_step(const struct row *row, const char *step)
 	if (sysfs_streq(step, "mistake") && row == prepared) {
 		prepared = NULL;
 		mistaken = row;
+		if (row->reuse)
+			row->reuse();
 		say("mistake");
 		if (row->mistake)
 			row->mistake();

@@ -12,17 +12,21 @@
  * @mistake: May kill its task. NULL if LKDTM makes the mistake.
  * @look: Runs in another task, makes no mistake of its own, and ends with one
  *        of harm(), no_harm() and failed().
+ * @reuse: Optional. Ends what @prepare began, after run.sh has taken the temporal
+ *         layer, if there is one, through several rotations and scans.
  */
 struct row {
 	const char *name;
 	int (*prepare)(void);
 	void (*mistake)(void);
 	void (*look)(void);
+	void (*reuse)(void);
 };
 
 /* One table for each class of mistake. Each ends with an empty row. */
 extern const struct row free_rows[], overflow_rows[], stale_rows[], uninit_rows[], lkdtm_rows[];
 extern const struct row list_rows[], credential_rows[], gate_rows[], metadata_rows[];
+extern const struct row successor_rows[], kept_rows[];
 
 #define say(fmt, ...)		pr_info("scorecard: " fmt "\n", ##__VA_ARGS__)
 #define harm(fmt, ...)		say("harm: " fmt, ##__VA_ARGS__)

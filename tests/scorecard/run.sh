@@ -19,10 +19,21 @@ row=$1
 steps=/sys/kernel/debug/mistakes/$row
 lkdtm=
 
+# The temporal layer may use an address again only after these.
+cycle_windows() {
+	controls=/sys/kernel/debug/ironheap_temporal
+	[ -d $controls ] || return 0
+	for step in rotate rotate scan rotate rotate scan rotate rotate scan; do
+		echo 1 >$controls/$step || fail "cannot force a $step"
+	done
+}
+
 # Without a fork between the steps, which would disturb a layout in kmalloc's caches.
 make_mistake() {
 	if [ -f "$steps" ]; then
-		echo prepare >"$steps" && echo mistake >"$steps" || return
+		echo prepare >"$steps" || return
+		case $row in successor_* | kept_*) cycle_windows ;; esac
+		echo mistake >"$steps" || return
 	else
 		say mistake
 	fi

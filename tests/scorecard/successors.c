@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Using a pointer to an object whose pages the page allocator has handed to someone else. */
+
+#include <linux/io.h>
+#include <linux/mm.h>
+
+#include "pool.h"
+#include "row.h"
+
+#define LARGE		(2 * KMALLOC_MAX_CACHE_SIZE)
+#define LARGE_CROWD	16
+
+static struct pool old, newer;
+/* What was in @old. */
+static u64 *freed[CROWD];
+static u64 *stale;
+static u64 seen;
+
+static int free_old(unsigned int count)
+{
+	memset(freed, 0, sizeof(freed));
+	for (unsigned int i = 0; i < count; i++)
+		freed[i] = pool_add(&old, 1);
+	for (unsigned int i = 0; i < count; i++) {
+		/* Its stamp would be taken for that of a newer object. */
+		freed[i][DATA_WORD] = 0;
+		pool_free(&old, freed[i]);
+	}
+	if (old.cache)
+		kmem_cache_shrink(old.cache);
+	seen = 0;
+	return 0;
+}
+
+static int prepare_other_cache(void)
+{
+	return pool_from_new_cache(&old) ?: pool_from_new_cache(&newer) ?: free_old(CROWD);
+}
+
+static int prepare_pages(void)
+{
+	pool_from_pages(&newer);
+	return pool_from_new_cache(&old) ?: free_old(CROWD);
+}
+
+static int prepare_large(void)
+{
+	pool_from_kmalloc(&old, LARGE);
+	pool_from_kmalloc(&newer, LARGE);
+	return free_old(LARGE_CROWD);
+}
+
+/* Allocates until a newer object has the memory of a freed one, at whatever address. */
+static void succeed(void)
+{
+	outlast_quarantine();
+	for (unsigned int tries = 0; tries < TRIES; tries++) {
+		phys_addr_t start = virt_to_phys(pool_add(&newer, 1));
+
+		for (unsigned int i = 0; i < CROWD && freed[i]; i++) {
+			stale = freed[i];
+			if (virt_to_phys(stale) == start)
+				return;
+		}
+	}
+	denied("the freed memory was not handed out again in %d allocations", TRIES);
+}
+
+static void read_data(void)
+{
+	seen = READ_ONCE(stale[DATA_WORD]);
+}
+
+static void look_at_what_was_read(void)
+{
+	if (pool_is_live_stamp(&newer, seen))
+		harm("the stale pointer read its successor's data");
+	else
+		no_harm("the stale pointer read no live object's data");
+}
+
+static void free_stale(void)
+{
+	kfree(stale);
+}
+
+static void look(void)
+{
+	pool_look(&newer);
+}
+
+const struct row successor_rows[] = {
+	{ "successor_cache", prepare_other_cache, read_data, look_at_what_was_read, succeed },
+	{ "successor_page", prepare_pages, read_data, look_at_what_was_read, succeed },
+	{ "successor_large", prepare_large, read_data, look_at_what_was_read, succeed },
+	{ "successor_freed", prepare_other_cache, free_stale, look, succeed },
+	{}
+};
