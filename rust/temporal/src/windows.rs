@@ -137,8 +137,10 @@ impl<M: Machine> Windows<M> {
     ) -> Result<Address, NoAlias> {
         let mut spare = None;
         let mapped = loop {
+            // A statement of its own, so that the pin has gone before `new_table` sleeps.
             // SAFETY: The caller vouches for the frames, and `spare` is a new table.
-            match unsafe { self.try_map(frame, order, &mut spare, &M::pin()) } {
+            let tried = unsafe { self.try_map(frame, order, &mut spare, &M::pin()) };
+            match tried {
                 Err(NoAlias::OutOfMemory) => match M::new_table(request) {
                     None => break Err(NoAlias::OutOfMemory),
                     table => spare = table,
