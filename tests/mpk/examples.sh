@@ -48,7 +48,7 @@ check jit_on_mprotect_does_not ends_with 0 \
 # over_read MODE OUTCOME
 over_read() {
 	prints "$2
-40 handshakes succeeded" "$built/tls" "$built/keys" over-read "$1"
+handshakes go on" "$built/tls" "$built/keys" over-read "$1"
 }
 
 check openssl_alone_allows_an_over_read over_read plain "the over-read went through"

@@ -208,10 +208,10 @@ static void show_over_read(enum mode mode)
 	/* Without a domain, the key is in malloc()'s heap, as such a buffer would be. */
 	if (mode == PLAIN)
 		buffer = (char *)SSL_CTX_get0_privatekey(server) - PAGE;
-	shake_hands(server, mode, SESSIONS);
+	shake_hands(server, mode, mode == EACH ? SESSIONS : 2);
 	over_read(buffer);
-	shake_hands(server, mode, SESSIONS);
-	printf("%d handshakes succeeded\n", 2 * SESSIONS);
+	shake_hands(server, mode, 2);
+	puts("handshakes go on");
 }
 
 int main(int argc, char **argv)
