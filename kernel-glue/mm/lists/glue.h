@@ -16,6 +16,8 @@ struct ilist_usage {
 
 /* shims.c */
 void ilist_start_grace_period(void);
+void ilist_show_to_kmemleak(const void *pages, size_t bytes, gfp_t gfp);
+void ilist_hide_from_kmemleak(const void *pages);
 
 #ifndef __BINDGEN__
 /* linux/lists.rs */

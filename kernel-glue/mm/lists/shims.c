@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Starting the lists, their grace periods, and failures on demand. */
+/* Starting the lists, their grace periods, kmemleak, and failures on demand. */
 
 #include <linux/fault-inject.h>
 #include <linux/gfp.h>
 #include <linux/ilist.h>
 #include <linux/init.h>
+#include <linux/kmemleak.h>
 #include <linux/panic.h>
 #include <linux/preempt.h>
 #include <linux/printk.h>
@@ -35,6 +36,17 @@ void ilist_start_grace_period(void)
 	static struct rcu_head head;
 
 	call_rcu_hurry(&head, grace_period_ended);
+}
+
+/* A magazine may hold the only pointer to an entry. */
+void ilist_show_to_kmemleak(const void *pages, size_t bytes, gfp_t gfp)
+{
+	kmemleak_alloc(pages, bytes, 0, gfp);
+}
+
+void ilist_hide_from_kmemleak(const void *pages)
+{
+	kmemleak_free(pages);
 }
 
 #ifdef CONFIG_FAULT_INJECTION

@@ -7,7 +7,8 @@
 //! for dropping values.
 //!
 //! Safe code cannot add an entry twice or free one that is listed. If something else overwrites a
-//! link, that is reported, the list ends there, and what lies beyond is leaked.
+//! link, that is reported, the list ends there, and what lies beyond is leaked. An iterator needs
+//! both ends, and is empty if either is damaged.
 //!
 //! # Examples
 //!
@@ -106,12 +107,14 @@ impl<T> List<T> {
 
     /// The first value.
     pub fn front(&self) -> Option<&T> {
-        self.iter().next()
+        // SAFETY: The link is on this list, which is borrowed.
+        Some(unsafe { &*Entry::value_at(self.end(End::Front)?) })
     }
 
     /// The last value.
     pub fn back(&self) -> Option<&T> {
-        self.iter().next_back()
+        // SAFETY: The link is on this list, which is borrowed.
+        Some(unsafe { &*Entry::value_at(self.end(End::Back)?) })
     }
 
     /// Adds `entry` before all others.

@@ -6,7 +6,7 @@ mod change;
 mod walk;
 
 use crate::glue::{self, gfp_t, ilist_usage};
-use crate::platform::Linux;
+use crate::platform::{pointer, Linux};
 use crate::report::report_at;
 use crate::store::{self, MetaLock, MetaStore};
 use core::arch::asm;
@@ -57,12 +57,18 @@ unsafe impl Platform for Linux {
     }
 
     fn get_pages(order: u8, gfp: gfp_t) -> Option<Block> {
-        store::get_pages(order, gfp)
+        let block = store::get_pages(order, gfp)?;
+        // SAFETY: The block can be read until `put_pages`.
+        unsafe { glue::ilist_show_to_kmemleak(pointer(block.base), block.bytes(), gfp) };
+        Some(block)
     }
 
     unsafe fn put_pages(block: Block) {
         // SAFETY: The caller vouches for it.
-        unsafe { store::put_pages(block) }
+        unsafe {
+            glue::ilist_hide_from_kmemleak(pointer(block.base));
+            store::put_pages(block)
+        }
     }
 
     fn page_number(address: Address) -> Frame {

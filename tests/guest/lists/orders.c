@@ -40,9 +40,14 @@ static bool get_until_removed(int type)
 
 static void receivers(void)
 {
+	struct msqid_ds settings;
+
 	new_msg_queue();
 	for (int type = 1; type <= 14; type++)
 		start_sleeper(get_until_removed, type);
+	/* It wakes them all, and each goes back to sleep. */
+	CHECK(msgctl(queue, IPC_STAT, &settings) == 0 && msgctl(queue, IPC_SET, &settings) == 0);
+	usleep(200000);
 	for (int type = 13; type > 0; type -= 2)
 		CHECK(put(type, 8));
 	reap(7);

@@ -54,6 +54,11 @@ impl<T> Entry<T> {
             node: node.into(),
             value: PhantomData,
         };
+        #[cfg(CONFIG_FAULT_INJECTION)]
+        // SAFETY: It takes any flags.
+        if unsafe { raw::ilist_should_fail(flags.as_raw()) } {
+            return Err(AllocError);
+        }
         // SAFETY: By the type's invariants.
         match unsafe { raw::__ilist_reserve_kept(entry.node.cast(), flags.as_raw(), here()) } {
             0 => Ok(entry),

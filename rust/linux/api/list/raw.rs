@@ -47,6 +47,8 @@ type Head = NonNull<Link>;
 type Node = NonNull<Link>;
 
 extern "C" {
+    #[cfg(CONFIG_FAULT_INJECTION)]
+    pub(super) fn ilist_should_fail(gfp: u32) -> bool;
     pub(super) fn __ilist_reserve_kept(node: Node, gfp: u32, ip: c_ulong) -> c_int;
     pub(super) fn __ilist_release(node: Node, ip: c_ulong);
     pub(super) fn __ilist_add(node: Node, head: Head, ip: c_ulong) -> bool;
