@@ -7,7 +7,9 @@
 #include <linux/log2.h>
 #include <linux/memblock.h>
 #include <linux/mm.h>
+#include <linux/pci.h>
 #include <asm/cmdline.h>
+#include <asm/gart.h>
 #include <asm/hypervisor.h>
 #include <asm/pgalloc.h>
 #include <asm/setup.h>
@@ -15,7 +17,7 @@
 #include "windows.h"
 
 #define REGION_BYTES	((unsigned long)IRONHEAP_WINDOWS_TB << 40)
-#define LARGEST_WINDOW	(REGION_BYTES / 8)
+#define LARGEST_WINDOW	(REGION_BYTES / 16)
 #define MOST_WINDOWS	4096
 
 /* CPUID.7.0:ECX[31], which Linux reads but has no name for. */
@@ -80,14 +82,16 @@ static const char *__init obstacle_to_windows(void)
 	if (hypervisor_is_type(X86_HYPER_XEN_PV))
 		return "Xen PV owns the page tables";
 	if (PFN_PHYS(max_pfn) > LARGEST_WINDOW)
-		return "RAM reaches beyond 2 TiB";
+		return "RAM reaches beyond 1 TiB";
+	if (gart_iommu_aperture)
+		return "the scan could read a GART aperture that lies over RAM";
 	return NULL;
 }
 
 static const char *__init obstacle_to_pku(void)
 {
 	if (!IS_ENABLED(CONFIG_IRONHEAP_TEMPORAL_PKU))
-		return "the pku gate needs a kernel with protection keys and PTI, and without KVM";
+		return "the pku gate needs keys and PTI, and a kernel without KVM, SVA or STACKLEAK";
 	if (!cpu_feature_enabled(X86_FEATURE_PKU) ||
 	    cmdline_find_option_bool(boot_command_line, "nopku") > 0)
 		return "the CPU has no protection keys for user pages";

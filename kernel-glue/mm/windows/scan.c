@@ -11,7 +11,6 @@
 #include <linux/mm.h>
 #include <linux/nmi.h>
 #include <linux/sched/clock.h>
-#include <linux/set_memory.h>
 #include <linux/stop_machine.h>
 #include <linux/vmalloc.h>
 #include <asm/sections.h>
@@ -51,6 +50,16 @@ static bool is_users(struct folio *folio)
 	       folio_mapped(folio);
 }
 
+/* Some pages have left the direct map. Uncached ones are a device's, and slow. */
+static bool is_readable(struct page *page)
+{
+	unsigned int level;
+	pte_t *entry = lookup_address((unsigned long)page_address(page), &level);
+
+	return entry && (pte_flags(*entry) & (_PAGE_PRESENT | _PAGE_PCD | _PAGE_PWT)) ==
+			_PAGE_PRESENT;
+}
+
 /* Returns how many pages it has dealt with. */
 static unsigned long scan_page(unsigned long pfn, unsigned long *bytes)
 {
@@ -69,7 +78,7 @@ static unsigned long scan_page(unsigned long pfn, unsigned long *bytes)
 	if (page_has_type(&folio->page) || is_users(folio) || PageHWPoison(page) ||
 	    test_bit(PG_unscanned, &page->flags) || is_constant(pfn))
 		return 1;
-	if (kernel_page_present(page))
+	if (is_readable(page))
 		*bytes += ironheap_scan_range(page_address(page), PAGE_SIZE);
 	return 1;
 }
@@ -130,14 +139,16 @@ struct ironheap_pause ironheap_stop_and_scan(void *collector)
 	return (struct ironheap_pause){ atomic_long_read(&pause.bytes), pause.nanoseconds };
 }
 
-bool ironheap_is_kmalloc(struct kmem_cache *s)
+/* Other caches' user windows also hold the kernel's pointers, as kvm_vcpu's does. */
+bool ironheap_holds_user_bytes(struct kmem_cache *s)
 {
-	return is_kmalloc_cache(s);
+	return strstarts(s->name, "msg_msg-") || !strcmp(s->name, "skbuff_small_head");
 }
 
+/* The OOM killer may be waiting for this scan. */
 u64 *ironheap_alloc_shelf(size_t words)
 {
-	return __vcalloc(words, sizeof(u64), GFP_KERNEL | __GFP_NOWARN);
+	return __vcalloc(words, sizeof(u64), GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN);
 }
 
 void ironheap_free_shelf(u64 *shelf)

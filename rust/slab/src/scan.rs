@@ -17,8 +17,7 @@ use core::iter;
 use core::ops::Range;
 use ironheap_base::{Address, Frame, PAGE_SIZE};
 
-/// Smaller user windows are scanned all the same: some, like a packet's control block, also hold
-/// the kernel's pointers.
+/// A smaller user window is not worth splitting an object for.
 const LARGEST_SCANNED_WINDOW: usize = 64;
 
 impl<P: Platform> Heap<P> {

@@ -50,4 +50,4 @@ pub use gate::{Gate, KeyRegister, Keys, Unmap};
 pub use machine::{Machine, Table};
 pub use rotation::{Collector, Dead};
 pub use sweep::Swept;
-pub use windows::{Alias, Layout, NoAlias, Windows};
+pub use windows::{Alias, Layout, NoAlias, Windows, LARGEST_SMALL_ORDER};

@@ -48,9 +48,9 @@ impl<'a, M: Machine> Collector<'a, M> {
         }
     }
 
-    /// Whether half of the windows have had a turn since the last scan.
+    /// Whether half of the turns have been taken since the last scan.
     pub fn is_running_out(&self) -> bool {
-        self.next_window > self.windows.layout().count / 2
+        self.next_window > self.windows.turns() / 2
     }
 
     /// Closes the aliases of `dead` on every CPU, and only then releases them. It sleeps.
@@ -63,7 +63,7 @@ impl<'a, M: Machine> Collector<'a, M> {
             window: self.next_window,
             key: self.gate.key(self.rotations),
         });
-        self.next_window = (self.next_window + 1).min(windows.layout().count - 1);
+        self.next_window = (self.next_window + 1).min(windows.turns() - 1);
         // For whoever is mapping with the old key, and whoever may read a dead slab by design.
         M::wait_for_readers();
 

@@ -20,6 +20,10 @@ use ironheap_base::{Address, Frame, Name, PAGE_SHIFT, PAGE_SIZE};
 const HOME: usize = 0;
 pub(crate) const FIRST_TURN: usize = 1;
 
+/// Larger blocks have the upper half of the windows, and these the lower. One pointer blocks a
+/// whole alias, so a few that are forged could otherwise leave small slabs no address.
+pub const LARGEST_SMALL_ORDER: u8 = 3;
+
 /// Where the windows are, and how their entries are written.
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
@@ -27,7 +31,7 @@ pub struct Layout {
     pub start: Address,
     /// The base-2 logarithm of the size of each, which is at least 1 GiB and holds all of RAM.
     pub shift: u32,
-    /// How many there are: at least 3.
+    /// How many there are: at least 6.
     pub count: usize,
     /// The bits of a page's entry, but for its frame and key. They include accessed and dirty, so
     /// that no CPU writes to it.
@@ -61,7 +65,7 @@ pub enum Alias {
 pub enum NoAlias {
     /// There is no memory for a page table.
     OutOfMemory,
-    /// Its frames have a clean alias in no window. Other frames may.
+    /// Its frames have a clean alias in no window of its half. Other frames may.
     AllUsed,
 }
 
@@ -209,8 +213,10 @@ impl<M: Machine> Windows<M> {
         _pin: &M::Pin,
     ) -> Result<Address, NoAlias> {
         let (turn, layout) = (self.turn(), self.layout());
-        let others = (turn.window..layout.count).chain(FIRST_TURN..turn.window);
+        let first = usize::from(order > LARGEST_SMALL_ORDER).wrapping_mul(self.turns());
+        let others = (turn.window..self.turns()).chain(FIRST_TURN..turn.window);
         'windows: for window in iter::once(HOME).chain(others) {
+            let window = first.wrapping_add(window);
             let address = self.window(window).start.plus(frame.0 << PAGE_SHIFT);
             for (start, pages) in parts(address, order) {
                 let is_clean = match self.tables.leaf(start) {
@@ -335,6 +341,12 @@ impl<M: Machine> Windows<M> {
     pub(crate) fn layout(&self) -> &Layout {
         // SAFETY: By the type's invariants.
         unsafe { &(*self.fixed.get()).0 }
+    }
+
+    /// How many windows each half has.
+    #[inline(always)]
+    pub(crate) fn turns(&self) -> usize {
+        self.layout().count / 2
     }
 
     #[inline(always)]

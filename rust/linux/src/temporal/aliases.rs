@@ -10,7 +10,7 @@ use crate::report::report;
 use core::arch::asm;
 use core::ffi::c_ulong;
 use ironheap_base::{Address, Block, Effort, Mistake, PageSource, Placement, Purpose, Violation};
-use ironheap_temporal::{Alias, NoAlias};
+use ironheap_temporal::{Alias, NoAlias, LARGEST_SMALL_ORDER};
 
 /// The methods of `ironheap_slab::Platform` that this layer is behind.
 macro_rules! platform_hooks {
@@ -49,7 +49,7 @@ pub(crate) fn alloc_aliased<P: PageSource<Request = gfp_t>>(
     purpose: Purpose<P::Owner>,
     order: u8,
     placement: Placement,
-    effort: Effort,
+    mut effort: Effort,
     gfp: gfp_t,
 ) -> Option<Block> {
     if BUDGET.is_overdrawn() && gfp & DIRECT_RECLAIM != 0 {
@@ -77,6 +77,10 @@ pub(crate) fn alloc_aliased<P: PageSource<Request = gfp_t>>(
                     break None;
                 }
                 collect::want_scan();
+                // Its caller can do without, and must not push anything out of memory for this.
+                if order > LARGEST_SMALL_ORDER {
+                    effort = Effort::Opportunistic;
+                }
             }
         }
     };

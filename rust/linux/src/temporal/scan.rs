@@ -131,7 +131,7 @@ where
 {
     // SAFETY: An owner is a valid cache.
     let has_user_bytes =
-        |&owner: &P::Owner| unsafe { !glue::ironheap_is_kmalloc(owner.into().as_ptr()) };
+        |&owner: &P::Owner| unsafe { glue::ironheap_holds_user_bytes(owner.into().as_ptr()) };
     let mut bytes = 0;
     heap.for_each_live_range(frame, &P::pin(), has_user_bytes, |range| {
         // SAFETY: A live object can be read.
