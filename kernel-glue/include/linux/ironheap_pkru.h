@@ -19,8 +19,8 @@
  * A paranoid entry may have interrupted either state, so it keeps PKRU in %r13.
  */
 .macro IRONHEAP_PKRU_READ otherwise:req
-	/* The gate rules out SMAP, so most machines pay for one jump. */
-	ALTERNATIVE "", "jmp \otherwise", X86_FEATURE_SMAP
+	/* The gate forces PTI, so a machine without that pays for one jump. */
+	ALTERNATIVE "jmp \otherwise", "", X86_FEATURE_PTI
 	cmpl	$0, PER_CPU_VAR(ironheap_gate_rights)
 	je	\otherwise
 	xorl	%ecx, %ecx

@@ -24,8 +24,8 @@ use decode::{Found, Setter};
 use sites::Sites;
 pub use sites::FILE as SITES_FILE;
 
-/// What is in the name of each function that may hold the gate.
-const GATE_NAME: &str = "ironheap";
+/// One of these is in the name of each function that may hold the gate.
+const GATE_NAMES: [&str; 2] = ["ironheap", "ilist_"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Origin<'a> {
@@ -137,7 +137,8 @@ impl Judge<'_> {
 
     fn may_hold_gate(&self, address: u64) -> bool {
         self.origin == Origin::Vmlinux
-            && (self.binary.names_at(address)).any(|name| name.contains(GATE_NAME))
+            && (self.binary.names_at(address))
+                .any(|name| GATE_NAMES.iter().any(|part| name.contains(part)))
     }
 
     fn flaw_in_gate(&self, stac: &Found) -> Option<String> {

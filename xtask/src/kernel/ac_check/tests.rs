@@ -95,6 +95,7 @@ fn data_labels_and_sections_hide_nothing() {
 fn the_gate_passes_only_in_our_functions_in_vmlinux() {
     let gate = "stac; mov %rsi, (%rdi); rep movsb; rep stosb; lock cmpxchg %rdx, (%rdi); clac";
     assert_passes(Origin::Vmlinux, "ironheap_write", gate);
+    assert_passes(Origin::Vmlinux, "__ilist_add", gate);
     assert_passes(Origin::Vmlinux, "_RNvCs1_14ironheap_linux4gate", gate);
     assert_fails(Origin::Vmlinux, "write", gate, "alone hold the gate");
     assert_fails(MODULE, "ironheap_write", gate, "alone hold the gate");
