@@ -67,9 +67,10 @@ impl Entry {
         Self(self.0 & !KEY | u64::from(key.0) << KEY_SHIFT)
     }
 
+    /// Whether it is live or locked under `key`, even if its owner has made it not present.
     #[inline(always)]
-    pub(crate) fn is_present_with(self, key: Key) -> bool {
-        self.0 & (KEY | PRESENT) == Self(PRESENT).with_key(key).0
+    pub(crate) fn has_key(self, key: Key) -> bool {
+        self.0 & KEY == Self::CLEAN.with_key(key).0 && self.has_frame()
     }
 
     /// Whether it is live or locked. The owner of a live page may have made it not present.
@@ -81,7 +82,7 @@ impl Entry {
     /// Its label, if it is stale.
     #[inline(always)]
     pub(crate) fn stale_label(self) -> Option<Label> {
-        (self.0 & (STALE | PRESENT) == STALE).then(|| self.label())?
+        (self.0 & (STALE | PRESENT | ACCESSED) == STALE).then(|| self.label())?
     }
 
     /// A stale entry, for a block that the scan under way has found a pointer to.

@@ -72,7 +72,7 @@ impl<'a, M: Machine> Collector<'a, M> {
             let label = unsafe { windows.labels.find_or_add(name, order) };
             windows.for_each_entry(address, order, |place| {
                 let entry = Entry::read(place);
-                if ending.key != lasting && entry.is_present_with(ending.key) {
+                if ending.key != lasting && entry.has_key(ending.key) {
                     entry.labelled(label).write(place);
                 } else {
                     Entry::stale(label).write(place);
@@ -113,7 +113,7 @@ impl<'a, M: Machine> Collector<'a, M> {
             for place in leaf {
                 // It fails only if there is nothing to change.
                 let _ = place.fetch_update(Relaxed, Relaxed, |bits| {
-                    let entry = Some(Entry(bits)).filter(|entry| entry.is_present_with(turn.key));
+                    let entry = Some(Entry(bits)).filter(|entry| entry.has_key(turn.key));
                     Some(change(entry?)?.0)
                 });
             }
