@@ -12,6 +12,8 @@
 
 #[path = "loom/machine.rs"]
 mod machine;
+#[path = "loom/scanned.rs"]
+mod scanned;
 
 use ironheap_base::{Address, Name, PageSource, PAGE_SIZE};
 use ironheap_slab::{Cache, CacheSpec, Heap, OwnedCache, Policy, Refused, Reuse};

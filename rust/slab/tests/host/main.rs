@@ -17,6 +17,7 @@ mod geometry;
 mod lifetimes;
 mod metadata;
 mod placement;
+mod scanned;
 mod scenarios;
 mod shuffling;
 mod violations;

@@ -29,6 +29,8 @@ struct Machine {
     /// Frames are never used twice, so a stale address stays invalid.
     next_frame: Cell<usize>,
     slabs: Cell<usize>,
+    dead_bytes: Cell<usize>,
+    quarantined_bytes: Cell<usize>,
     metadata: RefCell<Vec<(*mut u8, Layout)>>,
     in_grace_period: Cell<bool>,
     /// Held by each CPU's outermost pin.
@@ -70,6 +72,8 @@ pub fn explore(nodes: usize, test: fn(&Heap<Host>)) {
             nodes,
             next_frame: Cell::new(1),
             slabs: Cell::new(0),
+            dead_bytes: Cell::new(0),
+            quarantined_bytes: Cell::new(0),
             metadata: RefCell::default(),
             in_grace_period: Cell::new(false),
             pins: [Lock::new(), Lock::new()],
@@ -108,6 +112,34 @@ pub fn race<A, B>(first: impl FnOnce() -> A, second: impl FnOnce() -> B) -> (A, 
 /// How many slabs have their pages.
 pub fn slabs_held() -> usize {
     machine().slabs.get()
+}
+
+/// The bytes in dead slots, and those in the quarantine, as the heap has counted them.
+pub fn dead_and_quarantined() -> (usize, usize) {
+    let machine = machine();
+    (machine.dead_bytes.get(), machine.quarantined_bytes.get())
+}
+
+/// Releases the quarantine after a grace period, and says how many slabs it had.
+pub fn rotate(heap: &Heap<Host>) -> usize {
+    let (slabs, mut count) = (heap.take_quarantined(), 0);
+    wait_for_pins();
+    let counted = &machine().quarantined_bytes;
+    let released = |bytes| {
+        counted.set(counted.get() - bytes);
+        count += 1;
+    };
+    // SAFETY: Every pin from before has been dropped, and a slab's address leads nowhere.
+    unsafe { slabs.release(released) };
+    count
+}
+
+fn wait_for_pins() {
+    for pin in &machine().pins {
+        pin.lock();
+        // SAFETY: Just locked.
+        unsafe { pin.unlock(()) };
+    }
 }
 
 /// Has loom try both orders of this and any compare-and-swap, without ordering memory.
@@ -276,11 +308,7 @@ unsafe impl PageSource for Host {
     fn wait_for_grace_period() {
         let machine = machine();
         assert!(machine.in_grace_period.get(), "no grace period to wait for");
-        for pin in &machine.pins {
-            pin.lock();
-            // SAFETY: Just locked.
-            unsafe { pin.unlock(()) };
-        }
+        wait_for_pins();
         machine.in_grace_period.set(false);
         // SAFETY: The heap outlives the test, and every pin from before has been dropped.
         unsafe { machine.heap.get().unwrap().as_ref().grace_period_ended() }
@@ -293,6 +321,16 @@ impl Platform for Host {
 
     fn shuffle_seed() -> Option<u64> {
         None
+    }
+
+    fn count_dead(bytes: usize) {
+        let counted = &machine().dead_bytes;
+        counted.set(counted.get().wrapping_add(bytes));
+    }
+
+    fn count_quarantined(bytes: usize) {
+        let counted = &machine().quarantined_bytes;
+        counted.set(counted.get() + bytes);
     }
 
     unsafe fn construct((): &(), _: Address) {}

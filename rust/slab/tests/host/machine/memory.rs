@@ -71,6 +71,11 @@ impl Memory {
         Frame((SECTIONS - page / SECTION_PAGES) * SECTION_SPACING + page % SECTION_PAGES)
     }
 
+    /// The address in the view of the byte that `address` wraps to.
+    pub fn direct(address: Address) -> Address {
+        Address(VIEW.get()).plus(address.0.wrapping_sub(VIEW.get()) % Self::BYTES)
+    }
+
     /// Where to write what is read at `place`. Outside the view, that is `place` itself.
     pub(super) fn writable<T>(place: *const T) -> *mut T {
         let in_view = (place as usize).wrapping_sub(VIEW.get()) < Self::BYTES;

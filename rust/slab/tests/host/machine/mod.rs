@@ -5,6 +5,7 @@
 //! Each thread has its own, so tests run in parallel. Its CPUs take turns: a test says which one
 //! runs, and when a grace period ends.
 
+pub mod aliases;
 mod buddy;
 mod cpu;
 mod memory;
@@ -16,7 +17,7 @@ pub use memory::Memory;
 pub use pages::{HeldBlock, Kind, Pages, Request};
 pub use store::{write_word, AliasStore};
 
-use ironheap_base::{Address, Name};
+use ironheap_base::{Address, Block, Effort, Name, PageSource, Placement, Purpose};
 use ironheap_slab::{Freed, Heap, HeapSpec, Platform};
 use std::cell::{Cell, RefCell};
 use std::ptr::NonNull;
@@ -31,6 +32,7 @@ pub struct Config {
     pub nodes: usize,
     pub max_slab_order: u8,
     pub shuffle: bool,
+    pub scan_large: bool,
     /// What the heap is told of the number of frames.
     pub frames: usize,
 }
@@ -42,6 +44,7 @@ impl Default for Config {
             nodes: 1,
             max_slab_order: 3,
             shuffle: true,
+            scan_large: false,
             frames: Memory::FRAMES,
         }
     }
@@ -72,11 +75,12 @@ pub fn boot(config: Config) -> &'static Heap<Host> {
     SEEDS.set(0);
     SEEN_FREES.take();
     cpu::reset();
+    aliases::reset();
     let spec = HeapSpec {
         frames: config.frames,
         max_slab_order: config.max_slab_order,
         large_name: Name::new(b"large"),
-        scan_large: false,
+        scan_large: config.scan_large,
     };
     // SAFETY: A test uses one machine at a time, so all its caches are this heap's.
     let heap = unsafe { Heap::new(spec, Request::ORDINARY) };
@@ -97,9 +101,9 @@ pub fn pages<R>(work: impl FnOnce(&mut Pages) -> R) -> R {
     PAGES.with_borrow_mut(|pages| work(pages.as_mut().expect("no machine")))
 }
 
-/// The block that `address` must be in.
+/// The block that `address` must be in, or be an alias of.
 pub fn block_of(address: Address) -> HeldBlock {
-    let block = pages(|pages| pages.block_around(address));
+    let block = pages(|pages| pages.block_around(Memory::direct(address)));
     block.unwrap_or_else(|| panic!("{address:x?} is in no block"))
 }
 
@@ -121,6 +125,28 @@ impl Platform for Host {
     fn shuffle_seed() -> Option<u64> {
         let seed = crate::support::scramble(SEEDS.replace(SEEDS.get() + 1));
         config().shuffle.then_some(seed)
+    }
+
+    fn alloc_aliased(
+        purpose: Purpose<u32>,
+        order: u8,
+        placement: Placement,
+        effort: Effort,
+        request: Request,
+    ) -> Option<Block> {
+        Self::alloc(purpose, order, placement, effort, request).map(aliases::open)
+    }
+
+    fn unalias(block: &Block) {
+        aliases::close(block);
+    }
+
+    fn count_dead(bytes: usize) {
+        aliases::count_dead(bytes);
+    }
+
+    fn count_quarantined(bytes: usize) {
+        aliases::count_quarantined(bytes);
     }
 
     unsafe fn construct(owner: &u32, object: Address) {

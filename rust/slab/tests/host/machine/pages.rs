@@ -4,7 +4,7 @@
 
 use super::buddy::Buddy;
 use super::cpu::{assert_unlocked, interrupt_point};
-use super::{config, end_grace_period, pages, Host, Memory};
+use super::{aliases, config, end_grace_period, pages, Host, Memory};
 use ironheap_base::{
     Address, Block, Cpus, Effort, Frame, Node, PageSource, Placement, Purpose, MAX_ORDER, PAGE_SIZE,
 };
@@ -260,6 +260,7 @@ unsafe impl PageSource for Host {
 
     unsafe fn release(purpose: Purpose<u32>, block: Block) {
         assert_unlocked("a release of pages");
+        let block = aliases::released(block);
         pages(|pages| pages.give(purpose.into(), block));
         interrupt_point();
     }
@@ -288,6 +289,7 @@ unsafe impl PageSource for Host {
     fn wait_for_grace_period() {
         assert_unlocked("a sleep");
         // With no other task to start one, the caller would wait for ever.
-        assert!(end_grace_period(), "no grace period to wait for");
+        let has_waited = end_grace_period() || !aliases::rotate().is_empty();
+        assert!(has_waited, "no grace period to wait for");
     }
 }

@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! When a dead slot comes back, and when slabs and caches go.
+
+use super::{note_pointers, scan, scanned_spec};
+use crate::machine::aliases::{self, dead_bytes, quarantined_bytes, rotate};
+use crate::machine::{block_of, boot, heap, pages, Config, Host, Kind, Memory};
+use crate::support::*;
+use ironheap_base::{Address, Cpus, Mistake, PAGE_SIZE};
+use ironheap_slab::{OwnedCache, Refused};
+
+const SIZE: usize = 512;
+
+/// A cache with one slab, all of whose objects are live.
+fn one_full_slab() -> (OwnedCache<Host>, Vec<Address>) {
+    boot(Config::default());
+    let cache = create(scanned_spec(SIZE));
+    let objects = alloc_many(&cache, objects_per_slab(&cache));
+    (cache, objects)
+}
+
+/// All that the cache can hand out without growing.
+fn exhaust(cache: &OwnedCache<Host>) -> Vec<Address> {
+    pages(|pages| pages.refuse(|_| true));
+    std::iter::from_fn(|| heap().alloc(cache, None, ORDINARY)).collect()
+}
+
+fn assert_double_free(object: Address) {
+    assert_eq!(heap().free(object, None), Err(Refused));
+    let violation = heap().explain_refusal(object, None);
+    assert_eq!(violation.mistake, Mistake::DoubleFree);
+}
+
+#[test]
+fn a_dead_slot_comes_back_only_when_nothing_points_into_it() {
+    let (cache, objects) = one_full_slab();
+    free_all(objects[..3].iter().copied());
+    assert_eq!((exhaust(&cache), dead_bytes()), (vec![], 3 * SIZE));
+    scan([objects[0], objects[1].plus(SIZE - 1)]);
+    assert_eq!(
+        (exhaust(&cache), dead_bytes()),
+        (vec![objects[2]], 2 * SIZE)
+    );
+    scan([objects[0]]);
+    assert_eq!((exhaust(&cache), dead_bytes()), (vec![objects[1]], SIZE));
+}
+
+#[test]
+fn a_slot_that_dies_after_the_nomination_waits_for_the_next_scan() {
+    let (cache, objects) = one_full_slab();
+    free_all([objects[0]]);
+    heap().nominate_dead(|| ());
+    assert_double_free(objects[0]);
+    note_pointers([]);
+    free_all([objects[1]]);
+    heap().revive_nominated(|| ());
+    assert_eq!(exhaust(&cache), [objects[0]]);
+}
+
+#[test]
+fn a_nomination_from_a_scan_that_never_paused_can_still_be_struck_out() {
+    let (cache, objects) = one_full_slab();
+    free_all([objects[0]]);
+    heap().nominate_dead(|| ());
+    scan([objects[0]]);
+    assert_eq!(exhaust(&cache), []);
+}
+
+#[test]
+fn a_pointer_by_an_older_alias_is_left_to_the_platform() {
+    let (cache, objects) = one_full_slab();
+    free_all([objects[0]]);
+    heap().nominate_dead(|| ());
+    for other in [objects[0].0 - Memory::BYTES, objects[0].0 + Memory::BYTES] {
+        assert!(!heap().note_pointer(Address(other), &Host::pin()));
+    }
+    assert!(heap().note_pointer(objects[1], &Host::pin()));
+    heap().revive_nominated(|| ());
+    assert_eq!(exhaust(&cache), [objects[0]]);
+}
+
+#[test]
+fn a_dead_slab_keeps_its_pages_until_a_rotation_and_no_scan_revives_it() {
+    let (cache, objects) = one_full_slab();
+    let bytes = block_of(objects[0]).bytes();
+    free_all(objects.iter().copied());
+    scan([]);
+    assert_eq!((dead_bytes(), quarantined_bytes()), (0, bytes));
+    assert_eq!((cache.usage().slabs, object_blocks()), (0, 1));
+    assert_double_free(objects[0]);
+    let base = *objects.iter().min().unwrap();
+    assert_eq!(rotate(), [(base..base.plus(bytes), cache.name())]);
+    assert_eq!((quarantined_bytes(), object_blocks()), (0, 0));
+
+    let newer = alloc_many(&cache, objects.len());
+    assert_eq!(block_of(newer[0]).base, Memory::direct(base));
+    for stale in objects {
+        assert_eq!(heap().free(stale, None), Err(Refused));
+    }
+    free_all(newer);
+}
+
+#[test]
+fn a_large_object_is_quarantined_only_if_the_heap_was_asked_to() {
+    for scan_large in [false, true] {
+        let heap = boot(Config {
+            scan_large,
+            ..Config::default()
+        });
+        let object = heap.alloc_large(5 * PAGE_SIZE, None, ORDINARY).unwrap();
+        free_all([object]);
+        assert_eq!(heap.free(object, None), Err(Refused));
+        let waiting = usize::from(scan_large);
+        assert_eq!(quarantined_bytes(), waiting * 8 * PAGE_SIZE);
+        assert_eq!((dead_bytes(), object_blocks()), (0, waiting));
+        assert_eq!((rotate().len(), object_blocks()), (waiting, 0));
+    }
+}
+
+#[test]
+fn a_block_that_gets_no_descriptor_gives_its_alias_back() {
+    let heap = boot(Config {
+        scan_large: true,
+        ..Config::default()
+    });
+    pages(|pages| pages.refuse(|call| call.kind == Kind::Metadata));
+    let objects = std::iter::from_fn(|| heap.alloc_large(PAGE_SIZE, None, ORDINARY)).count();
+    assert!(
+        objects < Memory::BYTES / PAGE_SIZE / 8,
+        "pages ran out first"
+    );
+    assert_eq!((aliases::count(), object_blocks()), (objects, objects));
+    assert_eq!(quarantined_bytes(), 0);
+}
+
+#[test]
+fn a_cache_is_destroyed_despite_dead_slots_and_quarantined_slabs() {
+    let (cache, objects) = one_full_slab();
+    let (dead, last) = (alloc(&cache), alloc(&cache));
+    free_all(objects.into_iter().chain([dead]));
+    assert_eq!(squeeze(&cache), 1);
+    let cache = heap().destroy_cache(cache).unwrap_err();
+    free_all([last]);
+    assert_eq!((dead_bytes(), squeeze(&cache)), (2 * SIZE, 0));
+    assert_eq!((dead_bytes(), object_blocks()), (0, 2));
+    assert!(heap().destroy_cache(cache).is_ok());
+    assert_eq!((quarantined_bytes(), object_blocks()), (0, 0));
+}
+
+/// The most bytes of slabs beyond the kept objects, with a scan at each `dead_limit`.
+fn waste_keeping_one_in_64(dead_limit: usize) -> usize {
+    const SMALL: usize = 64;
+    boot(Config::default());
+    let cache = create(scanned_spec(SMALL));
+    let mut most = 0;
+    for kept in 1..=400 {
+        free_all(alloc_many(&cache, 64).split_off(1));
+        most = most.max((cache.usage().slots - kept) * SMALL + quarantined_bytes());
+        if dead_bytes() >= dead_limit {
+            rotate();
+            scan([]);
+        }
+    }
+    most
+}
+
+#[test]
+fn keeping_one_object_in_64_wastes_no_more_than_a_scan_is_allowed_to_wait_for() {
+    const LIMIT: usize = 16 * PAGE_SIZE;
+    assert!(waste_keeping_one_in_64(usize::MAX) > 20 * LIMIT);
+    let waste = waste_keeping_one_in_64(LIMIT);
+    assert!(waste <= LIMIT + 3 * PAGE_SIZE, "{waste} bytes");
+}
