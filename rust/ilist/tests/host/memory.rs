@@ -3,8 +3,9 @@
 //! What lists take, what they give back, and what they do when there is no more.
 
 use crate::machine::{pages_held, state, Host, Machine, Memory};
-use ironheap_base::PAGE_SIZE;
-use ironheap_ilist::{End, OutOfMemory, Pool, Room, MAGAZINES_PER_PAGE};
+use ironheap_base::{Address, PAGE_SIZE};
+use ironheap_ilist::{End, Link, OutOfMemory, Pool, Room, MAGAZINES_PER_PAGE};
+use std::collections::BTreeSet;
 
 const ROOMS: [Room; 3] = [Room::Once, Room::Kept, Room::Rcu];
 
@@ -58,6 +59,30 @@ fn pages_go_back_after_a_grace_period() {
         // The pool's own page, the registry's three, and a few spare ones.
         assert!(pages_held() <= 4 + 6, "{room:?}: {} pages", pages_held());
     }
+}
+
+#[test]
+fn a_scan_of_the_pools_pages_finds_every_listed_entry() {
+    const COUNT: usize = 3000;
+    let machine = Machine::new(1, COUNT);
+    assert_eq!(machine.pool.pages(&()).count(), machine.pool.usage().pages);
+    machine.fill(0, 0..COUNT, Room::Once);
+    for left in [COUNT, COUNT / 10, 0] {
+        for entry in &machine.entries[left..] {
+            if entry.idle().is_none() {
+                machine.list(0).remove(entry).unwrap();
+            }
+        }
+        machine.quiesce();
+        let pages = BTreeSet::from_iter(machine.pool.pages(&()));
+        assert_eq!(pages.len(), machine.pool.usage().pages);
+        // SAFETY: The pages are in the machine's memory, which was filled, and nothing else runs.
+        let words = |page: Address| unsafe { (page.0 as *const [usize; PAGE_SIZE / 8]).read() };
+        let words = BTreeSet::from_iter(pages.into_iter().flat_map(words));
+        let is_found = |entry: &Link| words.contains(&entry.address());
+        assert!(machine.entries[..left].iter().all(is_found));
+    }
+    machine.finish();
 }
 
 #[test]
