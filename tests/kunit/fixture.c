@@ -9,8 +9,8 @@
 
 #define PREFIX "ironheap: "
 
-static DEFINE_RAW_SPINLOCK(reports_lock);
-static unsigned int reports;
+/* No lock: reports come from NMIs too. Cases that race read only the count. */
+static atomic_t reports;
 static char last_report[256];
 
 static void catch_report(void *unused, const char *line, size_t length)
@@ -18,16 +18,14 @@ static void catch_report(void *unused, const char *line, size_t length)
 	if (length < strlen(PREFIX) || !str_has_prefix(line, PREFIX))
 		return;
 
-	guard(raw_spinlock_irqsave)(&reports_lock);
 	strscpy(last_report, line, min(length + 1, sizeof(last_report)));
-	reports++;
+	atomic_inc(&reports);
 }
 
 unsigned int claim_reports(void)
 {
 	ironheap_reset_rate_limit();
-	guard(raw_spinlock_irqsave)(&reports_lock);
-	return xchg(&reports, 0);
+	return atomic_xchg(&reports, 0);
 }
 
 void expect_report(struct kunit *test, const char *text, const void *address,

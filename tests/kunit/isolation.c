@@ -89,6 +89,16 @@ static void slots_are_shuffled(struct kunit *test)
 	free_many(s, objects, MANY);
 }
 
+/* Its blocks are counted as it grows, ahead of need. */
+static bool is_metadata_in_the_domain(void)
+{
+#ifdef CONFIG_IRONHEAP_KSMAP
+	return !strcmp(ironheap_domain_mode(), "all");
+#else
+	return false;
+#endif
+}
+
 static void metadata_is_small_and_counted_as_slab(struct kunit *test)
 {
 	const long count = SZ_256K, slack = SZ_512K;
@@ -104,8 +114,10 @@ static void metadata_is_small_and_counted_as_slab(struct kunit *test)
 	counted += global_node_page_state_pages(NR_SLAB_UNRECLAIMABLE_B);
 
 	/* The slabs are reclaimable, so only their metadata is in this count. */
-	KUNIT_EXPECT_GT(test, counted, 0);
-	KUNIT_EXPECT_LT(test, abs(counted * (long)PAGE_SIZE - metadata), slack);
+	if (!is_metadata_in_the_domain()) {
+		KUNIT_EXPECT_GT(test, counted, 0);
+		KUNIT_EXPECT_LT(test, abs(counted * (long)PAGE_SIZE - metadata), slack);
+	}
 	/* Profiling adds a word for each object. */
 	if (!IS_ENABLED(CONFIG_MEM_ALLOC_PROFILING))
 		KUNIT_EXPECT_LT(test, metadata, 2 * count + slack);

@@ -8,7 +8,7 @@
 //! | 3/128 | dead slots in surviving slabs, beyond those that the last scan had to keep |
 //! | 1/128 | page tables, beyond those that the last scan had to keep |
 
-use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use ironheap_base::PAGE_SIZE;
 
 /// Smaller quarantines would rotate for nearly every slab.
@@ -22,6 +22,7 @@ pub struct Budget {
     mapped: AtomicUsize,
     least_dead: AtomicUsize,
     kept_tables: AtomicUsize,
+    is_scan_awaited: AtomicBool,
 }
 
 impl Budget {
@@ -35,6 +36,7 @@ impl Budget {
             mapped: AtomicUsize::new(0),
             least_dead: AtomicUsize::new(0),
             kept_tables: AtomicUsize::new(0),
+            is_scan_awaited: AtomicBool::new(false),
         }
     }
 
@@ -88,7 +90,18 @@ impl Budget {
     /// Whether the collector has fallen behind, so that whoever can wait for it should.
     #[inline]
     pub fn is_overdrawn(&self) -> bool {
-        self.quarantined() / 2 >= self.limit()
+        self.quarantined() / 2 >= self.limit() || self.is_scan_awaited()
+    }
+
+    /// Keeps the accounts overdrawn until the next scan.
+    pub fn await_scan(&self) {
+        self.is_scan_awaited.store(true, Relaxed);
+    }
+
+    /// Whether that is so.
+    #[inline]
+    pub fn is_scan_awaited(&self) -> bool {
+        self.is_scan_awaited.load(Relaxed)
     }
 
     /// Whether there are so many `dead` slots or `tables` that a scan is worth its pause. It is so
@@ -106,5 +119,6 @@ impl Budget {
     pub fn scanned(&self, dead: usize, tables: usize) {
         self.least_dead.store(dead, Relaxed);
         self.kept_tables.store(tables, Relaxed);
+        self.is_scan_awaited.store(false, Relaxed);
     }
 }

@@ -96,8 +96,8 @@ static void bad_frees_are_refused(struct kunit *test)
 
 static void expect_not_steered(struct kunit *test, slab_flags_t flags)
 {
-	struct kmem_cache *s = test_cache(test, "victim", SIZE, flags);
-	struct kmem_cache *other = test_cache(test, "other", 8, 0);
+	struct kmem_cache *s = test_cache(test, flags ? "secret" : "plain", SIZE, flags);
+	struct kmem_cache *other = test_cache(test, flags ? "other" : "another", 8, 0);
 	struct ironheap_cache *cache = s->ironheap;
 	slab_flags_t kept = s->flags;
 	void *object;
@@ -111,6 +111,8 @@ static void expect_not_steered(struct kunit *test, slab_flags_t flags)
 	s->flags = kept;
 
 	KUNIT_EXPECT_EQ(test, ksmap_contains(object), !!flags);
+	/* A dead slot counts as active while its slab stays. */
+	kmem_cache_shrink(s);
 	KUNIT_EXPECT_EQ(test, usage_of(s).active_objs, 0);
 	KUNIT_EXPECT_EQ(test, usage_of(other).num_objs, 0);
 }

@@ -95,7 +95,7 @@ pub(crate) fn alloc_aliased<P: PageSource<Request = gfp_t>>(
         .as_ref()
         .is_some_and(|block| BUDGET.map(block.bytes()))
     {
-        collect::wake();
+        collect::await_scan_if_due();
     }
     found
 }

@@ -47,6 +47,15 @@ pub(super) fn want_scan() {
     wake();
 }
 
+/// Without the wait, a task that allocates fast would outrun the scan.
+#[cold]
+pub(super) fn await_scan_if_due() {
+    if BUDGET.is_scan_due(dead_bytes(), WINDOWS.table_bytes(), false) {
+        BUDGET.await_scan();
+        wake();
+    }
+}
+
 struct DeadSlabs<P: Platform>(Quarantined<'static, P>);
 
 // SAFETY: Each slab in the quarantine got its block from `alloc_aliased`, and is there once.
@@ -102,6 +111,7 @@ unsafe extern "C" fn ironheap_collect(errand: ironheap_errand) -> bool {
     let is_desperate = errand == glue::IRONHEAP_AVERT_OOM;
     let is_scan_due = collector.is_running_out()
         || SCAN_WANTED.load(Relaxed)
+        || BUDGET.is_scan_awaited()
         || BUDGET.is_scan_due(dead_bytes(), WINDOWS.table_bytes(), is_desperate);
     match errand {
         glue::IRONHEAP_ROTATE => rotate(collector),

@@ -82,3 +82,12 @@ fn what_a_scan_had_to_keep_does_not_call_for_another() {
     assert!(!budget.is_scan_due(0, 0, false));
     assert!(budget.is_scan_due(5 * MIB, 0, false));
 }
+
+#[test]
+fn allocations_wait_until_an_awaited_scan_is_over() {
+    let budget = budget(RAM, None);
+    budget.await_scan();
+    assert!(budget.is_overdrawn());
+    budget.scanned(0, 0);
+    assert!(!budget.is_overdrawn());
+}
