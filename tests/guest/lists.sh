@@ -9,6 +9,8 @@ program=$TEST_PROGRAMS/lists
 for fault in fail_ilist failslab; do
 	echo 0 >/sys/kernel/debug/$fault/verbose
 done
+# New slabs would take a reservation's turn to fail.
+echo 11 >/sys/kernel/debug/fail_page_alloc/min-order
 for name in $("$program"); do
 	check "$name" "$program" "$name"
 done

@@ -77,14 +77,14 @@ static void bulk_calls(struct kunit *test)
 	for (size_t count = 0; count <= 500; count += count / 2 + 1) {
 		KUNIT_ASSERT_EQ(test, kmem_cache_alloc_bulk(s, GFP_KERNEL | __GFP_ZERO,
 							    count, objects), count);
-		KUNIT_EXPECT_EQ(test, usage_of(s).active_objs, count);
+		KUNIT_EXPECT_EQ(test, live_objects(s), count);
 		expect_disjoint(test, objects, count, 200);
 		for (size_t i = 0; i < count; i++) {
 			KUNIT_EXPECT_NULL(test, memchr_inv(objects[i], 0, 200));
 			memset(objects[i], 0xff, 200);
 		}
 		kmem_cache_free_bulk(s, count, objects);
-		KUNIT_EXPECT_EQ(test, usage_of(s).active_objs, 0);
+		KUNIT_EXPECT_EQ(test, live_objects(s), 0);
 	}
 }
 
@@ -98,8 +98,8 @@ static void bulk_free_takes_mixed_objects(struct kunit *test)
 	};
 
 	kfree_bulk(ARRAY_SIZE(mixed), mixed);
-	KUNIT_EXPECT_EQ(test, usage_of(a).active_objs, 0);
-	KUNIT_EXPECT_EQ(test, usage_of(b).active_objs, 0);
+	KUNIT_EXPECT_EQ(test, live_objects(a), 0);
+	KUNIT_EXPECT_EQ(test, live_objects(b), 0);
 	KUNIT_EXPECT_EQ(test, ksize(mixed[1]), 0);
 }
 
@@ -161,7 +161,7 @@ static void shrinking_leaves_only_slabs_in_use(struct kunit *test)
 	struct kmem_cache *s = test_cache(test, "shrunk", 256, 0);
 	void **objects = alloc_many(test, s, MANY);
 
-	KUNIT_EXPECT_EQ(test, usage_of(s).active_objs, MANY);
+	KUNIT_EXPECT_EQ(test, live_objects(s), MANY);
 	free_many(s, objects + 1, MANY - 1);
 	KUNIT_EXPECT_NE(test, kmem_cache_shrink(s), 0);
 	KUNIT_EXPECT_EQ(test, usage_of(s).num_slabs, 1);

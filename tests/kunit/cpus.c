@@ -101,9 +101,11 @@ static void no_object_has_two_owners(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, kmem_cache_shrink(exchange->cache), 0);
 }
 
+/* Where freed slots stay dead, the first makes a slab and the second fills the sheaf. */
 static void fill_sheaf(void *cache)
 {
-	kmem_cache_free(cache, kmem_cache_alloc(cache, GFP_ATOMIC));
+	for (int i = 0; i < 2; i++)
+		kmem_cache_free(cache, kmem_cache_alloc(cache, GFP_ATOMIC));
 }
 
 static void shrinking_drains_every_cpu(struct kunit *test)

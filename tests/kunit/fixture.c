@@ -152,6 +152,12 @@ struct slabinfo usage_of(struct kmem_cache *s)
 	return info;
 }
 
+unsigned long live_objects(struct kmem_cache *s)
+{
+	/* Otherwise they are the same, and this checks the figure that users see. */
+	return temporal_enabled() ? ironheap_cache_count_live(s) : usage_of(s).active_objs;
+}
+
 void *slab_start(const void *object)
 {
 	return (void *)object - offset_in_folio(virt_to_folio(object), object);

@@ -52,6 +52,8 @@ void free_many(struct kmem_cache *s, void **objects, size_t count);
 void expect_disjoint(struct kunit *test, void **objects, size_t count,
 		     size_t size);
 struct slabinfo usage_of(struct kmem_cache *s);
+/* The active objects, but for dead slots that wait for a scan. */
+unsigned long live_objects(struct kmem_cache *s);
 /* Where the slab of @object begins, in the same mapping. */
 void *slab_start(const void *object);
 /* Returns once the pages of all dead slabs are back with the page allocator. */

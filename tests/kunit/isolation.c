@@ -45,7 +45,7 @@ static void overwritten_struct_slab_does_not_steer_a_free(struct kunit *test)
 	kfree(objects[0]);
 	slab->slab_cache = s;
 
-	KUNIT_EXPECT_EQ(test, usage_of(s).active_objs, 1);
+	KUNIT_EXPECT_EQ(test, live_objects(s), 1);
 	KUNIT_EXPECT_EQ(test, usage_of(other).num_objs, 0);
 	kfree(objects[1]);
 }

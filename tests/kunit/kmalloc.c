@@ -81,11 +81,11 @@ static void kfree_rcu_waits_for_readers(struct kunit *test)
 	rcu_read_lock();
 	for (size_t i = 0; i < 1000; i++)
 		kfree_rcu(objects[i], rcu);
-	KUNIT_EXPECT_EQ(test, usage_of(s).active_objs, 1000);
+	KUNIT_EXPECT_EQ(test, live_objects(s), 1000);
 	rcu_read_unlock();
 
 	kvfree_rcu_barrier();
-	KUNIT_EXPECT_EQ(test, usage_of(s).active_objs, 0);
+	KUNIT_EXPECT_EQ(test, live_objects(s), 0);
 }
 
 static void flags_choose_the_cache(struct kunit *test)

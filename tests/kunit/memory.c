@@ -87,7 +87,7 @@ static void node_without_memory_shares_a_remote_slab(struct kunit *test)
 	needs_two_nodes(test);
 	for (size_t i = 0; i < ARRAY_SIZE(objects); i++)
 		objects[i] = kmem_cache_alloc_node(s, GFP_KERNEL, second);
-	KUNIT_EXPECT_EQ(test, usage_of(s).active_objs, ARRAY_SIZE(objects));
+	KUNIT_EXPECT_EQ(test, live_objects(s), ARRAY_SIZE(objects));
 	KUNIT_EXPECT_EQ(test, usage_of(s).num_slabs, 1);
 	KUNIT_EXPECT_NULL(test, kmem_cache_alloc_node(s, GFP_NO_RECLAIM | __GFP_THISNODE, second));
 	kfree_bulk(ARRAY_SIZE(objects), objects);
@@ -136,6 +136,8 @@ static void reserves_serve_only_the_entitled(struct kunit *test)
 	KUNIT_EXPECT_NULL(test, kmem_cache_alloc(s, GFP_NO_RECLAIM));
 
 	kmem_cache_free(s, first);
+	if (temporal_enabled())
+		kmem_cache_shrink(s);
 	KUNIT_EXPECT_EQ(test, usage_of(s).num_slabs, 0);
 }
 
@@ -148,7 +150,7 @@ static void bulk_that_runs_out_takes_nothing(struct kunit *test)
 	kmem_cache_free(s, must_alloc(test, s));
 	exhaust_dma_zone(test);
 	KUNIT_EXPECT_EQ(test, kmem_cache_alloc_bulk(s, GFP_NO_RECLAIM, MANY, objects), 0);
-	KUNIT_EXPECT_EQ(test, usage_of(s).active_objs, 0);
+	KUNIT_EXPECT_EQ(test, live_objects(s), 0);
 }
 
 static struct kunit_case cases[] = {

@@ -17,7 +17,7 @@ static void expect_consistent(struct kunit *test, struct kmem_cache *s,
 
 	expect_disjoint(test, objects, MANY, SIZE);
 	free_many(s, objects, MANY);
-	KUNIT_EXPECT_EQ(test, usage_of(s).active_objs, live);
+	KUNIT_EXPECT_EQ(test, live_objects(s), live);
 }
 
 static void double_free(struct kunit *test)

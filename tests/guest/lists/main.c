@@ -13,8 +13,10 @@ static void run_and_count(void (*run)(void))
 	long before;
 	pid_t child;
 
-	/* The case gets a session keyring, and a task, that end with it. */
+	/* The first reading touches its buffer, whose VMA then takes a magazine. */
+	magazines_held();
 	before = magazines_held();
+	/* The case gets a session keyring, and a task, that end with it. */
 	child = fork();
 	CHECK(child >= 0);
 	if (!child) {

@@ -111,9 +111,7 @@ static void expect_not_steered(struct kunit *test, slab_flags_t flags)
 	s->flags = kept;
 
 	KUNIT_EXPECT_EQ(test, ksmap_contains(object), !!flags);
-	/* A dead slot counts as active while its slab stays. */
-	kmem_cache_shrink(s);
-	KUNIT_EXPECT_EQ(test, usage_of(s).active_objs, 0);
+	KUNIT_EXPECT_EQ(test, live_objects(s), 0);
 	KUNIT_EXPECT_EQ(test, usage_of(other).num_objs, 0);
 }
 

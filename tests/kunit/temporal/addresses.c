@@ -65,8 +65,7 @@ static void bad_free_through_the_direct_map_is_refused(struct kunit *test)
 	kmem_cache_free(s, direct_address(dead));
 	kmem_cache_free(s, direct_address(live) + 8);
 	KUNIT_EXPECT_EQ(test, claim_reports(), 2);
-	KUNIT_EXPECT_EQ(test, ksize(dead), 0);
-	KUNIT_EXPECT_NE(test, ksize(live), 0);
+	KUNIT_EXPECT_EQ(test, live_objects(s), 1);
 	kmem_cache_free(s, live);
 }
 

@@ -108,6 +108,16 @@ extern "C" fn ironheap_cache_describe(owner: Owner, info: &mut MaybeUninit<ironh
     });
 }
 
+/// It walks every slab of the heap.
+#[no_mangle]
+extern "C" fn ironheap_cache_count_live(owner: Owner) -> c_ulong {
+    let mut count = 0;
+    with_cache!(owner, |heap, cache| {
+        heap.for_each_slot_of(cache, SlotState::Live, |_| count += 1)
+    });
+    count
+}
+
 #[no_mangle]
 extern "C" fn ironheap_cache_has_cached_on(owner: Owner, cpu: c_uint) -> bool {
     with_cache!(owner, |_, cache| cache.has_cached_on(cpu as usize))
