@@ -1,6 +1,6 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# mpk.sh helper|stock|without-keys: libmpk's cases on that kind of kernel.
+# mpk.sh helper|gate|stock|without-keys: libmpk's cases on that kind of kernel.
 set -e
 cases=../../target/mpk/cases
 export MPK_STEPS=400 MPK_STRIDE=997
@@ -16,8 +16,12 @@ fi
 echo 3000 >/proc/sys/vm/max_map_count
 case $1 in
 helper)
-	$cases '!hundred_thousand'
+	MPK_EXPECT_HELPER=1 $cases '!hundred_thousand'
 	sh ../mpk/guards.sh
+	sh ../mpk/examples.sh 4
+	;;
+gate)
+	MPK_EXPECT_HELPER=1 $cases '!hundred_thousand'
 	;;
 stock)
 	$cases '!helper_'

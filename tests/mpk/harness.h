@@ -53,6 +53,7 @@ void need_keys(void);
 void start_with(double rate, unsigned int max_keys);
 void start(void);
 bool has_helper(void);
+bool is_detached(void);
 
 char *new_group(int id, size_t size);
 /* Opens and closes each of `count` new groups, so that every idle key is reused. */

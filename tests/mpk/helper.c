@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The kernel's helper, called directly. */
 
+#include <sched.h>
 #include <sys/prctl.h>
 
 #include "../../kernel-glue/include/uapi/linux/ironheap_mpk.h"
@@ -34,8 +35,10 @@ static void *map(int prot, int flags)
 static void need_helper(void)
 {
 	need_keys();
-	if (set_key(1, 0, 0) && errno == EINVAL)
+	if (set_key(1, 0, 0) && errno == EINVAL) {
+		CHECK(!getenv("MPK_EXPECT_HELPER"));
 		skip("this kernel has no helper");
+	}
 }
 
 TEST(helper_is_used_if_it_is_there)
@@ -124,9 +127,30 @@ TEST(helper_acts_only_on_the_callers_process)
 	CHECK(tags[key] == 3);
 }
 
-static void run_true(void *unused)
+static int attach_as_sharer(void *request)
 {
-	execl("/bin/true", "true", NULL);
+	return !attach(*(struct ironheap_mpk_attach *)request) || errno != EEXIST;
+}
+
+TEST(helper_attaches_an_address_space_once)
+{
+	need_helper();
+	static char stack[16 * PAGE] __attribute__((aligned(16)));
+	struct ironheap_mpk_attach request = { .tags = (uintptr_t)map(R, MAP_PRIVATE) };
+
+	OK(attach(request));
+	expect_clean_exit(clone(attach_as_sharer, stack + sizeof(stack),
+				CLONE_VM | CLONE_VFORK | SIGCHLD, &request));
+}
+
+bool is_detached(void)
+{
+	return set_key(1, 0, 0) && errno == ENXIO;
+}
+
+static void run_anew(void *unused)
+{
+	execl("/proc/self/exe", "cases", "--is-detached", NULL);
 }
 
 TEST(helper_lets_go_at_exec)
@@ -135,7 +159,7 @@ TEST(helper_lets_go_at_exec)
 	OK(mpk_init(-1));
 	new_worker();
 	cycle_keys(0, 3);
-	run_on(new_worker(), run_true, NULL);
+	run_on(new_worker(), run_anew, NULL);
 	CHECK(!"exec failed");
 }
 

@@ -112,6 +112,8 @@ int main(int argc, char **argv)
 
 	if (argc > 1 && !strcmp(argv[1], "--has-keys"))
 		return !has_keys();
+	if (argc > 1 && !strcmp(argv[1], "--is-detached"))
+		return !is_detached();
 	if (argc > 1 && !strcmp(argv[1], "--no-helper")) {
 		init_flags = MPK_NO_HELPER;
 		argv++;

@@ -38,6 +38,10 @@ SYM_FUNC_END(ironheap_open_key)
 
 SYM_FUNC_START(ironheap_restore_key)
 	SAVE_SCRATCH
-	movl	SAVED_RIGHTS, %eax
+	/* Key 0 alone: an interrupt may have changed the others for libmpk. */
+	rdpkru
+	xorl	SAVED_RIGHTS, %eax
+	andl	$~KEY_0_DENIED, %eax
+	xorl	SAVED_RIGHTS, %eax
 	WRITE_RIGHTS_AND_RETURN
 SYM_FUNC_END(ironheap_restore_key)

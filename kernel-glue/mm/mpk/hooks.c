@@ -95,6 +95,8 @@ void ironheap_mpk_entering_handler(struct sigcontext_64 __user *saved)
 	stamp = ironheap_mpk_stamp(&thread->link);
 	if (copy_to_user(saved->reserved1, &stamp, sizeof(stamp)))
 		force_sig(SIGSEGV);
+	/* Another thread may have marked a key, and not yet queued the work. */
+	guard(spinlock)(&mpk_process_of(&thread->link)->lock);
 	ironheap_mpk_reset(&thread->link);
 }
 
@@ -102,11 +104,14 @@ void ironheap_mpk_leaving_handler(struct sigcontext_64 __user *saved)
 {
 	struct mpk_thread *thread = ironheap_mpk_find(current);
 	struct ironheap_mpk_stamp stamp;
+	unsigned long unread;
 
 	if (!thread)
 		return;
 
-	if (copy_from_user(&stamp, saved->reserved1, sizeof(stamp)))
+	unread = copy_from_user(&stamp, saved->reserved1, sizeof(stamp));
+	guard(spinlock)(&mpk_process_of(&thread->link)->lock);
+	if (unread)
 		ironheap_mpk_reset(&thread->link);
 	else
 		ironheap_mpk_catch_up(&thread->link, &stamp);

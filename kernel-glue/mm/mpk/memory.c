@@ -8,8 +8,8 @@
 #include "internal.h"
 
 /*
- * Only plain data that the caller could make writable with mprotect(), so the
- * helper gives it no power that it lacked.
+ * Only plain data that the caller could make writable with mprotect(). A
+ * sandbox that filters that call must filter this prctl() too.
  */
 static bool is_metadata(struct vm_area_struct *vma)
 {

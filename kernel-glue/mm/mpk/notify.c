@@ -45,6 +45,8 @@ void ironheap_mpk_switched_in(void)
 	thread = ironheap_mpk_find(current);
 	if (!thread)
 		return;
+	/* Or this could write PKRU back over an IPI's newer rights. */
+	guard(irqsave)();
 	/* Either we see its stale keys, or mark_if_running() sees on_cpu. */
 	smp_mb();
 	ironheap_mpk_refresh(&thread->link);

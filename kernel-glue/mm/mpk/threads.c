@@ -70,6 +70,22 @@ static bool enrol_from(struct list_head *spares, int count,
 	return true;
 }
 
+/*
+ * A task that shares its memory but is not a thread would get a process of its
+ * own, whose changes reach nobody.
+ */
+static bool is_attached(struct mm_struct *mm)
+{
+	struct mpk_thread *thread;
+	int bucket;
+
+	guard(rcu)();
+	hash_for_each_rcu(threads, bucket, thread, by_task)
+		if (READ_ONCE(thread->task->mm) == mm)
+			return true;
+	return false;
+}
+
 /* On success the threads own the process. */
 int ironheap_mpk_enrol_threads(struct mpk_process *process)
 {
@@ -82,7 +98,7 @@ int ironheap_mpk_enrol_threads(struct mpk_process *process)
 		if (count >= get_nr_threads(current)) {
 			guard(mutex)(&attach_mutex);
 
-			if (ironheap_mpk_find(current))
+			if (is_attached(current->mm))
 				error = -EEXIST;
 			if (error || enrol_from(&spares, count, process))
 				break;

@@ -9,7 +9,7 @@
 
 /*
  * (const struct ironheap_mpk_attach *, its size, 0)
- * Once for each process: a child of fork() is not attached.
+ * Once for each address space: a child of fork() is not attached.
  */
 #define IRONHEAP_MPK_ATTACH	1
 
