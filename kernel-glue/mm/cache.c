@@ -76,7 +76,7 @@ int do_kmem_cache_create(struct kmem_cache *s, const char *name,
 		.user_size = args->usersize,
 		.has_constructor = args->ctor,
 		.typesafe_by_rcu = flags & SLAB_TYPESAFE_BY_RCU,
-		.scanned = temporal_enabled() && !temporal_exempts(name) && !is_protected(s),
+		.scanned = temporal_enabled() && !temporal_exempts(name),
 	};
 	struct ironheap_cache_info info;
 	int err;
@@ -166,7 +166,8 @@ int __kmem_cache_shrink(struct kmem_cache *s)
 int __kmem_cache_shutdown(struct kmem_cache *s)
 {
 	void *sampled = ironheap_any_kfence_object(s);
-	unsigned long slabs = ironheap_drain_and_shrink(s);
+	unsigned long slabs = temporal_enabled() ? temporal_shrink_for_good(s) :
+						   ironheap_drain_and_shrink(s);
 
 	/* KFENCE would take its object away, and Rust may have pinned it. */
 	if (sampled)

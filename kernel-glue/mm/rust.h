@@ -21,6 +21,7 @@ int ironheap_cache_create(const struct ironheap_cache_spec *spec, gfp_t gfp,
 bool ironheap_cache_destroy(struct kmem_cache *s);
 void ironheap_cache_describe(struct kmem_cache *s,
 			     struct ironheap_cache_info *info);
+void ironheap_cache_revive(struct kmem_cache *s);
 unsigned long ironheap_cache_count_live(struct kmem_cache *s);
 bool ironheap_cache_has_cached_on(struct kmem_cache *s,
 				  unsigned int cpu);

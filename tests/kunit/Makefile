@@ -7,6 +7,6 @@ ironheap_kunit-$(CONFIG_KFENCE) += kfence.o
 ironheap_kunit-$(CONFIG_MEMCG) += memcg.o
 ironheap_kunit-$(CONFIG_IRONHEAP_KSMAP_KUNIT_TEST) += $(addprefix ksmap/,access.o caches.o cred.o entry.o)
 ironheap_kunit-$(CONFIG_IRONHEAP_TEMPORAL_KUNIT_TEST) += $(addprefix temporal/,addresses.o bounds.o \
-	exempt.o places.o reports.o reuse.o rotation.o scan.o)
+	exempt.o places.o protected.o reports.o reuse.o rotation.o scan.o)
 
 obj-$(CONFIG_IRONHEAP_LISTS) += lists/

@@ -33,9 +33,10 @@ int temporal_create_files(struct kobject *dir);
 /* keys.c */
 void temporal_start_keys(enum ironheap_gate gate, u32 rights);
 
-/* worker.c. They sleep, and take the CPU hot-plug lock. */
+/* worker.c. They sleep. The first two take the CPU hot-plug lock, and the last needs it. */
 void temporal_rotate(void);
 void temporal_scan(void);
+unsigned long temporal_shrink_for_good(struct kmem_cache *s);
 
 /* Rust. Each is documented where it is defined, in linux/temporal/. */
 bool ironheap_ask_for_gate(const char *name);

@@ -2,7 +2,7 @@
 /*
  * The thread that rotates and scans, and those who wake it or wait for it.
  *
- * Lock order: CPU hot-plug, collector_lock. Allocations and reclaim take neither.
+ * Lock order: CPU hot-plug, slab_mutex, collector_lock. Allocations and reclaim take none.
  * They wait for the thread, and only for a while, as it may be waiting for them.
  */
 
@@ -16,7 +16,7 @@
 #include <linux/wait.h>
 #include <asm/tlbflush.h>
 
-#include "windows.h"
+#include "../internal.h"
 
 #define PATIENCE	(HZ / 10)
 #define OOM_PATIENCE	(5 * HZ)
@@ -60,6 +60,15 @@ void temporal_scan(void)
 	collect(IRONHEAP_SCAN);
 }
 EXPORT_SYMBOL_IF_KUNIT(temporal_scan);
+
+/* A scan that is freeing a dead slot would make it look like a live one. */
+unsigned long temporal_shrink_for_good(struct kmem_cache *s)
+{
+	guard(mutex)(&collector_lock);
+	if (is_protected(s))
+		ironheap_cache_revive(s);
+	return ironheap_drain_and_shrink(s);
+}
 
 static enum ironheap_errand take_most_urgent(void)
 {

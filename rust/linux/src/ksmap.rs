@@ -14,12 +14,14 @@ mod entry;
 mod gate;
 mod groups;
 mod platform;
+#[cfg(CONFIG_IRONHEAP_TEMPORAL)]
+mod scan;
 mod tasks;
 
-#[cfg(CONFIG_IRONHEAP_TEMPORAL)]
-pub(crate) use boot::for_each_readable_object;
 pub(crate) use boot::{all_guarded, guarded_heap, is_protected_at, protected_heap};
 pub(crate) use caches::{create, forget, resolve, Resolved};
+#[cfg(CONFIG_IRONHEAP_TEMPORAL)]
+pub(crate) use scan::{for_each_readable_object, note_pointer, with_protected_heap};
 #[cfg(CONFIG_IRONHEAP_LISTS)]
 pub(crate) use {gate::Anywhere, platform::Guarded};
 

@@ -7,6 +7,8 @@ mod boot;
 mod collect;
 mod scan;
 
+#[cfg(CONFIG_IRONHEAP_KSMAP)]
+pub(crate) use aliases::keep_pace;
 pub(crate) use aliases::{alloc_aliased, count_dead, count_quarantined};
 pub(crate) use aliases::{explain_stale_free, platform_hooks, unalias};
 

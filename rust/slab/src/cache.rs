@@ -20,7 +20,8 @@ pub enum Reuse {
     /// At once.
     #[default]
     Immediate,
-    /// Not until [`crate::Heap::revive`] allows it.
+    /// Not until a scan has found no pointer to it, or [`crate::Heap::revive`] allows it. A slab
+    /// stays while it has a dead slot, so it needs no address of its own.
     Withheld,
     /// Not until a scan has found no pointer to it. Slabs lie at addresses of their own, and wait
     /// in a quarantine when they end. See [`crate::Quarantined`].

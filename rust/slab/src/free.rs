@@ -130,6 +130,7 @@ impl<P: Platform> Heap<P> {
     fn free_slowly(&self, slab: Meta<Slab<P>>, mut slot: Slot<P>, pin: P::Pin) {
         let (cache, route) = (slab.cache, slab.route());
         if route.has(Route::WITHHELD) {
+            P::count_dead(slab.slot_bytes());
             return slot.withhold();
         }
         if route.has(Route::LARGE) {
@@ -215,7 +216,7 @@ impl<P: Platform> Heap<P> {
     }
 
     /// Frees each dead slot of [`Reuse::Withheld`] for which `reusable`, called with the task
-    /// pinned, says so. Returns how many.
+    /// pinned, says so. Returns how many. No scan may be under way.
     pub fn revive(&self, mut reusable: impl FnMut(&Object<'_, P>) -> bool) -> usize {
         let mut revived = 0;
         self.for_each_slot(SlotState::Dead, |object| {
@@ -224,13 +225,19 @@ impl<P: Platform> Heap<P> {
                 .then(|| view.claim(MapEntry::dead(view.index as u16)))
                 .flatten()
             {
-                let unwanted = Unwanted::new();
-                return_to_slabs(&view.slab.cache, iter::once(slot), &unwanted);
-                self.retire_all(&unwanted);
+                self.free_dead(view.slab, slot);
                 revived += 1;
             }
         });
         revived
+    }
+
+    /// Puts a slot that was dead on its slab's free list.
+    pub(crate) fn free_dead(&self, slab: Meta<Slab<P>>, slot: Slot<P>) {
+        P::count_dead(slab.slot_bytes().wrapping_neg());
+        let unwanted = Unwanted::new();
+        return_to_slabs(&slab.cache, iter::once(slot), &unwanted);
+        self.retire_all(&unwanted);
     }
 }
 

@@ -52,8 +52,7 @@ pub trait Platform: PageSource + Cpus + Sized + 'static {
     /// Takes back the address of a block from [`Platform::alloc_aliased`] that was never used.
     fn unalias(_block: &Block) {}
 
-    /// Adds to the bytes in dead slots of [`crate::Reuse::Scanned`] slabs that have not ended.
-    /// The sum wraps.
+    /// Adds to the bytes in dead slots of slabs that have not ended. The sum wraps.
     #[inline(always)]
     fn count_dead(_bytes: usize) {}
 

@@ -6,14 +6,11 @@
 //! goes to [`Heap::note_pointer`]. [`Heap::revive_nominated`] frees the slots that were dead
 //! before, and that no pointer has struck out.
 
-use crate::free::return_to_slabs;
 use crate::heap::Heap;
 use crate::meta::Meta;
-use crate::node::Unwanted;
 use crate::platform::Platform;
 use crate::slab::{Route, Slab, SlotView};
 use crate::state::MapEntry;
-use core::iter;
 use core::ops::Range;
 use ironheap_base::{Address, Frame, PAGE_SIZE};
 
@@ -42,7 +39,7 @@ impl<P: Platform> Heap<P> {
         if offset >= slab.bytes() {
             return false;
         }
-        if slab.dead.get() != 0 {
+        if slab.dead.get() != 0 || withholds(&slab) {
             if let Some(view) = slab.slot_at(slab.cache.geometry().index_at(offset)) {
                 let index = view.index as u16;
                 if view.entry() == MapEntry::nominated(index) {
@@ -57,14 +54,11 @@ impl<P: Platform> Heap<P> {
     pub fn revive_nominated(&self, breathe: impl FnMut()) {
         self.for_each_slot_of_dead_slabs(breathe, |view| {
             let nominated = MapEntry::nominated(view.index as u16);
-            if view.entry() != nominated || !uncount_one(&view.slab) {
+            if view.entry() != nominated || !(withholds(&view.slab) || uncount_one(&view.slab)) {
                 return;
             }
             if let Some(slot) = view.claim(nominated) {
-                P::count_dead(view.slab.slot_bytes().wrapping_neg());
-                let unwanted = Unwanted::new();
-                return_to_slabs(&view.slab.cache, iter::once(slot), &unwanted);
-                self.retire_all(&unwanted);
+                self.free_dead(view.slab, slot);
             }
         });
     }
@@ -113,18 +107,24 @@ impl<P: Platform> Heap<P> {
         Some(page.plus(address.0 % PAGE_SIZE))
     }
 
-    /// For the slabs that have dead slots and have not ended.
+    /// For the slabs that may have dead slots and have not ended.
     fn for_each_slot_of_dead_slabs(
         &self,
         breathe: impl FnMut(),
         mut visit: impl FnMut(SlotView<P>),
     ) {
         self.table.for_each_slab(breathe, |slab, _pin| {
-            if slab.route().has(Route::SCANNED) && (1..slab.objects).contains(&slab.dead.get()) {
+            if withholds(&slab) || (1..slab.objects).contains(&slab.dead.get()) {
                 slots_of(slab).for_each(&mut visit);
             }
         });
     }
+}
+
+/// Such a slab does not count its dead slots.
+#[inline(always)]
+fn withholds<P: Platform>(slab: &Slab<P>) -> bool {
+    slab.route().has(Route::WITHHELD)
 }
 
 #[inline(always)]

@@ -41,7 +41,7 @@ static void objects_hold_what_is_written(struct kunit *test)
 	for (size_t i = 0; i < 16; i++)
 		KUNIT_EXPECT_NULL(test, memchr_inv(objects[i], 0, SIZE));
 	free_many(s, objects, 16);
-	KUNIT_EXPECT_EQ(test, kmem_cache_shrink(s), 0);
+	KUNIT_EXPECT_EQ(test, live_objects(s), 0);
 }
 
 static void the_gate_writes_only_into_a_live_object_of_the_cache(struct kunit *test)
@@ -173,7 +173,12 @@ static void pages_go_back_to_the_buddy(struct kunit *test)
 
 	need_domain(test);
 	for (int round = 0; round < 4; round++) {
-		free_many(s, alloc_many(test, s, 32), 32);
+		void **objects = alloc_many(test, s, 32);
+
+		free_many(s, objects, 32);
+		memset(objects, 0, 32 * sizeof(*objects));
+		if (temporal_enabled())
+			temporal_scan();
 		kmem_cache_shrink(s);
 		/* One for a grace period that was under way, and one for ours. */
 		rcu_barrier();

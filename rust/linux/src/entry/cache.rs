@@ -141,6 +141,13 @@ unsafe extern "C" fn ironheap_cache_drain_dead_cpu(owner: Owner, cpu: c_uint) {
     }
 }
 
+/// Frees the dead slots of a protected cache that is being destroyed. No scan is under way.
+#[no_mangle]
+extern "C" fn ironheap_cache_revive(owner: Owner) {
+    with_cache!(owner, |heap, cache| heap
+        .revive(|object| object.is_in(cache)));
+}
+
 /// Returns how many slabs are left.
 #[no_mangle]
 extern "C" fn ironheap_cache_shrink(owner: Owner) -> c_ulong {

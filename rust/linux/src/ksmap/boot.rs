@@ -197,16 +197,3 @@ extern "C" fn ironheap_domain_mode() -> *const c_char {
     let found = Mode::NAMED.iter().find(|(known, _)| *known == mode());
     found.map_or(ptr::null(), |(_, name)| name.as_ptr())
 }
-
-/// Shows the live objects of protected caches, but for hidden ones.
-#[cfg(CONFIG_IRONHEAP_TEMPORAL)]
-pub(crate) fn for_each_readable_object(mut visit: impl FnMut(core::ops::Range<Address>)) {
-    if mode() == Mode::Off {
-        return;
-    }
-    protected_heap().for_each_slot(ironheap_slab::SlotState::Live, |object| {
-        if object.owner().is_some_and(|owner| !owner.hidden) {
-            visit(object.address()..object.address().plus(object.bytes()));
-        }
-    });
-}

@@ -18,7 +18,7 @@ use crate::report::{report, report_at};
 use core::ffi::{c_int, c_ulong};
 use core::ptr::NonNull;
 use ironheap_base::{Address, Cpus, Mistake, Violation};
-use ironheap_slab::{CacheSpec, CreateError, Heap, SlotState};
+use ironheap_slab::{CacheSpec, CreateError, Heap, Reuse, SlotState};
 
 type GatedCache<const OBJECTS: bool> = ironheap_slab::Cache<Gated<OBJECTS>>;
 pub(super) type ProtectedCache = GatedCache<true>;
@@ -117,6 +117,10 @@ pub(crate) fn create(
     }
     // An object that a pinned task has checked then stays one of this cache's while it writes.
     spec.policy.defer_release = true;
+    // The domain has no alias windows.
+    if spec.policy.reuse == Reuse::Scanned {
+        spec.policy.reuse = Reuse::Withheld;
+    }
     Some(PROTECTED.get().create(spec, gfp))
 }
 

@@ -136,6 +136,10 @@ unsafe impl<const OBJECTS: bool> PageSource for Gated<OBJECTS> {
         effort: Effort,
         gfp: gfp_t,
     ) -> Option<Block> {
+        #[cfg(CONFIG_IRONHEAP_TEMPORAL)]
+        if OBJECTS && matches!(purpose, Purpose::Slab { .. }) {
+            crate::temporal::keep_pace(order, gfp);
+        }
         let base = match Self::source(purpose) {
             Ok(pool) => pool.take(order, flags_for(effort, gfp))?,
             Err(purpose) => return Linux::alloc(purpose, order, placement, effort, gfp),
@@ -195,7 +199,6 @@ impl<const OBJECTS: bool> Platform for Gated<OBJECTS> {
     type Store = Gate;
     type Lock = DomainLock;
 
-    // No protected cache asks for them.
     #[cfg(CONFIG_IRONHEAP_TEMPORAL)]
     crate::temporal::platform_hooks!();
 

@@ -9,6 +9,7 @@ use crate::pages::flags_for;
 use crate::report::report;
 use core::arch::asm;
 use core::ffi::c_ulong;
+use ironheap_base::PAGE_SIZE;
 use ironheap_base::{Address, Block, Effort, Mistake, PageSource, Placement, Purpose, Violation};
 use ironheap_temporal::{Alias, NoAlias, LARGEST_SMALL_ORDER};
 
@@ -52,10 +53,7 @@ pub(crate) fn alloc_aliased<P: PageSource<Request = gfp_t>>(
     mut effort: Effort,
     gfp: gfp_t,
 ) -> Option<Block> {
-    if BUDGET.is_overdrawn() && gfp & DIRECT_RECLAIM != 0 {
-        // SAFETY: The flags allow sleeping.
-        unsafe { glue::ironheap_wait_for_collector() };
-    }
+    keep_pace(order, gfp);
     // Blocks without a clean alias are held meanwhile, or the page allocator would offer them
     // again. Each holds the one before.
     let mut passed_over: Option<Block> = None;
@@ -91,13 +89,19 @@ pub(crate) fn alloc_aliased<P: PageSource<Request = gfp_t>>(
             P::release(purpose, block);
         }
     }
-    if found
-        .as_ref()
-        .is_some_and(|block| BUDGET.map(block.bytes()))
-    {
+    found
+}
+
+/// Precedes each new slab, and keeps whoever can sleep from outrunning the collector.
+#[inline(always)]
+pub(crate) fn keep_pace(order: u8, gfp: gfp_t) {
+    if BUDGET.map(PAGE_SIZE.wrapping_shl(order.into())) {
         collect::await_scan_if_due();
     }
-    found
+    if BUDGET.is_overdrawn() && gfp & DIRECT_RECLAIM != 0 {
+        // SAFETY: The flags allow sleeping. It returns at once while there is no collector.
+        unsafe { glue::ironheap_wait_for_collector() };
+    }
 }
 
 /// # Safety

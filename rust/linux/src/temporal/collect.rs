@@ -47,10 +47,9 @@ pub(super) fn want_scan() {
     wake();
 }
 
-/// Without the wait, a task that allocates fast would outrun the scan.
 #[cold]
 pub(super) fn await_scan_if_due() {
-    if BUDGET.is_scan_due(dead_bytes(), WINDOWS.table_bytes(), false) {
+    if super::boot::is_on() && BUDGET.is_scan_due(dead_bytes(), WINDOWS.table_bytes(), false) {
         BUDGET.await_scan();
         wake();
     }

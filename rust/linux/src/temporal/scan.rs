@@ -51,6 +51,8 @@ pub(super) fn scan(collector: &mut Collector<'static, Linux>) -> Outcome {
         swept: None,
     };
     with_heap!(|heap| heap.nominate_dead(breathe));
+    #[cfg(CONFIG_IRONHEAP_KSMAP)]
+    crate::ksmap::with_protected_heap(|heap| heap.nominate_dead(breathe));
     // SAFETY: The collector keeps CPUs from coming and going, and `pause` outlives the call.
     let measured = unsafe { glue::ironheap_stop_and_scan(ptr::addr_of_mut!(pause).cast()) };
     let mut blocked_pages = 0;
@@ -64,6 +66,8 @@ pub(super) fn scan(collector: &mut Collector<'static, Linux>) -> Outcome {
             swept.free_tables();
         }
         with_heap!(|heap| heap.revive_nominated(breathe));
+        #[cfg(CONFIG_IRONHEAP_KSMAP)]
+        crate::ksmap::with_protected_heap(|heap| heap.revive_nominated(breathe));
     }
     Outcome {
         blocked_pages,
@@ -72,7 +76,7 @@ pub(super) fn scan(collector: &mut Collector<'static, Linux>) -> Outcome {
     }
 }
 
-/// Notes each aligned word in `range` that points into a window, and returns how many bytes it read.
+/// Notes each aligned word in `range` that points at a slab, and returns how many bytes it read.
 ///
 /// # Safety
 ///
@@ -87,10 +91,18 @@ unsafe fn scan_range<P: Platform>(heap: &Heap<P>, range: Range<Address>) -> usiz
     let look_at = |place: usize| {
         // SAFETY: It is in the range. A device or an NMI may be writing there.
         let word = Address(unsafe { ptr::read_volatile(place as *const usize) });
-        // Hardly anything lies above the windows, so one comparison settles most words.
-        if word >= windows.start && word < windows.end {
+        // Little lies above the windows, so one comparison settles most words.
+        if word < windows.start {
+            return;
+        }
+        if word < windows.end {
             // SAFETY: The caller has stopped the machine.
-            unsafe { note_pointer(heap, word, &pin) };
+            return unsafe { note_pointer(heap, word, &pin) };
+        }
+        // The domain is in the last 2 TiB.
+        #[cfg(CONFIG_IRONHEAP_KSMAP)]
+        if crate::ksmap::contains(word) {
+            crate::ksmap::note_pointer(word);
         }
     };
     let mut place = first;

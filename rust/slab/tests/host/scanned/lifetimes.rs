@@ -171,3 +171,20 @@ fn keeping_one_object_in_64_wastes_no_more_than_a_scan_is_allowed_to_wait_for() 
     let waste = waste_keeping_one_in_64(LIMIT);
     assert!(waste <= LIMIT + 3 * PAGE_SIZE, "{waste} bytes");
 }
+
+#[test]
+fn a_slab_without_an_alias_stays_while_a_dead_slot_is_pointed_at() {
+    boot(Config::default());
+    let mut spec = scanned_spec(SIZE);
+    spec.policy.reuse = ironheap_slab::Reuse::Withheld;
+    let cache = create(spec);
+    let objects = alloc_many(&cache, objects_per_slab(&cache));
+    free_all(objects.iter().copied());
+    assert_eq!(dead_bytes(), objects.len() * SIZE);
+
+    scan([objects[0].plus(SIZE - 1)]);
+    assert_eq!((squeeze(&cache), dead_bytes()), (1, SIZE));
+    assert_double_free(objects[0]);
+    scan([]);
+    assert_eq!((squeeze(&cache), dead_bytes()), (0, 0));
+}
