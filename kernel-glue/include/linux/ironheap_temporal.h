@@ -10,6 +10,12 @@
 
 struct pt_regs;
 
+/* It is settled before the first allocation. */
+static __always_inline bool temporal_enabled(void)
+{
+	return IS_ENABLED(CONFIG_IRONHEAP_TEMPORAL) && ironheap_windows.size;
+}
+
 bool temporal_needs_pti(void);
 void temporal_setup_cpu(void);
 bool temporal_claims_fault(struct pt_regs *regs, unsigned long error, unsigned long address);

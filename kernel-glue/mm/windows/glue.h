@@ -51,6 +51,11 @@ enum ironheap_figure {
 	IRONHEAP_FIGURES,
 };
 
+/* linux/temporal/reader.rs */
+struct ironheap_reader {
+	unsigned long settled[256];
+};
+
 struct ironheap_pause {
 	unsigned long bytes;
 	u64 nanoseconds;

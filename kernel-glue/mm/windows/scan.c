@@ -32,6 +32,14 @@ struct pause {
 	u64 nanoseconds;
 };
 
+/* One CPU's part. */
+struct share {
+	struct ironheap_reader *reader;
+	unsigned long bytes;
+};
+
+static DEFINE_PER_CPU(struct ironheap_reader, readers);
+
 static bool is_within(unsigned long pfn, const void *start, const void *end)
 {
 	return pfn >= PFN_UP(__pa_symbol(start)) && pfn < PFN_DOWN(__pa_symbol(end));
@@ -61,7 +69,7 @@ static bool is_readable(struct page *page)
 }
 
 /* Returns how many pages it has dealt with. */
-static unsigned long scan_page(unsigned long pfn, unsigned long *bytes)
+static unsigned long scan_page(unsigned long pfn, struct share *share)
 {
 	struct page *page = pfn_to_page(pfn);
 	struct folio *folio = page_folio(page);
@@ -71,24 +79,24 @@ static unsigned long scan_page(unsigned long pfn, unsigned long *bytes)
 	if (PageUnaccepted(page))
 		return MAX_ORDER_NR_PAGES;
 	if (folio_test_slab(folio)) {
-		*bytes += ironheap_scan_slab(pfn);
-		return 1;
+		share->bytes += ironheap_scan_slab(share->reader, pfn);
+		return folio_pfn(folio) + folio_nr_pages(folio) - pfn;
 	}
 	/* Page tables, huge pages, compressed swap and ballooned pages have types. */
 	if (page_has_type(&folio->page) || is_users(folio) || PageHWPoison(page) ||
 	    test_bit(PG_unscanned, &page->flags) || is_constant(pfn))
 		return 1;
 	if (is_readable(page))
-		*bytes += ironheap_scan_range(page_address(page), PAGE_SIZE);
+		share->bytes += ironheap_scan_range(share->reader, page_address(page), PAGE_SIZE);
 	return 1;
 }
 
-static int scan_ram(unsigned long pfn, unsigned long pages, void *bytes)
+static int scan_ram(unsigned long pfn, unsigned long pages, void *share)
 {
 	unsigned long end = pfn + pages;
 
 	while (pfn < end)
-		pfn += scan_page(pfn, bytes);
+		pfn += scan_page(pfn, share);
 	return 0;
 }
 
@@ -101,17 +109,19 @@ static void keep_watchdogs_quiet(void)
 static int scan_here(void *data)
 {
 	struct pause *pause = data;
-	unsigned long pfn, bytes = 0;
+	struct share share = { .reader = this_cpu_ptr(&readers) };
 	u64 start = local_clock();
+	unsigned long pfn;
 
+	memset(share.reader, 0, sizeof(*share.reader));
 	while ((pfn = atomic_long_fetch_add(SHARE_PAGES, &pause->next_pfn)) < max_pfn) {
 		if (online_section_nr(pfn_to_section_nr(pfn)))
-			walk_system_ram_range(pfn, SHARE_PAGES, &bytes, scan_ram);
+			walk_system_ram_range(pfn, SHARE_PAGES, &share, scan_ram);
 		keep_watchdogs_quiet();
 	}
 
 	if (atomic_dec_and_test(&pause->scanning)) {
-		bytes += ironheap_finish_scan(pause->collector);
+		share.bytes += ironheap_finish_scan(share.reader, pause->collector);
 		pause->nanoseconds = local_clock() - start;
 		/* Pairs with the acquire below, so that each flush follows the sweep. */
 		smp_store_release(&pause->is_over, true);
@@ -122,7 +132,7 @@ static int scan_here(void *data)
 		cpu_relax();
 	}
 	__flush_tlb_all();
-	atomic_long_add(bytes, &pause->bytes);
+	atomic_long_add(share.bytes, &pause->bytes);
 	return 0;
 }
 

@@ -17,12 +17,6 @@ struct kobject;
 /* On a page of metadata, whose pointers must keep nothing blocked. */
 #define PG_unscanned	PG_owner_priv_1
 
-/* It is settled before the first allocation. */
-static __always_inline bool temporal_enabled(void)
-{
-	return IS_ENABLED(CONFIG_IRONHEAP_TEMPORAL) && ironheap_windows.size;
-}
-
 /* boot.c */
 void temporal_start(struct ironheap_machine *machine);
 bool temporal_exempts(const char *cache);
@@ -56,8 +50,8 @@ bool ironheap_collect(enum ironheap_errand errand);
 bool ironheap_is_worth_draining(size_t bytes);
 size_t ironheap_temporal_figure(enum ironheap_figure figure);
 
-size_t ironheap_scan_range(const void *start, size_t bytes);
-size_t ironheap_scan_slab(unsigned long pfn);
-size_t ironheap_finish_scan(void *collector);
+size_t ironheap_scan_range(struct ironheap_reader *reader, const void *start, size_t bytes);
+size_t ironheap_scan_slab(struct ironheap_reader *reader, unsigned long pfn);
+size_t ironheap_finish_scan(struct ironheap_reader *reader, void *collector);
 
 #endif /* MM_IRONHEAP_WINDOWS_H */

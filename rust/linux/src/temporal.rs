@@ -5,6 +5,7 @@
 mod aliases;
 mod boot;
 mod collect;
+mod reader;
 mod scan;
 
 #[cfg(CONFIG_IRONHEAP_KSMAP)]

@@ -56,4 +56,5 @@ pub use heap::{CreateError, Heap, HeapSpec};
 pub use inspect::{Object, Part};
 pub use platform::{Freed, Platform};
 pub use quarantine::Quarantined;
+pub use scan::Noted;
 pub use state::SlotState;

@@ -17,6 +17,17 @@ use ironheap_base::{Address, Frame, PAGE_SIZE};
 /// A smaller user window is not worth splitting an object for.
 const LARGEST_SCANNED_WINDOW: usize = 64;
 
+/// What a pointer has led a scan to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Noted {
+    /// Nothing of this heap's.
+    NoSlab,
+    /// A slab in which no pointer makes a difference.
+    NoDeadSlot,
+    /// One slot of a slab in which others may.
+    Slot,
+}
+
 impl<P: Platform> Heap<P> {
     /// Nominates each dead slot. `breathe` is called now and then, with the task not pinned.
     pub fn nominate_dead(&self, breathe: impl FnMut()) {
@@ -29,25 +40,26 @@ impl<P: Platform> Heap<P> {
         });
     }
 
-    /// Keeps the slot that `address` is in dead, if it is so. Says whether it is in a slab.
+    /// Keeps the slot that `address` is in dead, if it is so.
     #[inline(always)]
-    pub fn note_pointer(&self, address: Address, pin: &P::Pin) -> bool {
+    pub fn note_pointer(&self, address: Address, pin: &P::Pin) -> Noted {
         let Some(slab) = self.table.slab_at(P::frame_of(address), pin) else {
-            return false;
+            return Noted::NoSlab;
         };
         let offset = address.offset_from(slab.base);
         if offset >= slab.bytes() {
-            return false;
+            return Noted::NoSlab;
         }
-        if slab.dead.get() != 0 || withholds(&slab) {
-            if let Some(view) = slab.slot_at(slab.cache.geometry().index_at(offset)) {
-                let index = view.index as u16;
-                if view.entry() == MapEntry::nominated(index) {
-                    view.entry.set(MapEntry::dead(index).0);
-                }
+        if slab.dead.get() == 0 && !withholds(&slab) {
+            return Noted::NoDeadSlot;
+        }
+        if let Some(view) = slab.slot_at(slab.cache.geometry().index_at(offset)) {
+            let index = view.index as u16;
+            if view.entry() == MapEntry::nominated(index) {
+                view.entry.set(MapEntry::dead(index).0);
             }
         }
-        true
+        Noted::Slot
     }
 
     /// Frees the slots that are still nominated. `breathe` is as for [`Heap::nominate_dead`].

@@ -2,20 +2,16 @@
 
 //! A scan for pointers. `scan.c` stops the machine, and says which pages may hold any.
 
-use super::WINDOWS;
+use super::reader::Reader;
 use crate::glue;
 use crate::heap::with_heap;
 use crate::platform::{Linux, Owner};
 use core::ffi::c_void;
-use core::mem::size_of;
 use core::ops::Range;
 use core::{ptr, slice};
 use ironheap_base::{Address, Frame};
 use ironheap_slab::{Heap, Platform};
 use ironheap_temporal::{Collector, Shelf, Swept};
-
-const WORD: usize = size_of::<usize>();
-const UNROLLED: usize = 16;
 
 pub(super) struct Outcome {
     pub(super) blocked_pages: usize,
@@ -76,68 +72,23 @@ pub(super) fn scan(collector: &mut Collector<'static, Linux>) -> Outcome {
     }
 }
 
-/// Notes each aligned word in `range` that points at a slab, and returns how many bytes it read.
-///
 /// # Safety
 ///
-/// The machine is stopped, and the range can be read.
-#[inline(never)]
-unsafe fn scan_range<P: Platform>(heap: &Heap<P>, range: Range<Address>) -> usize {
-    let (first, end) = (
-        range.start.0.next_multiple_of(WORD),
-        range.end.0 / WORD * WORD,
-    );
-    let (pin, windows) = (P::pin(), WINDOWS.addresses());
-    let look_at = |place: usize| {
-        // SAFETY: It is in the range. A device or an NMI may be writing there.
-        let word = Address(unsafe { ptr::read_volatile(place as *const usize) });
-        // Little lies above the windows, so one comparison settles most words.
-        if word < windows.start {
-            return;
-        }
-        if word < windows.end {
-            // SAFETY: The caller has stopped the machine.
-            return unsafe { note_pointer(heap, word, &pin) };
-        }
-        // The domain is in the last 2 TiB.
-        #[cfg(CONFIG_IRONHEAP_KSMAP)]
-        if crate::ksmap::contains(word) {
-            crate::ksmap::note_pointer(word);
-        }
-    };
-    let mut place = first;
-    while end.saturating_sub(place) >= UNROLLED * WORD {
-        (0..UNROLLED).for_each(|index| look_at(place.wrapping_add(index * WORD)));
-        place = place.wrapping_add(UNROLLED * WORD);
-    }
-    (place..end).step_by(WORD).for_each(look_at);
-    end.saturating_sub(first)
-}
-
-/// # Safety
-///
-/// The machine is stopped, and `word` is in a window.
-#[inline(never)]
-unsafe fn note_pointer<P: Platform>(heap: &Heap<P>, word: Address, pin: &P::Pin) {
-    if !heap.note_pointer(word, pin) {
-        // SAFETY: The caller vouches for it.
-        unsafe { WINDOWS.note_pointer(word) }
-    }
-}
-
-/// # Safety
-///
-/// As for [`scan_range`].
+/// As for [`Reader::read`].
 #[no_mangle]
-unsafe extern "C" fn ironheap_scan_range(start: Address, bytes: usize) -> usize {
+unsafe extern "C" fn ironheap_scan_range(
+    reader: &mut Reader,
+    start: Address,
+    bytes: usize,
+) -> usize {
     // SAFETY: The caller vouches for it.
-    unsafe { with_heap!(|heap| scan_range(heap, start..start.plus(bytes))) }
+    unsafe { reader.read(start..start.plus(bytes)) }
 }
 
 /// # Safety
 ///
 /// The machine is stopped.
-unsafe fn scan_slab<P: Platform>(heap: &Heap<P>, frame: Frame) -> usize
+unsafe fn scan_slab<P: Platform>(reader: &mut Reader, heap: &Heap<P>, frame: Frame) -> usize
 where
     P::Owner: Into<Owner>,
 {
@@ -147,7 +98,7 @@ where
     let mut bytes = 0;
     heap.for_each_live_range(frame, &P::pin(), has_user_bytes, |range| {
         // SAFETY: A live object can be read.
-        bytes += unsafe { scan_range(heap, range) };
+        bytes += unsafe { reader.read(range) };
     });
     bytes
 }
@@ -158,9 +109,9 @@ where
 ///
 /// The machine is stopped.
 #[no_mangle]
-unsafe extern "C" fn ironheap_scan_slab(frame: usize) -> usize {
+unsafe extern "C" fn ironheap_scan_slab(reader: &mut Reader, frame: usize) -> usize {
     // SAFETY: The caller vouches for it.
-    unsafe { with_heap!(|heap| scan_slab(heap, Frame(frame))) }
+    unsafe { with_heap!(|heap| scan_slab(reader, heap, Frame(frame))) }
 }
 
 /// Scans what the other layers keep in metadata, sweeps, and returns how many bytes it read.
@@ -170,12 +121,12 @@ unsafe extern "C" fn ironheap_scan_slab(frame: usize) -> usize {
 /// `pause` is what [`scan`] passed. The machine is stopped, every other CPU has done its part, and
 /// each flushes its TLB before it goes on.
 #[no_mangle]
-unsafe extern "C" fn ironheap_finish_scan(pause: *mut c_void) -> usize {
+unsafe extern "C" fn ironheap_finish_scan(reader: &mut Reader, pause: *mut c_void) -> usize {
     let mut bytes = 0;
     #[allow(unused_mut, unused_variables)]
     let mut scan = |range: Range<Address>| {
         // SAFETY: The machine is stopped, and the layers show what can be read.
-        bytes += unsafe { with_heap!(|heap| scan_range(heap, range)) };
+        bytes += unsafe { reader.read(range) };
     };
     #[cfg(CONFIG_IRONHEAP_KSMAP)]
     crate::ksmap::for_each_readable_object(&mut scan);

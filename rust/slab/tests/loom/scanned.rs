@@ -78,7 +78,10 @@ fn a_revival_meets_a_shrink() {
         free(heap, pointed_at);
         free(heap, forgotten);
         heap.nominate_dead(|| ());
-        assert!(heap.note_pointer(pointed_at, &Host::pin()));
+        assert_ne!(
+            heap.note_pointer(pointed_at, &Host::pin()),
+            ironheap_slab::Noted::NoSlab
+        );
         race(|| heap.revive_nominated(|| ()), || heap.shrink(&cache));
         ends_by_shrinking(heap, cache, 1, 4);
     });

@@ -7,7 +7,7 @@ use crate::machine::aliases::{self, dead_bytes, quarantined_bytes, rotate};
 use crate::machine::{block_of, boot, heap, pages, Config, Host, Kind, Memory};
 use crate::support::*;
 use ironheap_base::{Address, Cpus, Mistake, PAGE_SIZE};
-use ironheap_slab::{OwnedCache, Refused};
+use ironheap_slab::{Noted, OwnedCache, Refused};
 
 const SIZE: usize = 512;
 
@@ -72,9 +72,12 @@ fn a_pointer_by_an_older_alias_is_left_to_the_platform() {
     free_all([objects[0]]);
     heap().nominate_dead(|| ());
     for other in [objects[0].0 - Memory::BYTES, objects[0].0 + Memory::BYTES] {
-        assert!(!heap().note_pointer(Address(other), &Host::pin()));
+        assert_eq!(
+            heap().note_pointer(Address(other), &Host::pin()),
+            Noted::NoSlab
+        );
     }
-    assert!(heap().note_pointer(objects[1], &Host::pin()));
+    assert_eq!(heap().note_pointer(objects[1], &Host::pin()), Noted::Slot);
     heap().revive_nominated(|| ());
     assert_eq!(exhaust(&cache), [objects[0]]);
 }
