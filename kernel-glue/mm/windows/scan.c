@@ -27,6 +27,7 @@ struct pause {
 	void *collector;
 	atomic_long_t next_pfn;
 	atomic_long_t bytes;
+	atomic_t has_begun;
 	atomic_t scanning;
 	bool is_over;
 	u64 nanoseconds;
@@ -110,6 +111,7 @@ static int scan_here(void *data)
 {
 	struct pause *pause = data;
 	struct share share = { .reader = this_cpu_ptr(&readers) };
+	bool is_first = !atomic_xchg(&pause->has_begun, 1);
 	u64 start = local_clock();
 	unsigned long pfn;
 
@@ -122,7 +124,6 @@ static int scan_here(void *data)
 
 	if (atomic_dec_and_test(&pause->scanning)) {
 		share.bytes += ironheap_finish_scan(share.reader, pause->collector);
-		pause->nanoseconds = local_clock() - start;
 		/* Pairs with the acquire below, so that each flush follows the sweep. */
 		smp_store_release(&pause->is_over, true);
 	}
@@ -132,6 +133,8 @@ static int scan_here(void *data)
 		cpu_relax();
 	}
 	__flush_tlb_all();
+	if (is_first)
+		pause->nanoseconds = local_clock() - start;
 	atomic_long_add(share.bytes, &pause->bytes);
 	return 0;
 }
