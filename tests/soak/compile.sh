@@ -15,7 +15,7 @@ build() (
 	rm -rf /dev/shm/build && mkdir /dev/shm/build && cd /dev/shm/build || exit
 	# shellcheck disable=SC2086 # One object a word.
 	make -s -j8 -f /dev/null CC=/usr/bin/gcc CFLAGS="-O1 -w -I$scripts/include -I$scripts/dtc/libfdt" \
-		VPATH="$scripts/kconfig:$scripts/basic:$scripts/dtc:$scripts" $objects && cksum $objects
+		--eval "vpath %.c $scripts/kconfig:$scripts/basic:$scripts/dtc:$scripts" $objects && cksum $objects
 )
 
 builds_are_alike() {

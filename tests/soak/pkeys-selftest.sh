@@ -6,10 +6,11 @@
 
 program=/dev/shm/protection_keys
 
-# As root it would insist on huge pages, which this kernel does not have.
+# As root it would insist on huge pages, which this kernel does not have. It goes
+# on in a child, so only the end of the pipe says that it is over.
 passes() {
-	setpriv --reuid 1000 --regid 1000 --clear-groups $program >$program.log 2>&1 &&
-		grep -qx 'done (all tests OK)' $program.log && return
+	setpriv --reuid 1000 --regid 1000 --clear-groups $program 2>&1 | cat >$program.log
+	grep -qx 'done (all tests OK)' $program.log && return
 	tail -n 20 $program.log
 	return 1
 }
