@@ -10,6 +10,9 @@ const MIN_ALIGN: usize = 8;
 /// A slab of fewer objects costs too many calls for pages.
 const MIN_OBJECTS: usize = 24;
 
+/// The same where each slot is used once, and so pays its share of a slab's making and end.
+const MIN_SHORT_LIVED_OBJECTS: usize = 128;
+
 /// A slab may leave one part in this many unused before a larger one is considered.
 const WASTE_DIVISOR: usize = 32;
 
@@ -63,13 +66,22 @@ impl Geometry {
     /// from the start of its slab. Slabs exceed `max_order` only if one object does. Gives `None`
     /// if `size` is zero or no block is large enough.
     pub fn new(size: usize, align: usize, max_order: u8) -> Option<Self> {
+        Self::holding(MIN_OBJECTS, size, align, max_order)
+    }
+
+    /// [`Geometry::new`] for slabs that end once each slot has been used.
+    pub(crate) fn short_lived(size: usize, align: usize, max_order: u8) -> Option<Self> {
+        Self::holding(MIN_SHORT_LIVED_OBJECTS, size, align, max_order)
+    }
+
+    fn holding(objects: usize, size: usize, align: usize, max_order: u8) -> Option<Self> {
         let align = align.max(1).checked_next_multiple_of(MIN_ALIGN)?;
         let stride = size
             .checked_next_multiple_of(align)
             .filter(|&stride| stride != 0)?;
         let least = Block::order_for(stride)?;
         let most = max_order.clamp(least, MAX_ORDER);
-        let from = Block::order_for(stride * MIN_OBJECTS).map_or(most, |order| order.min(most));
+        let from = Block::order_for(stride * objects).map_or(most, |order| order.min(most));
 
         // In parts of the largest slab, so that orders compare.
         let waste = |&order: &u8| ((PAGE_SIZE << order) % stride) << (most - order);

@@ -113,8 +113,12 @@ impl<P: Platform> Heap<P> {
         spec: CacheSpec<P::Owner>,
         request: P::Request,
     ) -> Result<OwnedCache<P>, CreateError> {
-        let geometry = Geometry::new(spec.size, spec.align, self.max_slab_order)
-            .ok_or(CreateError::BadSize)?;
+        let lay_out = match spec.policy.reuse {
+            Reuse::Scanned => Geometry::short_lived,
+            _ => Geometry::new,
+        };
+        let geometry =
+            lay_out(spec.size, spec.align, self.max_slab_order).ok_or(CreateError::BadSize)?;
         if spec.user_window.end > spec.size {
             return Err(CreateError::BadUserWindow);
         }
