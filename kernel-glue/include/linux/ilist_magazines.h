@@ -151,15 +151,21 @@ static __always_inline struct ilist_cursor __ilist_begin(const struct ilist_head
 	return back ? __ilist_last(head, _THIS_IP_) : __ilist_first(head, _THIS_IP_);
 }
 
-/* A magazine is 64 aligned bytes, which begin with six slots. */
+/* A magazine is 64 aligned bytes: six slots, a word, and the next magazine or an odd seal. */
 #define __ilist_is_slot(slot)	((unsigned long)(slot) % 64 < 6 * sizeof(void *))
 
 /* The list has not changed since @at was found. */
 static __always_inline struct ilist_cursor __ilist_step(struct ilist_cursor at, bool back)
 {
 	struct ilist_node *const *slot = back ? at.slot - 1 : at.slot + 1;
-	struct ilist_node *node = __ilist_is_slot(slot) ? *slot : NULL;
+	struct ilist_node *node = NULL;
 
+	if (likely(__ilist_is_slot(slot))) {
+		node = *slot;
+	} else if (!back && !((unsigned long)slot[1] & 1)) {
+		slot = (struct ilist_node *const *)slot[1];
+		node = *slot;
+	}
 	if (likely(node && READ_ONCE(node->ref) == (unsigned long)slot))
 		return (struct ilist_cursor){ node, slot };
 	return back ? __ilist_step_prev(at.slot, _THIS_IP_) : __ilist_step_next(at.slot, _THIS_IP_);

@@ -2,7 +2,7 @@
 
 //! Magazines and their slots.
 //!
-//! `ilist.h` reads slots too, and relies on their being the first six words of 64 aligned bytes.
+//! `ilist.h` reads the slots and the `next` word too, and relies on their places in 64 aligned bytes.
 
 use crate::page::Page;
 use crate::Platform;
