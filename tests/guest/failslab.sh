@@ -15,15 +15,14 @@ open_fails() {
 	open_as_marked_task 2>&1 | grep -q 'Cannot allocate memory'
 }
 
-# Fails each allocation of a file's creation in turn, until one goes through.
+# Fails each allocation of a file's creation in turn. Some have a second way.
 each_allocation_fails_in_turn() {
-	for nth in $(seq 100); do
-		if (echo "$nth" >/proc/self/fail-nth && true >"/dev/shm/$nth") 2>/dev/null; then
-			[ "$nth" -gt 2 ]
-			return
-		fi
+	failures=0
+	for nth in $(seq 30); do
+		(echo "$nth" >/proc/self/fail-nth && true >"/dev/shm/$nth") 2>/dev/null ||
+			failures=$((failures + 1))
 	done
-	return 1
+	[ $failures -ge 2 ] && [ -e /dev/shm/30 ]
 }
 
 echo N >$failslab/ignore-gfp-wait

@@ -185,9 +185,10 @@ void ironheap_map_block(struct ironheap_fresh_block *block, unsigned long view, 
 	if (readable)
 		set_pmd(block_entry(view), block_mapping(block->run, block->view_table, VIEW_BITS));
 
+	/* Inverted, or the temporal layer's scan would find a pointer to every page. */
 	for (unsigned int i = 0; i < PTRS_PER_PTE; i++)
 		set_page_private(block->run ? nth_page(block->run, i) : pte_page(alias[i]),
-				 view + i * PAGE_SIZE);
+				 ~(view + i * PAGE_SIZE));
 }
 
 static void map_page(unsigned long address, unsigned long pfn, pteval_t bits)
@@ -210,6 +211,6 @@ unsigned long ksmap_view_of_direct(unsigned long address)
 
 	if (!virt_addr_valid(address))
 		return 0;
-	view = page_private(virt_to_page(address));
+	view = ~page_private(virt_to_page(address));
 	return ksmap_contains((void *)view) ? view + offset_in_page(address) : 0;
 }

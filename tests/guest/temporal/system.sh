@@ -40,11 +40,12 @@ quarantine_is_under() {
 	[ "$(figure quarantine_bytes)" -lt "$1" ]
 }
 
-# Each look-up frees a name buffer of 4 KiB.
+# Each look-up of a long name frees a buffer of 4 KiB.
 reclaim_drains_the_quarantine() {
+	name=/dev/shm/$(printf %0200d 0)
 	force rotate
 	for _ in $(seq 3000); do
-		[ -e / ]
+		[ ! -e "$name" ]
 	done
 	! quarantine_is_under $((8 << 20)) && echo 2 >/proc/sys/vm/drop_caches &&
 		eventually quarantine_is_under $((4 << 20))
