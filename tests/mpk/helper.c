@@ -135,7 +135,7 @@ static int attach_as_sharer(void *request)
 TEST(helper_attaches_an_address_space_once)
 {
 	need_helper();
-	static char stack[16 * PAGE] __attribute__((aligned(16)));
+	static _Alignas(16) char stack[16 * PAGE];
 	struct ironheap_mpk_attach request = { .tags = (uintptr_t)map(R, MAP_PRIVATE) };
 
 	OK(attach(request));

@@ -55,8 +55,12 @@ static int prepare(void)
 	int err = kern_path("/proc", 0, &proc) ?: victim_start();
 
 	root_cred = get_current_cred();
-	for (unsigned int i = 0; !err && i < ARRAY_SIZE(privileges); i++)
-		err = privileges[i]() && !victim_can(privileges[i]) ? 0 : -EPERM;
+	for (unsigned int i = 0; !err && i < ARRAY_SIZE(privileges); i++) {
+		bool root_can = privileges[i]();
+
+		if (!root_can || victim_can(privileges[i]))
+			err = -EPERM;
+	}
 	return err;
 }
 

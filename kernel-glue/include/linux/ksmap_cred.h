@@ -77,12 +77,12 @@ ksmap_binding_of(const struct task_struct *task)
 
 /* bindgen does not know the convention, and older clangs lose the result under it. */
 #if !defined(__BINDGEN__) && CONFIG_CLANG_VERSION >= 170000
-#define __ksmap_slowpath	__cold __preserve_most
+#define __ksmap_slowpath	__preserve_most
 #else
-#define __ksmap_slowpath	__cold
+#define __ksmap_slowpath
 #endif
 
-const struct cred *__ksmap_slowpath
+const struct cred *__cold __ksmap_slowpath
 ksmap_cred_mismatch(const struct task_struct *task, enum ksmap_role role);
 
 static __always_inline const struct cred *

@@ -3,4 +3,4 @@
 KCOV_INSTRUMENT := n
 KCSAN_SANITIZE := n
 
-obj-y += boot.o fault.o files.o keys.o scan.o worker.o
+obj-y += boot.o exports.o fault.o files.o keys.o scan.o worker.o

@@ -1,15 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The layer's files in /sys/kernel/ironheap/ and in debugfs. */
 
-#include <kunit/visibility.h>
 #include <linux/debugfs.h>
 #include <linux/kobject.h>
 #include <linux/sysfs.h>
 
 #include "windows.h"
-
-EXPORT_SYMBOL_IF_KUNIT(ironheap_temporal_gate);
-EXPORT_SYMBOL_IF_KUNIT(ironheap_temporal_figure);
 
 static ssize_t temporal_show(struct kobject *dir, struct kobj_attribute *attribute, char *text)
 {

@@ -15,7 +15,7 @@
 #define CR4_PKS		BIT(24)
 
 static_assert(IRONHEAP_FIRST_GATE_KEY == IRONHEAP_PKRU_USER_KEYS);
-static_assert(IRONHEAP_PKRU_USER_BITS == GENMASK(2 * IRONHEAP_PKRU_USER_KEYS - 1, 0));
+static_assert(GENMASK(2 * IRONHEAP_PKRU_USER_KEYS - 1, 0) == IRONHEAP_PKRU_USER_BITS);
 
 static enum ironheap_gate gate __ro_after_init;
 
@@ -25,11 +25,10 @@ static u32 rights;
 #ifdef CONFIG_IRONHEAP_TEMPORAL_PKU
 
 DEFINE_STATIC_KEY_FALSE_RO(ironheap_pkru_key);
-EXPORT_SYMBOL(ironheap_pkru_key);
 
 /* <linux/ironheap_pkru.h> describes these. */
-__visible DEFINE_PER_CPU(u32, ironheap_gate_rights);
-__visible DEFINE_PER_CPU(u32, ironheap_user_rights);
+DEFINE_PER_CPU(u32, ironheap_gate_rights) __visible;
+DEFINE_PER_CPU(u32, ironheap_user_rights) __visible;
 
 u32 ironheap_rdpkru(void)
 {

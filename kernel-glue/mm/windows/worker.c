@@ -22,7 +22,7 @@
 #define OOM_PATIENCE	(5 * HZ)
 
 /* linux/temporal/aliases.rs adds to it. */
-__visible DEFINE_PER_CPU(long, ironheap_dead_bytes_here);
+DEFINE_PER_CPU(long, ironheap_dead_bytes_here) __visible;
 
 static DEFINE_MUTEX(collector_lock);
 static struct task_struct *lock_holder;

@@ -161,7 +161,11 @@ fn checkpatch(project: &Project) -> Result<()> {
         ("--file", c_files),
         // These exports cannot follow their functions, which are Rust.
         ("--file --ignore EXPORT_SYMBOL", exports),
-        ("--patch", patches::list(project, Tree::Layered)?),
+        // Some of Linux's own BUG_ON()s get new operands.
+        (
+            "--patch --ignore AVOID_BUG",
+            patches::list(project, Tree::Layered)?,
+        ),
     ] {
         if inputs.is_empty() {
             continue;

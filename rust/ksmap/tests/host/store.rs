@@ -12,9 +12,11 @@ use std::sync::atomic::Ordering;
 /// Nothing is mapped here, so any access that does not go through [`Unmapped`] faults.
 pub const NOWHERE: Address = Address(0xffff_fe80_0000_0000);
 
+type Handler = Box<dyn FnOnce()>;
+
 thread_local! {
     static BYTES: RefCell<HashMap<usize, u8>> = RefCell::default();
-    static INTERRUPT: Cell<Option<(usize, Box<dyn FnOnce()>)>> = const { Cell::new(None) };
+    static INTERRUPT: Cell<Option<(usize, Handler)>> = const { Cell::new(None) };
 }
 
 /// Keeps the bytes from [`NOWHERE`] on in a table.
