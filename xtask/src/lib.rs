@@ -4,6 +4,7 @@
 //! [`profile::Profile::resolve`] names a kernel, [`kernel::build`] builds it and
 //! [`guest::Emulator::boot`] runs a program on it.
 
+pub mod backtrace;
 pub mod bench;
 pub mod cache;
 pub mod clean;

@@ -10,7 +10,7 @@ use crate::guest::{Emulator, Options, Streams};
 use crate::kernel::{self, Kernel};
 use crate::profile::{BootArg, Profile};
 use crate::project::Project;
-use crate::{flags, host};
+use crate::{backtrace, flags, host};
 
 /// The kernel crashed, warned, hung or failed to boot.
 pub const KERNEL_FAILED: u8 = 125;
@@ -52,7 +52,9 @@ pub fn main(project: &Project, flags: flags::Run) -> Result<ExitCode> {
         eprintln!("warning: {complaint}");
     }
     Ok(ExitCode::from(outcome.status().unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        let report = format!("{error:#}");
+        let report = backtrace::with_sources(project, &kernel, &options.modules, &report);
+        eprintln!("error: {report}");
         KERNEL_FAILED
     })))
 }

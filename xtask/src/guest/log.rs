@@ -23,7 +23,7 @@ const OPENINGS: &[&str] = &[
     PANIC,
 ];
 const PANIC: &str = "Kernel panic - ";
-const MAX_REPORT_LINES: usize = 80;
+const MAX_REPORT_LINES: usize = 160;
 
 static OTHER_OPENINGS: LazyLock<Regex> = LazyLock::new(|| {
     let kmemleak = r"kmemleak: (\d+ new suspected|Cannot |Found object by alias|Trying to color|Freeing unknown)";
@@ -72,6 +72,14 @@ pub fn opens_report(message: &str) -> bool {
         || OTHER_OPENINGS.is_match(message)
 }
 
+fn ends_report(headline: &str, line: &str) -> bool {
+    // After their backtrace, these say where the object was allocated and freed.
+    if headline.starts_with("BUG: KASAN: ") || headline.starts_with("BUG: KFENCE: ") {
+        return message(line).starts_with("=====");
+    }
+    line.ends_with("</TASK>") || line.contains("---[ end ")
+}
+
 /// Every report, in order. One crash may make several: a `BUG: ` and its `Oops: `.
 pub fn reports(console: &str) -> Vec<Report> {
     let lines: Vec<_> = console.lines().collect();
@@ -79,11 +87,10 @@ pub fn reports(console: &str) -> Vec<Report> {
     openings
         .map(|index| {
             let rest = &lines[index..lines.len().min(index + MAX_REPORT_LINES)];
-            let end = rest
-                .iter()
-                .position(|line| line.ends_with("</TASK>") || line.contains("---[ end "));
+            let headline = message(lines[index]);
+            let end = rest.iter().position(|line| ends_report(headline, line));
             Report {
-                headline: message(lines[index]).to_owned(),
+                headline: headline.to_owned(),
                 text: rest[..end.map_or(rest.len(), |end| end + 1)].join("\n"),
             }
         })
@@ -108,6 +115,12 @@ mod tests {
         assert_eq!(found.len(), 1);
         assert_eq!(found[0].headline, "WARNING: CPU: 0");
         assert_eq!(found[0].text.lines().count(), 3);
+    }
+
+    #[test]
+    fn a_sanitizers_report_includes_the_objects_history() {
+        let found = reports("BUG: KASAN: x\n </TASK>\nFreed by task 1:\n f+0x1\n======\nlater\n");
+        assert!(found[0].text.ends_with(" f+0x1\n======"));
     }
 
     #[test]

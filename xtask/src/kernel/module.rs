@@ -12,6 +12,9 @@ use crate::host::toolchain::assignment;
 use crate::project::Project;
 
 impl Kernel {
+    /// The folder of the tree that has a copy of each out-of-tree module.
+    pub const MODULE_COPIES: &str = ".xtask/modules";
+
     /// Builds the out-of-tree module in `source` without writing there, and
     /// returns its `.ko` files. Call it soon after [`super::build`].
     pub fn build_module(&self, project: &Project, source: &Path) -> Result<Vec<PathBuf>> {
@@ -66,7 +69,7 @@ impl Kernel {
     /// Where the module in `source` is compiled.
     pub fn module_copy(&self, source: &Path) -> PathBuf {
         self.tree
-            .join(".xtask/modules")
+            .join(Self::MODULE_COPIES)
             .join(Digest::default().add_path(source).finish())
     }
 

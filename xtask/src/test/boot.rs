@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{ensure, Result};
+use anyhow::{anyhow, ensure, Result};
 use tempfile::TempDir;
 
 use super::ktap;
@@ -14,7 +14,7 @@ use super::results::Case;
 use super::rig::Rig;
 use crate::guest::{log, Accelerator, End, Options, Outcome, Streams};
 use crate::host::cc;
-use crate::{files, process};
+use crate::{backtrace, files, process};
 
 const DEFAULT_TIMEOUT: u64 = 300;
 /// Under a soak's load, the guest's heartbeat has to wait its turn.
@@ -95,7 +95,16 @@ pub fn run(
     }
     // A few chosen cases need not make every report that the whole suite does.
     let whole = case.is_none() || entry.kunit.is_none();
-    cases.push(Case::from_result("kernel", judge(entry, &outcome, whole)));
+    let verdict = judge(entry, &outcome, whole).map_err(|error| {
+        let report = format!("{error:#}");
+        anyhow!(backtrace::with_sources(
+            project,
+            &kernel,
+            &options.modules,
+            &report
+        ))
+    });
+    cases.push(Case::from_result("kernel", verdict));
     for layer in &entry.off {
         match outcome.checks.remove(layer) {
             Some(check) if !check.holds => {}
