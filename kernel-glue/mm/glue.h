@@ -120,6 +120,8 @@ void kfree_refused(void *object, unsigned long caller, struct kmem_cache *s);
 
 /* report.c */
 bool ironheap_rate_limit_allows(void);
+void ironheap_trace_violation(const char *kind, const char *cache, const char *text,
+			      void *address, unsigned long caller);
 void ironheap_log_violation(const char *text, void *address,
 			    unsigned long caller, enum ironheap_sequel sequel);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The log, and the ways to stop. linux/report.rs chooses among them. */
+/* The log, the tracepoint, and the ways to stop. linux/report.rs chooses among them. */
 
 #include <kunit/visibility.h>
 #include <linux/bug.h>
@@ -9,12 +9,21 @@
 
 #include "internal.h"
 
+#define CREATE_TRACE_POINTS
+#include <trace/events/ironheap.h>
+
 static DEFINE_RATELIMIT_STATE(rate_limit, DEFAULT_RATELIMIT_INTERVAL,
 			      DEFAULT_RATELIMIT_BURST);
 
 bool ironheap_rate_limit_allows(void)
 {
 	return ___ratelimit(&rate_limit, "Ironheap reports");
+}
+
+void ironheap_trace_violation(const char *kind, const char *cache, const char *text,
+			      void *address, unsigned long caller)
+{
+	trace_ironheap_violation(kind, cache, text, address, caller);
 }
 
 void ironheap_log_violation(const char *text, void *address,

@@ -41,6 +41,22 @@ struct Line {
     len: usize,
 }
 
+impl Line {
+    fn of(text: impl fmt::Display) -> Self {
+        let mut line = Self {
+            bytes: [0; 160],
+            len: 0,
+        };
+        // Writing to a `Line` cannot fail.
+        let _ = write!(line, "{text}");
+        line
+    }
+
+    fn as_ptr(&self) -> *const c_char {
+        self.bytes.as_ptr().cast()
+    }
+}
+
 impl Write for Line {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         let last = self.bytes.len() - 1;
@@ -56,9 +72,15 @@ impl Write for Line {
     }
 }
 
-/// Counts and logs a violation. If it is `blocked`, the caller goes on to oops.
+/// Counts, traces and logs a violation. If it is `blocked`, the caller goes on to oops.
 pub(crate) fn report(violation: &Violation, caller: c_ulong, blocked: bool) {
     COUNTS[violation.kind() as usize].fetch_add(1, Relaxed);
+    let (line, address) = (Line::of(violation), pointer(violation.address));
+    let cache = Line::of(violation.cache.unwrap_or(Name::new(b"")));
+    let kind = violation.kind().counter_name().as_ptr();
+    // SAFETY: All three texts end in a zero byte.
+    unsafe { glue::ironheap_trace_violation(kind, cache.as_ptr(), line.as_ptr(), address, caller) };
+
     let sequel: ironheap_sequel = match response() {
         Response::Panic => glue::IRONHEAP_PANIC,
         _ if blocked => glue::IRONHEAP_NOTHING,
@@ -67,15 +89,8 @@ pub(crate) fn report(violation: &Violation, caller: c_ulong, blocked: bool) {
         Response::Warn if unsafe { glue::ironheap_rate_limit_allows() } => glue::IRONHEAP_BACKTRACE,
         Response::Warn => return,
     };
-    let mut line = Line {
-        bytes: [0; 160],
-        len: 0,
-    };
-    // Writing to a `Line` cannot fail.
-    let _ = write!(line, "{violation}");
-    let (text, address) = (line.bytes.as_ptr().cast(), pointer(violation.address));
     // SAFETY: The text ends in a zero byte. No lock or pin is held, so the task may be killed.
-    unsafe { glue::ironheap_log_violation(text, address, caller, sequel) }
+    unsafe { glue::ironheap_log_violation(line.as_ptr(), address, caller, sequel) }
 }
 
 /// A mistake made with `address`, in the name of the cache that it is in.
