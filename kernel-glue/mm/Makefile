@@ -9,10 +9,9 @@ KCSAN_SANITIZE := n
 ccflags-y += -foptimize-sibling-calls
 
 obj-y += alloc.o cache.o extension.o free.o hotplug.o pages.o query.o
-obj-y += report.o sync.o
+obj-y += owners.o report.o slab_debug.o sync.o
 obj-$(CONFIG_MODULES) += exports.o
 obj-$(CONFIG_KFENCE) += kfence.o
-obj-$(CONFIG_SLUB_DEBUG) += slub_debug.o
 obj-$(CONFIG_SYSFS) += sysfs.o
 obj-$(CONFIG_IRONHEAP_KUNIT_TEST) += tests/
 obj-$(CONFIG_IRONHEAP_KSMAP) += domain/

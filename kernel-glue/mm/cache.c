@@ -59,8 +59,7 @@ slab_flags_t kmem_cache_flags(slab_flags_t flags, const char *name)
 	/* An exemption must reach this cache, and no other. */
 	if (temporal_enabled() && temporal_exempts(name))
 		flags |= SLAB_NO_MERGE;
-	/* Red zones, poisoning and tracking are not supported. */
-	return flags & ~SLAB_DEBUG_FLAGS;
+	return IS_ENABLED(CONFIG_SLUB_DEBUG) ? ironheap_with_boot_debugging(flags, name) : flags;
 }
 
 int do_kmem_cache_create(struct kmem_cache *s, const char *name,
@@ -84,7 +83,6 @@ int do_kmem_cache_create(struct kmem_cache *s, const char *name,
 	s->name = name;
 	s->flags = kmem_cache_flags(flags, name);
 	s->object_size = size;
-	s->inuse = ALIGN(size, sizeof(void *));
 	s->align = args->align;
 	s->ctor = args->ctor;
 #ifdef CONFIG_HARDENED_USERCOPY
@@ -96,6 +94,10 @@ int do_kmem_cache_create(struct kmem_cache *s, const char *name,
 			(flags & SLAB_CACHE_DMA32 ? GFP_DMA32 : 0) |
 			(flags & SLAB_RECLAIM_ACCOUNT ? __GFP_RECLAIMABLE : 0);
 
+	/* Only the gate can write to its objects. */
+	if (is_protected(s))
+		s->flags &= ~SLAB_DEBUG_FLAGS;
+	spec.debugging = ironheap_checks_in(s->flags);
 	spec.watch_frees = IRONHEAP_WATCH_ALL_FREES || slab_want_init_on_free(s);
 	err = IS_ENABLED(CONFIG_IRONHEAP_KSMAP) ? ksmap_check_spec(&spec, flags) : 0;
 	err = err ?: ironheap_cache_create(&spec, GFP_KERNEL, &s->ironheap);
@@ -103,6 +105,8 @@ int do_kmem_cache_create(struct kmem_cache *s, const char *name,
 		return err;
 
 	ironheap_cache_describe(s, &info);
+	s->flags = (s->flags & ~SLAB_DEBUG_FLAGS) | ironheap_flags_for(info.debugging);
+	s->inuse = info.usable_size;
 	s->size = info.stride;
 	s->reciprocal_size = reciprocal_value(info.stride);
 
@@ -181,6 +185,7 @@ void ironheap_log_leftover(struct kmem_cache *s, void *object)
 {
 	pr_err("Ironheap keeps destroyed cache %s for its live object %p\n",
 	       s->name, object);
+	ironheap_log_owners(object);
 }
 
 void __kmem_cache_release(struct kmem_cache *s)

@@ -90,7 +90,7 @@ static __always_inline void settle_accounts(struct kmem_cache *s, int node,
 static noinline void wipe_and_settle(struct kmem_cache *s, int node,
 				     struct slabobj_ext *ext, void *object)
 {
-	memset(object, 0, s->size);
+	memset(object, 0, s->inuse);
 	settle_accounts(s, node, ext);
 }
 
@@ -130,7 +130,8 @@ void ironheap_large_freed(void *object)
 
 /*
  * Takes a free that Rust refused. KFENCE's objects arrive here, as its pool is
- * not in the frame table, and so cost the fast path nothing.
+ * not in the frame table, and so cost the fast path nothing. So do those of
+ * debugged caches, whose slots have a state of their own.
  *
  * KFENCE names as the freeing function the one above the first frame whose name
  * begins with "kfree". The entry point and Rust have both left by tail calls,
@@ -152,7 +153,8 @@ noinline void kfree_refused(void *object, unsigned long caller,
 		return;
 	}
 	if (!is_kfence_address(object)) {
-		ironheap_report_refused_free(expected, object, caller);
+		if (!ironheap_free_debugged(expected, object))
+			ironheap_report_refused_free(expected, object, caller);
 		return;
 	}
 

@@ -44,6 +44,22 @@ struct ironheap_block {
 	bool pfmemalloc;
 };
 
+/* The letters F, Z, P and U of slab_debug=. */
+struct ironheap_debugging {
+	bool free_list;
+	bool red_zones;
+	bool poison;
+	bool owners;
+};
+
+/* Who allocated or freed an object. */
+struct ironheap_track {
+	unsigned int stack;
+	unsigned int pid;
+	unsigned int cpu;
+	unsigned int jiffies;
+};
+
 struct ironheap_cache_spec {
 	struct kmem_cache *owner;
 	const char *name;
@@ -56,6 +72,7 @@ struct ironheap_cache_spec {
 	bool watch_frees;
 	bool hidden;
 	bool scanned;
+	struct ironheap_debugging debugging;
 };
 
 struct ironheap_cache_info {
@@ -63,12 +80,14 @@ struct ironheap_cache_info {
 	unsigned long slots;
 	unsigned long in_use;
 	unsigned int stride;
+	unsigned int usable_size;
 	unsigned int slab_objects;
 	unsigned int slab_order;
 	unsigned int sheaf_capacity;
+	struct ironheap_debugging debugging;
 };
 
-#define IRONHEAP_VIOLATION_KINDS 15
+#define IRONHEAP_VIOLATION_KINDS 18
 
 /* What follows a violation's line in the log. */
 enum ironheap_sequel {
@@ -117,6 +136,13 @@ void ironheap_object_freed(struct kmem_cache *s, int node, void *extension,
 			   size_t index, void *object);
 void ironheap_large_freed(void *object);
 void kfree_refused(void *object, unsigned long caller, struct kmem_cache *s);
+
+/* slab_debug.c */
+void ironheap_log_ignored_letter(unsigned char letter);
+
+/* owners.c */
+void ironheap_track_caller(struct ironheap_track *track, gfp_t gfp);
+unsigned long ironheap_allocator_caller(void);
 
 /* report.c */
 bool ironheap_rate_limit_allows(void);

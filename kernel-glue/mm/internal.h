@@ -102,6 +102,16 @@ static inline void *ironheap_any_kfence_object(struct kmem_cache *s)
 }
 #endif
 
+/* slab_debug.c */
+slab_flags_t ironheap_with_boot_debugging(slab_flags_t flags, const char *name);
+struct ironheap_debugging ironheap_checks_in(slab_flags_t flags);
+slab_flags_t ironheap_flags_for(struct ironheap_debugging checks);
+
+/* owners.c */
+struct kmem_obj_info;
+void ironheap_log_owners(const void *address);
+void ironheap_describe_owners(const void *address, struct kmem_obj_info *info);
+
 /* report.c, for the tests. */
 void ironheap_reset_rate_limit(void);
 

@@ -26,6 +26,7 @@ void __kmem_obj_info(struct kmem_obj_info *info, void *object, struct slab *slab
 	info->kp_slab = slab;
 	info->kp_slab_cache = slab->slab_cache;
 	info->kp_objp = ironheap_slot_start(object);
+	ironheap_describe_owners(object, info);
 }
 #endif
 

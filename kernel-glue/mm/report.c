@@ -31,6 +31,7 @@ void ironheap_log_violation(const char *text, void *address,
 {
 	pr_err("ironheap: %s, address %p, caller %pS\n", text, address,
 	       (void *)caller);
+	ironheap_log_owners(address);
 	add_taint(TAINT_BAD_PAGE, LOCKDEP_STILL_OK);
 
 	if (sequel == IRONHEAP_PANIC)

@@ -44,6 +44,15 @@ void ironheap_free_to(struct ironheap_cache *cache, void *object,
 void ironheap_free_bulk(struct kmem_cache *s, size_t count,
 			void **objects, unsigned long caller);
 
+bool ironheap_debug_review(const char *options);
+bool ironheap_debug_choose(const char *options, const char *name,
+			   bool serves_a_debugger, struct ironheap_debugging *checks);
+bool ironheap_free_debugged(struct kmem_cache *expected, void *object);
+void ironheap_narrow(const void *object, size_t size);
+unsigned long ironheap_cache_validate(struct kmem_cache *s);
+void ironheap_history_of(const void *address, struct ironheap_track *allocated,
+			 struct ironheap_track *freed);
+
 enum ironheap_part {
 	IRONHEAP_GEOMETRY,
 	IRONHEAP_DESCRIPTOR,

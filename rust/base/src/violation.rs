@@ -69,11 +69,14 @@ pub enum ViolationKind {
     BadListReference,
     DoubleListAdd,
     DoubleListDelete,
+    OverwrittenRedZone,
+    OverwrittenPoison,
+    CorruptFreeList,
 }
 
 impl ViolationKind {
     /// Every kind, in the order of their discriminants.
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 18] = [
         Self::DoubleFree,
         Self::InteriorFree,
         Self::ForeignFree,
@@ -89,6 +92,9 @@ impl ViolationKind {
         Self::BadListReference,
         Self::DoubleListAdd,
         Self::DoubleListDelete,
+        Self::OverwrittenRedZone,
+        Self::OverwrittenPoison,
+        Self::CorruptFreeList,
     ];
 
     /// The name of the kind's counter.
@@ -109,6 +115,9 @@ impl ViolationKind {
             Self::BadListReference => c"bad_list_reference",
             Self::DoubleListAdd => c"double_list_add",
             Self::DoubleListDelete => c"double_list_delete",
+            Self::OverwrittenRedZone => c"overwritten_red_zone",
+            Self::OverwrittenPoison => c"overwritten_poison",
+            Self::CorruptFreeList => c"corrupt_free_list",
         }
     }
 }
@@ -131,6 +140,9 @@ impl fmt::Display for ViolationKind {
             Self::BadListReference => "bad list reference",
             Self::DoubleListAdd => "double list add",
             Self::DoubleListDelete => "double list delete",
+            Self::OverwrittenRedZone => "overwritten red zone",
+            Self::OverwrittenPoison => "overwritten poison",
+            Self::CorruptFreeList => "corrupt free list",
         })
     }
 }
@@ -188,6 +200,18 @@ pub enum Mistake {
     DoubleListAdd,
     /// Deleted an entry that is on none.
     DoubleListDelete,
+    /// Wrote next to an object of a cache with red zones.
+    OverwrittenRedZone {
+        /// Of the first byte that changed, from the object's start.
+        offset: isize,
+    },
+    /// Wrote to a free object of a cache with poison.
+    OverwrittenPoison {
+        /// Of the first byte that changed.
+        offset: isize,
+    },
+    /// Wrote to a slab's map, whose free list no longer has exactly its free slots.
+    CorruptFreeList,
 }
 
 /// A mistake that was refused.
@@ -220,6 +244,9 @@ impl Violation {
             Mistake::BadListReference { .. } => ViolationKind::BadListReference,
             Mistake::DoubleListAdd => ViolationKind::DoubleListAdd,
             Mistake::DoubleListDelete => ViolationKind::DoubleListDelete,
+            Mistake::OverwrittenRedZone { .. } => ViolationKind::OverwrittenRedZone,
+            Mistake::OverwrittenPoison { .. } => ViolationKind::OverwrittenPoison,
+            Mistake::CorruptFreeList => ViolationKind::CorruptFreeList,
         }
     }
 }
@@ -233,6 +260,9 @@ impl fmt::Display for Violation {
         }
         match self.mistake {
             Mistake::InteriorFree { offset } => write!(f, " at offset {offset}"),
+            Mistake::OverwrittenRedZone { offset } | Mistake::OverwrittenPoison { offset } => {
+                write!(f, " at offset {offset}")
+            }
             Mistake::WrongCacheFree { actual } => write!(f, " of an object from {actual}"),
             Mistake::UsercopyOverrun { offset, length } => {
                 write!(f, " of {length} bytes at offset {offset}")

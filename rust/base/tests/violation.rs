@@ -88,6 +88,21 @@ fn each_mistake_has_its_message_and_its_counter() {
             "double list delete in cache filp",
             c"double_list_delete",
         ),
+        (
+            Mistake::OverwrittenRedZone { offset: -1 },
+            "overwritten red zone in cache filp at offset -1",
+            c"overwritten_red_zone",
+        ),
+        (
+            Mistake::OverwrittenPoison { offset: 8 },
+            "overwritten poison in cache filp at offset 8",
+            c"overwritten_poison",
+        ),
+        (
+            Mistake::CorruptFreeList,
+            "corrupt free list in cache filp",
+            c"corrupt_free_list",
+        ),
     ];
     assert_eq!(cases.len(), ViolationKind::ALL.len());
     for (mistake, message, counter) in cases {

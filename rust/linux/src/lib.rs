@@ -6,6 +6,7 @@
 //! would call back into it.
 
 mod cpu;
+mod debug;
 mod entry;
 mod heap;
 #[cfg(CONFIG_IRONHEAP_KSMAP)]

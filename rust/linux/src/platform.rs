@@ -64,6 +64,8 @@ impl Platform for Linux {
     type Store = PlainStore;
     type Lock = Lock;
 
+    crate::debug::platform_hooks!();
+
     #[cfg(CONFIG_IRONHEAP_TEMPORAL)]
     crate::temporal::platform_hooks!();
 

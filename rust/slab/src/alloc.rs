@@ -3,6 +3,7 @@
 //! Allocation: from the CPU's sheaf, else from a node's slabs, else from a new slab.
 
 use crate::cache::Cache;
+use crate::debug;
 use crate::heap::Heap;
 use crate::platform::Platform;
 use crate::sheaf::{OpenSheaf, Sheaf};
@@ -109,8 +110,9 @@ impl<P: Platform> Heap<P> {
         let slot = take(nearest).or_else(|| {
             if P::nodes() > 1 {
                 let preferred = wanted.unwrap_or_else(P::policy_node);
+                // No remainder: objtool does not know that its panic never returns.
                 let others =
-                    (1..P::nodes()).map(|step| (usize::from(preferred.0) + step) % P::nodes());
+                    (usize::from(preferred.0) + 1..P::nodes()).chain(0..preferred.0.into());
                 let slot = (preferred != nearest).then(|| take(preferred)).flatten();
                 let slot = slot
                     .or_else(|| {
@@ -134,6 +136,9 @@ impl<P: Platform> Heap<P> {
             self.grow(cache, placement, Effort::Full, request)
                 .or_else(|| take(nearest))
         })?;
+        if cache.is_debugged() {
+            return Some(debug::hand_out(slot, request));
+        }
         Some(slot.hand_out())
     }
 
@@ -191,6 +196,9 @@ impl<P: Platform> Heap<P> {
 
     #[cold]
     fn make_sheaf(&self, cache: &Cache<P>, pin: &P::Pin) {
+        if cache.is_debugged() {
+            return;
+        }
         let (node, capacity) = (P::local_node(), cache.geometry().sheaf_capacity());
         let arena = self.arena(node);
         let Some(place) = arena.alloc_without_growing(Sheaf::<P>::metadata_bytes(capacity)) else {

@@ -3,6 +3,7 @@
 //! A cache: objects of one size, and the policy for them.
 
 use crate::arena::Arena;
+use crate::debug::Debugging;
 use crate::geometry::Geometry;
 use crate::meta::{Link, Meta, MetaSlice, Pointer};
 use crate::node::NodeSlabs;
@@ -39,6 +40,8 @@ pub struct Policy {
     pub watch_frees: bool,
     /// Keep an empty slab's pages for a grace period, for readers that hold no reference.
     pub defer_release: bool,
+    /// Check each allocation and free. Objects are then freed by [`crate::Heap::free_debugged`].
+    pub debugging: Debugging,
 }
 
 /// What a new cache should be.
@@ -98,6 +101,8 @@ pub struct Cache<P: Platform> {
     nodes: MetaSlice<Locked<NodeSlabs<P>, P>>,
     pub(crate) policy: Policy,
     pub(crate) route_reasons: u16,
+    is_debugged: bool,
+    object_size: usize,
     user_window: Range<usize>,
     name: Name,
     /// Where the cache itself is, for its slabs to point to.
@@ -138,6 +143,8 @@ impl<P: Platform> Cache<P> {
                 owner: spec.owner,
                 policy: spec.policy,
                 route_reasons: reasons.iter().map(|&(on, bit)| u16::from(on) * bit).sum(),
+                is_debugged: spec.policy.debugging.any(),
+                object_size: spec.size,
                 user_window: spec.user_window,
                 name: spec.name,
                 place,
@@ -156,6 +163,25 @@ impl<P: Platform> Cache<P> {
     #[inline(always)]
     pub fn geometry(&self) -> &Geometry {
         &self.geometry
+    }
+
+    /// The checks that it was asked for and can have.
+    pub fn debugging(&self) -> Debugging {
+        self.policy.debugging
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_debugged(&self) -> bool {
+        self.is_debugged
+    }
+
+    /// How much of a slot its holder may use.
+    pub fn usable_size(&self) -> usize {
+        if self.is_debugged {
+            self.object_size
+        } else {
+            self.geometry.stride()
+        }
     }
 
     /// What the platform knows of the cache. The one that stands for large objects has nothing.

@@ -82,7 +82,7 @@ impl<P: Platform> Heap<P> {
     }
 
     #[inline(always)]
-    fn slot_starting_at(
+    pub(crate) fn slot_starting_at(
         &self,
         address: Address,
         expected: Option<&Cache<P>>,
@@ -95,7 +95,14 @@ impl<P: Platform> Heap<P> {
 
     /// Takes a slot wherever its slab's route says.
     #[inline(never)]
-    fn free_routed(&self, slab: Meta<Slab<P>>, mut slot: Slot<P>, pin: P::Pin) {
+    fn free_routed(&self, slab: Meta<Slab<P>>, slot: Slot<P>, pin: P::Pin) {
+        let route = Self::show_freed(slab, &slot, &pin);
+        self.place_freed(slab, route, slot, pin)
+    }
+
+    /// Shows the object to the platform if the slab's route says so, and returns the route.
+    #[inline(always)]
+    pub(crate) fn show_freed(slab: Meta<Slab<P>>, slot: &Slot<P>, _pin: &P::Pin) -> Route {
         let (cache, route) = (slab.cache, slab.route());
         if route.has(Route::WATCHED) {
             let object = Freed {
@@ -109,6 +116,18 @@ impl<P: Platform> Heap<P> {
             // SAFETY: `slot` is that object's.
             unsafe { P::freed(object) };
         }
+        route
+    }
+
+    #[inline(always)]
+    pub(crate) fn place_freed(
+        &self,
+        slab: Meta<Slab<P>>,
+        route: Route,
+        mut slot: Slot<P>,
+        pin: P::Pin,
+    ) {
+        let cache = slab.cache;
         if route.0 & (Route::SCANNED | Route::LARGE) == Route::SCANNED {
             return self.bury(slab, slot, pin);
         }
@@ -230,6 +249,21 @@ impl<P: Platform> Heap<P> {
             }
         });
         revived
+    }
+
+    /// Frees the dead slot of [`Reuse::Withheld`] that starts at `address`. No scan may be under
+    /// way.
+    pub fn revive_at(&self, address: Address) -> Result<(), Refused> {
+        let pin = P::pin();
+        let view = self.slot_starting_at(address, None, &pin);
+        let view = view
+            .filter(|view| view.slab.route().has(Route::WITHHELD))
+            .ok_or(Refused)?;
+        let slot = view
+            .claim(MapEntry::dead(view.index as u16))
+            .ok_or(Refused)?;
+        self.free_dead(view.slab, slot);
+        Ok(())
     }
 
     /// Puts a slot that was dead on its slab's free list.

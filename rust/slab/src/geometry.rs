@@ -96,7 +96,7 @@ impl Geometry {
         })
     }
 
-    /// The distance from one object to the next, all of which its holder may use.
+    /// The distance from one object to the next.
     #[inline(always)]
     pub fn stride(&self) -> usize {
         self.stride

@@ -3,6 +3,7 @@
 //! New slabs, large objects, and extensions of slabs.
 
 use crate::cache::{Cache, Reuse};
+use crate::debug;
 use crate::geometry::Shape;
 use crate::heap::Heap;
 use crate::meta::Meta;
@@ -78,6 +79,10 @@ impl<P: Platform> Heap<P> {
         let larger = (preferred != smallest).then(|| get(preferred, Effort::Opportunistic));
         let (block, objects) = larger.flatten().or_else(|| get(smallest, effort))?;
         let slab = self.describe(cache, block, objects, P::shuffle_seed(), request)?;
+        if cache.is_debugged() {
+            // SAFETY: `describe` has made the room, and the slab is not in the table yet.
+            unsafe { debug::prepare(slab) };
+        }
 
         // Before the constructors, which may ask about their objects.
         self.table.insert(slab);
@@ -104,7 +109,7 @@ impl<P: Platform> Heap<P> {
             self.table
                 .prepare(block.frame, 1 << block.order, self.table_arena(), request);
         let Some(place) =
-            prepared.and_then(|()| arena.alloc(Slab::<P>::metadata_bytes(objects), request))
+            prepared.and_then(|()| arena.alloc(debug::metadata_bytes(cache, objects), request))
         else {
             if cache.policy.reuse == Reuse::Scanned {
                 P::unalias(&block);

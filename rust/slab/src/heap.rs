@@ -4,6 +4,7 @@
 
 use crate::arena::{Arena, FirstBlock};
 use crate::cache::{Cache, CacheSpec, OwnedCache, Policy, Reuse};
+use crate::debug;
 use crate::geometry::Geometry;
 use crate::meta::{Meta, MetaSlice};
 use crate::platform::Platform;
@@ -110,15 +111,11 @@ impl<P: Platform> Heap<P> {
     /// Makes a cache.
     pub fn create_cache(
         &self,
-        spec: CacheSpec<P::Owner>,
+        mut spec: CacheSpec<P::Owner>,
         request: P::Request,
     ) -> Result<OwnedCache<P>, CreateError> {
-        let lay_out = match spec.policy.reuse {
-            Reuse::Scanned => Geometry::short_lived,
-            _ => Geometry::new,
-        };
-        let geometry =
-            lay_out(spec.size, spec.align, self.max_slab_order).ok_or(CreateError::BadSize)?;
+        let geometry = debug::lay_out(&mut spec.policy, spec.size, spec.align, self.max_slab_order)
+            .ok_or(CreateError::BadSize)?;
         if spec.user_window.end > spec.size {
             return Err(CreateError::BadUserWindow);
         }

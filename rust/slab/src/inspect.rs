@@ -3,11 +3,12 @@
 //! From an address to its slot, and what can be learnt there.
 
 use crate::cache::Cache;
+use crate::debug;
 use crate::heap::Heap;
 use crate::meta::Meta;
 use crate::platform::Platform;
 use crate::slab::{Route, SlotView};
-use crate::state::SlotState;
+use crate::state::{MapEntry, SlotState};
 use core::marker::PhantomData;
 use core::ptr::{self, NonNull};
 use ironheap_base::{Address, Mistake, Name, Node, Violation};
@@ -25,7 +26,7 @@ impl<P: Platform> Object<'_, P> {
         self.view.address
     }
 
-    /// How much of it its holder may use.
+    /// Its size, with any red zones.
     #[inline]
     pub fn bytes(&self) -> usize {
         self.view.slab.slot_bytes()
@@ -131,8 +132,11 @@ impl<P: Platform> Heap<P> {
     #[inline]
     pub fn usable_size(&self, address: Address) -> Option<usize> {
         let pin = P::pin();
-        let object = self.locate(address, &pin)?;
-        (object.address() == address && object.state() == SlotState::Live).then(|| object.bytes())
+        let view = self.slot_starting_at(address, None, &pin)?;
+        if view.entry() == MapEntry::LIVE {
+            return Some(view.slab.slot_bytes());
+        }
+        debug::usable_size(view.slab, view.index, pin)
     }
 
     /// Whether a copy to or from user space stays in the user window of the slot that `address`

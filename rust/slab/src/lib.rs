@@ -2,7 +2,7 @@
 
 //! A slab allocator whose state lies apart from its objects.
 //!
-//! It never reads or writes an object. All that it knows is in the metadata store:
+//! Only `debug` reads or writes an object. All that the allocator knows is in the metadata store:
 //!
 //! | Module | Holds |
 //! |---|---|
@@ -32,6 +32,8 @@
 mod alloc;
 mod arena;
 mod cache;
+mod census;
+mod debug;
 mod free;
 mod geometry;
 mod grow;
@@ -50,6 +52,8 @@ mod state;
 mod table;
 
 pub use cache::{Cache, CacheSpec, OwnedCache, Policy, Reuse, Usage};
+pub use census::NodeUsage;
+pub use debug::{Choice, DebugOptions, Debugging, History, Track};
 pub use free::Refused;
 pub use geometry::{Geometry, Shape};
 pub use heap::{CreateError, Heap, HeapSpec};

@@ -90,6 +90,13 @@ impl<P: Platform> NodeSlabs<P> {
             .set(self.free_slots.get().wrapping_add(slots));
     }
 
+    /// Shows each slab that has a free slot.
+    pub(crate) fn for_each_listed(&self, mut visit: impl FnMut(Meta<Slab<P>>)) {
+        for list in [&self.partial, &self.reserved, &self.empty] {
+            list.for_each(&mut visit);
+        }
+    }
+
     /// Moves every empty slab to `unwanted`.
     pub(crate) fn give_up_empty(&self, unwanted: &Unwanted<P>) {
         while let Some(slab) = self.pop_empty() {

@@ -2,12 +2,13 @@
 
 //! What the allocator asks of the system around it.
 
+use crate::debug::Track;
 use crate::heap::Heap;
 use crate::meta::MetaSlice;
 use core::alloc::Layout;
 use core::ptr::NonNull;
 use ironheap_base::{
-    Address, Block, Cpus, Effort, Node, PageSource, Placement, Purpose, RawLock, Store,
+    Address, Block, Cpus, Effort, Node, PageSource, Placement, Purpose, RawLock, Store, Violation,
 };
 
 /// The system that a [`crate::Heap`] runs on.
@@ -58,6 +59,20 @@ pub trait Platform: PageSource + Cpus + Sized + 'static {
 
     /// Hears that a block of `bytes` enters the quarantine. It must not sleep.
     fn count_quarantined(_bytes: usize) {}
+
+    /// Describes the caller, for [`crate::Debugging::owners`]. A free has no request.
+    fn track(_request: Option<Self::Request>) -> Option<Track> {
+        None
+    }
+
+    /// Hears of damage in a debugged cache. No lock is held, but the task may be pinned.
+    fn damaged(_violation: &Violation) {}
+
+    /// The way to read and write the slab of a debugged cache's `object`.
+    #[inline(always)]
+    fn object_bytes(object: Address) -> *mut u8 {
+        object.0 as *mut u8
+    }
 
     /// Gets the zeroed array for [`Heap::extend_slab`]. A platform that writes to it without its
     /// store takes it from somewhere else.

@@ -6,6 +6,7 @@
 //! the descriptor is kept for a grace period, with no slot live. The pages go at once, unless the
 //! cache's policy defers them too.
 
+use crate::debug;
 use crate::heap::Heap;
 use crate::meta::Meta;
 use crate::node::{SlabList, Unwanted};
@@ -50,6 +51,10 @@ impl<P: Platform> Heap<P> {
     /// Ends a slab that is on no list and has no live slot.
     #[inline(never)]
     pub(crate) fn retire(&self, slab: Meta<Slab<P>>) {
+        if slab.cache.is_debugged() {
+            // SAFETY: Nothing releases its pages before this function has passed it on.
+            unsafe { debug::validate(slab) };
+        }
         if slab.route().has(Route::SCANNED) {
             let is_large = slab.route().has(Route::LARGE);
             let dead = if is_large { 0 } else { slab.taken() };

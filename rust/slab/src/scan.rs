@@ -7,10 +7,9 @@
 //! before, and that no pointer has struck out.
 
 use crate::heap::Heap;
-use crate::meta::Meta;
 use crate::platform::Platform;
 use crate::slab::{Route, Slab, SlotView};
-use crate::state::MapEntry;
+use crate::state::{MapEntry, SlotState};
 use core::ops::Range;
 use ironheap_base::{Address, Frame, PAGE_SIZE};
 
@@ -98,7 +97,10 @@ impl<P: Platform> Heap<P> {
             }
             run.end = part.end;
         };
-        for view in slots_of(slab).filter(|view| view.entry() == MapEntry::LIVE) {
+        for view in slab
+            .slots()
+            .filter(|view| view.entry().state() == SlotState::Live)
+        {
             let start = view.address;
             if skips {
                 add(start..start.plus(window.start));
@@ -127,7 +129,7 @@ impl<P: Platform> Heap<P> {
     ) {
         self.table.for_each_slab(breathe, |slab, _pin| {
             if withholds(&slab) || (1..slab.objects).contains(&slab.dead.get()) {
-                slots_of(slab).for_each(&mut visit);
+                slab.slots().for_each(&mut visit);
             }
         });
     }
@@ -137,11 +139,6 @@ impl<P: Platform> Heap<P> {
 #[inline(always)]
 fn withholds<P: Platform>(slab: &Slab<P>) -> bool {
     slab.route().has(Route::WITHHELD)
-}
-
-#[inline(always)]
-fn slots_of<P: Platform>(slab: Meta<Slab<P>>) -> impl Iterator<Item = SlotView<P>> {
-    (0..usize::from(slab.objects)).map_while(move |index| slab.slot_at(index))
 }
 
 /// Takes a dead slot off the slab's count, so that the slab cannot end. Fails if it has ended.

@@ -160,6 +160,11 @@ impl<P: Platform> Slab<P> {
         }
     }
 
+    /// The head of the free list. The node's lock is held.
+    pub(crate) fn first_free(&self) -> u16 {
+        self.first_free.get()
+    }
+
     #[inline(always)]
     pub(crate) fn is_full(&self) -> bool {
         self.first_free.get() == MapEntry::END
@@ -233,6 +238,11 @@ impl<P: Platform> Meta<Slab<P>> {
             // SAFETY: `index` is below `objects`.
             entry: unsafe { Meta::from_raw(self.entry_place(index)) },
         })
+    }
+
+    #[inline(always)]
+    pub(crate) fn slots(self) -> impl Iterator<Item = SlotView<P>> {
+        (0..usize::from(self.objects)).map_while(move |index| self.slot_at(index))
     }
 
     /// Passes up to `most` free slots to `receive`, and says how many. The node's lock is held.
@@ -329,10 +339,24 @@ impl<P: Platform> Slot<P> {
         unsafe { Meta::from_raw(self.entry.offset((offset as isize).wrapping_neg())) }
     }
 
+    pub(crate) fn view(&self) -> SlotView<P> {
+        SlotView {
+            slab: self.slab(),
+            index: self.index().into(),
+            address: self.address,
+            entry: self.entry,
+        }
+    }
+
     /// Makes the slot live.
     #[inline(always)]
     pub(crate) fn hand_out(self) -> Address {
-        self.entry.publish(MapEntry::LIVE.0);
+        self.hand_out_as(MapEntry::LIVE)
+    }
+
+    #[inline(always)]
+    pub(crate) fn hand_out_as(self, live: MapEntry) -> Address {
+        self.entry.publish(live.0);
         self.address
     }
 

@@ -38,6 +38,9 @@ impl MapEntry {
 
     pub(crate) const LIVE: Self = Self(STATE);
 
+    /// A live slot of a debugged cache, which the fast paths therefore do not free.
+    pub(crate) const LIVE_DEBUGGED: Self = Self(STATE | 1);
+
     /// A free slot of a new slab.
     #[inline(always)]
     pub(crate) const fn fresh(next: u16) -> Self {

@@ -64,6 +64,7 @@ unsafe extern "C" fn ironheap_cache_create(
             construct: asked.has_constructor,
             watch_frees: asked.watch_frees,
             defer_release: asked.typesafe_by_rcu,
+            debugging: asked.debugging.into(),
         },
         owner,
     };
@@ -97,11 +98,15 @@ unsafe extern "C" fn ironheap_cache_destroy(owner: Owner) -> bool {
 #[no_mangle]
 extern "C" fn ironheap_cache_describe(owner: Owner, info: &mut MaybeUninit<ironheap_cache_info>) {
     let (usage, geometry) = with_cache!(owner, |_, cache| (cache.usage(), cache.geometry()));
+    let (usable_size, debugging) =
+        with_cache!(owner, |_, cache| (cache.usable_size(), cache.debugging()));
     info.write(ironheap_cache_info {
         slabs: usage.slabs as c_ulong,
         slots: usage.slots as c_ulong,
         in_use: usage.in_use as c_ulong,
         stride: geometry.stride() as c_uint,
+        usable_size: usable_size as c_uint,
+        debugging: debugging.into(),
         slab_objects: geometry.preferred().objects.into(),
         slab_order: geometry.preferred().order.into(),
         sheaf_capacity: geometry.sheaf_capacity(),

@@ -199,6 +199,8 @@ impl<const OBJECTS: bool> Platform for Gated<OBJECTS> {
     type Store = Gate;
     type Lock = DomainLock;
 
+    crate::debug::platform_hooks!();
+
     #[cfg(CONFIG_IRONHEAP_TEMPORAL)]
     crate::temporal::platform_hooks!();
 

@@ -13,6 +13,9 @@ mod machine;
 mod model;
 mod support;
 
+mod census;
+mod debug_options;
+mod debugging;
 mod geometry;
 mod lifetimes;
 mod metadata;

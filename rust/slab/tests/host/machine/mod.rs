@@ -8,6 +8,7 @@
 pub mod aliases;
 mod buddy;
 mod cpu;
+pub mod debug;
 mod memory;
 mod pages;
 mod store;
@@ -17,8 +18,8 @@ pub use memory::Memory;
 pub use pages::{HeldBlock, Kind, Pages, Request};
 pub use store::{write_word, AliasStore};
 
-use ironheap_base::{Address, Block, Effort, Name, PageSource, Placement, Purpose};
-use ironheap_slab::{Freed, Heap, HeapSpec, Platform};
+use ironheap_base::{Address, Block, Effort, Name, PageSource, Placement, Purpose, Violation};
+use ironheap_slab::{Freed, Heap, HeapSpec, Platform, Track};
 use std::cell::{Cell, RefCell};
 use std::ptr::NonNull;
 
@@ -76,6 +77,7 @@ pub fn boot(config: Config) -> &'static Heap<Host> {
     SEEN_FREES.take();
     cpu::reset();
     aliases::reset();
+    debug::reset();
     let spec = HeapSpec {
         frames: config.frames,
         max_slab_order: config.max_slab_order,
@@ -147,6 +149,20 @@ impl Platform for Host {
 
     fn count_quarantined(bytes: usize) {
         aliases::count_quarantined(bytes);
+    }
+
+    fn track(_: Option<Request>) -> Option<Track> {
+        cpu::assert_unlocked("the hook for tracks");
+        debug::next_track()
+    }
+
+    fn damaged(violation: &Violation) {
+        cpu::assert_unlocked("a report");
+        debug::note_damage(violation);
+    }
+
+    fn object_bytes(object: Address) -> *mut u8 {
+        debug::contents(object)
     }
 
     unsafe fn construct(owner: &u32, object: Address) {

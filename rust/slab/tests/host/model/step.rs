@@ -170,6 +170,7 @@ fn cache_plan() -> impl Strategy<Value = CachePlan> {
             construct,
             watch_frees,
             defer_release,
+            ..Policy::default()
         };
         CachePlan {
             size,

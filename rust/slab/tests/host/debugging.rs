@@ -1,0 +1,304 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Debugged caches. Each mistake is also made in a cache with every check but the one for it.
+
+use crate::machine::debug::{contents, damage};
+use crate::machine::{block_of, boot, heap, on_cpu, write_word, Config, Host};
+use crate::support::*;
+use ironheap_base::{Address, Cpus, PageSource, MAX_ORDER, PAGE_SIZE};
+use ironheap_slab::{CacheSpec, Debugging, OwnedCache, Part, Policy, Refused, Reuse};
+use proptest::prelude::*;
+use std::ptr::NonNull;
+
+const SIZE: usize = 100;
+const ALL: Debugging = Debugging::ALL;
+
+fn with_policy(size: usize, policy: Policy) -> OwnedCache<Host> {
+    create(CacheSpec {
+        policy,
+        ..spec("victim", size)
+    })
+}
+
+fn checking(debugging: Debugging) -> Policy {
+    Policy {
+        debugging,
+        ..Policy::default()
+    }
+}
+
+fn victim(debugging: Debugging) -> OwnedCache<Host> {
+    boot(Config::default());
+    with_policy(SIZE, checking(debugging))
+}
+
+fn free(object: Address) {
+    assert_eq!(heap().free_debugged(object, None), Ok(()));
+}
+
+fn write(object: Address, offset: isize) {
+    // SAFETY: The machine checks that the byte is in a block.
+    unsafe { contents(object.plus(offset as usize)).write(1) }
+}
+
+fn read(object: Address, bytes: usize) -> Vec<u8> {
+    // SAFETY: They are in the object's slot.
+    unsafe { std::slice::from_raw_parts(contents(object), bytes) }.to_vec()
+}
+
+#[track_caller]
+fn expect_damage(is_checked: bool, object: Address, text: &str) {
+    let expected = Vec::from_iter(is_checked.then(|| (object, text.to_owned())));
+    assert_eq!(damage(), expected);
+}
+
+fn red_zone_at(offset: isize) -> String {
+    format!("overwritten red zone in cache victim at offset {offset}")
+}
+
+#[test]
+fn a_write_next_to_an_object_is_found_once_at_its_free() {
+    for red_zones in [true, false] {
+        for offset in [-8, -1, 100, 107] {
+            let cache = victim(Debugging {
+                red_zones,
+                poison: red_zones,
+                ..ALL
+            });
+            let mut objects = alloc_many(&cache, objects_per_slab(&cache));
+            objects.sort();
+            write(objects[1], offset);
+            free(objects[1]);
+            expect_damage(red_zones, objects[1], &red_zone_at(offset));
+            assert_eq!(heap().validate(&cache, || ()), 0);
+        }
+    }
+}
+
+#[test]
+fn a_write_after_free_is_found_at_reuse_validation_or_the_slabs_end() {
+    let checks: [fn(&OwnedCache<Host>) -> usize; 3] = [
+        |cache| alloc(cache).0,
+        |cache| heap().validate(cache, || ()),
+        |cache| squeeze(cache),
+    ];
+    for poison in [true, false] {
+        for (check, offset) in checks.into_iter().zip([0, 50, 99]) {
+            let cache = victim(Debugging { poison, ..ALL });
+            let object = alloc(&cache);
+            free(object);
+            write(object, offset);
+            check(&cache);
+            let text = format!("overwritten poison in cache victim at offset {offset}");
+            expect_damage(poison, object, &text);
+        }
+    }
+}
+
+#[test]
+fn a_dead_slot_is_poisoned_too() {
+    for reuse in [Reuse::Withheld, Reuse::Scanned] {
+        boot(Config::default());
+        let cache = with_policy(
+            SIZE,
+            Policy {
+                reuse,
+                ..checking(ALL)
+            },
+        );
+        let object = alloc(&cache);
+        free(object);
+        assert_eq!(read(object, SIZE)[SIZE - 2..], [0x6b, 0xa5]);
+        write(object, 3);
+        assert_eq!(heap().validate(&cache, || ()), 1);
+        assert_ne!(alloc(&cache), object);
+    }
+}
+
+#[test]
+fn a_scan_sees_the_live_objects() {
+    let cache = victim(ALL);
+    let object = alloc(&cache);
+    let (frame, pin) = (Host::frame_of(block_of(object).base), Host::pin());
+    let mut seen = false;
+    heap().for_each_live_range(
+        frame,
+        &pin,
+        |_| false,
+        |range| seen |= range.contains(&object),
+    );
+    assert!(seen);
+}
+
+#[test]
+fn a_changed_map_is_found() {
+    for free_list in [true, false] {
+        let cache = victim(Debugging { free_list, ..ALL });
+        let (kept, freed) = (alloc(&cache), alloc(&cache));
+        free(freed);
+        let entry = heap().metadata_of(freed, Part::Map).unwrap().0;
+        let word = NonNull::new((entry & !7) as *mut u8).unwrap();
+        // SAFETY: The word is in the slab's map. Only the state of `freed` is cleared.
+        unsafe {
+            let changed = word.cast::<usize>().as_ptr().read() & !(0x3000 << (entry % 8 * 8));
+            write_word(word, 0, changed);
+        }
+        free(kept);
+        expect_damage(free_list, kept, "corrupt free list in cache victim");
+    }
+}
+
+#[test]
+fn a_second_free_is_refused_and_the_first_is_remembered() {
+    for owners in [true, false] {
+        let cache = victim(Debugging { owners, ..ALL });
+        let stacks = |object: Address| {
+            let history = heap().history(object.plus(SIZE / 2));
+            [history.allocated, history.freed].map(|it| it.map(|it| (it.stack.get(), it.cpu)))
+        };
+        let object = alloc(&cache);
+        on_cpu(2, || free(object));
+        assert_eq!(heap().free(object, None), Err(Refused));
+        assert_eq!(heap().free_debugged(object, None), Err(Refused));
+        let report = heap().explain_refusal(object, None);
+        assert_eq!(report.to_string(), "double free in cache victim");
+        assert_eq!(
+            stacks(object),
+            [owners.then_some((1, 0)), owners.then_some((2, 2))]
+        );
+        assert_eq!(alloc(&cache), object);
+        assert_eq!(stacks(object), [owners.then_some((3, 0)), None]);
+    }
+}
+
+#[test]
+fn each_way_to_free_takes_only_its_own_objects() {
+    let (debugged, plain) = (victim(ALL), cache("plain", SIZE));
+    let (object, other) = (alloc(&debugged), alloc(&plain));
+    assert_eq!(heap().free(object, None), Err(Refused));
+    assert_eq!(heap().free_debugged(other, None), Err(Refused));
+    assert_eq!(heap().free_debugged(object.plus(8), None), Err(Refused));
+    assert_eq!(heap().free_debugged(object, Some(&plain)), Err(Refused));
+    assert_eq!(heap().history(other), Default::default());
+    assert_eq!(heap().free_debugged(object, Some(&debugged)), Ok(()));
+}
+
+#[test]
+fn bytes_that_were_not_asked_for_are_red_until_the_size_is_asked() {
+    let cache = victim(ALL);
+    let narrowed = || {
+        let object = alloc(&cache);
+        // SAFETY: It is new.
+        unsafe { heap().narrow(object, 70) };
+        object
+    };
+    let object = narrowed();
+    write(object, 69);
+    write(object, 70);
+    free(object);
+    expect_damage(true, object, &red_zone_at(70));
+
+    let object = narrowed();
+    write(object, 99);
+    assert_eq!(heap().usable_size(object), Some(SIZE));
+    expect_damage(true, object, &red_zone_at(99));
+    assert_eq!(read(object, SIZE)[70..], [0; 30]);
+    write(object, 80);
+    free(object);
+    assert_eq!(damage(), []);
+    assert_eq!(heap().usable_size(object), None);
+}
+
+#[test]
+fn a_cache_does_without_the_checks_that_cannot_go_with_it() {
+    boot(Config::default());
+    let unpoisoned = Debugging {
+        poison: false,
+        ..ALL
+    };
+    let constructed = Policy {
+        construct: true,
+        ..checking(ALL)
+    };
+    let typesafe = Policy {
+        defer_release: true,
+        ..checking(ALL)
+    };
+    assert_eq!(with_policy(SIZE, constructed).debugging(), unpoisoned);
+    assert_eq!(with_policy(SIZE, typesafe).debugging(), unpoisoned);
+    let largest = with_policy(PAGE_SIZE << MAX_ORDER, checking(ALL));
+    assert_eq!(
+        largest.debugging(),
+        Debugging {
+            red_zones: false,
+            ..ALL
+        }
+    );
+}
+
+#[test]
+fn one_withheld_slot_can_be_revived() {
+    boot(Config::default());
+    let cache = with_policy(
+        SIZE,
+        Policy {
+            reuse: Reuse::Withheld,
+            ..Policy::default()
+        },
+    );
+    let (revived, left) = (alloc(&cache), alloc(&cache));
+    assert_eq!(heap().revive_at(revived), Err(Refused));
+    free_all([revived, left]);
+    assert_eq!(heap().revive_at(revived), Ok(()));
+    assert_eq!(heap().revive_at(revived), Err(Refused));
+    assert_eq!(cache.usage().in_use, 1);
+}
+
+#[test]
+fn correct_use_is_never_reported() {
+    let steps = prop::collection::vec(any::<(bool, u8)>(), 1..300);
+    for_random(
+        40,
+        (1..3000usize, 0..8u32, 1..16u8, steps),
+        |(size, shift, bits, steps)| {
+            boot(Config::default());
+            let [free_list, red_zones, poison, owners] = [1, 2, 4, 8].map(|bit| bits & bit != 0);
+            let policy = checking(Debugging {
+                free_list,
+                red_zones,
+                poison,
+                owners,
+            });
+            let cache = create(CacheSpec {
+                policy,
+                align: 1 << shift,
+                ..spec("victim", size)
+            });
+            let mut live = Vec::new();
+            for (frees, pick) in steps {
+                if frees && !live.is_empty() {
+                    free(live.swap_remove(usize::from(pick) % live.len()));
+                    continue;
+                }
+                let mut objects = [Address(0); 2];
+                assert_eq!(heap().alloc_bulk(&cache, &mut objects, ORDINARY), 2);
+                for object in objects {
+                    assert_eq!(object.0 % (1 << shift), 0);
+                    assert_eq!(heap().usable_size(object), Some(size));
+                    // SAFETY: They are the object's bytes.
+                    unsafe { contents(object).write_bytes(pick, size) };
+                }
+                live.extend(objects);
+            }
+            assert_eq!(heap().validate(&cache, || ()), 0);
+            assert_eq!(
+                (cache.usage().cached, cache.usage().in_use),
+                (0, live.len())
+            );
+            live.into_iter().for_each(free);
+            assert_eq!(squeeze(&cache), 0);
+            end_all_grace_periods();
+            assert_eq!((damage(), object_blocks()), (Vec::new(), 0));
+        },
+    );
+}
