@@ -44,7 +44,9 @@ void __init kmem_cache_init(void)
 
 void __init kmem_cache_init_late(void)
 {
-	slab_state = FULL;
+	/* With sysfs, FULL says that each cache has its folder there. */
+	if (!IS_ENABLED(CONFIG_SYSFS))
+		slab_state = FULL;
 }
 
 void *ironheap_zalloc_metadata(size_t bytes, gfp_t gfp)
@@ -113,6 +115,8 @@ int do_kmem_cache_create(struct kmem_cache *s, const char *name,
 	/* Its only reference is in metadata, which kmemleak does not scan. */
 	if (!is_kernel_rodata((unsigned long)name) && slab_state >= UP)
 		kmemleak_not_leak(name);
+	if (IS_ENABLED(CONFIG_SYSFS) && slab_state == FULL)
+		ironheap_add_cache_folder(s);
 	return 0;
 }
 

@@ -87,6 +87,12 @@ struct ironheap_cache_info {
 	struct ironheap_debugging debugging;
 };
 
+struct ironheap_node_info {
+	unsigned long slabs;
+	unsigned long partial_slabs;
+	unsigned long taken_in_partial;
+};
+
 #define IRONHEAP_VIOLATION_KINDS 18
 
 /* What follows a violation's line in the log. */

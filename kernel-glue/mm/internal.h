@@ -47,6 +47,12 @@ static __always_inline void ironheap_free_from(struct kmem_cache *s, void *objec
 /* cache.c. The caller keeps CPUs from going offline. */
 unsigned long ironheap_drain_and_shrink(struct kmem_cache *s);
 
+/* cache_files.c */
+extern const struct kobj_type ironheap_cache_type;
+
+/* cache_folders.c. The caller holds slab_mutex. */
+void ironheap_add_cache_folder(struct kmem_cache *s);
+
 /* hotplug.c */
 unsigned long ironheap_possible_frames(void);
 void ironheap_watch_hotplug(void);

@@ -22,6 +22,8 @@ bool ironheap_cache_destroy(struct kmem_cache *s);
 void ironheap_cache_describe(struct kmem_cache *s,
 			     struct ironheap_cache_info *info);
 void ironheap_cache_revive(struct kmem_cache *s);
+void ironheap_cache_describe_node(struct kmem_cache *s, unsigned int node,
+				  struct ironheap_node_info *info);
 unsigned long ironheap_cache_count_live(struct kmem_cache *s);
 bool ironheap_cache_has_cached_on(struct kmem_cache *s,
 				  unsigned int cpu);

@@ -2,7 +2,7 @@
 //! Running one entry of a manifest in a guest of its own.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{anyhow, ensure, Result};
@@ -50,7 +50,11 @@ pub fn run(
     };
     let programs = TempDir::with_prefix("ironheap-test-")?;
     for (program, sources) in &entry.sources {
-        let sources: Vec<_> = sources.iter().map(|it| entry.folder.join(it)).collect();
+        let locate = |source: &PathBuf| match source.strip_prefix("$KERNEL_TREE") {
+            Ok(in_tree) => kernel.tree.join(in_tree),
+            Err(_) => entry.folder.join(source),
+        };
+        let sources: Vec<_> = sources.iter().map(locate).collect();
         cc::compile(project, &sources, &programs.path().join(program), name)?;
     }
     if !entry.script.is_empty() {

@@ -42,7 +42,7 @@ pub struct Entry {
     pub timeout: Option<u64>,
     #[serde(default)]
     pub modules: Vec<PathBuf>,
-    /// The C sources of each program, from `folder`.
+    /// The C sources of each program, from `folder` or from `$KERNEL_TREE`.
     #[serde(default, rename = "programs")]
     pub sources: BTreeMap<String, Vec<PathBuf>>,
     pub make: Option<Make>,

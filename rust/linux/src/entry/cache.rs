@@ -2,13 +2,13 @@
 
 //! The life of a cache.
 
-use crate::glue::{self, gfp_t, ironheap_cache_info, ironheap_cache_spec};
+use crate::glue::{self, gfp_t, ironheap_cache_info, ironheap_cache_spec, ironheap_node_info};
 use crate::heap::{heap, with_cache};
 use crate::platform::{pointer, Owner};
 use core::ffi::{c_int, c_uint, c_ulong, CStr};
 use core::mem::MaybeUninit;
 use core::ptr::NonNull;
-use ironheap_base::{Address, Name};
+use ironheap_base::{Address, Name, Node};
 use ironheap_slab::{CacheSpec, CreateError, OwnedCache, Policy, Reuse, SlotState};
 use kernel::error::code::{EINVAL, ENOMEM};
 
@@ -110,6 +110,20 @@ extern "C" fn ironheap_cache_describe(owner: Owner, info: &mut MaybeUninit<ironh
         slab_objects: geometry.preferred().objects.into(),
         slab_order: geometry.preferred().order.into(),
         sheaf_capacity: geometry.sheaf_capacity(),
+    });
+}
+
+#[no_mangle]
+extern "C" fn ironheap_cache_describe_node(
+    owner: Owner,
+    node: c_uint,
+    info: &mut MaybeUninit<ironheap_node_info>,
+) {
+    let usage = with_cache!(owner, |_, cache| cache.usage_on(Node(node as u16)));
+    info.write(ironheap_node_info {
+        slabs: usage.slabs as c_ulong,
+        partial_slabs: usage.partial_slabs as c_ulong,
+        taken_in_partial: usage.taken_in_partial as c_ulong,
     });
 }
 
