@@ -5,12 +5,17 @@
 KCOV_INSTRUMENT := n
 KCSAN_SANITIZE := n
 
+# init_on_free wipes red zones. The rest stays checked, as rustc does not link
+# a crate without KASAN to a kernel crate with it.
+KASAN_SANITIZE_free.o := n
+
 # KFENCE and the reports count on tail calls, which FRAME_POINTER turns off.
 ccflags-y += -foptimize-sibling-calls
 
 obj-y += alloc.o cache.o extension.o free.o hotplug.o pages.o query.o
 obj-y += owners.o report.o slab_debug.o sync.o
 obj-$(CONFIG_MODULES) += exports.o
+obj-$(CONFIG_KASAN) += kasan.o
 obj-$(CONFIG_KFENCE) += kfence.o
 obj-$(CONFIG_SYSFS) += cache_files.o cache_folders.o sysfs.o
 obj-$(CONFIG_IRONHEAP_KUNIT_TEST) += tests/

@@ -10,6 +10,7 @@
 
 #include <linux/export.h>
 #include <linux/fault-inject.h>
+#include <linux/kasan.h>
 #include <linux/kmemleak.h>
 #include <trace/events/kmem.h>
 
@@ -19,7 +20,8 @@
 /* Options whose hooks have work at every allocation. */
 #define ALWAYS_HOOKED							\
 	(IS_ENABLED(CONFIG_DEBUG_ATOMIC_SLEEP) || IS_ENABLED(CONFIG_LOCKDEP) || \
-	 IS_ENABLED(CONFIG_FAILSLAB) || IS_ENABLED(CONFIG_DEBUG_KMEMLEAK))
+	 IS_ENABLED(CONFIG_FAILSLAB) || IS_ENABLED(CONFIG_DEBUG_KMEMLEAK) || \
+	 IS_ENABLED(CONFIG_KASAN))
 
 /*
  * Whether might_alloc() could do anything. Debugging aside, it calls
@@ -104,6 +106,7 @@ static __always_inline void *alloc_hooked(struct kmem_cache *s,
 		object = ironheap_alloc_from(s, gfp, node);
 		if (unlikely(!object))
 			return NULL;
+		object = kasan_slab_alloc(s, object, gfp & gfp_allowed_mask, false);
 		zero_if_wanted(s, object, gfp);
 	}
 	track(s, object, gfp);
@@ -170,6 +173,8 @@ int kmem_cache_alloc_bulk_noprof(struct kmem_cache *s, gfp_t gfp, size_t count,
 	filled = guarded + ironheap_alloc_bulk(s, gfp, count - guarded,
 					       objects + guarded);
 
+	for (i = guarded; IS_ENABLED(CONFIG_KASAN) && i < filled; i++)
+		objects[i] = kasan_slab_alloc(s, objects[i], gfp & gfp_allowed_mask, false);
 	if (unlikely(slab_want_init_on_alloc(gfp, s))) {
 		for (i = guarded; i < filled; i++)
 			memset(objects[i], 0, s->object_size);
@@ -193,6 +198,7 @@ static noinline void *alloc_large(size_t size, gfp_t gfp, int node,
 
 	if (!WARN_ON_ONCE_GFP(size > KMALLOC_MAX_SIZE, gfp))
 		object = ironheap_alloc_large(size, gfp, node);
+	object = kasan_kmalloc_large(object, size, gfp & gfp_allowed_mask);
 	kmemleak_alloc(object, size, 1, gfp);
 	trace_kmalloc(caller, object, size, PAGE_SIZE << get_order(size), gfp,
 		      node);
@@ -218,7 +224,7 @@ static noinline void *__kmalloc_hooked(struct kmem_cache *s, gfp_t gfp,
 	void *object = alloc_hooked(s, NULL, gfp, node, size);
 
 	trace_kmalloc(caller, object, size, s->size, gfp, node);
-	return object;
+	return kasan_kmalloc(s, object, size, gfp & gfp_allowed_mask);
 }
 
 static __always_inline void *kmalloc_from(struct kmem_cache *s, size_t size,

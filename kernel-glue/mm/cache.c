@@ -51,9 +51,21 @@ void __init kmem_cache_init_late(void)
 
 void *ironheap_zalloc_metadata(size_t bytes, gfp_t gfp)
 {
-	void *place = ironheap_alloc_metadata(bytes, gfp);
+	void *place;
 
+	/* KASAN can tell that a cache has been destroyed only if it was an object. */
+	if (IS_ENABLED(CONFIG_KASAN) && slab_is_available())
+		return kzalloc(bytes, gfp);
+	place = ironheap_alloc_metadata(bytes, gfp);
 	return place ? memset(place, 0, bytes) : NULL;
+}
+
+void ironheap_free_metadata(void *place)
+{
+	if (IS_ENABLED(CONFIG_KASAN) && virt_to_slab(place))
+		kfree(place);
+	else
+		ironheap_release_metadata(place);
 }
 
 slab_flags_t kmem_cache_flags(slab_flags_t flags, const char *name)
@@ -75,7 +87,7 @@ int do_kmem_cache_create(struct kmem_cache *s, const char *name,
 		.align = args->align,
 		.user_offset = args->useroffset,
 		.user_size = args->usersize,
-		.has_constructor = args->ctor,
+		.has_constructor = args->ctor || IS_ENABLED(CONFIG_KASAN),
 		.typesafe_by_rcu = flags & SLAB_TYPESAFE_BY_RCU,
 		.scanned = temporal_enabled() && !temporal_exempts(name),
 	};
@@ -99,6 +111,12 @@ int do_kmem_cache_create(struct kmem_cache *s, const char *name,
 	/* Only the gate can write to its objects. */
 	if (is_protected(s))
 		s->flags &= ~SLAB_DEBUG_FLAGS;
+	/* KASAN has red zones and poison of its own, and its records lie there. */
+	if (IS_ENABLED(CONFIG_KASAN)) {
+		s->flags &= ~(SLAB_RED_ZONE | SLAB_POISON);
+		spec.size = ALIGN(size, sizeof(void *));
+		kasan_cache_create(s, &spec.size, &s->flags);
+	}
 	spec.debugging = ironheap_checks_in(s->flags);
 	spec.watch_frees = IRONHEAP_WATCH_ALL_FREES || slab_want_init_on_free(s);
 	err = IS_ENABLED(CONFIG_IRONHEAP_KSMAP) ? ksmap_check_spec(&spec, flags) : 0;
@@ -108,7 +126,7 @@ int do_kmem_cache_create(struct kmem_cache *s, const char *name,
 
 	ironheap_cache_describe(s, &info);
 	s->flags = (s->flags & ~SLAB_DEBUG_FLAGS) | ironheap_flags_for(info.debugging);
-	s->inuse = info.usable_size;
+	s->inuse = IS_ENABLED(CONFIG_KASAN) ? size : info.usable_size;
 	s->size = info.stride;
 	s->reciprocal_size = reciprocal_value(info.stride);
 
@@ -216,7 +234,12 @@ EXPORT_SYMBOL_IF_KUNIT(get_slabinfo);
 
 void ironheap_construct(struct kmem_cache *s, void *object)
 {
+	object = kasan_init_slab_obj(s, object);
+	if (IS_ENABLED(CONFIG_KASAN) && !s->ctor)
+		return;
+	kasan_unpoison_new_object(s, object);
 	s->ctor(object);
+	kasan_poison_new_object(s, object);
 }
 
 u64 ironheap_random(void)

@@ -54,9 +54,22 @@ void kmem_cache_free(struct kmem_cache *s, void *object)
 }
 EXPORT_SYMBOL(kmem_cache_free);
 
+static void free_one_by_one(struct kmem_cache *s, size_t count, void **objects,
+			    unsigned long caller)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (s)
+			ironheap_free_from(s, objects[i], caller);
+		else
+			free_any(objects[i], caller);
+	}
+}
+
 void kmem_cache_free_bulk(struct kmem_cache *s, size_t count, void **objects)
 {
-	if (is_protected(s))
+	if (IS_ENABLED(CONFIG_KASAN))
+		free_one_by_one(s, count, objects, _RET_IP_);
+	else if (is_protected(s))
 		ksmap_cache_free_bulk(s, count, objects, _RET_IP_);
 	else
 		ironheap_free_bulk(s, count, objects, _RET_IP_);

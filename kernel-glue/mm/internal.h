@@ -15,6 +15,14 @@
 	(IS_ENABLED(CONFIG_DEBUG_KMEMLEAK) || IS_ENABLED(CONFIG_LOCKDEP) || \
 	 IS_ENABLED(CONFIG_DEBUG_OBJECTS_FREE) || IS_ENABLED(CONFIG_KCSAN))
 
+/* kasan.c */
+void kfree_sanitized(void *object, unsigned long caller, struct kmem_cache *expected);
+
+static __always_inline bool is_sanitized(const void *object)
+{
+	return IS_ENABLED(CONFIG_KASAN) && !is_kfence_address(object);
+}
+
 /* The plain heap's fast paths take the cache that @s points to. */
 static __always_inline void *ironheap_alloc_from(struct kmem_cache *s, gfp_t gfp, int node)
 {
@@ -27,7 +35,9 @@ static __always_inline void *ironheap_alloc_from(struct kmem_cache *s, gfp_t gfp
 
 static __always_inline void ironheap_free_any(const void *object, unsigned long caller)
 {
-	if (all_guarded())
+	if (is_sanitized(object))
+		kfree_sanitized((void *)object, caller, NULL);
+	else if (all_guarded())
 		ironheap_guarded_free(object, caller);
 	else
 		ironheap_free(object, caller);
@@ -36,7 +46,9 @@ static __always_inline void ironheap_free_any(const void *object, unsigned long 
 static __always_inline void ironheap_free_from(struct kmem_cache *s, void *object,
 					       unsigned long caller)
 {
-	if (is_protected(s))
+	if (is_sanitized(object))
+		kfree_sanitized(object, caller, s);
+	else if (is_protected(s))
 		ksmap_cache_free(s, object, caller);
 	else if (all_guarded())
 		ironheap_guarded_free_to(s, object, caller);

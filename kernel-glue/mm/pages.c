@@ -57,6 +57,7 @@ bool ironheap_get_slab_pages(struct ironheap_block *block, gfp_t gfp,
 	__folio_set_slab(slab_folio(slab));
 	slab->slab_cache = s;
 	slab->objects = objects;
+	kasan_poison_slab(slab);
 #ifdef CONFIG_SLAB_OBJ_EXT
 	slab->obj_exts = 0;
 #endif

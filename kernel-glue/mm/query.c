@@ -16,6 +16,9 @@ size_t __ksize(const void *object)
 		return ironheap_kfence_cache_of(object) ? kfence_ksize(object) : 0;
 	if (temporal_enabled() && !ironheap_is_alias((unsigned long)object))
 		object = ironheap_alias_of(object) ?: object;
+	/* The rest of the slot is KASAN's. */
+	if (IS_ENABLED(CONFIG_KASAN) && ironheap_usable_size(object) && virt_to_slab(object))
+		return virt_to_slab(object)->slab_cache->object_size;
 	return ironheap_usable_size(object);
 }
 

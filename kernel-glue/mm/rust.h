@@ -15,6 +15,7 @@ void ironheap_grace_period_ended(void);
 unsigned long ironheap_frame_limit(void);
 unsigned long ironheap_metadata_bytes(void);
 void *ironheap_alloc_metadata(size_t bytes, gfp_t gfp);
+void ironheap_release_metadata(void *place);
 
 int ironheap_cache_create(const struct ironheap_cache_spec *spec, gfp_t gfp,
 			  struct ironheap_cache **cache);
@@ -43,6 +44,8 @@ void *ironheap_extend_slab(void *object, size_t words, gfp_t gfp);
 void ironheap_free(const void *object, unsigned long caller);
 void ironheap_free_to(struct ironheap_cache *cache, void *object,
 		      unsigned long caller);
+bool ironheap_try_free(struct kmem_cache *expected, void *object);
+bool ironheap_revive(void *object);
 void ironheap_free_bulk(struct kmem_cache *s, size_t count,
 			void **objects, unsigned long caller);
 

@@ -58,6 +58,8 @@ unsafe extern "C" fn ironheap_cache_create(
         policy: Policy {
             reuse: if asked.scanned {
                 Reuse::Scanned
+            } else if cfg!(CONFIG_KASAN) {
+                Reuse::Withheld
             } else {
                 Reuse::Immediate
             },

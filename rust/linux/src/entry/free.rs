@@ -45,6 +45,21 @@ extern "C" fn ironheap_free_to(cache: &Cache, object: Address, caller: c_ulong) 
     free(heap(), object, Some(cache), caller)
 }
 
+/// A free that reports nothing, and says whether it was valid.
+#[cfg(CONFIG_KASAN)]
+#[no_mangle]
+extern "C" fn ironheap_try_free(expected: Option<Owner>, object: Address) -> bool {
+    let freed = heap().free(object, expected.map(Owner::plain_cache));
+    freed.is_ok() || crate::debug::ironheap_free_debugged(expected, object)
+}
+
+/// Says whether `object` was dead. KASAN excludes the scan.
+#[cfg(CONFIG_KASAN)]
+#[no_mangle]
+extern "C" fn ironheap_revive(object: Address) -> bool {
+    heap().revive_at(object).is_ok()
+}
+
 /// Without a cache, the objects may be anything that `kfree` takes.
 ///
 /// # Safety
@@ -79,7 +94,7 @@ unsafe extern "C" fn ironheap_free_bulk(
 ///
 /// `place` came from `ironheap_alloc_metadata`, and is not used again.
 #[no_mangle]
-unsafe extern "C" fn ironheap_free_metadata(place: NonNull<u8>) {
+unsafe extern "C" fn ironheap_release_metadata(place: NonNull<u8>) {
     // SAFETY: The caller vouches for it.
     unsafe { heap().free_metadata(place) }
 }
