@@ -14,7 +14,7 @@ mod record;
 pub use options::{Choice, DebugOptions};
 pub use record::{History, Track};
 
-use crate::cache::{Cache, Policy};
+use crate::cache::{Cache, Policy, Reuse};
 use crate::free::Refused;
 use crate::geometry::Geometry;
 use crate::heap::Heap;
