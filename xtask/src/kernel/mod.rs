@@ -118,6 +118,7 @@ impl<'a> Build<'a> {
             .add(requests.fragment())
             .add([profile.tree as u8])
             .add(toolchain.identity())
+            .add(tree::LINE_TABLES.concat())
             .finish();
         let tree = BuildTree::lock(project, toolchain, &project.cache.trees().join(&key))?;
 

@@ -3,6 +3,7 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{ensure, Result};
 use regex_lite::Regex;
@@ -22,6 +23,15 @@ const CONFIGURED: &str = ".xtask/configured";
 /// The name of the profile that the tree was made for.
 pub const LABEL: &str = ".xtask/profile";
 const LOG: &str = ".xtask/make.log";
+
+/// Files and lines for backtraces. Kconfig offers nothing this small. Objects do not name their
+/// tree, so ccache can still share them.
+pub const LINE_TABLES: [&str; 4] = [
+    "KCFLAGS=-gline-tables-only -fdebug-compilation-dir=.",
+    "KAFLAGS=-g -fdebug-compilation-dir=.",
+    "KRUSTFLAGS=-Cdebuginfo=line-tables-only",
+    "CCACHE_NOHASHDIR=1",
+];
 
 pub struct BuildTree<'a> {
     pub path: PathBuf,
@@ -101,9 +111,19 @@ impl<'a> BuildTree<'a> {
         activity: &str,
         arguments: impl IntoIterator<Item: AsRef<OsStr>>,
     ) -> Result<process::Finished> {
-        let mut make = self.toolchain.make(&self.path);
-        make.args(arguments).stdin(self.lock.as_stdin()?);
+        let make = self.make_command(arguments)?;
         process::watch(make, &mut Progress::new(activity), |_, _| {})
+    }
+
+    fn make_command(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<Command> {
+        let mut make = self.toolchain.make(&self.path);
+        let config = files::read_text(&self.path.join(".config")).unwrap_or_default();
+        // They would come last, and cut down what the configuration asks for.
+        if !config.contains("\nCONFIG_DEBUG_INFO=y") {
+            make.args(LINE_TABLES);
+        }
+        make.args(arguments).stdin(self.lock.as_stdin()?);
+        Ok(make)
     }
 
     fn run_make(
@@ -112,8 +132,7 @@ impl<'a> BuildTree<'a> {
         arguments: impl IntoIterator<Item: AsRef<OsStr>>,
         chatter: Chatter,
     ) -> Result<()> {
-        let mut make = self.toolchain.make(&self.path);
-        make.args(arguments).stdin(self.lock.as_stdin()?);
+        let make = self.make_command(arguments)?;
         let step = Regex::new(r"^  [A-Z][A-Z0-9_]+( |$)|^Kernel: .* is ready|^mkdir -p ")?;
         let mut steps = 0;
         let finished = process::watch(make, &mut Progress::new(activity), |progress, line| {

@@ -219,7 +219,11 @@ fn warning(runner: &Runner) -> Result<()> {
         &output,
         KERNEL_FAILED,
         "survived\n",
-        &["WARNING: ", "lkdtm_WARNING"],
+        &[
+            "WARNING: ",
+            "lkdtm_WARNING",
+            " at drivers/misc/lkdtm/core.c:",
+        ],
     )
 }
 
