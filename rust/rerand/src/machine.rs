@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What the mover asks of the system around it. Each of these may sleep.
+
+use crate::Stack;
+use core::sync::atomic::AtomicU64;
+use ironheap_base::{Address, Frame};
+
+/// A page table of any level.
+pub type Table = [AtomicU64; 512];
+
+/// There is no memory, or no free address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OutOfMemory;
+
+/// Names a [`Counter::Entered`] and a [`Counter::Left`] on each CPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Counters(pub usize);
+
+/// Both only ever grow. A caller may enter on one CPU and leave on another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Counter {
+    /// Calls that have begun.
+    Entered,
+    /// Calls that have ended.
+    Left,
+}
+
+/// An x86-64 machine.
+pub trait Machine {
+    /// Moves `value` to memory that is never freed.
+    fn keep<T: 'static>(&self, value: T) -> Result<&'static mut T, OutOfMemory>;
+
+    /// Gets a zeroed page.
+    fn new_page(&self) -> Result<Frame, OutOfMemory>;
+
+    /// Takes back a page from [`Machine::new_page`], which no CPU can reach any more.
+    fn free_page(&self, frame: Frame);
+
+    /// The page table in `frame`.
+    fn table(&self, frame: Frame) -> &Table;
+
+    /// The page that holds a module's code at `home`.
+    fn code_frame(&self, home: Address) -> Frame;
+
+    /// Fills a generation's own page, which is not mapped in any alias.
+    fn write_key(&self, page: Frame, key: u64);
+
+    /// Gets counters that are zero, and are never freed.
+    fn new_counters(&self) -> Result<Counters, OutOfMemory>;
+
+    /// Adds up one counter of every CPU. Reads are not reordered with those of an earlier call.
+    fn sum(&self, counters: Counters, which: Counter) -> usize;
+
+    /// The CPUs that there can be are numbered below this.
+    fn cpus(&self) -> usize;
+
+    /// Puts `stack` into a slot of a CPU's pool.
+    fn offer_stack(&self, cpu: usize, slot: usize, stack: &'static Stack);
+
+    /// Whether anyone is walking the stack of another task, which may have left it since.
+    fn stacks_are_watched(&self) -> bool;
+
+    /// Returns when every CPU has passed a full memory barrier.
+    fn fence_everywhere(&self);
+
+    /// Returns when no CPU has a translation cached, or walks the tables, from before the call.
+    fn flush_everywhere(&self);
+
+    /// Bits that nobody can predict.
+    fn random(&self) -> u64;
+
+    /// Nanoseconds on a clock that never goes back.
+    fn now(&self) -> u64;
+}

@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The region that aliases and stacks lie in: the choice of addresses, and the page tables.
+//!
+//! Nearly every mapping needs tables of its own, so they go when it does.
+
+use crate::{Machine, OutOfMemory};
+use core::sync::atomic::{AtomicU64, Ordering::*};
+use ironheap_base::{Address, Frame, PAGE_SHIFT, PAGE_SIZE};
+
+const INDEX_BITS: u32 = 9;
+const MOST_LEVELS: usize = 5;
+/// A region is so sparse that a second try is rare.
+const TRIES: usize = 64;
+/// Empty tables need no clearing, so those of one move are kept for the next.
+const SPARE_TABLES: usize = 128;
+
+/// A region that nothing else maps, and the bits of its entries.
+///
+/// The top table must link a table for every address in the region. Neither is ever freed, and
+/// any table below them serves the region alone.
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    /// The table that all others hang from.
+    pub top: Frame,
+    /// Four or five.
+    pub levels: usize,
+    /// The region's first address.
+    pub start: Address,
+    /// Its size.
+    pub pages: usize,
+    /// Of an entry that links a table.
+    pub link_bits: u64,
+    /// Executable and read-only.
+    pub code_bits: u64,
+    /// Read-only.
+    pub key_bits: u64,
+    /// Writable.
+    pub stack_bits: u64,
+    /// The bits of an entry that hold its frame.
+    pub frame_mask: u64,
+}
+
+/// Mapped pages, with an unmapped one on either side.
+#[must_use]
+pub(crate) struct Mapping {
+    pub(crate) start: Address,
+    pages: usize,
+}
+
+/// Empty tables, each of which names the next in an entry that is not present.
+struct Pile {
+    top: Frame,
+    count: usize,
+}
+
+impl Pile {
+    const EMPTY: Self = Self {
+        top: Frame(0),
+        count: 0,
+    };
+
+    fn push(&mut self, machine: &impl Machine, table: Frame) {
+        machine.table(table)[0].store(entry_for(self.top, 0), Relaxed);
+        self.top = table;
+        self.count += 1;
+    }
+
+    fn pop(&mut self, machine: &impl Machine) -> Option<Frame> {
+        self.count = self.count.checked_sub(1)?;
+        let table = self.top;
+        self.top = Frame(machine.table(table)[0].swap(0, Relaxed) as usize >> PAGE_SHIFT);
+        Some(table)
+    }
+}
+
+fn entry_for(frame: Frame, bits: u64) -> u64 {
+    (frame.0 << PAGE_SHIFT) as u64 | bits
+}
+
+/// The entry for `address` in `table`. Pages are mapped at level 0.
+fn entry_in(machine: &impl Machine, table: Frame, level: usize, address: Address) -> &AtomicU64 {
+    let index = address.0 >> (PAGE_SHIFT + INDEX_BITS * level as u32);
+    &machine.table(table)[index % (1 << INDEX_BITS)]
+}
+
+/// The tables on the way to an address, by level. Those below `lowest` are missing.
+struct Path {
+    tables: [Frame; MOST_LEVELS],
+    lowest: usize,
+}
+
+pub(crate) struct Space {
+    pub(crate) layout: Layout,
+    /// Whether a CPU may have cached something that has been unmapped.
+    needs_flush: bool,
+    /// Tables that a CPU may still walk.
+    unlinked: Pile,
+    spare: Pile,
+    /// All that it holds.
+    pub(crate) tables: usize,
+}
+
+impl Space {
+    pub(crate) fn new(layout: Layout) -> Self {
+        Self {
+            layout,
+            needs_flush: false,
+            unlinked: Pile::EMPTY,
+            spare: Pile::EMPTY,
+            tables: 0,
+        }
+    }
+
+    /// Maps `pages` pages at a random place. `page` gives the frame and the bits of each.
+    pub(crate) fn map(
+        &mut self,
+        machine: &impl Machine,
+        pages: usize,
+        page: impl Fn(usize) -> (Frame, u64),
+    ) -> Result<Mapping, OutOfMemory> {
+        // Or a place could look free, and still lead to its old pages.
+        self.settle(machine);
+        let start = self.choose(machine, pages)?;
+        for index in 0..pages {
+            let address = start.plus(index * PAGE_SIZE);
+            let Ok(table) = self.make_tables(machine, address) else {
+                // With this page, for the tables that it did get.
+                let pages = index + 1;
+                self.unmap(machine, Mapping { start, pages });
+                return Err(OutOfMemory);
+            };
+            let (frame, bits) = page(index);
+            entry_in(machine, table, 0, address).store(entry_for(frame, bits), Release);
+        }
+        Ok(Mapping { start, pages })
+    }
+
+    /// CPUs can reach the pages until [`Space::settle`].
+    pub(crate) fn unmap(&mut self, machine: &impl Machine, mapping: Mapping) {
+        self.needs_flush = true;
+        for index in 0..mapping.pages {
+            let address = mapping.start.plus(index * PAGE_SIZE);
+            let path = self.path(machine, address);
+            if path.lowest == 0 {
+                entry_in(machine, path.tables[0], 0, address).store(0, Release);
+            }
+            let ends_table = address.plus(PAGE_SIZE).0 % (PAGE_SIZE << INDEX_BITS) == 0;
+            if ends_table || index + 1 == mapping.pages {
+                self.unlink_empty_tables(machine, &path, address);
+            }
+        }
+    }
+
+    /// Makes every CPU forget what has been unmapped.
+    pub(crate) fn settle(&mut self, machine: &impl Machine) {
+        if !core::mem::take(&mut self.needs_flush) {
+            return;
+        }
+        machine.flush_everywhere();
+        while let Some(table) = self.unlinked.pop(machine) {
+            if self.spare.count < SPARE_TABLES {
+                self.spare.push(machine, table);
+            } else {
+                machine.free_page(table);
+                self.tables -= 1;
+            }
+        }
+    }
+
+    fn choose(&self, machine: &impl Machine, pages: usize) -> Result<Address, OutOfMemory> {
+        let with_guards = pages + 2;
+        let places = (self.layout.pages.checked_sub(with_guards)).ok_or(OutOfMemory)? + 1;
+        let page = |index: usize| self.layout.start.plus(index * PAGE_SIZE);
+        (0..TRIES)
+            .map(|_| machine.random() as usize % places)
+            .find(|&first| (first..first + with_guards).all(|it| self.is_free(machine, page(it))))
+            .map(|first| page(first + 1))
+            .ok_or(OutOfMemory)
+    }
+
+    fn is_free(&self, machine: &impl Machine, address: Address) -> bool {
+        let path = self.path(machine, address);
+        entry_in(machine, path.tables[path.lowest], path.lowest, address).load(Relaxed) == 0
+    }
+
+    fn path(&self, machine: &impl Machine, address: Address) -> Path {
+        let mut path = Path {
+            tables: [self.layout.top; MOST_LEVELS],
+            lowest: self.layout.levels - 1,
+        };
+        while path.lowest > 0 {
+            let link = entry_in(machine, path.tables[path.lowest], path.lowest, address);
+            match link.load(Relaxed) {
+                0 => break,
+                link => {
+                    path.lowest -= 1;
+                    path.tables[path.lowest] =
+                        Frame((link & self.layout.frame_mask) as usize >> PAGE_SHIFT);
+                }
+            }
+        }
+        path
+    }
+
+    /// Returns the table of level 0.
+    fn make_tables(&mut self, machine: &impl Machine, at: Address) -> Result<Frame, OutOfMemory> {
+        let path = self.path(machine, at);
+        let mut table = path.tables[path.lowest];
+        for level in (1..=path.lowest).rev() {
+            let lower = match self.spare.pop(machine) {
+                Some(spare) => spare,
+                None => {
+                    let fresh = machine.new_page()?;
+                    self.tables += 1;
+                    fresh
+                }
+            };
+            let link = entry_for(lower, self.layout.link_bits);
+            entry_in(machine, table, level, at).store(link, Release);
+            table = lower;
+        }
+        Ok(table)
+    }
+
+    fn unlink_empty_tables(&mut self, machine: &impl Machine, path: &Path, address: Address) {
+        for level in path.lowest..self.layout.levels - 2 {
+            let table = path.tables[level];
+            if machine.table(table).iter().any(|it| it.load(Relaxed) != 0) {
+                return;
+            }
+            entry_in(machine, path.tables[level + 1], level + 1, address).store(0, Release);
+            self.unlinked.push(machine, table);
+        }
+    }
+}
