@@ -22,6 +22,7 @@ obj-$(CONFIG_IRONHEAP_KUNIT_TEST) += tests/
 obj-$(CONFIG_IRONHEAP_KSMAP) += domain/
 obj-$(CONFIG_IRONHEAP_TEMPORAL) += windows/
 obj-$(CONFIG_IRONHEAP_LISTS) += lists/
+obj-$(CONFIG_IRONHEAP_RERAND) += moving/
 obj-$(CONFIG_IRONHEAP_MPK) += mpk/
 
 # One object for each crate, as cargo would build them. Each of these uses
@@ -30,6 +31,7 @@ logic-y := slab
 logic-$(CONFIG_IRONHEAP_KSMAP) += ksmap
 logic-$(CONFIG_IRONHEAP_TEMPORAL) += temporal
 logic-$(CONFIG_IRONHEAP_LISTS) += ilist
+logic-$(CONFIG_IRONHEAP_RERAND) += rerand
 crates := base $(logic-y) linux
 obj-y += $(crates:%=ironheap_%.o)
 targets += glue_generated.rs
@@ -43,6 +45,7 @@ RUSTFLAGS_ironheap_slab.o := $(call provides,slab) $(call uses,base)
 RUSTFLAGS_ironheap_ksmap.o := $(call provides,ksmap) $(call uses,base)
 RUSTFLAGS_ironheap_temporal.o := $(call provides,temporal) $(call uses,base)
 RUSTFLAGS_ironheap_ilist.o := $(call provides,ilist) $(call uses,base)
+RUSTFLAGS_ironheap_rerand.o := $(call provides,rerand) $(call uses,base)
 RUSTFLAGS_ironheap_linux.o := $(foreach crate,base $(logic-y),$(call uses,$(crate)))
 
 $(logic-y:%=$(obj)/ironheap_%.o): $(obj)/ironheap_base.o

@@ -166,6 +166,9 @@ void ironheap_log_violation(const char *text, void *address,
 #ifdef CONFIG_IRONHEAP_LISTS
 #include "lists/glue.h"
 #endif
+#ifdef CONFIG_IRONHEAP_RERAND
+#include "moving/glue.h"
+#endif
 #ifdef CONFIG_IRONHEAP_MPK
 #include "mpk/glue.h"
 #endif

@@ -6,6 +6,7 @@
 #include <linux/sysfs.h>
 
 #include "internal.h"
+#include "moving/moving.h"
 
 static ssize_t on_violation_show(struct kobject *dir,
 				 struct kobj_attribute *attribute, char *text)
@@ -55,6 +56,8 @@ static int __init create_files(void)
 	if (!dir)
 		return -ENOMEM;
 	if (IS_ENABLED(CONFIG_IRONHEAP_KSMAP) && sysfs_create_group(dir, &ksmap_attributes))
+		return -ENOMEM;
+	if (IS_ENABLED(CONFIG_IRONHEAP_RERAND) && rerand_create_files(dir))
 		return -ENOMEM;
 	if (IS_ENABLED(CONFIG_IRONHEAP_TEMPORAL) && temporal_create_files(dir))
 		return -ENOMEM;

@@ -19,6 +19,8 @@ mod mpk;
 mod pages;
 mod platform;
 mod report;
+#[cfg(CONFIG_IRONHEAP_RERAND)]
+mod rerand;
 #[cfg(CONFIG_IRONHEAP_LISTS)]
 mod store;
 #[cfg(CONFIG_IRONHEAP_TEMPORAL)]

@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * From an alias back to home, for the tables and the reports that know only that.
+ *
+ * The way leads through the page tables to the struct page, so it needs no lock and
+ * no list of generations. vmalloc does not use the two fields that it reads there:
+ *
+ *	private: the page's address at home; zero in a stack's or a key's page
+ *	index:   the distance from there to the end of the code, where the key follows
+ */
+
+#include <linux/ironheap_rerand.h>
+#include <linux/irqflags.h>
+#include <linux/mm.h>
+#include <linux/set_memory.h>
+#include <linux/vmalloc.h>
+#include <asm/ptrace.h>
+
+#include "moving.h"
+
+bool ironheap_close_home(unsigned long home, size_t pages)
+{
+	for (size_t i = 0; i < pages; i++) {
+		struct page *page = vmalloc_to_page((void *)home + i * PAGE_SIZE);
+
+		set_page_private(page, home + i * PAGE_SIZE);
+		page->index = (pages - i) * PAGE_SIZE;
+	}
+	return !set_memory_nx(home, pages);
+}
+
+/* Zero if nothing is mapped. Linux's accessors are not fit for noinstr code. */
+static __always_inline phys_addr_t page_behind(unsigned long address)
+{
+	const unsigned long *table = (const unsigned long *)swapper_pg_dir;
+
+	for (unsigned int shift = PGDIR_SHIFT; ; shift -= PMD_SHIFT - PAGE_SHIFT) {
+		unsigned long entry = READ_ONCE(table[(address >> shift) % PTRS_PER_PTE]);
+
+		if (!(entry & _PAGE_PRESENT))
+			return 0;
+		if (shift == PAGE_SHIFT)
+			return entry & PTE_PFN_MASK;
+		table = __va(entry & PTE_PFN_MASK);
+	}
+}
+
+noinstr unsigned long __rerand_home(unsigned long address, unsigned long *key)
+{
+	unsigned long flags, home = address;
+	phys_addr_t code, key_page;
+	struct page *page;
+
+	/* No table or page is freed until this CPU has taken the interrupt for a flush. */
+	raw_local_irq_save(flags);
+	code = page_behind(address);
+	page = pfn_to_page(PHYS_PFN(code));
+	if (code && page->private) {
+		home = page->private + offset_in_page(address);
+		key_page = key ? page_behind(address + page->index) : 0;
+		if (key_page)
+			*key = *(unsigned long *)__va(key_page);
+	}
+	raw_local_irq_restore(flags);
+	return home;
+}
+
+/* A log is kept longer, and read more widely, than an alias should be known. */
+struct pt_regs *rerand_regs_to_show(struct pt_regs *regs, struct pt_regs *copy)
+{
+	unsigned long *words = (unsigned long *)copy;
+
+	if (user_mode(regs))
+		return regs;
+	*copy = *regs;
+	for (size_t i = 0; i < sizeof(*copy) / sizeof(*words); i++)
+		words[i] = rerand_home(words[i]);
+	return copy;
+}

@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The mover's thread, its lock and its clock, and its calls on the other CPUs. */
+
+#include <linux/cpu.h>
+#include <linux/hrtimer.h>
+#include <linux/kthread.h>
+#include <linux/mm.h>
+#include <linux/mutex.h>
+#include <linux/sched.h>
+#include <linux/smp.h>
+#include <linux/timekeeping.h>
+#include <asm/tlbflush.h>
+
+#include "moving.h"
+
+/* Taken before the CPU hot-plug lock, and held while memory is allocated. */
+static DEFINE_MUTEX(mover_lock);
+static struct task_struct *thread;
+static atomic_t has_news;
+
+bool ironheap_start_mover(void)
+{
+	struct task_struct *started = kthread_run(ironheap_run_mover, NULL, "ironheap_move");
+
+	if (IS_ERR(started))
+		return false;
+	/* Or a busy machine would stretch the period. */
+	set_user_nice(started, MIN_NICE);
+	thread = started;
+	return true;
+}
+
+void ironheap_lock_mover(void)
+{
+	mutex_lock(&mover_lock);
+}
+
+void ironheap_unlock_mover(void)
+{
+	mutex_unlock(&mover_lock);
+}
+
+void ironheap_wake_mover(void)
+{
+	atomic_set(&has_news, true);
+	if (thread)
+		wake_up_process(thread);
+}
+
+/* Until it is woken, if @nanoseconds is beyond KTIME_MAX. */
+void ironheap_mover_sleep(u64 nanoseconds)
+{
+	ktime_t time = nanoseconds;
+
+	set_current_state(TASK_IDLE);
+	if (!atomic_xchg(&has_news, false))
+		schedule_hrtimeout(nanoseconds > KTIME_MAX ? NULL : &time, HRTIMER_MODE_REL);
+	__set_current_state(TASK_RUNNING);
+}
+
+u64 ironheap_now(void)
+{
+	return ktime_get_ns();
+}
+
+/* A CPU that is coming up may run a module's callbacks before it counts as online. */
+static void call_everywhere(smp_call_func_t function)
+{
+	cpus_read_lock();
+	on_each_cpu(function, NULL, true);
+	cpus_read_unlock();
+}
+
+static void fence_here(void *unused)
+{
+	/* Stands in for the barrier that wrappers leave out. */
+	smp_mb();
+}
+
+void ironheap_fence_all_cpus(void)
+{
+	call_everywhere(fence_here);
+}
+
+/* Nothing less drops freed tables from the caches of every address space. */
+static void flush_here(void *unused)
+{
+	__flush_tlb_all();
+}
+
+void ironheap_flush_region(void)
+{
+	call_everywhere(flush_here);
+	/* A dump of the page tables holds this lock while it walks them. */
+	if (IS_ENABLED(CONFIG_PTDUMP_CORE)) {
+		mmap_read_lock(&init_mm);
+		mmap_read_unlock(&init_mm);
+	}
+}
