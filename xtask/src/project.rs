@@ -48,13 +48,17 @@ impl Project {
         cargo
     }
 
+    /// Where cargo builds.
+    pub fn target(&self) -> PathBuf {
+        (self.root).join(env_path("CARGO_TARGET_DIR").unwrap_or("target".into()))
+    }
+
     /// With a target folder of its own, as the flag would rebuild everything.
     pub fn cargo_with_loom(&self) -> Command {
-        let target = env_path("CARGO_TARGET_DIR").unwrap_or(self.root.join("target"));
         let mut cargo = self.cargo();
         cargo
             .env("RUSTFLAGS", "--cfg loom")
-            .env("CARGO_TARGET_DIR", target.join("loom"));
+            .env("CARGO_TARGET_DIR", self.target().join("loom"));
         cargo
     }
 

@@ -106,6 +106,7 @@ impl Machine<'_> {
             Some(Clock::Wall) => options.smp = options.smp.max(WALL_CLOCK_CPUS),
             None => {}
         }
+        options.devices = suite.devices.clone();
         options.memory_mib = suite.memory.unwrap_or(options.memory_mib);
         if let Some(seconds) = suite.timeout {
             options.timeout = Some(Duration::from_secs(seconds.get().into()));

@@ -38,6 +38,8 @@ pub struct Suite {
     #[serde(default, deserialize_with = "guest::mebibytes")]
     pub memory: Option<u64>,
     #[serde(default)]
+    pub devices: Vec<guest::Device>,
+    #[serde(default)]
     pub needs: Vec<Need>,
     /// Where the command runs, and the base of the paths below. Absolute once loaded.
     #[serde(default)]

@@ -14,10 +14,12 @@ const DISK_BYTES: u64 = 64 << 20;
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Device {
+    E1000,
     E1000e,
     VirtioNet,
     Nvme,
     VirtioBlk,
+    UsbDisk,
 }
 
 /// Returns the disks' files, which QEMU must inherit.
@@ -26,10 +28,15 @@ pub(super) fn add(qemu: &mut Command, devices: &[Device]) -> Result<Vec<File>> {
     for (number, device) in devices.iter().enumerate() {
         let id = format!("device{number}");
         match device {
+            Device::E1000 => add_card(qemu, "e1000", &id),
             Device::E1000e => add_card(qemu, "e1000e", &id),
             Device::VirtioNet => add_card(qemu, "virtio-net-pci", &id),
             Device::Nvme => disks.push(add_disk(qemu, "nvme", &id)?),
             Device::VirtioBlk => disks.push(add_disk(qemu, "virtio-blk-pci", &id)?),
+            Device::UsbDisk => {
+                qemu.arg("-device").arg(format!("qemu-xhci,id={id}-usb"));
+                disks.push(add_disk(qemu, &format!("usb-storage,bus={id}-usb.0"), &id)?);
+            }
         }
     }
     Ok(disks)
@@ -62,7 +69,14 @@ mod tests {
 
     #[test]
     fn a_manifest_names_devices_as_the_command_line_does() {
-        for name in ["e1000e", "virtio-net", "nvme", "virtio-blk"] {
+        for name in [
+            "e1000",
+            "e1000e",
+            "virtio-net",
+            "nvme",
+            "virtio-blk",
+            "usb-disk",
+        ] {
             let in_manifest: Device = toml::Value::from(name).try_into().unwrap();
             assert_eq!(Device::from_str(name, false), Ok(in_manifest));
         }
@@ -72,11 +86,11 @@ mod tests {
     fn every_card_is_on_the_hub_and_every_disk_is_its_own() {
         let mut qemu = Command::new("qemu");
         let disks = add(&mut qemu, &[Device::value_variants(); 2].concat()).unwrap();
-        assert_eq!(disks.len(), 4);
+        assert_eq!(disks.len(), 6);
 
         let words: Vec<_> = qemu.get_args().map(|it| it.to_str().unwrap()).collect();
         let backends = words.chunks(2).filter(|pair| pair[0] == "-netdev");
         let kinds: Vec<_> = backends.map(|pair| pair[1].split(',').next()).collect();
-        assert_eq!(kinds, [Some("hubport"); 4]);
+        assert_eq!(kinds, [Some("hubport"); 6]);
     }
 }

@@ -12,6 +12,7 @@ pub mod kconfig;
 mod module;
 pub mod overlay;
 pub mod patches;
+mod rewriter;
 pub mod source;
 mod symbols;
 pub mod tree;
@@ -130,6 +131,10 @@ impl<'a> Build<'a> {
             let sites = files::read(&project.root.join(ac_check::SITES_FILE))?;
             stamp = Digest::default().add(stamp).add(sites).finish();
         }
+        if rewriter::is_needed(&requests.fragment()) {
+            let tool = rewriter::hash(project)?;
+            stamp = Digest::default().add(stamp).add(tool).finish();
+        }
         let folder = project.cache.images().join(format!("{key}-{stamp}"));
         let in_use = project.cache.share(&folder)?;
         if !(tree.is_built_from(&stamp) && folder.exists()) {
@@ -161,6 +166,9 @@ impl<'a> Build<'a> {
         let started = Instant::now();
         let config = files::read_text(&tree.path.join(".config"))?;
         let has_modules = config.contains("\nCONFIG_MODULES=y");
+        if rewriter::is_needed(&config) {
+            rewriter::install(project, &tree.path)?;
+        }
         let mut arguments = vec!["bzImage"];
         arguments.extend(has_modules.then_some("modules"));
         // Otherwise ccache preprocesses each file once more, to look for its twin.

@@ -115,7 +115,7 @@ fn collect(modules: &[PathBuf], results: &Path) -> Result<()> {
 /// Whether `file` is left from a build for some other kernel.
 fn is_build_product(file: &Path) -> bool {
     let name = files::name(file);
-    files::has_extension(file, &["o", "ko", "mod", "rmeta"])
+    files::has_extension(file, &["o", "ko", "mod", "rerand", "rmeta"])
         || name.ends_with(".mod.c")
         || name == "Module.symvers"
         || name == "modules.order"
