@@ -110,6 +110,8 @@ impl<'a> Emitter<'a> {
             name,
             kind: elf::STT_FUNC,
             section: Some(self.text.id),
+            // Until then, no message must take it for the name of other code.
+            value: u64::MAX,
             ..Symbol::default()
         })
     }

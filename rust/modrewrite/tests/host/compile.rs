@@ -70,7 +70,7 @@ fn annotate(assembly: &str) -> String {
             [".cfi_def_cfa", register, offset] => frame = (base(register), number(offset)),
             [".cfi_remember_state"] => remembered.push(frame),
             [".cfi_restore_state"] => frame = remembered.pop().unwrap(),
-            [".cfi_offset", ..] => continue,
+            [".cfi_offset" | ".cfi_restore", ..] => continue,
             _ => {
                 if let ["jmp", "__x86_return_thunk", ..] = words[..] {
                     list_here(&mut out, ".return_sites");

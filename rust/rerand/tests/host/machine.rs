@@ -20,9 +20,9 @@ pub const CODE: u64 = PRESENT | 0x10;
 pub const KEY: u64 = PRESENT | 0x20;
 pub const STACK: u64 = PRESENT | 0x40;
 const FRAME_MASK: u64 = 0x000f_ffff_ffff_f000;
-const START: Address = Address(0xffff_c900_0000_0000);
+const START: Address = Address(0xffa0_0080_0000_0000);
 /// Modules' frames are the pages of their homes, which lie above every other frame.
-const HOMES: usize = 1 << 40;
+const HOMES: usize = 1 << 32;
 
 #[derive(Default)]
 pub struct Host {
