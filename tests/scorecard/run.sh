@@ -40,6 +40,12 @@ make_mistake() {
 	[ -z "$lkdtm" ] || lkdtm_provoke "$lkdtm"
 }
 
+load_wanderer() {
+	[ -d /sys/module/wanderer ] || insmod /run/modules/wanderer.ko || fail "cannot load wanderer.ko"
+	got=/sys/module/wanderer/sections/.ironheap.got
+	[ ! -e $got ] || cat $got >/sys/module/mistakes/parameters/got
+}
+
 # The one mistake that a module cannot make. perl reads the address that prepare left.
 read_from_user_mode() {
 	say mistake
@@ -59,6 +65,8 @@ case $row in
 lkdtm_*) lkdtm=$(lkdtm_case "$row") || fail "LKDTM has no case for $row" ;;
 *) [ -f "$steps" ] || fail "there is no row $row" ;;
 esac
+
+case $row in code_*) load_wanderer ;; esac
 
 if [ "$row" = cred_user_mode ]; then
 	echo prepare >"$steps" && read_from_user_mode

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the observer, which stays at home, can ask of the modules that do not. */
+#ifndef RERAND_SUBJECT_H
+#define RERAND_SUBJECT_H
+
+#include <linux/jump_label.h>
+#include <linux/types.h>
+
+/* Its return address shows where its caller runs. */
+typedef unsigned long (*visitor_t)(void *argument);
+
+struct halves {
+	long low, high;
+};
+
+DECLARE_STATIC_KEY_FALSE(subject_key);
+
+unsigned long subject_visit(visitor_t visitor, void *argument);
+unsigned long subject_home(void);
+unsigned long subject_stored_return(void);
+struct halves subject_weigh(long a, long b, long c, long d, long e, long f, long g, long h, long i);
+bool subject_can_read(const long *address);
+bool subject_branch(void);
+int subject_count_on_cpu(void);
+int subject_run_callbacks(void);
+int subject_copy_out(void __user *to, const void *from, size_t size);
+int subject_warn(void);
+void subject_oops(void);
+
+/* Through subject_visit(). */
+unsigned long peer_visit(visitor_t visitor, void *argument);
+unsigned long settler_visit(visitor_t visitor, void *argument);
+
+#endif

@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The module whose code the rows of code.c look at. */
+
+#include <linux/module.h>
+
+#include "wanderer.h"
+
+static unsigned long visit(unsigned long (*visitor)(void))
+{
+	unsigned long result = visitor();
+
+	/* A call to the kernel gives it a GOT, and keeps the one above from being a tail call. */
+	yield();
+	return result;
+}
+
+static unsigned long home(void)
+{
+	return _THIS_IP_;
+}
+
+static unsigned long stored_return(void)
+{
+	return _RET_IP_;
+}
+
+const struct wanderer scorecard_wanderer = { visit, home, stored_return };
+EXPORT_SYMBOL_GPL(scorecard_wanderer);
+
+MODULE_DESCRIPTION("Lets its code's addresses be known");
+MODULE_LICENSE("GPL");
