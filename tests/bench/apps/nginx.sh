@@ -7,6 +7,7 @@
 
 operations=800
 page_bytes=4096
+nginx_address=127.0.0.1
 
 prepare() {
 	copy_programs /usr/sbin/nginx ab
@@ -15,12 +16,12 @@ prepare() {
 	echo root:x:0:0::/:/bin/sh >"$root/etc/passwd"
 	echo root:x:0: >"$root/etc/group"
 	printf "%${page_bytes}s" '' >"$root/tmp/www/index.html"
-	cp "$bench/apps/nginx.conf" "$root/tmp/"
+	sed "s/127.0.0.1/$nginx_address/" "$bench/apps/nginx.conf" >"$root/tmp/nginx.conf"
 	start_server 8080 nginx -e stderr -c /tmp/nginx.conf
 }
 
 load() {
-	metered ab -q -c 8 -n "$1" http://127.0.0.1:8080/index.html
+	metered ab -q -c 8 -n "$1" "http://$nginx_address:8080/index.html"
 	expect "^Complete requests: +$1\$"
 	expect '^Failed requests: +0$'
 	# An error page does not count as a failure, but has another length.

@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=sh disable=SC2034,SC2154 # Shares variables with workload.sh.
 
-# start_server PORT COMMAND...: returns once it listens on the loopback, and stops
-# it when the row ends.
+# start_server PORT COMMAND...: returns once it listens, and stops it
+# when the row ends.
 start_server() {
-	listening=$(printf '0100007F:%04X 00000000:0000 0A' "$1")
+	listening=$(printf ':%04X 00000000:0000 0A' "$1")
 	shift
 	exec_in_root "$@" >"$root/tmp/server.log" 2>&1 &
 	server=$!

@@ -126,11 +126,20 @@ static long sleeper_pins_only_its_own(void)
 	return pinned && soon(!any_cpu_reads(pinned));
 }
 
+/* One call site, or the return address would differ anyway. */
+static noinline unsigned long stored_return(void)
+{
+	unsigned long stored = subject_stored_return();
+
+	barrier();
+	return stored;
+}
+
 static long stored_return_changes(void)
 {
-	unsigned long first = subject_stored_return();
+	unsigned long first = stored_return();
 
-	return soon(subject_stored_return() != first);
+	return soon(stored_return() != first);
 }
 
 static long stack_moves(void)
