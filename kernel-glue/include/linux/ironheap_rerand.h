@@ -115,9 +115,10 @@ static __always_inline void *rerand_stack_around(const struct task_struct *task,
 /* Where the live part starts of that stack of the current task which holds @object. */
 static __always_inline unsigned long rerand_stack_pointer(const void *object, unsigned long sp)
 {
-	unsigned long *top = rerand_stack_top(current);
-
-	return top && !rerand_stack_around(current, object) ? *top : sp;
+	/* After an oops, a task still has the stack but is no longer on it. */
+	if (rerand_stack_around(current, (void *)sp) && !rerand_stack_around(current, object))
+		return *rerand_stack_top(current);
+	return sp;
 }
 
 #endif /* _LINUX_IRONHEAP_RERAND_H */

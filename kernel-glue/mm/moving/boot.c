@@ -101,6 +101,8 @@ static const char *__init obstacle(void)
 {
 	if (cpu_feature_enabled(X86_FEATURE_XENPV))
 		return "Xen PV owns the page tables";
+	if (cpu_feature_enabled(X86_FEATURE_CALL_DEPTH))
+		return "call-depth tracking patches code in ways that work only at home";
 	if (!(__supported_pte_mask & _PAGE_NX))
 		return "the CPU cannot keep a module's home from being executed";
 	return NULL;
@@ -108,12 +110,12 @@ static const char *__init obstacle(void)
 
 static int __init start(void)
 {
+	bool has_its_thunk = cpu_wants_rethunk() && x86_return_thunk == its_return_thunk;
 	const char *why_not;
 
 	wishes.needs_retpoline = cpu_feature_enabled(X86_FEATURE_RETPOLINE);
-	wishes.has_its = cpu_feature_enabled(X86_FEATURE_INDIRECT_THUNK_ITS);
-	wishes.needs_kernel_thunk = cpu_wants_rethunk() && x86_return_thunk != its_return_thunk;
-	wishes.has_its |= cpu_wants_rethunk() && x86_return_thunk == its_return_thunk;
+	wishes.has_its = cpu_feature_enabled(X86_FEATURE_INDIRECT_THUNK_ITS) || has_its_thunk;
+	wishes.needs_kernel_thunk = cpu_wants_rethunk() && !has_its_thunk;
 	wishes.obstacle = obstacle();
 
 	why_not = ironheap_rerand_start(&wishes);

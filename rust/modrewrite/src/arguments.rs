@@ -10,11 +10,13 @@ use ironheap_rerand::plan::FORWARDED_WORDS;
 use crate::code::{Code, Decoded, RETURN_THUNK};
 use crate::elf::Module;
 use crate::orc::State;
+use crate::pointers::Entries;
 use crate::refusal::{Reason, Refusals};
 
 /// A tail call can hand arguments on without touching them, and a callee outside the module cannot
 /// be looked at. This covers 14 arguments; a tracepoint's probe, with 13, has the most in Linux.
 const UNSEEN_WORDS: usize = 8;
+const MOST_WORDS: usize = FORWARDED_WORDS[FORWARDED_WORDS.len() - 1];
 
 #[derive(Default)]
 struct Needs {
@@ -27,22 +29,26 @@ struct Needs {
 pub fn count(
     module: &Module,
     code: &Code,
-    functions: impl Iterator<Item = usize>,
+    entries: &Entries,
+    variadic: &[String],
     refusals: &mut Refusals,
 ) -> BTreeMap<usize, usize> {
     let mut needs = BTreeMap::<usize, Needs>::new();
     for (decoded, runs_at) in code.moving() {
-        if let Some((start, _)) = code.function_around(runs_at) {
+        if let Some((start, name)) = code.function_around(runs_at) {
             let needs = needs.entry(start).or_default();
             match words_reached(&decoded.instruction, code.orc.at(runs_at)) {
                 Ok(words) => needs.words = needs.words.max(words),
+                Err(Reason::ArgumentsByAddress) if variadic.iter().any(|it| it == name) => {
+                    needs.words = needs.words.max(MOST_WORDS)
+                }
                 Err(reason) => needs.obstacle = Some(reason),
             }
             note_tail_call(module, code, decoded, needs);
         }
     }
     let mut counts = BTreeMap::new();
-    for function in functions {
+    for &function in entries.keys() {
         match forwarded_words(&needs, function) {
             Ok(words) => drop(counts.insert(function, words)),
             Err(reason) => refusals.add(code.functions[&function].clone(), reason),

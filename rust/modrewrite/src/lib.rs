@@ -43,7 +43,7 @@ pub use refusal::{Reason, Refusal, Refused};
 use stubs::Stubs;
 
 /// What the module must be fit for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Mode {
     /// To be put at one far address. This asks less of its code.
     Place,
@@ -61,6 +61,11 @@ pub struct Rewritten {
 
 /// Rewrites the `.ko` in `input`. If its code cannot be made safe, the error is a [`Refused`].
 pub fn rewrite(input: &[u8], mode: Mode) -> Result<Rewritten> {
+    rewrite_trusting(input, mode, &[])
+}
+
+/// As [`rewrite`], on the word that no call to a function in `variadic` has more than 22 arguments.
+pub fn rewrite_trusting(input: &[u8], mode: Mode, variadic: &[String]) -> Result<Rewritten> {
     let mut module = Module::parse(input)?;
     ensure!(
         module.find(name_of(plan::PLAN))?.is_none(),
@@ -75,7 +80,7 @@ pub fn rewrite(input: &[u8], mode: Mode) -> Result<Rewritten> {
     tables::check(&module, &code, &mut refusals)?;
     let entries = pointers::find(&module, &code, &mut refusals);
     let words = match mode {
-        Mode::Move => arguments::count(&module, &code, entries.keys().copied(), &mut refusals),
+        Mode::Move => arguments::count(&module, &code, &entries, variadic, &mut refusals),
         Mode::Place => Default::default(),
     };
     let moves = mode == Mode::Move;

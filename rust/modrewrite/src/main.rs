@@ -14,9 +14,12 @@ use modrewrite::Mode;
 /// Makes a Linux module's code able to run from any address
 #[derive(Parser)]
 struct Flags {
-    /// Prepare it only to be placed once, which nearly any module allows
-    #[arg(long)]
-    place: bool,
+    /// What the module must be fit for
+    #[arg(long, default_value = "move")]
+    mode: Mode,
+    /// Vouch that no call to this function has more than 22 arguments
+    #[arg(long, value_name = "FUNCTION")]
+    variadic: Vec<String>,
     /// Write here instead of replacing MODULE
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -37,8 +40,7 @@ fn main() -> ExitCode {
 
 fn run(flags: &Flags) -> Result<()> {
     let input = fs::read(&flags.module).context("cannot read it")?;
-    let mode = if flags.place { Mode::Place } else { Mode::Move };
-    let rewritten = modrewrite::rewrite(&input, mode)?;
+    let rewritten = modrewrite::rewrite_trusting(&input, flags.mode, &flags.variadic)?;
     let output = flags.output.as_ref().unwrap_or(&flags.module);
     replace(output, &rewritten.bytes, &flags.module)
         .with_context(|| format!("cannot write {}", output.display()))?;

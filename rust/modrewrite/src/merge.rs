@@ -21,7 +21,13 @@ const UNINSTRUMENTABLE: [&str; 3] = [".noinstr.text", ".entry.text", ".cpuidle.t
 /// These never run where they lie. The first is copied over other code, and the second is used only
 /// until that has been done.
 const PATCHING_AIDS: [&str; 2] = [".altinstr_replacement", ".altinstr_aux"];
-const INSTRUMENTATION: [&str; 3] = ["__mcount_loc", ".cfi_sites", "__kcfi_traps"];
+/// Tables by which the kernel would run or patch the code at home.
+const TIES_TO_HOME: [(&str, Reason); 4] = [
+    ("__mcount_loc", Reason::Instrumented),
+    (".cfi_sites", Reason::Instrumented),
+    ("__kcfi_traps", Reason::Instrumented),
+    (".BTF_ids", Reason::CalledByName),
+];
 
 /// The joined section.
 #[derive(Clone)]
@@ -49,8 +55,9 @@ pub fn merge_code(module: &mut Module, mode: Mode, refusals: &mut Refusals) -> R
     let (mut functions, mut aids) = (Vec::new(), Vec::new());
     for (id, section) in module.sections.iter().enumerate() {
         let name = section.name.as_str();
-        if INSTRUMENTATION.contains(&name) && !section.data.is_empty() {
-            refusals.add(name.into(), Reason::Instrumented);
+        let tie = TIES_TO_HOME.iter().find(|tie| tie.0 == name);
+        if let Some(&(_, reason)) = tie.filter(|_| !section.data.is_empty()) {
+            refusals.add(name.into(), reason);
         }
         // Init code is soon gone, and Linux aims a trampoline with a relative jump.
         if !section.is_code() || name.starts_with(".init") || name == ".static_call.text" {

@@ -15,6 +15,7 @@ pub enum Reason {
     StrayRelocation,
     StrayBranch,
     Instrumented,
+    CalledByName,
     Uninstrumentable,
     InnerPointer,
     SplitPair,
@@ -46,6 +47,7 @@ impl Display for Reason {
             Self::StrayRelocation => "has a relocation that is not one of its operands",
             Self::StrayBranch => "branches to a place that is not the start of an instruction",
             Self::Instrumented => "is compiled for ftrace or CFI, which patch code at home",
+            Self::CalledByName => "may list functions that BPF calls by name, and so at home",
             Self::Uninstrumentable => "holds code that must not run through wrappers",
             Self::InnerPointer => {
                 "points inside a function, as a jump table or a computed goto does"
@@ -54,7 +56,8 @@ impl Display for Reason {
             Self::Operand => "has a RIP-relative operand that has no absolute form",
             Self::NoUnwindData => "has no ORC data, so its stack arguments cannot be counted",
             Self::ArgumentsByAddress => {
-                "needs a wrapper, but is variadic or takes the address of a stack argument"
+                "is variadic or takes the address of a stack argument, and has a wrapper; \
+                 name it with --variadic if no call has more than 22 arguments"
             }
             Self::TooManyArguments => "has more stack arguments than a wrapper forwards",
             Self::ThreadExit => "ends its thread, which would pin a generation for ever",

@@ -5,6 +5,7 @@
 use std::fs;
 use std::process::Command;
 
+use modrewrite::elf::Module;
 use modrewrite::{rewrite, Mode};
 
 use crate::compile::{compile, DRIVER};
@@ -50,7 +51,7 @@ fn it_replaces_the_module_or_writes_beside_it_and_always_alike() {
     assert!(in_place.succeeded && in_place.complaint.is_empty());
     assert!(in_place.files == [file("m.ko", Mode::Move)]);
 
-    let beside = run(&DRIVER, &["--place", "m.ko", "-o", "p.ko"]);
+    let beside = run(&DRIVER, &["--mode=place", "m.ko", "-o", "p.ko"]);
     assert!(beside.files == [("m.ko".into(), DRIVER.clone()), file("p.ko", Mode::Place)]);
 }
 
@@ -65,6 +66,19 @@ fn a_damaged_module_gets_an_error_and_no_output() {
             .starts_with("modrewrite: m.ko: it is damaged: "));
         assert!(outcome.files == [("m.ko".into(), damaged.to_vec())]);
     }
+}
+
+#[test]
+fn a_variadic_function_is_wrapped_only_if_it_is_vouched_for() {
+    let module = compile(
+        "void use(__builtin_va_list);
+        void say(int n, ...) { __builtin_va_list rest; __builtin_va_start(rest, n); use(rest); }
+        void *pointer = say;",
+    );
+    assert!(!run(&module, &["--variadic=other", "m.ko"]).succeeded);
+    let vouched = run(&module, &["--variadic=say", "m.ko"]);
+    let symbols = Module::parse(&vouched.files[0].1).unwrap().symbols;
+    assert!(symbols.iter().any(|it| it.name == "ironheap_call_16"));
 }
 
 #[test]

@@ -107,6 +107,12 @@ fn a_call_for_ftrace() {
 }
 
 #[test]
+fn functions_that_bpf_may_call() {
+    let body = "ud2; .pushsection .BTF_ids, \"a\"; .long 0; .popsection";
+    cannot_leave_home(&assembly(body), ".BTF_ids", Reason::CalledByName);
+}
+
+#[test]
 fn operands_that_cannot_run_out_of_line() {
     cannot_leave_home(&assembly("jmp *hook(%rip)"), "f", Reason::Operand);
     cannot_leave_home(&assembly("leal f(%rip), %eax; ud2"), "f", Reason::Operand);
