@@ -136,9 +136,11 @@ static unsigned long write_after_caller(void)
 {
 	unsigned long page = _RET_IP_ & PAGE_MASK;
 
+	if (page >= __START_KERNEL_map)
+		return false;
 	while (is_executable(page))
 		page += PAGE_SIZE;
-	return _RET_IP_ < __START_KERNEL_map && can_write((unsigned long *)page);
+	return can_write((unsigned long *)page);
 }
 
 static void write_to_got(void)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The module whose code the rows of code.c look at. */
 
+#include <linux/delay.h>
 #include <linux/module.h>
 
 #include "wanderer.h"
@@ -10,7 +11,7 @@ static unsigned long visit(unsigned long (*visitor)(void))
 	unsigned long result = visitor();
 
 	/* A call to the kernel gives it a GOT, and keeps the one above from being a tail call. */
-	yield();
+	usleep_range(1, 2);
 	return result;
 }
 

@@ -27,9 +27,10 @@ unsigned int ironheap_cpu_limit(void)
 
 void ironheap_offer_stack(unsigned int cpu, unsigned int slot, const void *stack)
 {
+	if (!cpu_possible(cpu))
+		return;
 	/* A wrapper that finds the record must find it filled. */
-	if (cpu_possible(cpu))
-		smp_store_release(&per_cpu(rerand_pool[slot], cpu), stack);
+	smp_store_release(&per_cpu(rerand_pool[slot], cpu), stack);
 }
 
 unsigned long rerand_count_stays(unsigned int reason)

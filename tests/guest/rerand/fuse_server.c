@@ -23,7 +23,7 @@ static void reply(const struct fuse_in_header *request, int error, void *body, s
 	struct iovec parts[] = { { &header, sizeof(header) }, { body, size } };
 
 	if (writev(channel, parts, 2) < 0)
-		err(1, "cannot reply");
+		err(1, "cannot write to /dev/fuse");
 }
 
 static void answer(const struct fuse_in_header *request, unsigned long blocks)
@@ -39,7 +39,7 @@ static void answer(const struct fuse_in_header *request, unsigned long blocks)
 	else if (request->opcode == FUSE_GETATTR)
 		reply(request, 0, &root, sizeof(root));
 	else
-		reply(request, ENOSYS, NULL, 0);
+		reply(request, EOPNOTSUPP, NULL, 0);
 }
 
 int main(int argc, char **argv)

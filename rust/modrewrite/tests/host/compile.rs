@@ -8,7 +8,7 @@ use std::fs;
 use std::process::Command;
 use std::sync::LazyLock;
 
-const FLAGS: &str = "-O2 -Wall -Werror -fno-pic -mcmodel=kernel -mno-red-zone -mno-sse -mno-mmx \
+const FLAGS: &str = "-std=gnu2x -O2 -Wall -Werror -fno-pic -mcmodel=kernel -mno-red-zone -mno-sse -mno-mmx \
     -fno-stack-protector -fomit-frame-pointer -fcf-protection=branch -mretpoline-external-thunk \
     -mindirect-branch-cs-prefix -mfunction-return=thunk-extern -fasynchronous-unwind-tables";
 
@@ -38,6 +38,7 @@ pub fn compile(source: &str) -> Vec<u8> {
     };
     let file = |name| folder.path().join(name);
     fs::write(file("m.c"), source).unwrap();
+    fs::write(file("kernel.h"), include_str!("fixtures/kernel.h")).unwrap();
     run(&format!("{FLAGS} -S m.c"));
     fs::write(
         file("m.s"),

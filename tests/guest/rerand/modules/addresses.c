@@ -168,9 +168,10 @@ static long random_bits(void)
 	long bits = 0;
 
 	for (int i = 0; i < SAMPLES; i++) {
-		if (!soon((seen[i] = running_address()) != last))
+		if (!soon(running_address() != last))
 			return 0;
-		last = seen[i];
+		last = running_address();
+		seen[i] = last;
 		lowest = min(lowest, last);
 	}
 	for (int bit = PAGE_SHIFT; bit < BITS_PER_LONG; bit++) {

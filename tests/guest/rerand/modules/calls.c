@@ -54,9 +54,9 @@ static long jump_label(void)
 	if (IS_ERR(thread))
 		return PTR_ERR(thread);
 	for (int i = 0; i < 20; i++) {
-		static_branch_enable(&subject_key);
+		subject_set_branch(true);
 		follows &= subject_branch();
-		static_branch_disable(&subject_key);
+		subject_set_branch(false);
 		follows &= !subject_branch();
 	}
 	kthread_stop(thread);

@@ -4,6 +4,7 @@
 #include <linux/completion.h>
 #include <linux/delay.h>
 #include <linux/hrtimer.h>
+#include <linux/jump_label.h>
 #include <linux/kthread.h>
 #include <linux/module.h>
 #include <linux/percpu.h>
@@ -13,8 +14,7 @@
 
 #include "subject.h"
 
-DEFINE_STATIC_KEY_FALSE(subject_key);
-EXPORT_SYMBOL_GPL(subject_key);
+static DEFINE_STATIC_KEY_FALSE(key);
 
 /* The barriers prevent tail calls, so that both functions are in a backtrace. */
 static noinline unsigned long subject_inner(visitor_t visitor, void *argument)
@@ -65,9 +65,18 @@ EXPORT_SYMBOL_GPL(subject_can_read);
 
 bool subject_branch(void)
 {
-	return static_branch_unlikely(&subject_key);
+	return static_branch_unlikely(&key);
 }
 EXPORT_SYMBOL_GPL(subject_branch);
+
+void subject_set_branch(bool is_taken)
+{
+	if (is_taken)
+		static_branch_enable(&key);
+	else
+		static_branch_disable(&key);
+}
+EXPORT_SYMBOL_GPL(subject_set_branch);
 
 static DEFINE_PER_CPU(int, counter);
 

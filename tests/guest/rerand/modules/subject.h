@@ -3,7 +3,6 @@
 #ifndef RERAND_SUBJECT_H
 #define RERAND_SUBJECT_H
 
-#include <linux/jump_label.h>
 #include <linux/types.h>
 
 /* Its return address shows where its caller runs. */
@@ -13,14 +12,13 @@ struct halves {
 	long low, high;
 };
 
-DECLARE_STATIC_KEY_FALSE(subject_key);
-
 unsigned long subject_visit(visitor_t visitor, void *argument);
 unsigned long subject_home(void);
 unsigned long subject_stored_return(void);
 struct halves subject_weigh(long a, long b, long c, long d, long e, long f, long g, long h, long i);
 bool subject_can_read(const long *address);
 bool subject_branch(void);
+void subject_set_branch(bool is_taken);
 int subject_count_on_cpu(void);
 int subject_run_callbacks(void);
 int subject_copy_out(void __user *to, const void *from, size_t size);
