@@ -103,7 +103,14 @@ fn forwarded_words(needs: &BTreeMap<usize, Needs>, function: usize) -> Result<us
     let (mut most, mut seen, mut pending) = (0, BTreeSet::new(), vec![function]);
     while let Some(next) = pending.pop() {
         if let Some(needs) = needs.get(&next).filter(|_| seen.insert(next)) {
-            needs.obstacle.map_or(Ok(()), Err)?;
+            match needs.obstacle {
+                // Such a callee says as little of its arguments as one outside the module.
+                Some(Reason::ArgumentsByAddress) if next != function => {
+                    most = most.max(UNSEEN_WORDS)
+                }
+                Some(reason) => return Err(reason),
+                None => {}
+            }
             most = most.max(needs.words);
             pending.extend(&needs.tail_calls);
         }

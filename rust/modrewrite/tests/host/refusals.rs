@@ -48,7 +48,8 @@ fn a_variadic_function_may_be_called_directly_but_not_wrapped() {
         __attribute__((noinline)) void say(int n, ...) {
             __builtin_va_list rest; __builtin_va_start(rest, n); use(rest);
         }";
-    let direct = compile(&format!("{source} void caller(void) {{ say(1, 2); }}"));
+    let caller = "void caller(void) { say(1, 2); } void *pointer = caller;";
+    let direct = compile(&format!("{source} {caller}"));
     rewrite(&direct, Mode::Move).unwrap();
     let wrapped = format!("{source} void *pointer = say;");
     can_only_be_placed(&wrapped, "say", Reason::ArgumentsByAddress);
