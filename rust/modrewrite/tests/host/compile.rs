@@ -8,7 +8,7 @@ use std::fs;
 use std::process::Command;
 use std::sync::LazyLock;
 
-const FLAGS: &str = "-std=gnu2x -O2 -Wall -Werror -fno-pic -mcmodel=kernel -mno-red-zone -mno-sse -mno-mmx \
+const FLAGS: &str = "-O2 -Wall -Werror -fno-pic -mcmodel=kernel -mno-red-zone -mno-sse -mno-mmx \
     -fno-stack-protector -fomit-frame-pointer -fcf-protection=branch -mretpoline-external-thunk \
     -mindirect-branch-cs-prefix -mfunction-return=thunk-extern -fasynchronous-unwind-tables";
 
