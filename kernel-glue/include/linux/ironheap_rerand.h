@@ -26,6 +26,9 @@ int rerand_edit_module(struct module *mod, const struct load_info *info);
 int rerand_start_module(struct module *mod, const struct load_info *info);
 void rerand_stop_module(struct module *mod);
 
+/* Whether the code at @address, in a module that cannot go away, runs from an alias. */
+bool rerand_runs_elsewhere(const void *address);
+
 unsigned long __rerand_home(unsigned long address, unsigned long *key);
 struct pt_regs *rerand_regs_to_show(struct pt_regs *regs, struct pt_regs *copy);
 
@@ -81,6 +84,11 @@ static inline int rerand_start_module(struct module *mod, const struct load_info
 }
 
 static inline void rerand_stop_module(struct module *mod) { }
+
+static inline bool rerand_runs_elsewhere(const void *address)
+{
+	return false;
+}
 
 static inline struct pt_regs *rerand_regs_to_show(struct pt_regs *regs, struct pt_regs *copy)
 {

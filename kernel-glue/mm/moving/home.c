@@ -29,6 +29,11 @@ bool ironheap_close_home(unsigned long home, size_t pages)
 	return !set_memory_nx(home, pages);
 }
 
+bool rerand_runs_elsewhere(const void *address)
+{
+	return page_private(vmalloc_to_page(address));
+}
+
 /* Zero if nothing is mapped. Linux's accessors are not fit for noinstr code. */
 static __always_inline phys_addr_t page_behind(unsigned long address)
 {

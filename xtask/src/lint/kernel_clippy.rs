@@ -23,7 +23,6 @@ use crate::{files, host, process};
 /// With no layer and with all, as each has code that the other leaves out.
 pub fn run(project: &Project) -> Result<()> {
     check(project, "ironheap", false)?;
-    check(project, crate::test::MOVING_MODULES, false)?;
     check(project, crate::test::EVERY_LAYER, true)
 }
 

@@ -32,9 +32,7 @@ use run_command::Runner;
 use script::Script;
 
 /// The one image on which the layers are tested.
-pub const EVERY_LAYER: &str = "full+debug+services+devices";
-/// The kernel of the rerand layer's tests, which has every other layer too.
-pub const MOVING_MODULES: &str = "full+debug+rerand_survey";
+pub const EVERY_LAYER: &str = "testbed";
 
 struct Test {
     name: String,

@@ -5,18 +5,17 @@ use anyhow::{ensure, Result};
 
 use super::results::Case;
 use super::rig::Rig;
-use super::{EVERY_LAYER, MOVING_MODULES};
+use super::EVERY_LAYER;
 use crate::parallel;
 use crate::scorecard::{Bench, Rows};
 
 /// With ours, the mistakes are caught; without, the same trials see the harm.
-pub const PROFILES: [&str; 4] = ["full", "ironheap", "rerand", "stock"];
+pub const PROFILES: [&str; 3] = ["full", "ironheap", "stock"];
 
 /// The kernel that `profile`'s cells are tried on.
 pub fn kernel_for(profile: &str) -> &str {
     match profile {
         "full" => EVERY_LAYER,
-        "rerand" => MOVING_MODULES,
         other => other,
     }
 }
