@@ -27,11 +27,13 @@ void __init kmem_cache_init(void)
 	if (debug_guardpage_minorder())
 		machine.max_slab_order = 0;
 	if (IS_ENABLED(CONFIG_IRONHEAP_TEMPORAL))
-		temporal_start(&machine);
+		temporal_plan(&machine);
 	if (!ironheap_start(&machine, GFP_NOWAIT))
 		panic("Ironheap has no memory for its first metadata\n");
 	if (IS_ENABLED(CONFIG_IRONHEAP_KSMAP))
 		ksmap_start(&machine);
+	if (IS_ENABLED(CONFIG_IRONHEAP_TEMPORAL))
+		temporal_start();
 
 	slab_state = PARTIAL;
 	setup_kmalloc_cache_index_table();

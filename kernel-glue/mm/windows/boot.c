@@ -169,35 +169,46 @@ static void __init place_windows(struct ironheap_window_plan *plan, enum ironhea
 	ironheap_windows.mask = size - 1;
 }
 
-/* It runs before the heap starts, and tells that what it must know. */
-void __init temporal_start(struct ironheap_machine *machine)
-{
-	struct ironheap_window_plan plan = {};
-	const char *why_not = NULL;
-	enum ironheap_gate gate = choose_gate(&why_not);
+static struct ironheap_window_plan plan __initdata;
+static enum ironheap_gate chosen __initdata;
 
-	if (gate == IRONHEAP_GATE_PKU && !gave_up_smap) {
-		gate = IRONHEAP_GATE_OFF;
+/* It runs before the heap starts, and tells that what it must know. */
+void __init temporal_plan(struct ironheap_machine *machine)
+{
+	const char *why_not = NULL;
+
+	chosen = choose_gate(&why_not);
+	if (chosen == IRONHEAP_GATE_PKU && !gave_up_smap) {
+		chosen = IRONHEAP_GATE_OFF;
 		why_not = "pku was asked for after SMAP and PTI had been settled";
 	}
-	if (gate == IRONHEAP_GATE_OFF) {
-		if (why_not)
-			pr_warn("Ironheap temporal is off: %s\n", why_not);
-		ironheap_temporal_start(gate, &plan);
+	if (why_not)
+		pr_warn("Ironheap temporal is off: %s\n", why_not);
+	if (chosen == IRONHEAP_GATE_OFF)
 		return;
-	}
 
-	place_windows(&plan, gate);
-	temporal_start_keys(gate, ironheap_temporal_start(gate, &plan));
+	place_windows(&plan, chosen);
 	ironheap_scale_budget(PFN_PHYS(memblock_estimated_nr_free_pages()), quarantine_limit);
 	machine->alias_mask = ironheap_windows.mask;
 	machine->frames = min(machine->frames, PHYS_PFN(ironheap_windows.mask) + 1);
 	machine->scan_large = !temporal_exempts("kmalloc-large");
+}
+
+/* It runs once there is a protected domain, in which its state may lie. */
+void __init temporal_start(void)
+{
+	u32 rights;
+
+	if (!ironheap_temporal_start(chosen, &plan, &rights, GFP_NOWAIT))
+		panic("Ironheap has no memory for its windows\n");
+	if (chosen == IRONHEAP_GATE_OFF)
+		return;
+	temporal_start_keys(chosen, rights);
 
 	pr_info("Ironheap temporal=%s: %u windows of %lu GiB, a quarantine of %zu KiB%s%s\n",
 		ironheap_temporal_gate(), plan.count, BIT(plan.shift) / SZ_1G,
 		ironheap_temporal_figure(IRONHEAP_QUARANTINE_LIMIT) / SZ_1K,
-		gate == IRONHEAP_GATE_PKU ? ", with PTI and without SMAP" : "",
+		chosen == IRONHEAP_GATE_PKU ? ", with PTI and without SMAP" : "",
 		IS_ENABLED(CONFIG_KFENCE) ? "; KFENCE takes no samples" : "");
 	if (*exempt)
 		pr_info("Ironheap temporal leaves out %s\n", exempt + 1);

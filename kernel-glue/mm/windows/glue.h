@@ -74,8 +74,7 @@ void ironheap_load_keys_everywhere(u32 rights);
 /* scan.c */
 struct ironheap_pause ironheap_stop_and_scan(void *collector);
 bool ironheap_holds_user_bytes(struct kmem_cache *s);
-u64 *ironheap_alloc_shelf(size_t words);
-void ironheap_free_shelf(u64 *shelf);
+gfp_t ironheap_gfp_for_shelf(void);
 
 /* worker.c */
 void ironheap_wake_collector(void);

@@ -159,12 +159,7 @@ bool ironheap_holds_user_bytes(struct kmem_cache *s)
 }
 
 /* The OOM killer may be waiting for this scan. */
-u64 *ironheap_alloc_shelf(size_t words)
+gfp_t ironheap_gfp_for_shelf(void)
 {
-	return __vcalloc(words, sizeof(u64), GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN);
-}
-
-void ironheap_free_shelf(u64 *shelf)
-{
-	vfree(shelf);
+	return GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN;
 }

@@ -18,7 +18,8 @@ struct kobject;
 #define PG_unscanned	PG_owner_priv_1
 
 /* boot.c */
-void temporal_start(struct ironheap_machine *machine);
+void temporal_plan(struct ironheap_machine *machine);
+void temporal_start(void);
 bool temporal_exempts(const char *cache);
 
 /* files.c */
@@ -37,7 +38,8 @@ bool ironheap_ask_for_gate(const char *name);
 enum ironheap_gate ironheap_choose_gate(const struct ironheap_obstacles *obstacles,
 					const char **why_not);
 const char *ironheap_temporal_gate(void);
-u32 ironheap_temporal_start(enum ironheap_gate gate, const struct ironheap_window_plan *plan);
+bool ironheap_temporal_start(enum ironheap_gate gate, const struct ironheap_window_plan *plan,
+			     u32 *rights, gfp_t gfp);
 void ironheap_scale_budget(size_t ram, size_t limit);
 bool ironheap_is_listed(const char *name, const char *names);
 

@@ -11,6 +11,7 @@
 
 mod address;
 mod cpu;
+mod kept;
 mod lock;
 mod pages;
 mod store;
@@ -19,6 +20,7 @@ mod word;
 
 pub use address::{Address, Frame, Node, PAGE_SHIFT, PAGE_SIZE};
 pub use cpu::Cpus;
+pub use kept::Kept;
 pub use lock::{Guard, Locked, RawLock};
 pub use pages::{Block, Effort, PageSource, Placement, Purpose, MAX_ORDER};
 pub use store::{Cell, PlainStore, Store};

@@ -21,7 +21,11 @@ mod platform;
 mod report;
 #[cfg(CONFIG_IRONHEAP_RERAND)]
 mod rerand;
-#[cfg(CONFIG_IRONHEAP_LISTS)]
+#[cfg(any(
+    CONFIG_IRONHEAP_LISTS,
+    CONFIG_IRONHEAP_RERAND,
+    CONFIG_IRONHEAP_TEMPORAL
+))]
 mod store;
 #[cfg(CONFIG_IRONHEAP_TEMPORAL)]
 mod temporal;

@@ -3,18 +3,20 @@
 //! Lists in magazines: the kernel's one pool, and Linux as its platform.
 
 mod change;
+mod pages;
 mod walk;
 
 use crate::glue::{self, gfp_t, ilist_usage};
 use crate::platform::{pointer, Linux};
 use crate::report::report_at;
-use crate::store::{self, MetaLock, MetaStore};
+use crate::store::{self, MetaStore};
 use core::arch::asm;
 use core::cell::UnsafeCell;
 use core::ffi::c_ulong;
 use core::mem::MaybeUninit;
 use ironheap_base::{Address, Block, Cpus, Frame};
 use ironheap_ilist::{Platform, Pool, Refusal, MAGAZINES_PER_PAGE};
+use pages::MetaLock;
 
 /// A task, a soft interrupt and a hard one each have a stock. None of them interrupts its own kind.
 const LEVELS: usize = 3;
@@ -67,16 +69,16 @@ unsafe impl Platform for Linux {
         // SAFETY: The caller vouches for it.
         unsafe {
             glue::ilist_hide_from_kmemleak(pointer(block.base));
-            store::put_pages(block)
+            pages::put_pages(block)
         }
     }
 
     fn page_number(address: Address) -> Frame {
-        store::page_number(address)
+        pages::page_number(address)
     }
 
     fn page_limit() -> Frame {
-        store::page_limit()
+        pages::page_limit()
     }
 
     fn start_grace_period() {

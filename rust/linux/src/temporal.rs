@@ -14,18 +14,26 @@ pub(crate) use aliases::{alloc_aliased, count_dead, count_quarantined};
 pub(crate) use aliases::{explain_stale_free, platform_hooks, unalias};
 
 use crate::glue::{self, gfp_t};
-use crate::heap::machine;
+use crate::heap::{machine, SetAtBoot};
 use crate::platform::Linux;
+use crate::store::{lasting, MetaStore};
 use core::ptr;
 use ironheap_base::{Address, Block, Effort, Frame, Node, PageSource, Placement, Purpose};
 use ironheap_base::{PAGE_SHIFT, PAGE_SIZE};
 use ironheap_temporal::{Budget, Machine, Table, Windows};
 
-// SAFETY: C calls nothing that uses it while the layer is off, nor before `ironheap_temporal_start`.
-static WINDOWS: Windows<Linux> = unsafe { Windows::new() };
+/// Set unless the layer is off.
+#[link_section = ".data..ro_after_init"]
+static WINDOWS: SetAtBoot<&Windows<Linux>> = SetAtBoot::unset();
 static BUDGET: Budget = Budget::new();
 
 const TOP_SHIFT: u32 = 39;
+
+/// The layer is on.
+#[inline(always)]
+fn windows() -> &'static Windows<Linux> {
+    WINDOWS.get()
+}
 
 #[inline(always)]
 fn in_direct_map(frame: Frame) -> Address {
@@ -36,6 +44,11 @@ fn in_direct_map(frame: Frame) -> Address {
 // tables are pages of metadata, which lie in the direct map. A pinned task is an RCU reader.
 unsafe impl Machine for Linux {
     type Request = gfp_t;
+    type Store = MetaStore;
+
+    fn new_store(order: u8, gfp: gfp_t) -> Option<Address> {
+        lasting::get_zeroed(order, gfp)
+    }
 
     #[inline(always)]
     fn top(address: Address) -> &'static Table {

@@ -4,8 +4,8 @@
 
 use core::cell::UnsafeCell;
 use core::mem::MaybeUninit;
-use core::sync::atomic::{AtomicU8, Ordering};
-use ironheap_base::{Name, MAX_ORDER};
+use core::ptr::NonNull;
+use ironheap_base::{Cell, Name, Store, MAX_ORDER};
 
 pub(crate) const LABEL_BITS: u32 = 10;
 const LABELS: usize = 1 << LABEL_BITS;
@@ -33,29 +33,20 @@ impl Label {
     }
 }
 
+/// One of zeros is empty.
+///
 /// # Invariants
 ///
-/// A name is initialised, and never changes, once `orders` has its order plus 1.
-pub(crate) struct Labels {
-    orders: [AtomicU8; LABELS],
+/// It lies in `S`. A name is initialised, and never changes, once `orders` has its order plus 1.
+pub(crate) struct Labels<S> {
+    orders: [Cell<u8, S>; LABELS],
     names: [UnsafeCell<MaybeUninit<Name>>; LABELS],
 }
 
 // SAFETY: By the type's invariants, a name is only read after it has been published.
-unsafe impl Sync for Labels {}
+unsafe impl<S> Sync for Labels<S> {}
 
-impl Labels {
-    // Each use of a constant is a cell of its own.
-    #[allow(clippy::declare_interior_mutable_const)]
-    pub(crate) const fn new() -> Self {
-        const UNUSED: AtomicU8 = AtomicU8::new(0);
-        const UNNAMED: UnsafeCell<MaybeUninit<Name>> = UnsafeCell::new(MaybeUninit::zeroed());
-        Self {
-            orders: [UNUSED; LABELS],
-            names: [UNNAMED; LABELS],
-        }
-    }
-
+impl<S: Store> Labels<S> {
     /// # Safety
     ///
     /// Nobody else calls this meanwhile.
@@ -65,10 +56,10 @@ impl Labels {
         for probe in 0..PROBES {
             let index = FIRST_NAMED + first.wrapping_add(probe) % (LABELS - FIRST_NAMED);
             let label = Label(index as u16);
-            if self.orders[index].load(Ordering::Relaxed) == 0 {
+            if self.orders[index].get() == 0 {
                 // SAFETY: It has not been published, and the caller is the only writer.
-                unsafe { self.names[index].get().write(MaybeUninit::new(name)) };
-                self.orders[index].store(order + 1, Ordering::Release);
+                unsafe { S::initialize(NonNull::from(&self.names[index]).cast(), name) };
+                self.orders[index].publish(order + 1);
                 return label;
             }
             if self.order(label) == order && self.name(label) == Some(name) {
@@ -84,7 +75,7 @@ impl Labels {
         let order = if index < FIRST_NAMED {
             index as u8
         } else {
-            self.orders[index].load(Ordering::Relaxed)
+            self.orders[index].get()
         };
         order.wrapping_sub(1).min(MAX_ORDER)
     }
@@ -93,7 +84,7 @@ impl Labels {
     pub(crate) fn name(&self, label: Label) -> Option<Name> {
         let index = usize::from(label.0) % LABELS;
         // SAFETY: By the type's invariants.
-        (self.orders[index].load(Ordering::Acquire) != 0)
+        (self.orders[index].acquire() != 0)
             .then(|| unsafe { (*self.names[index].get()).assume_init() })
     }
 }

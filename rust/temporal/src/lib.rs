@@ -22,6 +22,9 @@
 //! | `labels` | which cache a closed alias belonged to |
 //! | `budget` | when to rotate and to scan |
 //!
+//! All other state that decides about an alias lies in the machine's store. The accounts of
+//! [`Budget`] do not: they can delay a rotation or a scan, but not make one wrong.
+//!
 //! # Concurrency
 //!
 //! Any CPU maps blocks at any time, without a lock: it is pinned, and writes only clean entries of
@@ -43,7 +46,6 @@ mod sweep;
 mod tables;
 mod windows;
 
-pub use blocked::Shelf;
 pub use budget::Budget;
 pub use entry::Key;
 pub use gate::{Gate, KeyRegister, Keys, Unmap};

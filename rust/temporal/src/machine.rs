@@ -3,7 +3,7 @@
 //! What the windows ask of the system around them.
 
 use core::sync::atomic::AtomicU64;
-use ironheap_base::{Address, Cpus, Frame};
+use ironheap_base::{Address, Cpus, Frame, Store};
 
 /// A page table of any level.
 pub type Table = [AtomicU64; 512];
@@ -15,10 +15,17 @@ pub type Table = [AtomicU64; 512];
 /// - [`Machine::top`] gives the table that every CPU uses for that address.
 /// - A table from [`Machine::new_table`] is zeroed, and is the caller's until it is freed.
 ///   [`Machine::table_at`] leads to it.
+/// - [`Machine::new_store`] gives zeroed pages of [`Machine::Store`], for good.
 /// - [`Machine::wait_for_readers`] and [`Machine::flush_everywhere`] do as they say.
 pub unsafe trait Machine: Cpus {
     /// What the caller of an allocation allows.
     type Request: Copy;
+
+    /// The way to write what [`Machine::new_store`] gives.
+    type Store: Store;
+
+    /// Gets `2^order` pages for the windows' own state.
+    fn new_store(order: u8, request: Self::Request) -> Option<Address>;
 
     /// The table that covers the 512 GiB around `address`, which is in a window.
     fn top(address: Address) -> &'static Table;

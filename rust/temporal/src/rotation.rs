@@ -27,7 +27,7 @@ pub unsafe trait Dead {
 }
 
 /// The right to rotate and to scan. Each [`Windows`] has one.
-pub struct Collector<'a, M> {
+pub struct Collector<'a, M: Machine> {
     pub(crate) windows: &'a Windows<M>,
     gate: &'a dyn Gate,
     rotations: usize,

@@ -5,7 +5,7 @@
 //! While nothing else runs, each pointer goes to [`Windows::note_pointer`], on any number of CPUs.
 //! Then one of them calls [`Collector::sweep`], and all flush their TLBs.
 
-use crate::blocked::{Editor, Record, Shelf};
+use crate::blocked::{Editor, Record};
 use crate::entry::Entry;
 use crate::labels::Label;
 use crate::machine::{Machine, Table};
@@ -23,8 +23,6 @@ const SPARE_RECORDS: usize = 4096;
 pub struct Swept<M> {
     /// The pages of the stale aliases that are pointed at.
     pub blocked_pages: usize,
-    /// A shelf for the platform to free.
-    pub unused_shelf: Option<Shelf>,
     pruned: Pruned,
     machine: PhantomData<fn() -> M>,
 }
@@ -60,9 +58,7 @@ impl<M: Machine> Windows<M> {
                 let place = &leaf[index_in_leaf(start)];
                 Entry::read(place).referenced().write(place);
             } else {
-                let page = self.page_of(start);
-                let records = self.blocked.within(page..page + 1);
-                records.iter().for_each(Record::note_reference);
+                self.blocked.note_reference(self.page_of(start));
             }
         }
     }
@@ -73,7 +69,7 @@ impl<M: Machine> Windows<M> {
         &self,
         start: Address,
         leaf: &Table,
-        shelf: &mut Editor<'_>,
+        shelf: &mut Editor<'_, M>,
         blocked_pages: &mut usize,
     ) -> bool {
         // Most leaves have served one turn, and hold nothing but unreferenced blocks.
@@ -116,10 +112,15 @@ impl<M: Machine> Windows<M> {
 }
 
 impl<M: Machine> Collector<'_, M> {
-    /// How large a shelf the next sweep should be given, if the present one may not do.
+    /// How many records the shelf should hold for the next sweep, if it may be too small.
     pub fn wanted_shelf(&self) -> Option<usize> {
         let (len, capacity) = self.windows.blocked.fill();
         (capacity - len < SPARE_RECORDS / 2 + len / 2).then_some(2 * len + SPARE_RECORDS)
+    }
+
+    /// Makes room for `records`, as far as there is memory. An alias that finds none keeps its leaf.
+    pub fn grow_shelf(&mut self, records: usize, request: M::Request) {
+        self.windows.blocked.grow(records, request);
     }
 
     /// Cleans each stale alias that no pointer was noted to, and starts again from the first
@@ -129,12 +130,10 @@ impl<M: Machine> Collector<'_, M> {
     ///
     /// Nothing else uses the windows from the first [`Windows::note_pointer`] until every CPU has
     /// flushed its TLB after this call.
-    pub unsafe fn sweep(&mut self, larger_shelf: Option<Shelf>) -> Swept<M> {
+    pub unsafe fn sweep(&mut self) -> Swept<M> {
         let (windows, layout) = (self.windows, self.windows.layout());
         let mut blocked_pages = 0;
-        // SAFETY: The caller has the only access.
-        let (mut shelf, unused_shelf) = unsafe { windows.blocked.edit(larger_shelf) };
-        shelf.retain_referenced(|record| {
+        let mut shelf = windows.blocked.edit(|record| {
             let address = layout.start.plus(record.page() << PAGE_SHIFT);
             let counts = windows.tables.leaf(address).is_err();
             let label = record.label().filter(|_| counts);
@@ -150,7 +149,6 @@ impl<M: Machine> Collector<'_, M> {
         self.next_window = FIRST_TURN;
         Swept {
             blocked_pages,
-            unused_shelf,
             pruned,
             machine: PhantomData,
         }

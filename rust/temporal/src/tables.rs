@@ -4,10 +4,9 @@
 
 use crate::entry::PRESENT;
 use crate::machine::{Machine, Table};
-use core::marker::PhantomData;
 use core::ops::Range;
-use core::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use ironheap_base::{Address, Frame, PAGE_SHIFT, PAGE_SIZE};
+use core::sync::atomic::{AtomicU64, Ordering};
+use ironheap_base::{Address, Cell, Frame, PAGE_SHIFT, PAGE_SIZE};
 
 pub(crate) const ENTRIES: usize = 512;
 pub(crate) const LEAF_BYTES: usize = ENTRIES * PAGE_SIZE;
@@ -17,11 +16,10 @@ const MIDDLE_BYTES: usize = ENTRIES * LEAF_BYTES;
 ///
 /// For an address in a window, each entry of the top and middle tables is zero, or has the frame
 /// of a table from [`Machine::new_table`] under `frame_mask`. Only [`Tables::prune`] removes one.
-pub(crate) struct Tables<M> {
-    frame_mask: AtomicU64,
-    link_bits: AtomicU64,
-    count: AtomicUsize,
-    machine: PhantomData<fn() -> M>,
+pub(crate) struct Tables<M: Machine> {
+    frame_mask: u64,
+    link_bits: u64,
+    count: Cell<usize, M::Store>,
 }
 
 /// Tables that are no longer linked, though a CPU may have cached a link. They are chained through
@@ -40,22 +38,16 @@ pub(crate) fn index_in_leaf(address: Address) -> usize {
 }
 
 impl<M: Machine> Tables<M> {
-    pub(crate) const fn new() -> Self {
+    pub(crate) fn new(frame_mask: u64, link_bits: u64) -> Self {
         Self {
-            frame_mask: AtomicU64::new(0),
-            link_bits: AtomicU64::new(0),
-            count: AtomicUsize::new(0),
-            machine: PhantomData,
+            frame_mask,
+            link_bits: link_bits | PRESENT,
+            count: Cell::new(0),
         }
     }
 
-    pub(crate) fn start(&self, frame_mask: u64, link_bits: u64) {
-        self.frame_mask.store(frame_mask, Ordering::Relaxed);
-        self.link_bits.store(link_bits | PRESENT, Ordering::Relaxed);
-    }
-
     pub(crate) fn bytes(&self) -> usize {
-        self.count.load(Ordering::Relaxed) * PAGE_SIZE
+        self.count.get() * PAGE_SIZE
     }
 
     /// The leaf for `address`, which is in a window. It stays while the task is pinned, or is the
@@ -75,10 +67,9 @@ impl<M: Machine> Tables<M> {
     /// `table` is from [`Machine::new_table`], and holds what belongs at that place. If this
     /// succeeds it is given up.
     pub(crate) unsafe fn link(&self, link: &AtomicU64, table: Frame) -> bool {
-        let entry = (table.0 as u64) << PAGE_SHIFT | self.link_bits.load(Ordering::Relaxed);
+        let entry = (table.0 as u64) << PAGE_SHIFT | self.link_bits;
         let linked = link.compare_exchange(0, entry, Ordering::Release, Ordering::Relaxed);
-        self.count
-            .fetch_add(linked.is_ok().into(), Ordering::Relaxed);
+        (self.count).update(|count| count + usize::from(linked.is_ok()));
         linked.is_ok()
     }
 
@@ -127,12 +118,12 @@ impl<M: Machine> Tables<M> {
         let frame = self.frame_in(link.swap(0, Ordering::Relaxed));
         let next = pruned.0.replace(frame).map_or(0, |next| next.0 + 1);
         table[0].store((next as u64) << 1, Ordering::Relaxed);
-        self.count.fetch_sub(1, Ordering::Relaxed);
+        self.count.set(self.count.get() - 1);
     }
 
     #[inline(always)]
     fn frame_in(&self, link: u64) -> Frame {
-        Frame(((link & self.frame_mask.load(Ordering::Relaxed)) >> PAGE_SHIFT) as usize)
+        Frame(((link & self.frame_mask) >> PAGE_SHIFT) as usize)
     }
 
     #[inline(always)]

@@ -2,18 +2,19 @@
 
 //! The windows, and the choice of a block's alias.
 
-use crate::blocked::{Blocked, Record};
+use crate::blocked::Blocked;
 use crate::entry::{Entry, Key, PRESENT};
 use crate::gate::Gate;
 use crate::labels::{Label, Labels};
 use crate::machine::{Machine, Table};
 use crate::rotation::Collector;
 use crate::tables::{index_in_leaf, Missing, Tables, ENTRIES, LEAF_BYTES};
-use core::cell::UnsafeCell;
 use core::iter;
+use core::mem::size_of;
 use core::ops::Range;
-use core::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use ironheap_base::{Address, Frame, Name, PAGE_SHIFT, PAGE_SIZE};
+use core::ptr::{addr_of_mut, NonNull};
+use core::sync::atomic::AtomicU64;
+use ironheap_base::{Address, Block, Cell, Frame, Name, Store, PAGE_SHIFT, PAGE_SIZE};
 
 /// Where a frame goes if it has not been in a slab since the last scan. Long-lived slabs gather
 /// here, and so share their page tables.
@@ -69,62 +70,44 @@ pub enum NoAlias {
     AllUsed,
 }
 
-/// The windows.
-///
-/// # Invariants
-///
-/// `fixed` changes only in [`Windows::start`], before which nothing else is called.
-pub struct Windows<M> {
-    fixed: UnsafeCell<(Layout, Key)>,
-    turn: AtomicUsize,
+/// The windows. They lie in the machine's store.
+pub struct Windows<M: Machine> {
+    layout: Layout,
+    lasting_key: Key,
+    turn: Cell<usize, M::Store>,
     pub(crate) tables: Tables<M>,
-    pub(crate) blocked: Blocked,
-    pub(crate) labels: Labels,
+    pub(crate) blocked: Blocked<M>,
+    pub(crate) labels: Labels<M::Store>,
 }
 
-// SAFETY: By the type's invariants, and all else is shared as the crate's documentation says.
-unsafe impl<M> Sync for Windows<M> {}
-
 impl<M: Machine> Windows<M> {
-    /// Windows that have yet to be started. The value is all zeros, and too large for a stack.
+    /// Opens the windows and makes their one collector, if there is memory for them.
     ///
     /// # Safety
     ///
-    /// [`Windows::start`] is called before any other method.
-    pub const unsafe fn new() -> Self {
-        let layout = Layout {
-            start: Address(0),
-            shift: 0,
-            count: 0,
-            page_bits: 0,
-            link_bits: 0,
-            frame_mask: 0,
+    /// The addresses in `layout` are theirs alone and have no tables below the top ones. Every CPU
+    /// that enforces keys has [`Gate::first_closed`] closed, and no other of the gate's.
+    pub unsafe fn start(
+        layout: Layout,
+        gate: &dyn Gate,
+        request: M::Request,
+    ) -> Option<(&Self, Collector<'_, M>)> {
+        let place = M::new_store(Block::order_for(size_of::<Self>())?, request)?.0 as *mut Self;
+        let tables = Tables::new(layout.frame_mask, layout.link_bits);
+        // SAFETY: The pages are ours for good. The value is too large for a stack, and zeros do
+        // for its other fields.
+        let windows = unsafe {
+            M::Store::initialize(NonNull::new(addr_of_mut!((*place).layout))?, layout);
+            M::Store::initialize(NonNull::new(addr_of_mut!((*place).tables))?, tables);
+            let key = NonNull::new(addr_of_mut!((*place).lasting_key))?;
+            M::Store::initialize(key, gate.lasting_key());
+            &*place
         };
-        Self {
-            fixed: UnsafeCell::new((layout, Key(0))),
-            turn: AtomicUsize::new(0),
-            tables: Tables::new(),
-            blocked: Blocked::new(),
-            labels: Labels::new(),
-        }
-    }
-
-    /// Opens the windows, and makes their one collector.
-    ///
-    /// # Safety
-    ///
-    /// It is called once, while nobody else uses the windows. The addresses in `layout` are theirs
-    /// alone and have no tables below the top ones. Every CPU that enforces keys has
-    /// [`Gate::first_closed`] closed, and no other of the gate's.
-    pub unsafe fn start<'a>(&'a self, layout: Layout, gate: &'a dyn Gate) -> Collector<'a, M> {
-        // SAFETY: The caller has the only access.
-        unsafe { self.fixed.get().write((layout, gate.lasting_key())) };
-        self.tables.start(layout.frame_mask, layout.link_bits);
-        self.set_turn(Turn {
+        windows.set_turn(Turn {
             window: FIRST_TURN,
             key: gate.key(0),
         });
-        Collector::new(self, gate)
+        Some((windows, Collector::new(windows, gate)))
     }
 
     /// Maps the `2^order` frames from `frame` at a clean alias.
@@ -286,8 +269,8 @@ impl<M: Machine> Windows<M> {
     /// The shelved aliases of the leaf that `address` would be in, and their pages.
     fn shelved_near(&self, address: Address) -> impl Iterator<Item = (Label, Range<usize>)> + '_ {
         let first = self.page_of(address) / ENTRIES * ENTRIES;
-        let places = self.blocked.within(first..first + ENTRIES).iter();
-        places.map(Record::read).filter_map(|record| {
+        let records = self.blocked.within(first..first + ENTRIES);
+        records.filter_map(|record| {
             let label = record.label()?;
             Some((label, record.page()..record.page() + self.part_pages(label)))
         })
@@ -339,8 +322,7 @@ impl<M: Machine> Windows<M> {
 
     #[inline(always)]
     pub(crate) fn layout(&self) -> &Layout {
-        // SAFETY: By the type's invariants.
-        unsafe { &(*self.fixed.get()).0 }
+        &self.layout
     }
 
     /// How many windows each half has.
@@ -351,13 +333,12 @@ impl<M: Machine> Windows<M> {
 
     #[inline(always)]
     pub(crate) fn lasting_key(&self) -> Key {
-        // SAFETY: By the type's invariants.
-        unsafe { (*self.fixed.get()).1 }
+        self.lasting_key
     }
 
     #[inline(always)]
     pub(crate) fn turn(&self) -> Turn {
-        let word = self.turn.load(Ordering::Acquire);
+        let word = self.turn.acquire();
         Turn {
             window: word >> u8::BITS,
             key: Key(word as u8),
@@ -366,7 +347,7 @@ impl<M: Machine> Windows<M> {
 
     pub(crate) fn set_turn(&self, turn: Turn) {
         let word = turn.window << u8::BITS | usize::from(turn.key.0);
-        self.turn.store(word, Ordering::Release);
+        self.turn.publish(word);
     }
 }
 

@@ -2,7 +2,7 @@
 
 //! Giving slabs their aliases, and what an address in a window means.
 
-use super::{collect, BUDGET, WINDOWS};
+use super::{collect, windows, BUDGET};
 use crate::glue::{self, gfp_t, IRONHEAP_GFP_DIRECT_RECLAIM as DIRECT_RECLAIM};
 use crate::heap::{machine, with_heap};
 use crate::pages::flags_for;
@@ -62,7 +62,7 @@ pub(crate) fn alloc_aliased<P: PageSource<Request = gfp_t>>(
             break None;
         };
         // SAFETY: The block is ours, and the heap's frames all fit a window.
-        match unsafe { WINDOWS.map(block.frame, order, flags_for(effort, gfp)) } {
+        match unsafe { windows().map(block.frame, order, flags_for(effort, gfp)) } {
             Ok(alias) => {
                 block.base = alias;
                 break Some(block);
@@ -109,7 +109,7 @@ pub(crate) fn keep_pace(order: u8, gfp: gfp_t) {
 /// `block` is from [`alloc_aliased`], and its address has not been handed out.
 pub(crate) unsafe fn unalias(block: &Block) {
     // SAFETY: The caller vouches for it.
-    unsafe { WINDOWS.unmap_unused(block.base, block.order) }
+    unsafe { windows().unmap_unused(block.base, block.order) }
 }
 
 #[inline(always)]
@@ -142,7 +142,7 @@ extern "C" fn ironheap_alias_of(address: Address) -> Address {
 
 #[no_mangle]
 extern "C" fn ironheap_is_closed_alias(address: Address) -> bool {
-    matches!(WINDOWS.alias(address), Some(Alias::Closed(_)))
+    matches!(windows().alias(address), Some(Alias::Closed(_)))
 }
 
 /// Explains the free of an address whose slab has left the heap.
@@ -150,7 +150,7 @@ pub(crate) fn explain_stale_free(address: Address) -> Option<Violation> {
     if !super::boot::is_on() {
         return None;
     }
-    let cache = match WINDOWS.alias(address)? {
+    let cache = match windows().alias(address)? {
         Alias::Closed(cache) => cache,
         // A rotation has taken the slab, and is about to close it.
         Alias::Live if with_heap!(|heap| heap.own_address(address)).is_none() => None,
@@ -171,7 +171,7 @@ extern "C" fn ironheap_report_alias_fault(
     caller: c_ulong,
     is_fatal: bool,
 ) -> bool {
-    let (cache, reason) = match (WINDOWS.alias(address), is_write) {
+    let (cache, reason) = match (windows().alias(address), is_write) {
         (Some(Alias::Closed(cache)), false) => (cache, "a read after free"),
         (Some(Alias::Closed(cache)), true) => (cache, "a write after free"),
         (Some(Alias::Clean), false) => (None, "a read between slabs"),

@@ -3,12 +3,12 @@
 //! The boot arguments, the choice of a gate, and the layer's start.
 
 use super::{collect, BUDGET, WINDOWS};
-use crate::glue::{self, ironheap_gate, ironheap_obstacles, ironheap_window_plan};
+use crate::glue::{self, gfp_t, ironheap_gate, ironheap_obstacles, ironheap_window_plan};
 use core::ffi::{c_char, CStr};
 use core::ptr;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use ironheap_base::Address;
-use ironheap_temporal::{Gate, Key, KeyRegister, Keys, Layout, Unmap};
+use ironheap_temporal::{Gate, Key, KeyRegister, Keys, Layout, Unmap, Windows};
 
 const GATES: [(ironheap_gate, &CStr); 5] = [
     (glue::IRONHEAP_GATE_OFF, c"off"),
@@ -92,20 +92,23 @@ extern "C" fn ironheap_temporal_gate() -> *const c_char {
     found.map_or(c"off", |known| known.1).as_ptr()
 }
 
-/// Returns the rights that the gate's keys start with.
+/// Says whether there was memory. `rights` become those that the gate's keys start with.
 ///
 /// # Safety
 ///
-/// It is called once, before the first cache is made. Unless the gate is off, `plan` describes
-/// addresses that nothing else uses, and whose top tables are in `ironheap_top_tables`.
+/// It is called once, when the heaps have started and before the first cache is made. Unless the
+/// gate is off, `plan` describes addresses that nothing else uses, and whose top tables are in
+/// `ironheap_top_tables`.
 #[no_mangle]
 unsafe extern "C" fn ironheap_temporal_start(
     gate: ironheap_gate,
     plan: &ironheap_window_plan,
-) -> u32 {
+    rights: &mut u32,
+    gfp: gfp_t,
+) -> bool {
     GATE.store(gate, Relaxed);
     let gate: &'static dyn Gate = match gate {
-        glue::IRONHEAP_GATE_OFF => return 0,
+        glue::IRONHEAP_GATE_OFF => return true,
         glue::IRONHEAP_GATE_PKU => &Keys(UserKeys),
         glue::IRONHEAP_GATE_PKS => &Keys(SupervisorKeys),
         _ => &Unmap,
@@ -118,9 +121,16 @@ unsafe extern "C" fn ironheap_temporal_start(
         link_bits: plan.link_bits,
         frame_mask: plan.frame_mask,
     };
-    // SAFETY: The caller vouches for the addresses, and loads the rights into each CPU.
-    unsafe { collect::adopt(WINDOWS.start(layout, gate)) };
-    gate.first_closed().closed()
+    *rights = gate.first_closed().closed();
+    // SAFETY: The caller vouches for the addresses, and loads the rights into each CPU. Nothing
+    // has used the layer yet, and a collector has no cell.
+    let started = unsafe {
+        Windows::start(layout, gate, gfp).and_then(|(windows, collector)| {
+            WINDOWS.set(windows);
+            collect::COLLECTOR.set(collector, gfp)
+        })
+    };
+    started.is_some()
 }
 
 /// `limit` is the quarantine's, or 0 if the user has not chosen one.

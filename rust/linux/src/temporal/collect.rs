@@ -2,22 +2,19 @@
 
 //! The collector's work: rotations and scans, when they are due or asked for.
 
-use super::{scan, BUDGET, WINDOWS};
+use super::{scan, windows, BUDGET};
 use crate::glue::{self, ironheap_errand, ironheap_figure};
 use crate::heap::with_heap;
 use crate::platform::Linux;
-use core::cell::UnsafeCell;
+use crate::store::lasting::Root;
 use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use ironheap_base::{Address, Name};
 use ironheap_slab::{Platform, Quarantined};
 use ironheap_temporal::{Collector, Dead};
 
-struct Guarded(UnsafeCell<Option<Collector<'static, Linux>>>);
-
-// SAFETY: It is reached only under the lock in `worker.c`.
-unsafe impl Sync for Guarded {}
-
-static COLLECTOR: Guarded = Guarded(UnsafeCell::new(None));
+/// It is used only under the lock in `worker.c`.
+#[link_section = ".data..ro_after_init"]
+pub(super) static COLLECTOR: Root<Collector<'static, Linux>> = Root::unset();
 static SCAN_WANTED: AtomicBool = AtomicBool::new(false);
 
 static ROTATIONS: AtomicUsize = AtomicUsize::new(0);
@@ -27,14 +24,6 @@ static BLOCKED_PAGES: AtomicUsize = AtomicUsize::new(0);
 static LONGEST_PAUSE_NS: AtomicUsize = AtomicUsize::new(0);
 static LAST_PAUSE_NS: AtomicUsize = AtomicUsize::new(0);
 static LAST_SCAN_BYTES: AtomicUsize = AtomicUsize::new(0);
-
-/// # Safety
-///
-/// Nothing has called [`ironheap_collect`] yet.
-pub(super) unsafe fn adopt(collector: Collector<'static, Linux>) {
-    // SAFETY: The caller has the only access.
-    unsafe { *COLLECTOR.0.get() = Some(collector) };
-}
 
 pub(super) fn wake() {
     // SAFETY: It can be called in any context.
@@ -49,7 +38,7 @@ pub(super) fn want_scan() {
 
 #[cold]
 pub(super) fn await_scan_if_due() {
-    if super::boot::is_on() && BUDGET.is_scan_due(dead_bytes(), WINDOWS.table_bytes(), false) {
+    if super::boot::is_on() && BUDGET.is_scan_due(dead_bytes(), windows().table_bytes(), false) {
         BUDGET.await_scan();
         wake();
     }
@@ -88,7 +77,7 @@ fn rotate_and_scan(collector: &mut Collector<'static, Linux>) {
     rotate(collector);
     SCAN_WANTED.store(false, Relaxed);
     let outcome = scan::scan(collector);
-    BUDGET.scanned(dead_bytes(), WINDOWS.table_bytes());
+    BUDGET.scanned(dead_bytes(), windows().table_bytes());
     SCANS.fetch_add(1, Relaxed);
     BLOCKED_PAGES.store(outcome.blocked_pages, Relaxed);
     LAST_SCAN_BYTES.store(outcome.bytes, Relaxed);
@@ -104,14 +93,16 @@ fn rotate_and_scan(collector: &mut Collector<'static, Linux>) {
 #[no_mangle]
 unsafe extern "C" fn ironheap_collect(errand: ironheap_errand) -> bool {
     // SAFETY: The caller has the only access.
-    let Some(collector) = (unsafe { &mut *COLLECTOR.0.get() }) else {
-        return false;
-    };
+    let is_on = unsafe { COLLECTOR.edit(|collector| run_errand(collector, errand)) }.is_some();
+    is_on && BUDGET.is_rotation_due()
+}
+
+fn run_errand(collector: &mut Collector<'static, Linux>, errand: ironheap_errand) {
     let is_desperate = errand == glue::IRONHEAP_AVERT_OOM;
     let is_scan_due = collector.is_running_out()
         || SCAN_WANTED.load(Relaxed)
         || BUDGET.is_scan_awaited()
-        || BUDGET.is_scan_due(dead_bytes(), WINDOWS.table_bytes(), is_desperate);
+        || BUDGET.is_scan_due(dead_bytes(), windows().table_bytes(), is_desperate);
     match errand {
         glue::IRONHEAP_ROTATE => rotate(collector),
         glue::IRONHEAP_SCAN => rotate_and_scan(collector),
@@ -125,7 +116,6 @@ unsafe extern "C" fn ironheap_collect(errand: ironheap_errand) -> bool {
             }
         }
     }
-    BUDGET.is_rotation_due()
 }
 
 /// Whether giving up `bytes` of the quarantine is worth a rotation, or sparing a task.
@@ -140,7 +130,8 @@ extern "C" fn ironheap_temporal_figure(figure: ironheap_figure) -> usize {
         glue::IRONHEAP_QUARANTINE_BYTES => BUDGET.quarantined(),
         glue::IRONHEAP_QUARANTINE_LIMIT => BUDGET.limit(),
         glue::IRONHEAP_DEAD_BYTES => dead_bytes(),
-        glue::IRONHEAP_TABLE_BYTES => WINDOWS.table_bytes(),
+        glue::IRONHEAP_TABLE_BYTES if super::boot::is_on() => windows().table_bytes(),
+        glue::IRONHEAP_TABLE_BYTES => 0,
         glue::IRONHEAP_ROTATIONS => ROTATIONS.load(Relaxed),
         glue::IRONHEAP_RELEASED_BYTES => RELEASED_BYTES.load(Relaxed),
         glue::IRONHEAP_SCANS => SCANS.load(Relaxed),

@@ -2,7 +2,7 @@
 
 //! The inner loop of a scan, where nearly all of its pause goes.
 
-use super::WINDOWS;
+use super::windows;
 use crate::glue;
 use crate::heap::with_heap;
 use crate::platform::Linux;
@@ -37,7 +37,7 @@ impl Reader {
         let first = range.start.0.next_multiple_of(WORD);
         let end = range.end.0 / WORD * WORD;
         // The protected domain lies above the windows.
-        let lowest = WINDOWS.addresses().start;
+        let lowest = windows().addresses().start;
         let mut place = first;
         while place < end {
             // SAFETY: The caller vouches for the range. A device or an NMI may be writing there.
@@ -107,10 +107,10 @@ impl Reader {
     /// The machine is stopped, and `word` is not below the windows.
     #[inline(always)]
     unsafe fn note(&mut self, word: Address) {
-        if WINDOWS.contains(word) {
+        if windows().contains(word) {
             match with_heap!(|heap| heap.note_pointer(word, &Linux::pin())) {
                 // SAFETY: The caller vouches for it. That keeps the whole block.
-                Noted::NoSlab => unsafe { WINDOWS.note_pointer(word) },
+                Noted::NoSlab => unsafe { windows().note_pointer(word) },
                 Noted::NoDeadSlot => {}
                 Noted::Slot => return,
             }

@@ -8,10 +8,10 @@ use crate::heap::with_heap;
 use crate::platform::{Linux, Owner};
 use core::ffi::c_void;
 use core::ops::Range;
-use core::{ptr, slice};
+use core::ptr;
 use ironheap_base::{Address, Frame};
 use ironheap_slab::{Heap, Platform};
-use ironheap_temporal::{Collector, Shelf, Swept};
+use ironheap_temporal::{Collector, Swept};
 
 pub(super) struct Outcome {
     pub(super) blocked_pages: usize,
@@ -22,7 +22,6 @@ pub(super) struct Outcome {
 /// What the collector leaves for the CPU that ends the pause, and gets back.
 struct Pause<'a> {
     collector: &'a mut Collector<'static, Linux>,
-    larger_shelf: Option<Shelf>,
     swept: Option<Swept<Linux>>,
 }
 
@@ -31,18 +30,12 @@ fn breathe() {
     unsafe { glue::ironheap_cond_resched() }
 }
 
-fn new_shelf(words: usize) -> Option<Shelf> {
-    // SAFETY: The collector may sleep. The memory is zeroed, and ours until it is freed.
-    unsafe {
-        let start = glue::ironheap_alloc_shelf(words);
-        (!start.is_null()).then(|| slice::from_raw_parts_mut(start, words))
-    }
-}
-
 pub(super) fn scan(collector: &mut Collector<'static, Linux>) -> Outcome {
+    if let Some(records) = collector.wanted_shelf() {
+        // SAFETY: It only returns a constant.
+        collector.grow_shelf(records, unsafe { glue::ironheap_gfp_for_shelf() });
+    }
     let mut pause = Pause {
-        // Without it, blocked aliases only keep their page tables.
-        larger_shelf: collector.wanted_shelf().and_then(new_shelf),
         collector,
         swept: None,
     };
@@ -52,15 +45,10 @@ pub(super) fn scan(collector: &mut Collector<'static, Linux>) -> Outcome {
     // SAFETY: The collector keeps CPUs from coming and going, and `pause` outlives the call.
     let measured = unsafe { glue::ironheap_stop_and_scan(ptr::addr_of_mut!(pause).cast()) };
     let mut blocked_pages = 0;
-    if let Some(mut swept) = pause.swept {
+    if let Some(swept) = pause.swept {
         blocked_pages = swept.blocked_pages;
-        // SAFETY: The shelf came from `new_shelf`. Each CPU flushed its TLB as the pause ended.
-        unsafe {
-            if let Some(shelf) = swept.unused_shelf.take() {
-                glue::ironheap_free_shelf(shelf.as_mut_ptr());
-            }
-            swept.free_tables();
-        }
+        // SAFETY: Each CPU flushed its TLB as the pause ended.
+        unsafe { swept.free_tables() };
         with_heap!(|heap| heap.revive_nominated(breathe));
         #[cfg(CONFIG_IRONHEAP_KSMAP)]
         crate::ksmap::with_protected_heap(|heap| heap.revive_nominated(breathe));
@@ -136,7 +124,7 @@ unsafe extern "C" fn ironheap_finish_scan(reader: &mut Reader, pause: *mut c_voi
     // SAFETY: The caller vouches for all of it.
     unsafe {
         let pause = &mut *pause.cast::<Pause<'_>>();
-        pause.swept = Some(pause.collector.sweep(pause.larger_shelf.take()));
+        pause.swept = Some(pause.collector.sweep());
     }
     bytes
 }

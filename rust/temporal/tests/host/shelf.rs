@@ -87,7 +87,7 @@ fn the_largest_block_needs_both_of_its_leaves_clean() {
 fn what_a_full_shelf_cannot_take_keeps_its_leaf() {
     let model = Model::new(GateKind::Unmap, 3);
     (stale_pages(&model, 5).into_iter()).for_each(|page| model.forge(page));
-    // A smaller shelf than the one in use is given back.
+    // The shelf never shrinks.
     for (words, left) in [(0, 6), (3, 3), (1, 3), (4, 2), (5, 0)] {
         assert_eq!(model.scan(ShelfSize::Words(words)), 5);
         assert_eq!(tables(&model), left);
@@ -110,6 +110,21 @@ fn a_forged_pointer_costs_a_word_at_most_and_no_table() {
         assert_eq!(model.scan(ShelfSize::Words(FORGED)), FORGED);
         assert_eq!(tables(&model), 0);
     }
+    model.finish();
+}
+
+#[test]
+fn new_records_are_merged_with_old_ones_on_several_boards() {
+    const PAGES: usize = 5000;
+    let model = Model::new(GateKind::Unmap, 3);
+    for parity in [1, 0] {
+        let frames = (0..PAGES).filter(|frame| frame / LEAF_FRAMES % 2 == parity);
+        let pages = Vec::from_iter(frames.map(|frame| model.map(frame, 0).unwrap()));
+        pages.iter().for_each(|&page| model.free(page, Some(0)));
+        model.rotate();
+        model.scan(ShelfSize::Wanted);
+    }
+    assert_eq!((model.scan(ShelfSize::Wanted), tables(&model)), (PAGES, 0));
     model.finish();
 }
 

@@ -115,6 +115,12 @@ unsafe impl Cpus for Host {
 // but a table's memory is never freed and an alias is never dereferenced.
 unsafe impl Machine for Host {
     type Request = ();
+    type Store = ironheap_base::PlainStore;
+
+    fn new_store(order: u8, (): ()) -> Option<ironheap_base::Address> {
+        let words = vec![0u64; 512 << order].leak();
+        Some(ironheap_base::Address(words.as_mut_ptr() as usize))
+    }
 
     fn top(_address: ironheap_base::Address) -> &'static Table {
         late::stalling_point();

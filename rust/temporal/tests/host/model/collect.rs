@@ -63,20 +63,17 @@ impl Model {
             ShelfSize::Words(words) => Some(words),
             ShelfSize::Wanted => collector.wanted_shelf(),
         };
-        let shelf = words.map(|words| vec![u64::MAX; words].leak());
+        collector.grow_shelf(words.unwrap_or(0), ());
         let (stale, pointers) = (self.stale_blocks(), self.pointers());
         // SAFETY: No mapper is under way, and none starts before the flush.
-        let mut swept = unsafe {
+        let swept = unsafe {
             (pointers.iter()).for_each(|&pointer| self.windows.note_pointer(pointer));
-            collector.sweep(shelf)
+            collector.sweep()
         };
         // A CPU may speculate through the tables that were pruned.
         self.check_promise();
         if !has_flaw(Flaw::NoFlushAfterSweep) {
             (0..CPUS).for_each(|cpu| hardware(|hardware| hardware.flush(cpu)));
-        }
-        if let Some(unused) = swept.unused_shelf.take() {
-            unused.fill(u64::MAX);
         }
         let blocked_pages = swept.blocked_pages;
         // SAFETY: Each CPU has flushed, or else the hardware refuses.

@@ -128,11 +128,9 @@ impl Model {
         };
         Rc::new_cyclic(|model: &Weak<Self>| {
             machine::boot(config.gate.first_rights(), config.flaw, model.clone());
-            // SAFETY: They are started at once, on a new machine that has the gate's first rights.
-            let (windows, collector) = unsafe {
-                let windows = &*Box::leak(Box::new(Windows::new()));
-                (windows, windows.start(layout, config.gate.gate()))
-            };
+            // SAFETY: The machine is new, and has the gate's first rights.
+            let started = unsafe { Windows::start(layout, config.gate.gate(), ()) };
+            let (windows, collector) = started.unwrap();
             Self {
                 windows,
                 collector: RefCell::new(collector),
