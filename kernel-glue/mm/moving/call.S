@@ -21,6 +21,8 @@
 #define CURRENT_TASK	PER_CPU_VAR(pcpu_hot + X86_current_task)
 #define SAVED_REGISTERS	(2 * 8)
 #define FIRST_ARGUMENT	(2 * 8)
+/* A borrowed stack starts so far down, or a nested wrapper would read its guard page. */
+#define MOST_FORWARDED	(16 * 8)
 
 /* Leaves the generation's counters in %rbx, and the landing in %r11. */
 .macro ENTER_GENERATION again, changed
@@ -95,7 +97,12 @@ SYM_FUNC_START(ironheap_call_\words)
 	movq	IRONHEAP_STACK_TOP(%r12), %rax
 	movq	%rsp, (%rax)
 	movq	%rax, TASK_rerand_stack(%r10)
-	movq	%rax, %rsp
+#ifdef CONFIG_RANDOMIZE_KSTACK_OFFSET
+	movl	%esp, %r10d
+	andl	$0x3f8, %r10d
+	subq	%r10, %rax
+#endif
+	leaq	-MOST_FORWARDED(%rax), %rsp
 
 .Lcall_\@:
 	FOR_EACH_WORD FORWARD_WORD, \words

@@ -75,10 +75,12 @@ void ironheap_show_module(void *listing, struct module *mod, const char *mode, u
 			  size_t pinned);
 
 /* got.c */
-void ironheap_write_key(unsigned long pfn, u64 key);
+void ironheap_write_constant(void *place, unsigned long word);
 bool ironheap_may_branch_to(unsigned long address);
 
 /* home.c */
+void ironheap_mark_home(unsigned long home, size_t pages);
+unsigned long ironheap_adopt_key_page(void *key);
 bool ironheap_close_home(unsigned long home, size_t pages);
 
 /* load.c */
@@ -86,7 +88,7 @@ struct ironheap_section ironheap_find_section(const struct load_info *info, cons
 void ironheap_trim_section(const struct load_info *info, const char *name, size_t bytes);
 
 /* memory.c. No page has frame 0, and no counters offset 0. */
-void *ironheap_keep(size_t bytes);
+gfp_t ironheap_gfp_for_mover(void);
 unsigned long ironheap_new_region_page(void);
 void ironheap_free_region_page(unsigned long pfn);
 unsigned long ironheap_code_frame(unsigned long home);

@@ -1,19 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * What code in an alias reads to find its way: the page of each generation, and the
- * module's GOT. The loader fills that, and makes it read-only with other constants.
+ * What code reads to find its way: the constant that leads wrappers to the current
+ * generation, and the GOT. The loader fills that, and makes both read-only.
  */
 
-#include <linux/mm.h>
 #include <linux/uaccess.h>
 #include <asm/ibt.h>
+#include <asm/text-patching.h>
 
 #include "moving.h"
 
-/* Aliases map the page read-only, and none maps it now. */
-void ironheap_write_key(unsigned long pfn, u64 key)
+void ironheap_write_constant(void *place, unsigned long word)
 {
-	WRITE_ONCE(*(u64 *)pfn_to_kaddr(pfn), key);
+	text_poke_copy(place, &word, sizeof(word));
 }
 
 /* Static calls' trampolines, for one, have no ENDBR. is_endbr() would take a sealed one. */

@@ -3,10 +3,11 @@
  * From an alias back to home, for the tables and the reports that know only that.
  *
  * The way leads through the page tables to the struct page, so it needs no lock and
- * no list of generations. vmalloc does not use the two fields that it reads there:
+ * no list of generations. Nobody else uses the fields that it reads there:
  *
- *	private: the page's address at home; zero in a stack's or a key's page
- *	index:   the distance from there to the end of the code, where the key follows
+ *	private of code: the page's address at home
+ *	index of code:   the distance from there to the end of the code, where the key follows
+ *	index of a key:  where the key can be read even if its alias is going
  */
 
 #include <linux/ironheap_rerand.h>
@@ -18,7 +19,7 @@
 
 #include "moving.h"
 
-bool ironheap_close_home(unsigned long home, size_t pages)
+void ironheap_mark_home(unsigned long home, size_t pages)
 {
 	for (size_t i = 0; i < pages; i++) {
 		struct page *page = vmalloc_to_page((void *)home + i * PAGE_SIZE);
@@ -26,6 +27,18 @@ bool ironheap_close_home(unsigned long home, size_t pages)
 		set_page_private(page, home + i * PAGE_SIZE);
 		page->index = (pages - i) * PAGE_SIZE;
 	}
+}
+
+unsigned long ironheap_adopt_key_page(void *key)
+{
+	unsigned long pfn = PHYS_PFN(slow_virt_to_phys(key));
+
+	pfn_to_page(pfn)->index = (unsigned long)key;
+	return pfn;
+}
+
+bool ironheap_close_home(unsigned long home, size_t pages)
+{
 	return !set_memory_nx(home, pages);
 }
 
@@ -35,7 +48,7 @@ bool rerand_runs_elsewhere(const void *address)
 }
 
 /* Zero if nothing is mapped. Linux's accessors are not fit for noinstr code. */
-static __always_inline phys_addr_t page_behind(unsigned long address)
+static __always_inline unsigned long entry_for(unsigned long address)
 {
 	const unsigned long *table = (const unsigned long *)swapper_pg_dir;
 
@@ -45,26 +58,28 @@ static __always_inline phys_addr_t page_behind(unsigned long address)
 		if (!(entry & _PAGE_PRESENT))
 			return 0;
 		if (shift == PAGE_SHIFT)
-			return entry & PTE_PFN_MASK;
+			return entry;
 		table = __va(entry & PTE_PFN_MASK);
 	}
 }
 
+static __always_inline struct page *page_in(unsigned long entry)
+{
+	return pfn_to_page(PHYS_PFN(entry & PTE_PFN_MASK));
+}
+
 noinstr unsigned long __rerand_home(unsigned long address, unsigned long *key)
 {
-	unsigned long flags, home = address;
-	phys_addr_t code, key_page;
-	struct page *page;
+	unsigned long flags, code, key_page, home = address;
 
 	/* No table or page is freed until this CPU has taken the interrupt for a flush. */
 	raw_local_irq_save(flags);
-	code = page_behind(address);
-	page = pfn_to_page(PHYS_PFN(code));
-	if (code && page->private) {
-		home = page->private + offset_in_page(address);
-		key_page = key ? page_behind(address + page->index) : 0;
+	code = entry_for(address);
+	if (code && !(code & _PAGE_NX)) {
+		home = page_in(code)->private + offset_in_page(address);
+		key_page = key ? entry_for(address + page_in(code)->index) : 0;
 		if (key_page)
-			*key = *(unsigned long *)__va(key_page);
+			*key = *(unsigned long *)page_in(key_page)->index;
 	}
 	raw_local_irq_restore(flags);
 	return home;

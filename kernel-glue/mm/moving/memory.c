@@ -1,21 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Records, pages and counters for the mover. */
+/* Pages and counters for the mover. */
 
-#include <linux/log2.h>
+#include <linux/kmemleak.h>
 #include <linux/mm.h>
 #include <linux/percpu.h>
-#include <linux/slab.h>
+#include <linux/sched.h>
 #include <linux/vmalloc.h>
 
 #include "moving.h"
 
-/* A move that has no memory is tried again soon, so it is not worth an OOM kill. */
-#define GFP_MOVER	(GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+/* A move that has no memory is tried again soon, and old aliases wait for this one. */
+#define GFP_MOVER	(GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN)
 
-/* Such a size is aligned to itself. */
-void *ironheap_keep(size_t bytes)
+gfp_t ironheap_gfp_for_mover(void)
 {
-	return kmalloc(roundup_pow_of_two(bytes), GFP_MOVER);
+	return GFP_MOVER;
 }
 
 /* It stays in the direct map and has no type, so the temporal layer scans a stack on it. */
@@ -38,8 +37,12 @@ unsigned long ironheap_code_frame(unsigned long home)
 
 unsigned long ironheap_new_counters(void)
 {
-	return (__force unsigned long)__alloc_percpu_gfp(2 * sizeof(long), 2 * sizeof(long),
-							 GFP_KERNEL | __GFP_NOWARN);
+	void __percpu *counters = __alloc_percpu_gfp(2 * sizeof(long), 2 * sizeof(long),
+						     GFP_KERNEL | __GFP_NOWARN);
+
+	/* Only pages that it does not scan point at them, so it must forget them. */
+	kmemleak_free_percpu(counters);
+	return (__force unsigned long)counters;
 }
 
 unsigned long ironheap_sum_counters(unsigned long counters, size_t offset)
@@ -48,6 +51,7 @@ unsigned long ironheap_sum_counters(unsigned long counters, size_t offset)
 	unsigned long sum = 0;
 	unsigned int cpu;
 
+	cond_resched();
 	for_each_possible_cpu(cpu)
 		sum += READ_ONCE(*per_cpu_ptr(counter, cpu));
 	/* The next sum must be read after this one. */

@@ -56,6 +56,12 @@ pub(crate) fn machine() -> &'static Machine {
     MACHINE.get()
 }
 
+#[cfg(any(CONFIG_IRONHEAP_RERAND, CONFIG_IRONHEAP_TEMPORAL))]
+#[inline(always)]
+pub(crate) fn in_direct_map(frame: ironheap_base::Frame) -> Address {
+    (machine().direct_map).plus(frame.0 << ironheap_base::PAGE_SHIFT)
+}
+
 #[inline(always)]
 pub(crate) fn heap() -> &'static Heap<Linux> {
     HEAP.get()

@@ -7,15 +7,20 @@ mod load;
 mod worker;
 
 use crate::glue;
-use crate::heap::machine;
-use core::cell::UnsafeCell;
-use core::mem::{offset_of, size_of};
-use core::ptr;
-use ironheap_base::{Address, Frame, PAGE_SHIFT};
-use ironheap_rerand::{Counter, Counters, Generation, Machine, Mover, OutOfMemory, Stack, Table};
+use crate::heap::in_direct_map;
+use crate::platform::pointer;
+use crate::store::lasting::{get_zeroed, Root};
+use crate::store::MetaStore;
+use core::cell::Cell;
+use core::mem::{align_of, offset_of, size_of};
+use core::ptr::{self, NonNull};
+use ironheap_base::{Address, Frame, Kept, PlainStore, Store, PAGE_SIZE};
+use ironheap_rerand::{Counter, Counters, KeyPage, Machine, Mover, OutOfMemory, Stack, Table};
 use ironheap_rerand::{STACKS_PER_CPU, STACK_PAGES};
 
 const _: () = {
+    type Generation = ironheap_rerand::Generation<MetaStore>;
+
     assert!(offset_of!(Generation, base) == glue::IRONHEAP_GENERATION_BASE as usize);
     assert!(offset_of!(Generation, counters) == glue::IRONHEAP_GENERATION_COUNTERS as usize);
     assert!(offset_of!(Stack, state) == glue::IRONHEAP_STACK_STATE as usize);
@@ -26,35 +31,54 @@ const _: () = {
     assert!(STACKS_PER_CPU == glue::IRONHEAP_STACKS_PER_CPU as usize);
 };
 
-/// It is `None` while the layer is off.
-struct Shared(UnsafeCell<Option<Mover<Linux>>>);
+/// It is used only under the mover's lock, and is not set while the layer is off.
+#[link_section = ".data..ro_after_init"]
+static MOVER: Root<Mover<Linux>> = Root::unset();
 
-// SAFETY: Only `with_place` reaches it, under the mover's lock.
-unsafe impl Sync for Shared {}
-
-static MOVER: Shared = Shared(UnsafeCell::new(None));
-
-/// It sleeps.
-fn with_place<T>(action: impl FnOnce(&mut Option<Mover<Linux>>) -> T) -> T {
-    // SAFETY: The lock makes the reference the only one. All callers are in process context.
+/// Does nothing while the layer is off. It sleeps.
+fn with_mover<T>(action: impl FnOnce(&mut Mover<Linux>) -> T) -> Option<T> {
+    // SAFETY: The lock keeps others out. All callers are in process context.
     unsafe {
         glue::ironheap_lock_mover();
-        let result = action(&mut *MOVER.0.get());
+        let result = MOVER.edit(action);
         glue::ironheap_unlock_mover();
         result
     }
 }
 
-/// Does nothing while the layer is off.
-fn with_mover<T>(action: impl FnOnce(&mut Mover<Linux>) -> T) -> Option<T> {
-    with_place(|place| place.as_mut().map(action))
+/// What is left of a page from which records are cut.
+#[derive(Default)]
+struct Remnant(Cell<usize>);
+
+impl Remnant {
+    fn cut<T>(
+        &self,
+        new_page: impl FnOnce() -> Option<Address>,
+    ) -> Result<NonNull<T>, OutOfMemory> {
+        assert!(size_of::<T>() <= PAGE_SIZE);
+        let mut start = self.0.get().next_multiple_of(align_of::<T>());
+        if start + size_of::<T>() > self.0.get().next_multiple_of(PAGE_SIZE) {
+            start = new_page().ok_or(OutOfMemory)?.0;
+        }
+        self.0.set(start + size_of::<T>());
+        NonNull::new(start as *mut T).ok_or(OutOfMemory)
+    }
 }
 
 /// # Invariants
 ///
 /// Only the mover has one. It runs under its lock, may sleep, and passes only frames, counters and
 /// addresses that it was given.
-struct Linux;
+#[derive(Default)]
+struct Linux {
+    records: Remnant,
+    stacks: Remnant,
+}
+
+fn mover_gfp() -> glue::gfp_t {
+    // SAFETY: It only returns a constant.
+    unsafe { glue::ironheap_gfp_for_mover() }
+}
 
 fn nonzero(value: u64) -> Result<usize, OutOfMemory> {
     Some(value as usize)
@@ -63,14 +87,30 @@ fn nonzero(value: u64) -> Result<usize, OutOfMemory> {
 }
 
 impl Machine for Linux {
-    fn keep<T: 'static>(&self, value: T) -> Result<&'static mut T, OutOfMemory> {
-        // SAFETY: The memory is large enough, aligned to its size, and never freed.
-        unsafe {
-            let place = glue::ironheap_keep(size_of::<T>()).cast::<T>();
-            nonzero(place as u64)?;
-            place.write(value);
-            Ok(&mut *place)
-        }
+    type Store = MetaStore;
+
+    fn keep<T: 'static>(&self, value: T) -> Result<Kept<T, MetaStore>, OutOfMemory> {
+        let place = self.records.cut(|| get_zeroed(0, mover_gfp()))?;
+        // SAFETY: The place is new and is never freed. The mover's only cells are the store's.
+        Ok(unsafe { Kept::new(place, value) })
+    }
+
+    fn keep_stack(&self, stack: Stack) -> Result<&'static Stack, OutOfMemory> {
+        let new_page = || self.new_page().ok().map(in_direct_map);
+        // SAFETY: The place is new and is never freed.
+        Ok(unsafe { Kept::<_, PlainStore>::new(self.stacks.cut(new_page)?, stack) }.share())
+    }
+
+    fn new_key_page(&self) -> Result<KeyPage, OutOfMemory> {
+        let address = get_zeroed(0, mover_gfp()).ok_or(OutOfMemory)?;
+        // SAFETY: The page is ours for good.
+        let frame = Frame(unsafe { glue::ironheap_adopt_key_page(pointer(address)) } as usize);
+        Ok(KeyPage { address, frame })
+    }
+
+    fn write_constant(&self, place: Address, word: usize) {
+        // SAFETY: By the type's invariants it is a module's, which does not run yet.
+        unsafe { glue::ironheap_write_constant(pointer(place), word as u64) }
     }
 
     fn new_page(&self) -> Result<Frame, OutOfMemory> {
@@ -86,7 +126,7 @@ impl Machine for Linux {
     #[inline(always)]
     fn table(&self, frame: Frame) -> &Table {
         // SAFETY: By the type's invariants it is a page table, and those are in the direct map.
-        unsafe { &*(machine().direct_map.plus(frame.0 << PAGE_SHIFT).0 as *const Table) }
+        unsafe { &*(in_direct_map(frame).0 as *const Table) }
     }
 
     fn code_frame(&self, home: Address) -> Frame {
@@ -94,9 +134,11 @@ impl Machine for Linux {
         Frame(unsafe { glue::ironheap_code_frame(home.0 as u64) } as usize)
     }
 
-    fn write_key(&self, page: Frame, key: u64) {
-        // SAFETY: By the type's invariants.
-        unsafe { glue::ironheap_write_key(page.0 as u64, key) }
+    fn write_key(&self, page: KeyPage, key: u64) {
+        if let Some(place) = NonNull::new(page.address.0 as *mut u64) {
+            // SAFETY: By the type's invariants it is a page of the store, which nothing runs with.
+            unsafe { MetaStore::initialize(place, key) }
+        }
     }
 
     fn new_counters(&self) -> Result<Counters, OutOfMemory> {

@@ -14,12 +14,12 @@ pub(crate) use aliases::{alloc_aliased, count_dead, count_quarantined};
 pub(crate) use aliases::{explain_stale_free, platform_hooks, unalias};
 
 use crate::glue::{self, gfp_t};
-use crate::heap::{machine, SetAtBoot};
+use crate::heap::{in_direct_map, SetAtBoot};
 use crate::platform::Linux;
 use crate::store::{lasting, MetaStore};
 use core::ptr;
+use ironheap_base::PAGE_SIZE;
 use ironheap_base::{Address, Block, Effort, Frame, Node, PageSource, Placement, Purpose};
-use ironheap_base::{PAGE_SHIFT, PAGE_SIZE};
 use ironheap_temporal::{Budget, Machine, Table, Windows};
 
 /// Set unless the layer is off.
@@ -33,11 +33,6 @@ const TOP_SHIFT: u32 = 39;
 #[inline(always)]
 fn windows() -> &'static Windows<Linux> {
     WINDOWS.get()
-}
-
-#[inline(always)]
-fn in_direct_map(frame: Frame) -> Address {
-    machine().direct_map.plus(frame.0 << PAGE_SHIFT)
 }
 
 // SAFETY: `boot.c` has put the top tables into the kernel's page tables before the first fork. Other

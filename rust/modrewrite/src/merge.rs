@@ -17,7 +17,12 @@ use crate::Mode;
 pub const INT3: u8 = 0xcc;
 
 /// Code that runs where a wrapper's counters and stacks must not be used.
-const UNINSTRUMENTABLE: [&str; 3] = [".noinstr.text", ".entry.text", ".cpuidle.text"];
+const UNINSTRUMENTABLE: [&str; 4] = [
+    ".kprobes.text",
+    ".noinstr.text",
+    ".entry.text",
+    ".cpuidle.text",
+];
 /// These never run where they lie. The first is copied over other code, and the second is used only
 /// until that has been done.
 const PATCHING_AIDS: [&str; 2] = [".altinstr_replacement", ".altinstr_aux"];

@@ -146,9 +146,16 @@ impl<'a, 'b> Stubs<'a, 'b> {
         match exit {
             Exit::Function(function) => {
                 let slot = self.slot(function);
-                self.put_far_jump(self.got.1.plus(8 * i64::from(slot)), Some(slot));
+                let start = self.put_far_jump(self.got.1.plus(8 * i64::from(slot)));
+                // The loader looks for an ENDBR before it seals those of the module itself.
+                if self.out.module.place(function).is_none() {
+                    self.plan_plain_jump(start, Some(slot));
+                }
             }
-            Exit::Through(pointer) => self.put_far_jump(pointer, None),
+            Exit::Through(pointer) => {
+                let start = self.put_far_jump(pointer);
+                self.plan_plain_jump(start, None);
+            }
             Exit::Register(register) => self.put_retpoline(register),
         }
         let name = match exit {
@@ -176,8 +183,8 @@ impl<'a, 'b> Stubs<'a, 'b> {
         })
     }
 
-    /// A retpoline that takes its target from memory.
-    fn put_far_jump(&mut self, pointer: Reference, slot: Option<u32>) {
+    /// A retpoline that takes its target from memory. Returns where it starts.
+    fn put_far_jump(&mut self, pointer: Reference) -> usize {
         let start = self.out.here();
         self.out.put(&[0xff, 0x34, 0x25]); // push pointer
         self.out.put_field(elf::R_X86_64_32S, pointer);
@@ -186,6 +193,10 @@ impl<'a, 'b> Stubs<'a, 'b> {
         self.out.put(&[0x48, 0x8d, 0x64, 0x24, 0x08]); // lea 8(%rsp), %rsp
         self.out.unwind(State::pushed(1));
         self.put_return();
+        start
+    }
+
+    fn plan_plain_jump(&mut self, start: usize, slot: Option<u32>) {
         for (offset, bytes) in [(1, &[0x24][..]), (7, &[INT3; 5])] {
             // jmp *pointer
             self.out.plan(Edit {

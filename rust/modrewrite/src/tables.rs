@@ -15,8 +15,9 @@ use crate::refusal::{Reason, Refusals};
 /// Each entry starts with a place and where execution may go from there.
 const EXCEPTIONS: (&str, usize) = ("__ex_table", 12);
 const JUMP_LABELS: (&str, usize) = ("__jump_table", 16);
-const OTHERS: [&str; 4] = [
+const OTHERS: [&str; 5] = [
     "__bug_table",
+    "_kprobe_blacklist",
     "__patchable_function_entries",
     ".ibt_endbr_seal",
     ".orc_unwind_ip",

@@ -6,7 +6,7 @@
 //! as linked            in a module that moves          in one that is placed
 //! endbr64
 //! jmp  function        mov $landing, %r11d             mov $landing, %r11d
-//!                      mov $current, %r10              mov $current, %r10
+//!                      mov current, %r10               mov current, %r10
 //!                      jmp ironheap_call_N             nop
 //!                                                      jmp ironheap_call_placed
 //! ```
@@ -63,8 +63,7 @@ impl Wrappers {
 
     /// `words` says how many stack arguments each function has, if the module can move.
     pub fn emit(self, out: &mut Emitter, words: &BTreeMap<usize, usize>) {
-        let flags = elf::SHF_ALLOC | elf::SHF_WRITE;
-        let (id, current) = out.module.add_section(name_of(plan::CURRENT), flags, 8);
+        let (id, current) = (out.module).add_section(name_of(plan::CURRENT), elf::SHF_ALLOC, 8);
         out.module.sections[id].data.extend([0; 8]);
 
         out.unwind(State::pushed(0));
@@ -78,8 +77,8 @@ impl Wrappers {
             out.put_jump(wrapper.function);
             out.put(&[INT3]);
 
-            out.put(&[0x49, 0xc7, 0xc2]);
-            out.put_field(elf::R_X86_64_32S, current);
+            out.put(&[0x4c, 0x8b, 0x15]);
+            out.put_field(elf::R_X86_64_PC32, current.plus(-4));
             if let Some(words) = words.get(&wrapper.function) {
                 out.plan(Edit {
                     unless: Facts::MOVES,

@@ -1,63 +1,81 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A list of records that are used again but never freed.
+//! A list of records that are used again but never freed. They lie in the machine's store.
 
 use crate::{Machine, OutOfMemory};
+use core::ops::Deref;
 use core::{iter, mem};
+use ironheap_base::{Kept, Store};
 
-pub(crate) struct Link<T: 'static> {
-    next: Chain<T>,
-    pub(crate) value: T,
+struct Link<T, S> {
+    next: Chain<T, S>,
+    value: T,
 }
 
 /// A record that is on no chain.
-pub(crate) type Record<T> = &'static mut Link<T>;
+pub(crate) struct Record<T, S>(Kept<Link<T, S>, S>);
 
-pub(crate) fn new_record<T>(machine: &impl Machine, value: T) -> Result<Record<T>, OutOfMemory> {
-    let next = Chain::new();
-    machine.keep(Link { next, value })
+impl<T: 'static, S: Store> Record<T, S> {
+    pub(crate) fn new(machine: &impl Machine<Store = S>, value: T) -> Result<Self, OutOfMemory> {
+        let next = Chain::new();
+        machine.keep(Link { next, value }).map(Self)
+    }
+
+    pub(crate) fn edit<R>(&mut self, change: impl FnOnce(&mut T) -> R) -> R {
+        self.0.edit(|link| change(&mut link.value))
+    }
 }
 
-pub(crate) struct Chain<T: 'static>(Option<Record<T>>);
+impl<T, S> Deref for Record<T, S> {
+    type Target = T;
 
-impl<T> Chain<T> {
+    fn deref(&self) -> &T {
+        &self.0.value
+    }
+}
+
+pub(crate) struct Chain<T, S>(Option<Record<T, S>>);
+
+impl<T, S: Store> Chain<T, S> {
     pub(crate) const fn new() -> Self {
         Self(None)
     }
 
-    pub(crate) fn push(&mut self, record: Record<T>) {
-        record.next = Self(self.0.take());
+    pub(crate) fn push(&mut self, mut record: Record<T, S>) {
+        record.0.edit(|link| link.next = Self(self.0.take()));
         self.0 = Some(record);
     }
 
-    pub(crate) fn pop(&mut self) -> Option<Record<T>> {
-        let record = self.0.take()?;
-        self.0 = record.next.0.take();
+    pub(crate) fn pop(&mut self) -> Option<Record<T, S>> {
+        let mut record = self.0.take()?;
+        self.0 = record.0.edit(|link| link.next.0.take());
         Some(record)
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
-        iter::successors(self.0.as_deref(), |link| link.next.0.as_deref()).map(|link| &link.value)
+        iter::successors(self.0.as_ref(), |record| record.0.next.0.as_ref()).map(Deref::deref)
     }
 
-    pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
-        let mut rest = self.0.as_deref_mut();
-        iter::from_fn(move || {
-            let link = rest.take()?;
-            rest = link.next.0.as_deref_mut();
-            Some(&mut link.value)
-        })
+    pub(crate) fn edit_each(&mut self, mut change: impl FnMut(&mut T)) {
+        let mut reversed = Self::new();
+        self.move_to(&mut reversed, |value| {
+            change(value);
+            true
+        });
+        reversed.move_to(self, |_| true);
     }
 
     /// Moves the records for which `goes` holds to `other`. The order of the rest changes.
     pub(crate) fn move_to(&mut self, other: &mut Self, mut goes: impl FnMut(&mut T) -> bool) {
-        let mut all = mem::replace(self, Self::new());
-        while let Some(record) = all.pop() {
-            if goes(&mut record.value) {
-                other.push(record);
-            } else {
-                self.push(record);
-            }
+        let mut rest = self.0.take();
+        while let Some(mut record) = rest.take() {
+            let has_gone = record.0.edit(|link| {
+                let has_gone = goes(&mut link.value);
+                let next = if has_gone { &mut other.0 } else { &mut self.0 };
+                rest = mem::replace(&mut link.next.0, next.take());
+                has_gone
+            });
+            *if has_gone { &mut other.0 } else { &mut self.0 } = Some(record);
         }
     }
 }

@@ -7,25 +7,24 @@
 //! base. It needs no fence, as the mover makes every CPU pass one between replacing a generation
 //! and adding up its counters: a wrapper has then either been counted, or sees the replacement.
 
-use crate::chain::{new_record, Record};
+use crate::chain::Record;
 use crate::space::{Mapping, Space};
-use crate::{Code, Counter, Counters, Machine, OutOfMemory, Owner};
-use core::sync::atomic::{AtomicUsize, Ordering::Release};
-use ironheap_base::{Frame, PAGE_SIZE};
+use crate::{Code, Counter, Counters, KeyPage, Machine, OutOfMemory, Owner};
+use ironheap_base::{Cell, Store, PAGE_SIZE};
 
 /// What wrappers read.
 #[repr(C)]
-pub struct Generation {
+pub struct Generation<S> {
     /// Where the alias starts.
-    pub base: AtomicUsize,
+    pub base: Cell<usize, S>,
     /// Those of its callers.
     pub counters: Counters,
 }
 
 /// The mover's side of a generation.
-pub(crate) struct Alias {
-    shared: &'static Generation,
-    key_page: Frame,
+pub(crate) struct Alias<S: 'static> {
+    shared: &'static Generation<S>,
+    key_page: Option<KeyPage>,
     mapping: Option<Mapping>,
     pub(crate) owner: Option<Owner>,
     pub(crate) replaced_at: u64,
@@ -37,51 +36,59 @@ fn key_from(random: u64) -> u64 {
     random >> 2 | 1 << 63
 }
 
-impl Alias {
-    pub(crate) fn new(machine: &impl Machine) -> Result<Record<Self>, OutOfMemory> {
-        let key_page = machine.new_page()?;
-        let record = machine.new_counters().and_then(|counters| {
-            let base = AtomicUsize::new(0);
-            let alias = Self {
-                shared: machine.keep(Generation { base, counters })?,
-                key_page,
-                mapping: None,
-                owner: None,
-                replaced_at: 0,
-            };
-            new_record(machine, alias)
-        });
-        record.inspect_err(|_| machine.free_page(key_page))
+impl<S: Store> Alias<S> {
+    pub(crate) fn new(machine: &impl Machine<Store = S>) -> Result<Record<Self, S>, OutOfMemory> {
+        let (base, counters) = (Cell::new(0), machine.new_counters()?);
+        let alias = Self {
+            shared: machine.keep(Generation { base, counters })?.share(),
+            key_page: None,
+            mapping: None,
+            owner: None,
+            replaced_at: 0,
+        };
+        Record::new(machine, alias)
     }
 
-    /// Maps `code` with a new key, and makes this its current generation.
+    /// Maps `code` with a new key, and makes this its `current` generation.
     pub(crate) fn publish(
         &mut self,
         machine: &impl Machine,
         space: &mut Space,
         code: &Code,
+        current: &Cell<usize, S>,
     ) -> Result<(), OutOfMemory> {
         let layout = space.layout;
-        machine.write_key(self.key_page, key_from(machine.random()));
+        let key_page = self.key_page.map_or_else(|| machine.new_key_page(), Ok)?;
+        self.key_page = Some(key_page);
+        machine.write_key(key_page, key_from(machine.random()));
         let mapping = space.map(machine, code.pages + 1, |index| {
             if index == code.pages {
-                return (self.key_page, layout.key_bits);
+                return (key_page.frame, layout.key_bits);
             }
             let home = code.home.plus(index * PAGE_SIZE);
             (machine.code_frame(home), layout.code_bits)
         })?;
-        self.shared.base.store(mapping.start.0, Release);
+        self.shared.base.publish(mapping.start.0);
         self.mapping = Some(mapping);
         self.owner = Some(code.owner);
-        (code.current).store(core::ptr::from_ref(self.shared) as usize, Release);
+        current.publish(core::ptr::from_ref(self.shared) as usize);
         Ok(())
     }
 
     /// It may err towards yes, for a wrapper that is about to start over.
-    pub(crate) fn has_callers(&self, machine: &impl Machine) -> bool {
+    fn has_callers(&self, machine: &impl Machine) -> bool {
         // In this order, whoever is seen to leave is also seen to enter, and so hides nobody.
         let left = machine.sum(self.shared.counters, Counter::Left);
         machine.sum(self.shared.counters, Counter::Entered) != left
+    }
+
+    /// Says whether it had no callers.
+    pub(crate) fn unmap_if_empty(&mut self, machine: &impl Machine, space: &mut Space) -> bool {
+        let is_empty = !self.has_callers(machine);
+        if is_empty {
+            self.unmap(machine, space);
+        }
+        is_empty
     }
 
     pub(crate) fn unmap(&mut self, machine: &impl Machine, space: &mut Space) {

@@ -20,6 +20,9 @@
 //! | `stacks` | the per-CPU pools of stacks |
 //! | `mover` | all modules, their moves, and when the next is due |
 //!
+//! The mover's records and the generations lie in the machine's store. What wrappers write does not:
+//! the counters and the stacks' states.
+//!
 //! # Concurrency
 //!
 //! One thread at a time owns the [`Mover`]. Wrappers run anywhere, NMIs included, and take no lock.
@@ -40,7 +43,7 @@ mod space;
 mod stacks;
 
 pub use generation::Generation;
-pub use machine::{Counter, Counters, Machine, OutOfMemory, Table};
+pub use machine::{Counter, Counters, KeyPage, Machine, OutOfMemory, Table};
 pub use mover::{Code, Figures, Mover, Owner, Status};
 pub use space::Layout;
 pub use stacks::{Stack, STACKS_PER_CPU, STACK_PAGES};

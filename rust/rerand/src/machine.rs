@@ -4,7 +4,7 @@
 
 use crate::Stack;
 use core::sync::atomic::AtomicU64;
-use ironheap_base::{Address, Frame};
+use ironheap_base::{Address, Frame, Kept, Store};
 
 /// A page table of any level.
 pub type Table = [AtomicU64; 512];
@@ -27,10 +27,31 @@ pub enum Counter {
     Left,
 }
 
+/// A page of the machine's store.
+#[derive(Clone, Copy)]
+pub struct KeyPage {
+    /// Where it can always be read.
+    pub address: Address,
+    /// What aliases map.
+    pub frame: Frame,
+}
+
 /// An x86-64 machine.
 pub trait Machine {
-    /// Moves `value` to memory that is never freed.
-    fn keep<T: 'static>(&self, value: T) -> Result<&'static mut T, OutOfMemory>;
+    /// Holds all that decides which code runs, and what is mapped.
+    type Store: Store;
+
+    /// Moves `value` to a part of the store that is never freed.
+    fn keep<T: 'static>(&self, value: T) -> Result<Kept<T, Self::Store>, OutOfMemory>;
+
+    /// Moves `stack` to memory that wrappers can write, and that is never freed.
+    fn keep_stack(&self, stack: Stack) -> Result<&'static Stack, OutOfMemory>;
+
+    /// Gets one for good.
+    fn new_key_page(&self) -> Result<KeyPage, OutOfMemory>;
+
+    /// Writes a word of a module's constants.
+    fn write_constant(&self, place: Address, word: usize);
 
     /// Gets a zeroed page.
     fn new_page(&self) -> Result<Frame, OutOfMemory>;
@@ -45,7 +66,7 @@ pub trait Machine {
     fn code_frame(&self, home: Address) -> Frame;
 
     /// Fills a generation's own page, which is not mapped in any alias.
-    fn write_key(&self, page: Frame, key: u64);
+    fn write_key(&self, page: KeyPage, key: u64);
 
     /// Gets counters that are zero, and are never freed.
     fn new_counters(&self) -> Result<Counters, OutOfMemory>;
@@ -66,6 +87,7 @@ pub trait Machine {
     fn fence_everywhere(&self);
 
     /// Returns when no CPU has a translation cached, or walks the tables, from before the call.
+    /// It is a fence too.
     fn flush_everywhere(&self);
 
     /// Bits that nobody can predict.

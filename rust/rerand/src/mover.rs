@@ -2,17 +2,18 @@
 
 //! Every module that runs from an alias, and what is due when.
 
-use crate::chain::{new_record, Chain, Record};
+use crate::chain::{Chain, Record};
 use crate::generation::Alias;
 use crate::plan::Facts;
 use crate::space::Space;
 use crate::stacks::Stacks;
 use crate::{Layout, Machine, OutOfMemory};
-use core::sync::atomic::AtomicUsize;
-use ironheap_base::Address;
+use core::ptr;
+use ironheap_base::{Address, Cell, Store};
 
 /// Callers do not say when they leave, which would cost every call. So the mover looks again after
-/// as long as the youngest pinned generation has waited, within these bounds.
+/// as long as the youngest pinned generation has waited, within these bounds. One that has
+/// waited for the latter is no longer looked at in between.
 const SOONEST_SWEEP_NS: u64 = 1_000_000;
 const LATEST_SWEEP_NS: u64 = 100_000_000;
 
@@ -29,8 +30,8 @@ pub struct Code {
     pub home: Address,
     /// Its size.
     pub pages: usize,
-    /// Where its wrappers find the current generation. It is not used after [`Mover::remove`].
-    pub current: &'static AtomicUsize,
+    /// The constant that leads its wrappers to the current generation.
+    pub current: Address,
     /// What the edits were made for.
     pub facts: Facts,
 }
@@ -65,23 +66,47 @@ pub struct Figures {
     pub lent_stacks: usize,
 }
 
-struct Module {
+struct Module<S: 'static> {
     code: Code,
+    /// The address of its [`Generation`](crate::Generation).
+    current: &'static Cell<usize, S>,
     /// It has one for as long as it is on the mover's list.
-    generation: Option<Record<Alias>>,
+    generation: Option<Record<Alias<S>, S>>,
     moves: u64,
 }
 
+type Aliases<S> = Chain<Alias<S>, S>;
+
+impl<S: Store> Module<S> {
+    /// Gives it a new generation, and returns the one that it had.
+    fn renew(
+        &mut self,
+        machine: &impl Machine<Store = S>,
+        space: &mut Space,
+        spare: &mut Aliases<S>,
+    ) -> Result<Option<Record<Alias<S>, S>>, OutOfMemory> {
+        let mut next = spare.pop().map_or_else(|| Alias::new(machine), Ok)?;
+        if let Err(error) = next.edit(|it| it.publish(machine, space, &self.code, self.current)) {
+            spare.push(next);
+            return Err(error);
+        }
+        Ok(self.generation.replace(next))
+    }
+}
+
 /// Owns the region, and everything that is mapped in it.
-pub struct Mover<M> {
+pub struct Mover<M: Machine> {
     machine: M,
     space: Space,
-    stacks: Option<Stacks>,
-    modules: Chain<Module>,
-    spare_modules: Chain<Module>,
+    stacks: Option<Stacks<M::Store>>,
+    modules: Chain<Module<M::Store>, M::Store>,
+    spare_modules: Chain<Module<M::Store>, M::Store>,
     /// Each was replaced before the last fence.
-    replaced: Chain<Alias>,
-    spare: Chain<Alias>,
+    young: Aliases<M::Store>,
+    /// There can be one for each task, so they must not cost every move.
+    old: Aliases<M::Store>,
+    old_swept_at: u64,
+    spare: Aliases<M::Store>,
     /// When the last move ended.
     moved_at: u64,
     moves: u64,
@@ -97,7 +122,9 @@ impl<M: Machine> Mover<M> {
             stacks: switches_stacks.then(Stacks::new),
             modules: Chain::new(),
             spare_modules: Chain::new(),
-            replaced: Chain::new(),
+            young: Chain::new(),
+            old: Chain::new(),
+            old_swept_at: 0,
             spare: Chain::new(),
             moved_at: 0,
             moves: 0,
@@ -107,20 +134,26 @@ impl<M: Machine> Mover<M> {
 
     /// Gives `code` its first generation, after which its wrappers can be called.
     pub fn add(&mut self, code: Code) -> Result<(), OutOfMemory> {
-        let module = || Module {
-            code,
-            generation: None,
-            moves: 0,
+        let machine = &self.machine;
+        let new_record = || {
+            let module = Module {
+                code,
+                current: machine.keep(Cell::new(0))?.share(),
+                generation: None,
+                moves: 0,
+            };
+            Record::new(machine, module)
         };
-        let record = self.spare_modules.pop();
-        let record = record.map_or_else(|| new_record(&self.machine, module()), Ok)?;
-        record.value = module();
-        let first = next_generation(&self.machine, &mut self.space, &mut self.spare, &code);
-        record.value.generation = first.ok();
-        if record.value.generation.is_none() {
+        let mut record = self.spare_modules.pop().map_or_else(new_record, Ok)?;
+        let first = record.edit(|module| {
+            (module.code, module.moves) = (code, 0);
+            module.renew(machine, &mut self.space, &mut self.spare)
+        });
+        if let Err(error) = first {
             self.spare_modules.push(record);
-            return Err(OutOfMemory);
+            return Err(error);
         }
+        machine.write_constant(code.current, ptr::from_ref(record.current) as usize);
         self.modules.push(record);
         if code.facts.has(Facts::MOVES) {
             self.renew_stacks();
@@ -132,28 +165,34 @@ impl<M: Machine> Mover<M> {
     /// Unmaps every alias of a module whose pages are about to be freed. It does not wait for
     /// callers: a task that oopsed in the module never leaves.
     pub fn remove(&mut self, owner: Owner) {
-        let (replaced, now) = (&mut self.replaced, self.machine.now());
+        let (machine, space, young) = (&self.machine, &mut self.space, &mut self.young);
         self.modules.move_to(&mut self.spare_modules, |module| {
             let goes = module.code.owner == owner;
             if let Some(last) = goes.then(|| module.generation.take()).flatten() {
-                last.value.replaced_at = now;
-                replaced.push(last);
+                young.push(last);
             }
             goes
         });
-        // The records stay until they have no callers, as one may yet return to its wrapper.
-        for alias in self.replaced.iter_mut() {
-            if alias.owner == Some(owner) {
-                alias.unmap(&self.machine, &mut self.space);
+        let mut unmap_if_owned = |alias: &mut Alias<_>| {
+            let is_owned = alias.owner == Some(owner);
+            if is_owned {
+                alias.unmap(machine, space);
             }
-        }
+            is_owned
+        };
+        // The records stay until they have no callers, as one may yet return to its wrapper.
+        self.old.edit_each(|alias| _ = unmap_if_owned(alias));
+        young.move_to(&mut self.old, unmap_if_owned);
+        // The flush is the fence that must precede a count.
+        self.space.settle(&self.machine);
+        self.sweep_old();
         self.space.settle(&self.machine);
     }
 
     /// Does what is due, and returns the nanoseconds until more is, if ever. A move is due
     /// `period_ns` after the last one ended, so that a slow machine still does other work.
     pub fn work(&mut self, period_ns: Option<u64>) -> Option<u64> {
-        let moves = |module: &Module| module.code.facts.has(Facts::MOVES);
+        let moves = |module: &Module<_>| module.code.facts.has(Facts::MOVES);
         let period = period_ns.filter(|_| self.modules.iter().any(moves));
         if period.is_some_and(|period| self.machine.now() - self.moved_at >= period) {
             self.move_all();
@@ -162,30 +201,33 @@ impl<M: Machine> Mover<M> {
         }
         let now = self.machine.now();
         let next_move = period.map(|period| period.saturating_sub(now - self.moved_at));
-        let youngest = self.pinned().map(|alias| now - alias.replaced_at).min();
+        let youngest = self.young.iter().map(|alias| now - alias.replaced_at).min();
         let next_sweep = youngest.map(|age| age.clamp(SOONEST_SWEEP_NS, LATEST_SWEEP_NS));
-        next_move.into_iter().chain(next_sweep).min()
+        let next_of_old = (self.old.iter().any(|alias| alias.owner.is_some()))
+            .then(|| LATEST_SWEEP_NS.saturating_sub(now - self.old_swept_at));
+        [next_move, next_sweep, next_of_old]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     /// Moves every module that moves, and the stacks. What has no memory stays where it is.
     pub fn move_all(&mut self) {
         let now = self.machine.now();
-        for module in self.modules.iter_mut() {
+        self.modules.edit_each(|module| {
             if !module.code.facts.has(Facts::MOVES) {
-                continue;
+                return;
             }
-            let (space, spare) = (&mut self.space, &mut self.spare);
-            let Ok(next) = next_generation(&self.machine, space, spare, &module.code) else {
+            let Ok(Some(mut old)) = module.renew(&self.machine, &mut self.space, &mut self.spare)
+            else {
                 self.failed_moves += 1;
-                continue;
+                return;
             };
-            if let Some(old) = module.generation.replace(next) {
-                old.value.replaced_at = now;
-                self.replaced.push(old);
-            }
+            old.edit(|old| old.replaced_at = now);
+            self.young.push(old);
             module.moves += 1;
             self.moves += 1;
-        }
+        });
         self.renew_stacks();
         self.machine.fence_everywhere();
         self.sweep();
@@ -195,28 +237,35 @@ impl<M: Machine> Mover<M> {
     fn renew_stacks(&mut self) {
         if let Some(stacks) = &mut self.stacks {
             self.failed_moves += u64::from(stacks.renew(&self.machine, &mut self.space).is_err());
+            stacks.unmap_old(&self.machine, &mut self.space);
         }
     }
 
     /// Unmaps what nobody uses any more, with one flush for all of it.
     fn sweep(&mut self) {
+        let now = self.machine.now();
+        if now - self.old_swept_at >= LATEST_SWEEP_NS {
+            self.sweep_old();
+        }
         let (machine, space) = (&self.machine, &mut self.space);
-        self.replaced.move_to(&mut self.spare, |alias| {
-            let is_empty = !alias.has_callers(machine);
-            if is_empty {
-                alias.unmap(machine, space);
-            }
-            is_empty
-        });
+        (self.young).move_to(&mut self.spare, |it| it.unmap_if_empty(machine, space));
+        (self.young).move_to(&mut self.old, |it| now - it.replaced_at >= LATEST_SWEEP_NS);
         if let Some(stacks) = &mut self.stacks {
-            stacks.unmap_old(machine, space);
+            stacks.unmap_returned(machine, space);
             stacks.free_unmapped(machine, space);
         }
         space.settle(machine);
     }
 
-    fn pinned(&self) -> impl Iterator<Item = &Alias> {
-        self.replaced.iter().filter(|alias| alias.owner.is_some())
+    fn sweep_old(&mut self) {
+        let (machine, space) = (&self.machine, &mut self.space);
+        (self.old).move_to(&mut self.spare, |it| it.unmap_if_empty(machine, space));
+        self.old_swept_at = machine.now();
+    }
+
+    fn pinned(&self) -> impl Iterator<Item = &Alias<M::Store>> {
+        let replaced = self.young.iter().chain(self.old.iter());
+        replaced.filter(|alias| alias.owner.is_some())
     }
 
     /// One for each module.
@@ -244,18 +293,4 @@ impl<M: Machine> Mover<M> {
             lent_stacks: self.stacks.as_ref().map_or(0, Stacks::lent),
         }
     }
-}
-
-fn next_generation(
-    machine: &impl Machine,
-    space: &mut Space,
-    spare: &mut Chain<Alias>,
-    code: &Code,
-) -> Result<Record<Alias>, OutOfMemory> {
-    let record = spare.pop().map_or_else(|| Alias::new(machine), Ok)?;
-    if let Err(error) = record.value.publish(machine, space, code) {
-        spare.push(record);
-        return Err(error);
-    }
-    Ok(record)
 }

@@ -20,7 +20,7 @@ pub const PLAN: &CStr = c".ironheap.plan";
 pub const TEXT: &CStr = c".text";
 /// The address of each function outside the alias that the code calls. It is read-only.
 pub const GOT: &CStr = c".ironheap.got";
-/// One word, in which wrappers find the current generation.
+/// One constant: the address of the word in which wrappers find the current generation.
 pub const CURRENT: &CStr = c".ironheap.current";
 /// Linux's table of alternatives.
 pub const ALTERNATIVES: &CStr = c".altinstructions";

@@ -5,12 +5,12 @@
 //! Whoever sets a stack's busy bit owns it, wrapper and mover alike, so a task can give it back on
 //! any CPU. A stack that a move finds busy may be a sleeper's. It gets a successor in its slot.
 
-use crate::chain::{new_record, Chain, Record};
+use crate::chain::{Chain, Record};
 use crate::space::{Mapping, Space};
 use crate::{Machine, OutOfMemory};
 use core::mem::{self, size_of};
 use core::sync::atomic::{AtomicUsize, Ordering::*};
-use ironheap_base::{Frame, PAGE_SIZE};
+use ironheap_base::{Frame, Store, PAGE_SIZE};
 
 /// The slots of a CPU's pool.
 pub const STACKS_PER_CPU: usize = 4;
@@ -31,6 +31,10 @@ impl Stack {
     pub const BUSY: usize = 1;
     /// It gives the stack back by storing this.
     pub const USED: usize = 2;
+
+    fn is_used(&self) -> bool {
+        self.state.load(Relaxed) == Self::USED
+    }
 
     fn is_busy(&self) -> bool {
         self.state.load(Relaxed) & Self::BUSY != 0
@@ -58,8 +62,8 @@ struct Backing {
 }
 
 impl Backing {
-    fn new(machine: &impl Machine) -> Result<Record<Self>, OutOfMemory> {
-        let shared = machine.keep(Stack {
+    fn new<M: Machine>(machine: &M) -> Result<Record<Self, M::Store>, OutOfMemory> {
+        let shared = machine.keep_stack(Stack {
             state: AtomicUsize::new(Stack::BUSY),
             top: AtomicUsize::new(0),
         })?;
@@ -69,7 +73,7 @@ impl Backing {
             mapping: None,
             previous: None,
         };
-        new_record(machine, backing)
+        Record::new(machine, backing)
     }
 
     /// Maps a stack that the mover owns at a new address, and lets it go.
@@ -105,21 +109,59 @@ impl Backing {
     }
 }
 
-struct Pool {
+struct Pool<S> {
     cpu: usize,
-    slots: [Option<Record<Backing>>; STACKS_PER_CPU],
+    slots: [Option<Record<Backing, S>>; STACKS_PER_CPU],
 }
 
-pub(crate) struct Stacks {
-    pools: Chain<Pool>,
+impl<S: Store> Pool<S> {
+    fn renew(
+        &mut self,
+        machine: &impl Machine<Store = S>,
+        space: &mut Space,
+        spare: &mut Chain<Backing, S>,
+        lent: &mut Chain<Backing, S>,
+    ) -> Result<(), OutOfMemory> {
+        for (index, slot) in self.slots.iter_mut().enumerate() {
+            if let Some(idle) = slot.as_mut().filter(|it| !it.shared.is_busy()) {
+                if idle.shared.is_used() {
+                    idle.edit(|idle| idle.move_if_used(machine, space))?;
+                }
+                continue;
+            }
+            let mut fresh = spare.pop().map_or_else(|| Backing::new(machine), Ok)?;
+            if let Err(error) = fresh.edit(|fresh| fresh.renew(machine, space)) {
+                fresh.edit(|fresh| fresh.free_pages(machine));
+                spare.push(fresh);
+                return Err(error);
+            }
+            machine.offer_stack(self.cpu, index, fresh.shared);
+            if let Some(busy) = slot.replace(fresh) {
+                lent.push(busy);
+            }
+        }
+        Ok(())
+    }
+
+    fn unmap_old(&mut self, machine: &impl Machine, space: &mut Space) {
+        let stacks = self.slots.iter_mut().flatten();
+        let moved = stacks.filter(|it| it.previous.is_some());
+        for previous in moved.filter_map(|it| it.edit(|it| it.previous.take())) {
+            space.unmap(machine, previous);
+        }
+    }
+}
+
+pub(crate) struct Stacks<S> {
+    pools: Chain<Pool<S>, S>,
     /// Those that were busy when they lost their slot.
-    lent: Chain<Backing>,
+    lent: Chain<Backing, S>,
     /// Those whose pages wait for a flush.
-    unmapped: Chain<Backing>,
-    spare: Chain<Backing>,
+    unmapped: Chain<Backing, S>,
+    spare: Chain<Backing, S>,
 }
 
-impl Stacks {
+impl<S: Store> Stacks<S> {
     pub(crate) const fn new() -> Self {
         Self {
             pools: Chain::new(),
@@ -132,39 +174,30 @@ impl Stacks {
     /// Fills the pools, and moves what has been used. [`Stacks::unmap_old`] must follow.
     pub(crate) fn renew(
         &mut self,
-        machine: &impl Machine,
+        machine: &impl Machine<Store = S>,
         space: &mut Space,
     ) -> Result<(), OutOfMemory> {
         for cpu in self.pools.iter().count()..machine.cpus() {
             let slots = Default::default();
-            self.pools.push(new_record(machine, Pool { cpu, slots })?);
+            self.pools.push(Record::new(machine, Pool { cpu, slots })?);
         }
-        for pool in self.pools.iter_mut() {
-            for (index, slot) in pool.slots.iter_mut().enumerate() {
-                if let Some(idle) = slot.as_mut().filter(|it| !it.value.shared.is_busy()) {
-                    idle.value.move_if_used(machine, space)?;
-                    continue;
-                }
-                let fresh = self.spare.pop().map_or_else(|| Backing::new(machine), Ok)?;
-                if let Err(error) = fresh.value.renew(machine, space) {
-                    fresh.value.free_pages(machine);
-                    self.spare.push(fresh);
-                    return Err(error);
-                }
-                machine.offer_stack(pool.cpu, index, fresh.value.shared);
-                if let Some(busy) = slot.replace(fresh) {
-                    self.lent.push(busy);
-                }
-            }
-        }
-        Ok(())
+        let mut outcome = Ok(());
+        self.pools.edit_each(|pool| {
+            let (spare, lent) = (&mut self.spare, &mut self.lent);
+            outcome = outcome.and_then(|()| pool.renew(machine, space, spare, lent));
+        });
+        outcome
     }
 
-    /// Unmaps the addresses that stacks have left, and the lent stacks that have come back.
+    /// Unmaps the addresses that stacks have left.
     pub(crate) fn unmap_old(&mut self, machine: &impl Machine, space: &mut Space) {
-        let pooled = self.pools.iter_mut().flat_map(|pool| &mut pool.slots);
-        for previous in pooled.flatten().filter_map(|it| it.value.previous.take()) {
-            space.unmap(machine, previous);
+        self.pools.edit_each(|pool| pool.unmap_old(machine, space));
+    }
+
+    /// Unmaps the lent stacks that have come back.
+    pub(crate) fn unmap_returned(&mut self, machine: &impl Machine, space: &mut Space) {
+        if !self.lent.iter().any(|stack| stack.shared.is_used()) {
+            return;
         }
         self.lent.move_to(&mut self.unmapped, |stack| {
             let is_back = stack.shared.claim(machine);
@@ -178,10 +211,10 @@ impl Stacks {
     /// Settles the space, after which the pages of unmapped stacks can go.
     pub(crate) fn free_unmapped(&mut self, machine: &impl Machine, space: &mut Space) {
         space.settle(machine);
-        while let Some(stack) = self.unmapped.pop() {
-            stack.value.free_pages(machine);
-            self.spare.push(stack);
-        }
+        self.unmapped.move_to(&mut self.spare, |stack| {
+            stack.free_pages(machine);
+            true
+        });
     }
 
     pub(crate) fn lent(&self) -> usize {

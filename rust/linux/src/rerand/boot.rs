@@ -2,7 +2,7 @@
 
 //! The boot arguments, what they and the CPU make of modules, and the layer's start.
 
-use super::{with_place, Linux};
+use super::{mover_gfp, Linux, MOVER};
 use crate::glue::{self, ironheap_region_plan, ironheap_rerand_wishes};
 use core::ffi::{c_char, CStr};
 use core::mem::MaybeUninit;
@@ -73,11 +73,15 @@ unsafe extern "C" fn ironheap_rerand_start(wishes: &ironheap_rerand_wishes) -> *
     let Some(layout) = reserve_region() else {
         return c"the vmalloc area has no room".as_ptr();
     };
+    let mover = Mover::new(Linux::default(), layout, wishes.switch_stacks);
+    // SAFETY: The caller vouches for it, and there is no thread yet.
+    if unsafe { MOVER.set(mover, mover_gfp()) }.is_none() {
+        return c"there is no memory".as_ptr();
+    }
     // SAFETY: The caller vouches for it.
     if mode == MOVE && !unsafe { glue::ironheap_start_mover() } {
         return c"its thread did not start".as_ptr();
     }
-    with_place(|place| *place = Some(Mover::new(Linux, layout, wishes.switch_stacks)));
 
     // Under ITS, only the one return among the stubs lies where it is safe to branch from.
     let wanted = Facts::MOVES.only_if(mode == MOVE)

@@ -8,7 +8,6 @@ use crate::glue::{self, load_info, module};
 use core::ffi::{c_char, CStr};
 use core::mem::size_of;
 use core::ptr::{self, NonNull};
-use core::sync::atomic::AtomicUsize;
 use ironheap_base::{Address, PAGE_SIZE};
 use ironheap_rerand::plan::{self, Facts, Flaw, Plan, Sections};
 use ironheap_rerand::{Code, Owner};
@@ -68,6 +67,9 @@ impl Load {
         plan.apply(facts, sections, |it| unsafe {
             glue::ironheap_may_branch_to(it)
         })?;
+        let (home, pages) = (self.address_of(plan::TEXT), plan.header.code_pages as usize);
+        // SAFETY: The plan has checked that these pages are the module's.
+        unsafe { glue::ironheap_mark_home(home.0 as u64, pages) };
         for ((name, size), count) in plan::SITE_TABLES.into_iter().zip(plan.header.fixed_sites) {
             // SAFETY: By the type's invariants.
             unsafe { glue::ironheap_trim_section(self.0, name.as_ptr(), count as usize * size) };
@@ -104,8 +106,7 @@ unsafe extern "C" fn ironheap_start_module(owner: *mut module, info: *const load
         owner: Owner(owner as usize),
         home: load.address_of(plan::TEXT),
         pages: plan.header.code_pages as usize,
-        // SAFETY: It is an aligned word, and the mover forgets it before it is freed.
-        current: unsafe { &*(load.address_of(plan::CURRENT).0 as *const AtomicUsize) },
+        current: load.address_of(plan::CURRENT),
         facts,
     };
     // SAFETY: The edit has checked that these pages are the module's. None of it runs yet.

@@ -35,11 +35,11 @@ impl<T> Root<T> {
     ///
     /// # Safety
     ///
-    /// The kernel is booting, and nobody else uses the root. `value` is as for [`Kept::new`].
+    /// The kernel is booting, and nobody else uses the root.
     pub(crate) unsafe fn set(&self, value: T, gfp: gfp_t) -> Option<()> {
         let start = get_zeroed(Block::order_for(size_of::<T>())?, gfp)?;
         let place = NonNull::new(start.0 as *mut T)?;
-        // SAFETY: The pages are new, and the caller vouches for the rest.
+        // SAFETY: The pages are new, and the value is used only while it is edited.
         unsafe { self.0.get().write(Some(Kept::new(place, value))) };
         Some(())
     }

@@ -123,7 +123,7 @@ unsafe extern "C" fn ironheap_temporal_start(
     };
     *rights = gate.first_closed().closed();
     // SAFETY: The caller vouches for the addresses, and loads the rights into each CPU. Nothing
-    // has used the layer yet, and a collector has no cell.
+    // has used the layer yet.
     let started = unsafe {
         Windows::start(layout, gate, gfp).and_then(|(windows, collector)| {
             WINDOWS.set(windows);

@@ -184,7 +184,8 @@ impl Driver {
         unsafe {
             ptr::copy_nonoverlapping(self.home() as *const u8, alias as _, self.code_bytes);
             memory(alias + self.code_bytes, 8).copy_from_slice(&key.to_le_bytes());
-            (self.image.section(plan::CURRENT)).copy_from_slice(&alias.to_le_bytes());
+            let base = Box::into_raw(Box::new(alias)) as usize;
+            (self.image.section(plan::CURRENT)).copy_from_slice(&base.to_le_bytes());
             if let Some(old) = self.alias.replace(alias) {
                 munmap(old as _, bytes).unwrap();
             }

@@ -127,3 +127,23 @@ fn moves_follow_the_period_and_sweeps_back_off() {
     assert_eq!(pauses, [1, 1, 2, 4, 8, 4, 20]);
     assert_eq!(mover.figures().moves, 2);
 }
+
+#[test]
+fn a_long_sleeper_is_looked_at_every_100_ms_and_not_at_each_move() {
+    let (host, mut mover) = start(4, 31, false);
+    let code = module(1, 1, Facts::MOVES);
+    mover.add(code).unwrap();
+    let sleeper = host.enter(&code, 0);
+    let pinned = sleeper.base;
+    mover.move_all();
+    host.clock.set(100 * MS);
+    assert_eq!(mover.work(None), Some(100 * MS));
+
+    host.leave(sleeper, 0);
+    host.clock.set(160 * MS);
+    mover.move_all();
+    assert!(host.runs(&code, pinned));
+    assert_eq!(mover.work(None), Some(40 * MS));
+    host.clock.set(200 * MS);
+    assert_eq!((mover.work(None), host.access(pinned)), (None, None));
+}

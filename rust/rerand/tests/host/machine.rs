@@ -4,12 +4,14 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use ironheap_base::{Address, Frame, PAGE_SHIFT, PAGE_SIZE};
+use ironheap_base::{Address, Frame, Kept, PlainStore, PAGE_SHIFT, PAGE_SIZE};
 use ironheap_rerand::plan::Facts;
-use ironheap_rerand::{Code, Counter, Counters, Generation, Layout, Machine, Mover, OutOfMemory};
+use ironheap_rerand::{Code, Counter, Counters, KeyPage, Layout, Machine, Mover, OutOfMemory};
 use ironheap_rerand::{Owner, Stack, Table, STACKS_PER_CPU};
+
+type Generation = ironheap_rerand::Generation<PlainStore>;
 
 pub const CPUS: usize = 2;
 pub const MS: u64 = 1_000_000;
@@ -85,18 +87,18 @@ pub fn module(number: usize, pages: usize, facts: Facts) -> Code {
         owner: Owner(number),
         home: Address((HOMES + (number << 20)) << PAGE_SHIFT),
         pages,
-        current: Box::leak(Box::new(AtomicUsize::new(0))),
+        current: Address(Box::into_raw(Box::new(0usize)) as usize),
         facts,
     }
 }
 
 pub fn generation_of(code: &Code) -> &'static Generation {
-    // SAFETY: The mover stores only pointers to generations there, and never frees one.
-    unsafe { &*(code.current.load(Relaxed) as *const Generation) }
+    // SAFETY: The constant leads to a word that leads to a generation, and neither is freed.
+    unsafe { &***(code.current.0 as *const *const *const Generation) }
 }
 
 pub fn base_of(code: &Code) -> Address {
-    Address(generation_of(code).base.load(Relaxed))
+    Address(generation_of(code).base.get())
 }
 
 pub fn page_number(address: Address) -> usize {
@@ -147,7 +149,7 @@ impl Host {
     pub fn count_entry(&self, generation: &Generation, cpu: usize) -> Call {
         self.buffered.borrow_mut().push((generation.counters, cpu));
         Call {
-            base: Address(generation.base.load(Relaxed)),
+            base: Address(generation.base.get()),
             counters: generation.counters,
         }
     }
@@ -190,10 +192,28 @@ pub fn give_back(stack: &Stack) {
 }
 
 impl Machine for &Host {
-    fn keep<T: 'static>(&self, value: T) -> Result<&'static mut T, OutOfMemory> {
+    type Store = PlainStore;
+
+    fn keep<T: 'static>(&self, value: T) -> Result<Kept<T, PlainStore>, OutOfMemory> {
         self.allocate()?;
         self.records.set(self.records.get() + 1);
-        Ok(Box::leak(Box::new(value)))
+        let place = Box::leak(Box::new(std::mem::MaybeUninit::<T>::uninit()));
+        // SAFETY: The place is new, and is never freed.
+        Ok(unsafe { Kept::new(std::ptr::NonNull::from(place).cast(), value) })
+    }
+
+    fn keep_stack(&self, stack: Stack) -> Result<&'static Stack, OutOfMemory> {
+        self.keep(stack).map(Kept::share)
+    }
+
+    fn new_key_page(&self) -> Result<KeyPage, OutOfMemory> {
+        let (frame, address) = (self.new_page()?, Address(0));
+        Ok(KeyPage { address, frame })
+    }
+
+    fn write_constant(&self, place: Address, word: usize) {
+        // SAFETY: `module` has made a word there.
+        unsafe { *(place.0 as *mut usize) = word }
     }
 
     fn new_page(&self) -> Result<Frame, OutOfMemory> {
@@ -224,7 +244,7 @@ impl Machine for &Host {
         Frame(home.0 >> PAGE_SHIFT)
     }
 
-    fn write_key(&self, page: Frame, key: u64) {
+    fn write_key(&self, KeyPage { frame: page, .. }: KeyPage, key: u64) {
         assert!(
             !self.walked.borrow().contains(&page.0),
             "an old alias would show it"
