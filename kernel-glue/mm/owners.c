@@ -15,7 +15,8 @@
 static bool is_in_allocator(unsigned long frame)
 {
 	static const char * const prefixes[] = {
-		"kfree", "kmem_cache_", "__kmem_cache_", "__kmalloc", "ksize", "__ksize",
+		"kfree_traced", "kfree_refused", "kfree_sanitized", "kfree_outside_slabs",
+		"kmem_cache_", "__kmem_cache_", "__kmalloc", "ksize", "__ksize",
 	};
 	char name[KSYM_SYMBOL_LEN];
 
@@ -27,7 +28,7 @@ static bool is_in_allocator(unsigned long frame)
 			return true;
 	}
 	/* A Rust symbol has its crate's name in the middle. */
-	return strstr(name, "ironheap_");
+	return !strcmp(name, "kfree") || strstr(name, "ironheap_");
 }
 
 /* Leaves at least one of @count. */

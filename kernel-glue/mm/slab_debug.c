@@ -77,19 +77,18 @@ static void narrow_to_request(void *unused, unsigned long caller, const void *ob
 /*
  * The size that kmalloc() was asked for does not reach Rust, as passing it would
  * cost every cache an instruction. The tracepoint has it. That slows down all of
- * kmalloc(), so it is used only if each of its caches has red zones.
+ * kmalloc(), so it is used only if one of its caches has red zones.
  */
 static int __init watch_requested_sizes(void)
 {
+	bool is_wanted = false;
 	struct kmem_cache *s;
 
 	scoped_guard(mutex, &slab_mutex) {
-		list_for_each_entry(s, &slab_caches, list) {
-			if (is_kmalloc_cache(s) && !(s->flags & SLAB_RED_ZONE))
-				return 0;
-		}
+		list_for_each_entry(s, &slab_caches, list)
+			is_wanted |= is_kmalloc_cache(s) && (s->flags & SLAB_RED_ZONE);
 	}
-	if (register_trace_kmalloc(narrow_to_request, NULL))
+	if (is_wanted && register_trace_kmalloc(narrow_to_request, NULL))
 		pr_warn("Ironheap has no kmalloc tracepoint, so red zones ignore requested sizes\n");
 	return 0;
 }

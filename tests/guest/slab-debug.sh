@@ -59,13 +59,13 @@ else
 	check allocated begins_with Allocated slips_allocate
 	check first-freed begins_with Freed slips_free
 	slip past-the-slot
-	check past-the-slot logged "$red_zone 128, .* caller slips_free\+"
+	check past-the-slot logged "$red_zone 128: .* caller slips_free\+"
 	check past-the-slot.allocated begins_with Allocated slips_allocate
 fi
 
 slip past-the-request
-if [ "$1" = all ]; then
-	check past-the-request logged "$red_zone 100,"
+if [ "$1" != off ]; then
+	check past-the-request logged "$red_zone 100: "
 else
 	check past-the-request-is-not-seen not logged '^ironheap: '
 fi

@@ -44,7 +44,7 @@ static void write_past_the_end(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, ksize(object), SIZE);
 	scribble(object, SIZE);
 	blamed_cache_free(s, object);
-	expect_report(test, "overwritten red zone in cache victim at offset 100", object,
+	expect_report(test, "overwritten red zone in cache victim at offset 100: 01", object,
 		      "blamed_cache_free");
 	KUNIT_EXPECT_EQ(test, live_objects(s), 0);
 	KUNIT_EXPECT_EQ(test, ironheap_cache_validate(s), 0);
@@ -60,7 +60,7 @@ static void write_before_the_start(struct kunit *test)
 		swap(one, other);
 	scribble(one, -1);
 	blamed_kfree(one);
-	expect_report(test, "overwritten red zone in cache victim at offset -1", one,
+	expect_report(test, "overwritten red zone in cache victim at offset -1: 01", one,
 		      "blamed_kfree");
 	kfree(other);
 }
@@ -93,7 +93,7 @@ static void write_after_free(struct kunit *test)
 
 	object = write_to_freed_object(test, s);
 	KUNIT_EXPECT_EQ(test, blamed_validate(s), 1);
-	expect_report(test, "overwritten poison in cache victim at offset 8", object,
+	expect_report(test, "overwritten poison in cache victim at offset 8: 01", object,
 		      "blamed_validate");
 
 	write_to_freed_object(test, s);

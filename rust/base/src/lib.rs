@@ -11,6 +11,7 @@
 
 mod address;
 mod cpu;
+mod damage;
 mod kept;
 mod lock;
 mod pages;
@@ -20,6 +21,7 @@ mod word;
 
 pub use address::{Address, Frame, Node, PAGE_SHIFT, PAGE_SIZE};
 pub use cpu::Cpus;
+pub use damage::Damage;
 pub use kept::Kept;
 pub use lock::{Guard, Locked, RawLock};
 pub use pages::{Block, Effort, PageSource, Placement, Purpose, MAX_ORDER};

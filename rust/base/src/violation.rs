@@ -2,7 +2,7 @@
 
 //! Mistakes that were caught, and what follows them.
 
-use crate::Address;
+use crate::{Address, Damage};
 use core::ffi::CStr;
 use core::fmt::{self, Write};
 
@@ -201,15 +201,9 @@ pub enum Mistake {
     /// Deleted an entry that is on none.
     DoubleListDelete,
     /// Wrote next to an object of a cache with red zones.
-    OverwrittenRedZone {
-        /// Of the first byte that changed, from the object's start.
-        offset: isize,
-    },
+    OverwrittenRedZone(Damage),
     /// Wrote to a free object of a cache with poison.
-    OverwrittenPoison {
-        /// Of the first byte that changed.
-        offset: isize,
-    },
+    OverwrittenPoison(Damage),
     /// Wrote to a slab's map, whose free list no longer has exactly its free slots.
     CorruptFreeList,
 }
@@ -244,8 +238,8 @@ impl Violation {
             Mistake::BadListReference { .. } => ViolationKind::BadListReference,
             Mistake::DoubleListAdd => ViolationKind::DoubleListAdd,
             Mistake::DoubleListDelete => ViolationKind::DoubleListDelete,
-            Mistake::OverwrittenRedZone { .. } => ViolationKind::OverwrittenRedZone,
-            Mistake::OverwrittenPoison { .. } => ViolationKind::OverwrittenPoison,
+            Mistake::OverwrittenRedZone(_) => ViolationKind::OverwrittenRedZone,
+            Mistake::OverwrittenPoison(_) => ViolationKind::OverwrittenPoison,
             Mistake::CorruptFreeList => ViolationKind::CorruptFreeList,
         }
     }
@@ -260,8 +254,8 @@ impl fmt::Display for Violation {
         }
         match self.mistake {
             Mistake::InteriorFree { offset } => write!(f, " at offset {offset}"),
-            Mistake::OverwrittenRedZone { offset } | Mistake::OverwrittenPoison { offset } => {
-                write!(f, " at offset {offset}")
+            Mistake::OverwrittenRedZone(damage) | Mistake::OverwrittenPoison(damage) => {
+                write!(f, " {damage}")
             }
             Mistake::WrongCacheFree { actual } => write!(f, " of an object from {actual}"),
             Mistake::UsercopyOverrun { offset, length } => {

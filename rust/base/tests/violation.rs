@@ -4,7 +4,7 @@
 
 #![cfg(not(loom))]
 
-use ironheap_base::{Address, Mistake, Name, Response, Violation, ViolationKind};
+use ironheap_base::{Address, Damage, Mistake, Name, Response, Violation, ViolationKind};
 
 #[test]
 fn each_mistake_has_its_message_and_its_counter() {
@@ -89,13 +89,13 @@ fn each_mistake_has_its_message_and_its_counter() {
             c"double_list_delete",
         ),
         (
-            Mistake::OverwrittenRedZone { offset: -1 },
-            "overwritten red zone in cache filp at offset -1",
+            Mistake::OverwrittenRedZone(Damage::find(&[7, 1, 7, 2, 7], -2, 7).unwrap()),
+            "overwritten red zone in cache filp at offset -1: 01 07 02",
             c"overwritten_red_zone",
         ),
         (
-            Mistake::OverwrittenPoison { offset: 8 },
-            "overwritten poison in cache filp at offset 8",
+            Mistake::OverwrittenPoison(Damage::find(&[0; 9], 8, 7).unwrap()),
+            "overwritten poison in cache filp at offset 8: 00 00 00 00 00 00 00 00",
             c"overwritten_poison",
         ),
         (

@@ -5,7 +5,7 @@
 use crate::glue::{self, gfp_t, ironheap_debugging, ironheap_track};
 use crate::heap::{with_cache, with_heap};
 use crate::platform::Owner;
-use crate::report::report;
+use crate::report::report_damage;
 use core::ffi::{c_char, c_ulong, CStr};
 use core::num::NonZeroU32;
 use ironheap_base::{Address, Violation};
@@ -48,11 +48,7 @@ pub(crate) fn track(gfp: Option<gfp_t>) -> Option<Track> {
 
 pub(crate) fn damaged(violation: &Violation) {
     // SAFETY: It only looks at the stack.
-    report(
-        violation,
-        unsafe { glue::ironheap_allocator_caller() },
-        false,
-    )
+    report_damage(violation, unsafe { glue::ironheap_allocator_caller() })
 }
 
 impl From<ironheap_debugging> for Debugging {

@@ -74,6 +74,19 @@ impl Write for Line {
 
 /// Counts, traces and logs a violation. If it is `blocked`, the caller goes on to oops.
 pub(crate) fn report(violation: &Violation, caller: c_ulong, blocked: bool) {
+    respond(violation, caller, blocked, response())
+}
+
+/// The same for damage that the allocator came upon. It may hold locks, so the task must go on.
+pub(crate) fn report_damage(violation: &Violation, caller: c_ulong) {
+    let response = match response() {
+        Response::Oops => Response::Warn,
+        other => other,
+    };
+    respond(violation, caller, false, response)
+}
+
+fn respond(violation: &Violation, caller: c_ulong, blocked: bool, response: Response) {
     COUNTS[violation.kind() as usize].fetch_add(1, Relaxed);
     let (line, address) = (Line::of(violation), pointer(violation.address));
     let cache = Line::of(violation.cache.unwrap_or(Name::new(b"")));
@@ -81,7 +94,7 @@ pub(crate) fn report(violation: &Violation, caller: c_ulong, blocked: bool) {
     // SAFETY: All three texts end in a zero byte.
     unsafe { glue::ironheap_trace_violation(kind, cache.as_ptr(), line.as_ptr(), address, caller) };
 
-    let sequel: ironheap_sequel = match response() {
+    let sequel: ironheap_sequel = match response {
         Response::Panic => glue::IRONHEAP_PANIC,
         _ if blocked => glue::IRONHEAP_NOTHING,
         Response::Oops => glue::IRONHEAP_OOPS,
@@ -89,7 +102,7 @@ pub(crate) fn report(violation: &Violation, caller: c_ulong, blocked: bool) {
         Response::Warn if unsafe { glue::ironheap_rate_limit_allows() } => glue::IRONHEAP_BACKTRACE,
         Response::Warn => return,
     };
-    // SAFETY: The text ends in a zero byte. No lock or pin is held, so the task may be killed.
+    // SAFETY: The text ends in a zero byte. Whoever asks for an oops holds no lock or pin.
     unsafe { glue::ironheap_log_violation(line.as_ptr(), address, caller, sequel) }
 }
 

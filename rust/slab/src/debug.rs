@@ -257,9 +257,12 @@ impl<P: Platform> Heap<P> {
     /// Checks every slab of `cache`, if it is being debugged, and says how much damage there was.
     /// `breathe` is called now and then, with the task not pinned.
     pub fn validate(&self, cache: &Cache<P>, breathe: impl FnMut()) -> usize {
+        if !cache.is_debugged() {
+            return 0;
+        }
         let mut found = 0;
         self.table.for_each_slab(breathe, |slab, _pin| {
-            if ptr::eq(cache, &*slab.cache) && cache.is_debugged() {
+            if ptr::eq(cache, &*slab.cache) {
                 // SAFETY: It was in the table under this pin, and its cache defers the release.
                 found += unsafe { validate(slab) };
             }

@@ -50,7 +50,13 @@ impl<P: Platform> Heap<P> {
     pub fn take_quarantined(&self) -> Quarantined<'_, P> {
         let slabs = Unwanted::new();
         self.retired.take_quarantined(&slabs);
-        slabs.for_each(|slab| self.table.remove(&slab));
+        slabs.for_each(|slab| {
+            if slab.cache.is_debugged() {
+                // SAFETY: Its pages stay until it is released. They could be written until now.
+                unsafe { crate::debug::validate(slab) };
+            }
+            self.table.remove(&slab)
+        });
         Quarantined { heap: self, slabs }
     }
 }

@@ -13,7 +13,7 @@ use crate::platform::Platform;
 use crate::slab::SlotView;
 use core::ops::Range;
 use core::slice;
-use ironheap_base::Mistake;
+use ironheap_base::{Damage, Mistake};
 
 // The values that people know from SLUB's dumps.
 const RED: u8 = 0xcc;
@@ -86,8 +86,7 @@ impl<'a, P: Platform> Marks<'a, P> {
 
     pub(super) fn mend_poison(&self) -> Option<Mistake> {
         let [body, end] = self.poisoned().map(|(part, byte)| self.mend(part, byte));
-        body.or(end)
-            .map(|offset| Mistake::OverwrittenPoison { offset })
+        body.or(end).map(Mistake::OverwrittenPoison)
     }
 
     fn red_zones(&self) -> [Range<isize>; 2] {
@@ -112,20 +111,19 @@ impl<'a, P: Platform> Marks<'a, P> {
     }
 
     fn mend_red(&self, part: Range<isize>) -> Option<Mistake> {
-        let offset = self.mend(part, RED)?;
-        Some(Mistake::OverwrittenRedZone { offset })
+        self.mend(part, RED).map(Mistake::OverwrittenRedZone)
     }
 
-    fn mend(&self, part: Range<isize>, byte: u8) -> Option<isize> {
+    fn mend(&self, part: Range<isize>, byte: u8) -> Option<Damage> {
         // SAFETY: By the type's invariants.
         let bytes = unsafe { slice::from_raw_parts(self.pointer(part.start), part.len()) };
         // Without an early exit, the usual case is a loop that the compiler can unroll.
         if bytes.iter().fold(0, |wrong, found| wrong | (found ^ byte)) == 0 {
             return None;
         }
-        let first = part.start + bytes.iter().position(|&found| found != byte)? as isize;
+        let damage = Damage::find(bytes, part.start, byte);
         self.paint(part, byte);
-        Some(first)
+        damage
     }
 
     fn paint(&self, part: Range<isize>, byte: u8) {

@@ -53,7 +53,7 @@ fn expect_damage(is_checked: bool, object: Address, text: &str) {
 }
 
 fn red_zone_at(offset: isize) -> String {
-    format!("overwritten red zone in cache victim at offset {offset}")
+    format!("overwritten red zone in cache victim at offset {offset}: 01")
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn a_write_after_free_is_found_at_reuse_validation_or_the_slabs_end() {
             free(object);
             write(object, offset);
             check(&cache);
-            let text = format!("overwritten poison in cache victim at offset {offset}");
+            let text = format!("overwritten poison in cache victim at offset {offset}: 01");
             expect_damage(poison, object, &text);
         }
     }
@@ -113,6 +113,23 @@ fn a_dead_slot_is_poisoned_too() {
         assert_eq!(heap().validate(&cache, || ()), 1);
         assert_ne!(alloc(&cache), object);
     }
+}
+
+#[test]
+fn a_write_to_a_slab_in_the_quarantine_is_found_as_it_leaves() {
+    boot(Config::default());
+    let policy = Policy {
+        reuse: Reuse::Scanned,
+        ..checking(ALL)
+    };
+    let cache = with_policy(SIZE, policy);
+    let object = alloc(&cache);
+    free(object);
+    heap().shrink(&cache);
+    write(object, 3);
+    let _leaving = heap().take_quarantined();
+    let text = "overwritten poison in cache victim at offset 3: 01";
+    expect_damage(true, object, text);
 }
 
 #[test]
