@@ -9,6 +9,7 @@
 
 EXPORT_SYMBOL_IF_KUNIT(ironheap_temporal_gate);
 EXPORT_SYMBOL_IF_KUNIT(ironheap_temporal_figure);
+EXPORT_SYMBOL_IF_KUNIT(ironheap_temporal_state);
 
 #ifdef CONFIG_IRONHEAP_TEMPORAL_PKU
 EXPORT_SYMBOL(ironheap_pkru_key);

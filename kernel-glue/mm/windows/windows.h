@@ -38,6 +38,7 @@ bool ironheap_ask_for_gate(const char *name);
 enum ironheap_gate ironheap_choose_gate(const struct ironheap_obstacles *obstacles,
 					const char **why_not);
 const char *ironheap_temporal_gate(void);
+void *ironheap_temporal_state(bool of_windows);
 bool ironheap_temporal_start(enum ironheap_gate gate, const struct ironheap_window_plan *plan,
 			     u32 *rights, gfp_t gfp);
 void ironheap_scale_budget(size_t ram, size_t limit);

@@ -87,3 +87,13 @@ unsafe impl Machine for Linux {
         unsafe { glue::ironheap_flush_everywhere() }
     }
 }
+
+/// For tests of their protection: where the windows' state and the quarantine's head are.
+#[no_mangle]
+extern "C" fn ironheap_temporal_state(of_windows: bool) -> Address {
+    match (boot::is_on(), of_windows) {
+        (false, _) => Address(0),
+        (true, true) => Address(ptr::from_ref(windows()) as usize),
+        (true, false) => crate::heap::with_heap!(|heap| heap.quarantine_address()),
+    }
+}

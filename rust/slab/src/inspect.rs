@@ -99,6 +99,11 @@ impl<P: Platform> Heap<P> {
         }))
     }
 
+    /// Where the head of the quarantine is, for the same tests.
+    pub fn quarantine_address(&self) -> Address {
+        Address(self.retired.place().as_ptr() as usize)
+    }
+
     /// The one way from an address to its slot. An address outside the slab's own mapping of the
     /// frame can give any slot, so the caller compares the two.
     #[inline(always)]

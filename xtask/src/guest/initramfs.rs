@@ -34,6 +34,8 @@ pub fn create(busybox: &Path, kernel: &Kernel, options: &Options, end_mark: &str
     }
     add("bin/busybox", PROGRAM, &files::read(busybox)?)?;
     add("init", PROGRAM, include_bytes!("init.sh"))?;
+    // From this and the rest of its folder, a test can make an archive for kexec.
+    add("xtask/init.sh", PROGRAM, include_bytes!("init.sh"))?;
     add("xtask/supervise.sh", DATA, include_bytes!("supervise.sh"))?;
     add(
         "xtask/settings",

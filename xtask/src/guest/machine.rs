@@ -58,7 +58,7 @@ impl Machine {
             "-nic",
             "none",
         ]);
-        add_board(&mut qemu, &emulator.qemu.path);
+        add_board(&mut qemu, &emulator.qemu.path, options);
         add_processors(&mut qemu, emulator.accelerator, options);
         add_memory(&mut qemu, options)?;
         qemu.arg("-kernel")
@@ -141,10 +141,10 @@ impl Drop for Machine {
 }
 
 /// This board and firmware take a quarter off the time of an emulated boot.
-fn add_board(qemu: &mut Command, program: &Path) {
+fn add_board(qemu: &mut Command, program: &Path, options: &Options) {
     qemu.args(["-machine", "q35,sata=off,smbus=off,smm=off"]);
     let firmware = program.with_file_name("../share/qemu/qboot.rom");
-    if firmware.exists() {
+    if firmware.exists() && !options.full_firmware {
         qemu.arg("-bios").arg(firmware);
     }
 }

@@ -29,6 +29,8 @@ pub struct Options {
     pub devices: Vec<Device>,
     /// Emulate even if there is KVM, for features that the host's CPU may lack.
     pub emulate: bool,
+    /// SeaBIOS, which is slower to boot but can resume a guest from suspend.
+    pub full_firmware: bool,
     /// Emulate even if there is KVM, at one instruction a guest nanosecond.
     pub icount: bool,
     /// Emulate each CPU on a thread of its own. QEMU then crashes a sound
@@ -61,6 +63,7 @@ impl Default for Options {
             memory_mib: 1024,
             devices: Vec::new(),
             emulate: false,
+            full_firmware: false,
             icount: false,
             parallel_tcg: false,
             modules: Vec::new(),

@@ -160,6 +160,7 @@ fn options_for(entry: &Entry, case: Option<&str>) -> Options {
         append: [vec![kunit_argument], entry.boot_args.clone()].concat(),
         cpu: entry.cpu.clone(),
         emulate: entry.emulate,
+        full_firmware: entry.full_firmware,
         devices: entry.devices.clone(),
         smp: entry.smp.unwrap_or(defaults.smp.max(numa_nodes)),
         numa_nodes,

@@ -30,6 +30,8 @@ pub struct Entry {
     pub cpu: Option<String>,
     #[serde(default)]
     pub emulate: bool,
+    #[serde(default)]
+    pub full_firmware: bool,
     /// Layers of the profile that must say that they are not in effect.
     #[serde(default)]
     pub off: Vec<String>,

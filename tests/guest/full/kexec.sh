@@ -1,0 +1,53 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck source-path=SCRIPTDIR/..
+# Starts a second kernel by kexec, and a third by crashing that. Each runs this script.
+# The third reads the second's memory, and prints the results of all three.
+. ./full/layers.sh
+
+results=/run/xtask/results
+stage=$(tr ' ' '\n' </proc/cmdline | sed -n 's/^test_stage=//p' | tail -n 1)
+# shellcheck source=/dev/null
+. /run/xtask/settings
+
+# load OPTION ARGUMENTS: this kernel, with the initramfs that it had, and the results so far.
+load() {
+	mkdir /dev/shm/next && cp -a /run/xtask /run/modules /dev/shm/next && (
+		cd /dev/shm/next && mv xtask/init.sh init && cp init xtask/init.sh &&
+			mkdir bin && mv xtask/bin/busybox bin && rm -r xtask/bin &&
+			find xtask -type p -delete && find . | bin/busybox cpio -o -H newc >../next.cpio
+	) && kexec --kexec-syscall "$1" "${image:?}/bzImage" --initrd=/dev/shm/next.cpio \
+		--append="$(cat /proc/cmdline) $2"
+}
+
+# The first two stages keep their results for the last.
+. ./ktap.sh >/dev/null
+[ ! -e $results ] || ktap_count=$(grep -c '^\(not \)\?ok ' $results)
+
+case $stage in
+'')
+	check_layers first >$results
+	load --load test_stage=second >&2 && kexec --exec
+	;;
+second)
+	check_layers after-kexec >>$results
+	perl -e '$< = $> = 4321; sleep' &
+	eventually grep -q '^Uid:.4321' /proc/$!/status && echo $! >$facts/pid
+	# After this, the object's slab has outlived its window's turn.
+	check after-kexec.progress layers_make_progress >>$results
+	landmarks="$(fact object),$(fact task),$(fact cred_offset),$(fact uid_offset)"
+	load --load-panic "test_stage=third landmarks_at=$landmarks nr_cpus=1 irqpoll reset_devices" >&2 &&
+		echo 1 >/proc/sys/kernel/panic_on_oops && provoke BUG
+	;;
+third)
+	echo "KTAP version 1"
+	cat $results
+	landmarks=$(tr ' ' '\n' </proc/cmdline | sed -n 's/^landmarks_at=//p' | tr , ' ')
+	# shellcheck disable=SC2086 # One number a word.
+	found=$("$TEST_PROGRAMS/read_dump" $landmarks)
+	check dump.slab-object test "${found% *}" = a-slab-object
+	check dump.credentials test "${found#* }" = 4321
+	check_layers after-crash
+	finish
+	;;
+esac

@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Says, in its parameters, where things are and which of them a stray write can reach. */
+
+#include <linux/cred.h>
+#include <linux/mm.h>
+#include <linux/module.h>
+#include <linux/pid.h>
+#include <linux/sched/task.h>
+#include <linux/slab.h>
+#include <linux/uaccess.h>
+
+#include <../mm/ironheap/windows/windows.h>
+
+MODULE_IMPORT_NS(EXPORTED_FOR_KUNIT_TESTING);
+
+#define FACT(name, value)			\
+	static unsigned long name = (value);	\
+	module_param(name, ulong, 0400)
+
+FACT(cred_offset, offsetof(struct task_struct, cred));
+FACT(uid_offset, offsetof(struct cred, uid));
+FACT(object, 0);
+FACT(object_is_aliased, 0);
+FACT(code_is_far, 0);
+FACT(task, 0);
+
+/* This module's constant, whose address the script must give. */
+static unsigned long constant;
+module_param(constant, ulong, 0600);
+
+static int set_pid(const char *text, const struct kernel_param *parameter)
+{
+	int number, err = kstrtoint(text, 10, &number);
+
+	guard(rcu)();
+	task = err ? 0 : (unsigned long)pid_task(find_vpid(number), PIDTYPE_PID);
+	return task ? 0 : -ESRCH;
+}
+module_param_call(pid, set_pid, NULL, NULL, 0200);
+
+static void *place_of(const char *name)
+{
+	if (sysfs_streq(name, "cred"))
+		return (void *)&current_cred()->uid;
+	if (sysfs_streq(name, "windows"))
+		return ironheap_temporal_state(true);
+	if (sysfs_streq(name, "quarantine"))
+		return ironheap_temporal_state(false);
+	if (constant && sysfs_streq(name, "constant"))
+		return (void *)constant;
+	if (constant && sysfs_streq(name, "current"))
+		return *(void **)constant;
+	if (constant && sysfs_streq(name, "generation"))
+		return **(void ***)constant;
+	return NULL;
+}
+
+/* It adds zero, so that a write that goes through does no harm. */
+static int set_touch(const char *name, const struct kernel_param *parameter)
+{
+	u8 *place = place_of(name);
+
+	if (!place)
+		return -ENOENT;
+	asm goto("1: lock addb $0, (%0)\n" _ASM_EXTABLE(1b, %l1) : : "r" (place) : "cc" : blocked);
+	return 0;
+blocked:
+	return -EFAULT;
+}
+module_param_call(touch, set_touch, NULL, NULL, 0200);
+
+/* Init code stays at home, and sees its return address as it is. */
+static noinline unsigned long __init caller(void)
+{
+	return _RET_IP_;
+}
+
+static noinline bool __ref runs_far_away(void)
+{
+	return caller() < MODULES_VADDR;
+}
+
+static int __init start(void)
+{
+	char *text = kstrdup("a-slab-object", GFP_KERNEL);
+
+	if (!text)
+		return -ENOMEM;
+	object = (unsigned long)text;
+	object_is_aliased = text != page_address(virt_to_page(text)) + offset_in_page(text);
+	code_is_far = runs_far_away();
+	return 0;
+}
+module_init(start);
+
+static void __exit stop(void)
+{
+	kfree((void *)object);
+}
+module_exit(stop);
+
+MODULE_DESCRIPTION("Shows what the layers have done");
+MODULE_LICENSE("GPL");
