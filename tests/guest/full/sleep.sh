@@ -9,15 +9,19 @@
 # 9p does not come back from a suspend, so all that follows is busybox's.
 PATH=/run/xtask/bin
 
+logged() {
+	dmesg | grep -q "$1"
+}
+
 hibernation_is_refused() {
 	! echo disk >/sys/power/state && logged 'refused: the image would expose the protected domain'
 }
 
 # It writes the image, reads it back and jumps into it, without a power cycle.
 hibernates() {
-	mkswap /dev/nvme0n1 && swapon /dev/nvme0n1 && echo /dev/nvme0n1 >/sys/power/resume &&
+	mkswap /dev/vda && swapon /dev/vda && echo /dev/vda >/sys/power/resume &&
 		echo test_resume >/sys/power/disk && echo disk >/sys/power/state &&
-		logged 'Image successfully loaded' && swapoff /dev/nvme0n1
+		logged 'Image loading done' && swapoff /dev/vda
 }
 
 suspends() {
@@ -27,8 +31,8 @@ suspends() {
 
 disk_works() {
 	head -c 65536 /dev/urandom >/dev/shm/data &&
-		dd if=/dev/shm/data of=/dev/nvme0n1 bs=64K oflag=direct &&
-		dd if=/dev/nvme0n1 bs=64K count=1 iflag=direct | cmp - /dev/shm/data
+		dd if=/dev/shm/data of=/dev/vda bs=64K oflag=direct &&
+		dd if=/dev/vda bs=64K count=1 iflag=direct | cmp - /dev/shm/data
 }
 
 check_after() {
@@ -37,7 +41,8 @@ check_after() {
 	check "$1.disk" disk_works
 }
 
-check disk-appears eventually sh -c '/sbin/modprobe nvme && test -b /dev/nvme0n1'
+# Not NVMe, whose suspend upsets lockdep: one task freezes its queues and another thaws them.
+check disk-appears eventually sh -c '/sbin/modprobe virtio_blk && test -b /dev/vda'
 check_layers boot
 check_state
 if [ "$(mode ksmap)" = off ]; then

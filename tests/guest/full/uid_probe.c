@@ -14,10 +14,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define MOVE(to, from)		{ BPF_ALU64 | BPF_MOV | BPF_X, to, from }
-#define SET(to, value)		{ BPF_ALU64 | BPF_MOV | BPF_K, to, .imm = value }
-#define ADD(to, value)		{ BPF_ALU64 | BPF_ADD | BPF_K, to, .imm = value }
-#define CALL(helper)		{ BPF_JMP | BPF_CALL, .imm = BPF_FUNC_##helper }
+#define INSN(kind, to, from, value)	{ kind, to, from, 0, value }
+#define MOVE(to, from)		INSN(BPF_ALU64 | BPF_MOV | BPF_X, to, from, 0)
+#define SET(to, value)		INSN(BPF_ALU64 | BPF_MOV | BPF_K, to, 0, value)
+#define ADD(to, value)		INSN(BPF_ALU64 | BPF_ADD | BPF_K, to, 0, value)
+#define CALL(helper)		INSN(BPF_JMP | BPF_CALL, 0, 0, BPF_FUNC_##helper)
 
 static long bpf(enum bpf_cmd command, union bpf_attr *arguments)
 {
@@ -32,13 +33,13 @@ static int load_program(int map, int cred_offset, int uid_offset)
 {
 	const struct bpf_insn code[] = {
 		/* r6 leads to the map's one value. */
-		{ BPF_LD | BPF_DW | BPF_IMM, 6, BPF_PSEUDO_MAP_VALUE, .imm = map }, {},
+		INSN(BPF_LD | BPF_DW | BPF_IMM, 6, BPF_PSEUDO_MAP_VALUE, map), INSN(0, 0, 0, 0),
 		CALL(get_current_task),
 		MOVE(3, 0), ADD(3, cred_offset), MOVE(1, 6), SET(2, 8), CALL(probe_read_kernel),
-		{ BPF_LDX | BPF_DW | BPF_MEM, 3, 6 },
+		INSN(BPF_LDX | BPF_DW | BPF_MEM, 3, 6, 0),
 		ADD(3, uid_offset), MOVE(1, 6), SET(2, 4), CALL(probe_read_kernel),
 		SET(0, 0),
-		{ BPF_JMP | BPF_EXIT },
+		INSN(BPF_JMP | BPF_EXIT, 0, 0, 0),
 	};
 	static union bpf_attr program;
 
