@@ -74,7 +74,8 @@ void __init ksmap_start(const struct ironheap_machine *machine)
 	static_branch_enable(&ksmap_key);
 	if (mode_is("all"))
 		static_branch_enable(&ksmap_all_key);
-	pr_info("Ironheap ksmap=%s, with page-table isolation\n", ironheap_domain_mode());
+	pr_info("Ironheap ksmap=%s, with page-table isolation%s\n", ironheap_domain_mode(),
+		IS_ENABLED(CONFIG_HIBERNATION) ? " and without hibernation" : "");
 }
 
 /* SMAP is on by now. One paging level without the user bit would leave the alias open. */

@@ -22,7 +22,11 @@ pub(crate) use boot::{all_guarded, guarded_heap, is_protected_at, protected_heap
 pub(crate) use caches::{create, forget, resolve, Resolved};
 #[cfg(CONFIG_IRONHEAP_TEMPORAL)]
 pub(crate) use scan::{for_each_readable_object, note_pointer, with_protected_heap};
-#[cfg(CONFIG_IRONHEAP_LISTS)]
+#[cfg(any(
+    CONFIG_IRONHEAP_LISTS,
+    CONFIG_IRONHEAP_RERAND,
+    CONFIG_IRONHEAP_TEMPORAL
+))]
 pub(crate) use {gate::Anywhere, platform::Guarded};
 
 use crate::glue;

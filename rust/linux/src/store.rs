@@ -13,7 +13,7 @@ use ironheap_base::{Block, Effort, PageSource, Placement, Purpose};
 
 /// The way to write these pages, wherever they are.
 #[cfg(CONFIG_IRONHEAP_KSMAP)]
-pub(crate) type MetaStore = ksmap::Anywhere;
+pub(crate) type MetaStore = ksmap::Anywhere<true>;
 #[cfg(not(CONFIG_IRONHEAP_KSMAP))]
 pub(crate) type MetaStore = ironheap_base::PlainStore;
 

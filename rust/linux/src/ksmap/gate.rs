@@ -211,13 +211,23 @@ unsafe impl Store for Gate {
 }
 
 /// Writes the domain through the gate, and anything else directly.
-pub(crate) struct Anywhere;
+///
+/// `ONLY_UNDER_ALL` is for state that lies in ordinary memory in the other modes. Its pointers can
+/// be overwritten then, and must not aim the gate.
+pub(crate) struct Anywhere<const ONLY_UNDER_ALL: bool = false>;
 
-// SAFETY: Each address goes to the store that it is in.
-unsafe impl Store for Anywhere {
+impl<const ONLY_UNDER_ALL: bool> Anywhere<ONLY_UNDER_ALL> {
+    #[inline(always)]
+    fn is_gated<T>(place: *const T) -> bool {
+        contains(Address(place as usize)) && (!ONLY_UNDER_ALL || super::all_guarded())
+    }
+}
+
+// SAFETY: Each address that may be written goes to the store that it is in.
+unsafe impl<const ONLY_UNDER_ALL: bool> Store for Anywhere<ONLY_UNDER_ALL> {
     #[inline(always)]
     fn store<W: Word>(cell: &W::Atomic, value: W, order: Ordering) {
-        if contains(Address(ptr::from_ref(cell) as usize)) {
+        if Self::is_gated(cell) {
             Gate::store::<W>(cell, value, order)
         } else {
             PlainStore::store::<W>(cell, value, order)
@@ -226,7 +236,7 @@ unsafe impl Store for Anywhere {
 
     #[inline(always)]
     fn compare_and_swap<W: Word>(cell: &W::Atomic, old: W, new: W) -> bool {
-        if contains(Address(ptr::from_ref(cell) as usize)) {
+        if Self::is_gated(cell) {
             Gate::compare_and_swap::<W>(cell, old, new)
         } else {
             PlainStore::compare_and_swap::<W>(cell, old, new)
@@ -237,7 +247,7 @@ unsafe impl Store for Anywhere {
     unsafe fn initialize<T>(place: NonNull<T>, value: T) {
         // SAFETY: The caller vouches for `place`.
         unsafe {
-            if contains(Address(place.as_ptr() as usize)) {
+            if Self::is_gated(place.as_ptr()) {
                 Gate::initialize(place, value)
             } else {
                 PlainStore::initialize(place, value)
