@@ -75,7 +75,7 @@ leg() {
 	touch $work/leg-over
 	wait
 	grep -q '^1\.\.' $work/leg.log && ! grep -q '^not ok' $work/leg.log && return
-	sed 's/^/# /' $work/leg.log
+	cat $work/leg.log >&2
 	return 1
 }
 
@@ -95,6 +95,7 @@ for number in 1 2 3 4; do
 	check "leg-$number" leg
 	used=$(kernel_memory)
 	echo "  after leg $number: $used KiB of kernel memory, $(figure moves) moves" >&2
+	(cd $work && grep -c '' -- *.passed && grep -s '' -- *.failed) >&2
 	[ $number != 2 ] || halfway=$used
 done
 check no-growth test "$used" -le $((halfway + allowed_growth_kib))

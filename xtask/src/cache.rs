@@ -45,6 +45,10 @@ impl Cache {
         self.root.join("images")
     }
 
+    pub fn projects(&self) -> PathBuf {
+        self.root.join("projects")
+    }
+
     pub fn logs(&self) -> PathBuf {
         self.root.join("logs")
     }

@@ -19,7 +19,12 @@ pub fn main(project: &Project, flags: &flags::Clean) -> Result<ExitCode> {
     println!("{}", cache.root.display());
     // Sources come first, so that the files that trees share with them count there.
     let mut entries = Vec::new();
-    for folder in [cache.sources(), cache.trees(), cache.images()] {
+    for folder in [
+        cache.sources(),
+        cache.trees(),
+        cache.images(),
+        cache.projects(),
+    ] {
         let ours = files::list(&folder)?
             .into_iter()
             .filter(|entry| is_keyed(entry));

@@ -4,18 +4,31 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{value_parser, Args, Parser, Subcommand};
+use clap::{value_parser, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
-const DEFAULT_OUT: &str = "bench-results";
+use crate::project::env_path;
+
+pub const DEFAULT_OUT: &str = "bench-results";
 
 /// Builds, boots, tests and measures Ironheap kernels.
 #[derive(Parser)]
-#[command(name = "cargo xtask", bin_name = "cargo xtask")]
+#[command(name = "ironheap", version)]
 pub struct Xtask {
     #[command(flatten)]
     pub common: Common,
     #[command(subcommand)]
     pub command: Command,
+}
+
+impl Xtask {
+    /// Parses the command line. Its help calls the program what the user has called it.
+    pub fn read() -> Self {
+        let mut command = Self::command();
+        if env_path("CARGO_MANIFEST_DIR").is_some() {
+            command = command.bin_name("cargo xtask");
+        }
+        Self::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+    }
 }
 
 #[derive(Args)]
@@ -27,9 +40,12 @@ pub struct Common {
     /// A Linux 6.12 source [default: $IRONHEAP_KERNEL_SRC, else the distribution's]
     #[arg(long, global = true, value_name = "TREE_OR_TARBALL")]
     pub kernel_src: Option<PathBuf>,
-    /// Kconfig lines to merge onto tinyconfig [default: configs/base.config]
+    /// A whole .config, or Kconfig lines to merge onto tinyconfig [default: configs/base.config]
     #[arg(long, global = true, value_name = "FILE")]
     pub base_config: Option<PathBuf>,
+    /// Security or ABI options of that configuration that may be turned off, such as MODVERSIONS
+    #[arg(long, global = true, value_name = "A,B", value_delimiter = ',')]
+    pub allow_off: Vec<String>,
 }
 
 #[derive(Subcommand)]
@@ -52,6 +68,12 @@ pub enum Command {
     Scorecard(Scorecard),
     /// Compare and draw stored results
     Report(Report),
+    /// Run suites on this machine's own kernel, as root
+    Bench(Bench),
+    /// Make the patch series and the packages
+    Dist(Dist),
+    /// Build the rustdoc of the crates and of the kernel's Rust API
+    Doc,
 }
 
 #[derive(Args)]
@@ -59,6 +81,63 @@ pub struct BuildKernel {
     /// Layers, by name or by path, joined by `+`
     #[arg(long, default_value = "ironheap")]
     pub profile: String,
+    /// Only configure it, and print the path of its .config
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+#[derive(Args)]
+pub struct Dist {
+    /// What to make [default: everything]
+    pub parts: Vec<Part>,
+    /// The kernel to package
+    #[arg(long, default_value = "distro")]
+    pub profile: String,
+    /// Also check that the series applies to this 6.12.y source
+    #[arg(long, value_name = "TREE_OR_TARBALL")]
+    pub check: Vec<PathBuf>,
+    /// The folder for the results
+    #[arg(long, value_name = "DIR", default_value = "dist")]
+    pub out: PathBuf,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Part {
+    /// Patches for `git am`
+    Series,
+    /// Debian packages of the kernel's image and headers
+    Kernel,
+    /// Debian packages of libmpk
+    Mpk,
+    /// A Debian package of this program
+    Tool,
+    /// A tarball that runs the suites on a booted machine
+    Bundle,
+}
+
+#[derive(Args)]
+pub struct Bench {
+    /// What the results call this kernel [default: its release]
+    #[arg(long)]
+    pub name: Option<String>,
+    /// Suites, by name or by path, or `all`
+    #[arg(
+        long,
+        value_name = "X,Y",
+        value_delimiter = ',',
+        default_value = "syscalls"
+    )]
+    pub suites: Vec<String>,
+    /// Samples of each row [default: the suite's, usually 5]
+    #[arg(long, value_name = "N")]
+    pub runs: Option<std::num::NonZeroU16>,
+    /// How many times the operations of an emulated guest to make
+    #[arg(long, value_name = "N", default_value_t = crate::bench::REAL_CPU_SCALE,
+          value_parser = value_parser!(u32).range(1..=10_000))]
+    pub scale: u32,
+    /// The folder for results.json [default: bench-results/NAME]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
 }
 
 #[derive(Args)]

@@ -7,8 +7,11 @@
 pub mod backtrace;
 pub mod bench;
 pub mod cache;
+pub mod carried;
 pub mod clean;
 pub mod diagnostics;
+pub mod dist;
+pub mod doc;
 pub mod doctor;
 pub mod files;
 pub mod flags;

@@ -4,21 +4,27 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
 use xtask::flags::{Command, Xtask};
 use xtask::project::Project;
 
 fn main() -> ExitCode {
-    dispatch(Xtask::parse()).unwrap_or_else(|error| {
+    dispatch(Xtask::read()).unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
         ExitCode::FAILURE
     })
 }
 
 fn dispatch(flags: Xtask) -> Result<ExitCode> {
-    let project = Project::new(flags.common)?;
+    let only_builds = matches!(
+        flags.command,
+        Command::BuildKernel(_) | Command::Dist(_) | Command::Doc
+    );
+    let project = Project::new(flags.common, !only_builds)?;
     match flags.command {
         Command::QemuBench(flags) => xtask::bench::main(&project, &flags),
+        Command::Bench(flags) => xtask::bench::native::main(&project, &flags),
+        Command::Dist(flags) => xtask::dist::main(&project, &flags),
+        Command::Doc => xtask::doc::main(&project),
         Command::Scorecard(flags) => xtask::scorecard::main(&project, &flags),
         Command::Report(flags) => xtask::report::main(&flags),
         Command::Doctor => xtask::doctor::main(&project),

@@ -97,6 +97,18 @@ fn cannot_run(command: &Command) -> String {
     format!("cannot run {}", command.get_program().display())
 }
 
+/// As [`capture`], but a failure is an error that ends with what it printed.
+pub fn succeed(command: Command, activity: &str) -> Result<()> {
+    let shown = display(&command);
+    let finished = capture(command, activity)?;
+    ensure!(
+        finished.status.success(),
+        "`{shown}` failed:\n{}",
+        tail(&finished.output, 40)
+    );
+    Ok(())
+}
+
 /// `command` as one would type it.
 pub fn display(command: &Command) -> String {
     let words = [command.get_program()]

@@ -8,11 +8,12 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use crate::cache::Cache;
-use crate::files;
+use crate::carried::Carried;
 use crate::flags::Common;
+use crate::{files, process};
 
 pub struct Project {
-    /// The top of the checkout.
+    /// The top of the checkout, or of the files that an installed program carries.
     pub root: PathBuf,
     pub cache: Cache,
     /// Whether missing tools may be installed.
@@ -20,22 +21,47 @@ pub struct Project {
     /// The Linux source that the user chose, if any.
     pub kernel_src: Option<PathBuf>,
     pub base_config: PathBuf,
+    /// The security and ABI options of that configuration that may be turned off.
+    pub allow_off: Vec<String>,
+    /// Whether its kernels are built to be booted by us.
+    pub boots_guests: bool,
+    carried: Option<Carried>,
 }
 
 impl Project {
-    pub fn new(flags: Common) -> Result<Self> {
+    pub fn new(flags: Common, boots_guests: bool) -> Result<Self> {
+        let cache = Cache::locate()?;
         // Cargo's value at run time stays right when the checkout is moved.
-        let xtask = env_path("CARGO_MANIFEST_DIR").unwrap_or(env!("CARGO_MANIFEST_DIR").into());
-        let root = xtask.parent().context("xtask is not in a checkout")?;
+        let checkout = env_path("CARGO_MANIFEST_DIR").and_then(|xtask| checkout_of(&xtask));
+        let carried = match checkout {
+            Some(_) => None,
+            None => Carried::unpack(&cache)?,
+        };
+        let root = (checkout.or_else(|| Some(carried.as_ref()?.root.clone())))
+            .or_else(|| checkout_of(Path::new(env!("CARGO_MANIFEST_DIR"))))
+            .context("this debug build's checkout is gone; install a release build")?;
         Ok(Self {
-            root: root.to_owned(),
-            cache: Cache::locate()?,
+            cache,
             install: flags.install,
             kernel_src: flags.kernel_src.or_else(|| env_path("IRONHEAP_KERNEL_SRC")),
             base_config: flags
                 .base_config
                 .unwrap_or_else(|| root.join("configs/base.config")),
+            allow_off: flags.allow_off,
+            boots_guests,
+            carried,
+            root,
         })
+    }
+
+    /// What `git describe` says of its files.
+    pub fn commit(&self) -> Option<String> {
+        if let Some(carried) = &self.carried {
+            return carried.commit.map(String::from);
+        }
+        let mut git = Command::new("git");
+        git.args(["describe", "--always", "--dirty", "--abbrev=12"]);
+        process::stdout(git.current_dir(&self.root)).ok()
     }
 
     /// The cargo that started us, at the top of the checkout.
@@ -80,6 +106,12 @@ impl Project {
     pub fn relative<'a>(&self, path: &'a Path) -> &'a Path {
         path.strip_prefix(&self.root).unwrap_or(path)
     }
+}
+
+/// Another project's cargo may have started us, and named its own folder.
+fn checkout_of(xtask: &Path) -> Option<PathBuf> {
+    let root = xtask.parent()?;
+    root.join("kernel-glue").is_dir().then(|| root.to_owned())
 }
 
 /// The path in an environment variable, unless that is unset or empty.

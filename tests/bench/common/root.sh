@@ -6,8 +6,8 @@
 # Sets $root.
 make_root() {
 	# A random layout changes how many page tables each fork copies, and makes
-	# QEMU translate each program anew.
-	echo 0 >/proc/sys/kernel/randomize_va_space
+	# QEMU translate each program anew. On a real machine only our processes lose it.
+	[ "${BENCH_NATIVE-}" ] || echo 0 >/proc/sys/kernel/randomize_va_space
 	root=$(mktemp -d)
 	mount -t tmpfs bench "$root"
 	mkdir "$root/bin" "$root/tmp"

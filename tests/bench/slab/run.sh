@@ -1,14 +1,16 @@
-#!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# In the guest: runs the named rows of slab_bench.ko.
+# Runs the named rows of slab_bench.ko, and leaves a real machine as it was.
 set -eu
 
 insmod /run/modules/slab_bench.ko rounds="${BENCH_SCALE:-1}"
+group=/sys/fs/cgroup/slab_bench
+trap 'rmmod slab_bench; rmdir $group' EXIT
 
 # Objects are charged only outside the root cgroup.
 echo +memory >/sys/fs/cgroup/cgroup.subtree_control
-mkdir /sys/fs/cgroup/slab_bench
-echo $$ >/sys/fs/cgroup/slab_bench/cgroup.procs
-
-cd /sys/kernel/debug/slab_bench
-cat "$@"
+mkdir -p $group
+(
+	echo 0 >$group/cgroup.procs
+	cd /sys/kernel/debug/slab_bench
+	cat "$@"
+)

@@ -19,13 +19,11 @@ use crate::project::Project;
 
 /// Each repetition of `rep movsb` or `rep stosb` would count as an instruction.
 const EMULATED_CPU: &str = "max,erms=off,fsrm=off";
-/// A real CPU needs this many times the operations to run long enough to be timed.
-const KVM_SCALE: u32 = 50;
 /// Calibrating the APIC timer spins for a fifth of a guest second, which is most
 /// of a boot when instructions are counted. The HPET gives the tick instead.
 const SKIP_TIMER_CALIBRATION: &str = "nolapic_timer";
 const WALL_CLOCK_CPUS: u32 = 2;
-const TIMEOUT: Duration = Duration::from_secs(600);
+pub const TIMEOUT: Duration = Duration::from_secs(600);
 
 /// A profile's kernel, and the modules of its suites.
 pub struct Subject {
@@ -88,7 +86,11 @@ impl Machine<'_> {
         programs.push(self.programs.folder(suite));
         let scale = format!(
             "BENCH_SCALE={}",
-            if self.is_emulated() { 1 } else { KVM_SCALE }
+            if self.is_emulated() {
+                1
+            } else {
+                super::REAL_CPU_SCALE
+            }
         );
         options.command = vec!["env".into(), programs, scale.into()];
         let shell = ["sh", "-c", &suite.command, &suite.name];

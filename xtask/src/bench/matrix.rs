@@ -74,7 +74,7 @@ impl Matrix {
 }
 
 /// Says why not, if a program that we do not install is missing.
-fn can_run(suite: &Suite) -> bool {
+pub fn can_run(suite: &Suite) -> bool {
     let absent = |need: &Need| Some((need.hint.clone()?, need.program().find().err()?));
     let found = suite.needs.iter().find_map(absent);
     if let Some((hint, missing)) = &found {

@@ -5,6 +5,7 @@ mod figures;
 mod journal;
 mod machine;
 mod matrix;
+pub mod native;
 mod phoronix;
 mod probe;
 mod programs;
@@ -32,6 +33,9 @@ use crate::project::Project;
 use crate::report::Report;
 use crate::results::store::{Store, Stored};
 use crate::results::{Meta, Origin, Results, Unfinished};
+
+/// A real CPU needs this many times the operations to run long enough to be timed.
+pub const REAL_CPU_SCALE: u32 = 50;
 
 pub fn main(project: &Project, flags: &QemuBench) -> Result<ExitCode> {
     // What can be refused is refused before the long builds.
@@ -61,7 +65,7 @@ pub fn main(project: &Project, flags: &QemuBench) -> Result<ExitCode> {
     let subjects = build(project, &matrix)?;
     let plan = Series::plan(&matrix.suites, clocks);
     let mut meta = Meta {
-        origin: Origin::of(&project.root, &subjects[0].kernel, &emulator),
+        origin: Origin::of(project, &subjects[0].kernel, &emulator),
         baseline: subjects[0].name().into(),
         shard,
         ..describe(&plan, clocks.main)

@@ -14,7 +14,7 @@ use crate::shelf::{self, Shelf};
 use crate::{files, guest};
 
 /// Stands for every suite of `configs/suites`.
-const ALL: &str = "all";
+pub const ALL: &str = "all";
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -51,6 +51,9 @@ pub struct Suite {
     pub programs: BTreeMap<String, Vec<PathBuf>>,
     pub make: Option<Make>,
     pub command: String,
+    /// Whether it does no harm to a real machine, as root in namespaces of its own.
+    #[serde(default)]
+    pub native: bool,
     #[serde(default, rename = "boot")]
     pub boots: Vec<Boot>,
 }

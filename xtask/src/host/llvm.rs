@@ -27,6 +27,14 @@ pub struct Llvm {
 }
 
 impl Llvm {
+    /// The value of `LLVM=` that chooses these tools.
+    pub fn for_kbuild(&self) -> &str {
+        match self.suffix.as_str() {
+            "" => "1",
+            suffix => suffix,
+        }
+    }
+
     /// The newest complete set of tools.
     pub fn find() -> Probe<Self> {
         let mut sets: Vec<_> = suffixes()

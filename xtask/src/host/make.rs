@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{ensure, Result};
+use anyhow::Result;
 use serde::Deserialize;
 
 use crate::process;
@@ -25,13 +25,6 @@ impl Make {
             .arg(base.join(&self.folder))
             .args(["--", &self.target])
             .envs(variables.iter().copied());
-        let shown = process::display(&make);
-        let finished = process::capture(make, &format!("make {}", self.target))?;
-        ensure!(
-            finished.status.success(),
-            "`{shown}` failed:\n{}",
-            process::tail(&finished.output, 40)
-        );
-        Ok(())
+        process::succeed(make, &format!("make {}", self.target))
     }
 }

@@ -133,10 +133,7 @@ impl Toolchain {
             "-j{}",
             std::thread::available_parallelism().map_or(1, usize::from)
         ))
-        .arg(format!(
-            "LLVM={}",
-            if suffix.is_empty() { "1" } else { suffix }
-        ))
+        .arg(format!("LLVM={}", self.llvm.for_kbuild()))
         .arg(format!("CC=ccache clang{suffix}"))
         .arg(assignment("RUSTC", &self.rust.rustc))
         .arg(assignment("RUSTDOC", &self.rust.sibling("rustdoc")))

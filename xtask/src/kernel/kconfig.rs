@@ -10,17 +10,6 @@ use anyhow::{bail, ensure, Result};
 
 use super::symbols::Symbols;
 use crate::files;
-use crate::profile::Profile;
-use crate::project::Project;
-
-/// Options that turn `CONFIG_RUST` off without a word.
-const EXCLUDE_RUST: [&str; 5] = [
-    "MODVERSIONS",
-    "RANDSTRUCT_FULL",
-    "RANDSTRUCT_PERFORMANCE",
-    "RANDSTRUCT",
-    "GCC_PLUGIN_RANDSTRUCT",
-];
 
 /// Options that change nearly every object file.
 const PERVASIVE: [&str; 4] = [
@@ -33,7 +22,7 @@ const PERVASIVE: [&str; 4] = [
 #[derive(Clone, Debug)]
 struct Request {
     value: String,
-    /// File and line.
+    /// File and line, or why it is needed.
     origin: String,
 }
 
@@ -42,13 +31,22 @@ struct Request {
 pub struct Requests(BTreeMap<String, Request>);
 
 impl Requests {
-    pub fn of(project: &Project, profile: &Profile) -> Result<Self> {
-        let base = files::read_text(&project.base_config)?;
-        let mut requests = Self::parse(&base, project.relative(&project.base_config), &base)?;
-        for layer in &profile.layers {
-            requests.0.extend(layer.requests.0.clone());
-        }
-        Ok(requests)
+    /// Its lines replace ours for the same options.
+    pub fn extend(&mut self, later: &Self) {
+        self.0.extend(later.0.clone());
+    }
+
+    pub fn set(&mut self, name: &str, value: &str, origin: &str) {
+        let (value, origin) = (value.to_owned(), origin.to_owned());
+        self.0.insert(name.to_owned(), Request { value, origin });
+    }
+
+    pub fn value(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(|request| request.value.as_str())
+    }
+
+    pub fn origin(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(|request| request.origin.as_str())
     }
 
     /// Reads `fragment`, which is part of `whole`, the text of `file`.
@@ -135,21 +133,15 @@ impl Requests {
     }
 }
 
-type Values<'a> = BTreeMap<&'a str, &'a str>;
+pub type Values<'a> = BTreeMap<&'a str, &'a str>;
 
-fn values(config: &str) -> Values<'_> {
+pub fn values(config: &str) -> Values<'_> {
     config.lines().filter_map(parse_line).collect()
 }
 
 /// Why `.config` lacks the line for `name` and `wanted`; `None` if that is no mistake.
 fn why_not(name: &str, wanted: &str, actual: &Values, symbols: &Symbols) -> Option<String> {
     let value_of = |name: &str| actual.get(name).copied().unwrap_or("n");
-    let excluder = (EXCLUDE_RUST.iter()).find(|other| name == "RUST" && value_of(other) == "y");
-    if let Some(other) = excluder.filter(|_| wanted != "n") {
-        return Some(format!(
-            "Linux 6.12 cannot build Rust with CONFIG_{other}=y; turn that off"
-        ));
-    }
     Some(match symbols.dependencies(name) {
         None => match symbols.near(name) {
             // To turn off what does not exist is harmless, unless it has a new name.

@@ -8,10 +8,13 @@
 //! Lock order: source, tree, image.
 
 mod ac_check;
+mod changes;
 pub mod kconfig;
 mod module;
 pub mod overlay;
 pub mod patches;
+mod prerequisites;
+mod recipe;
 mod rewriter;
 pub mod source;
 mod symbols;
@@ -29,8 +32,8 @@ use crate::host::toolchain::{assignment, Toolchain};
 use crate::profile::{Profile, Tree};
 use crate::project::Project;
 use crate::{flags, host, progress};
-use kconfig::Requests;
 use overlay::Overlay;
+use recipe::Recipe;
 use source::Source;
 use tree::BuildTree;
 
@@ -50,17 +53,23 @@ pub struct Kernel {
 }
 
 pub fn main(project: &Project, flags: &flags::BuildKernel) -> Result<ExitCode> {
-    let kernel = build(project, &Profile::resolve(project, &flags.profile)?)?;
-    println!("{}", kernel.image.display());
+    let profile = Profile::resolve(project, &flags.profile)?;
+    let path = if flags.dry_run {
+        let toolchain = find_toolchain(project, &profile)?;
+        let build = Build::configure(project, &profile, &toolchain)?;
+        build.tree.path.join(".config")
+    } else {
+        build(project, &profile)?.image
+    };
+    println!("{}", path.display());
     Ok(ExitCode::SUCCESS)
 }
 
 /// Builds each profile, having configured them all: a mistake in the last must
 /// not wait for the others' builds.
 pub fn build_all(project: &Project, profiles: &[Profile]) -> Result<Vec<Kernel>> {
-    let toolchain = find_toolchain(project)?;
     for profile in profiles {
-        Build::configure(project, profile, &toolchain)?;
+        Build::configure(project, profile, &find_toolchain(project, profile)?)?;
     }
     (profiles.iter())
         .map(|profile| build(project, profile))
@@ -68,9 +77,7 @@ pub fn build_all(project: &Project, profiles: &[Profile]) -> Result<Vec<Kernel>>
 }
 
 pub fn build(project: &Project, profile: &Profile) -> Result<Kernel> {
-    // A mistake in the configuration is told before anything is installed.
-    Requests::of(project, profile)?;
-    let toolchain = find_toolchain(project)?;
+    let toolchain = find_toolchain(project, profile)?;
     let build = Build::configure(project, profile, &toolchain)?;
     if !build.is_done() {
         build.compile(project, profile)?;
@@ -94,14 +101,27 @@ pub fn build(project: &Project, profile: &Profile) -> Result<Kernel> {
     })
 }
 
-fn find_toolchain(project: &Project) -> Result<Toolchain> {
-    host::ensure(project, |survey| Toolchain::survey(project, survey))
+/// Makes a target that needs no built kernel, and returns the tree.
+pub fn make_in_tree(project: &Project, profile: &Profile, target: &str) -> Result<PathBuf> {
+    let toolchain = find_toolchain(project, profile)?;
+    let Build { tree, .. } = Build::configure(project, profile, &toolchain)?;
+    tree.make(&format!("making {target}"), [target])?;
+    Ok(tree.path)
+}
+
+fn find_toolchain(project: &Project, profile: &Profile) -> Result<Toolchain> {
+    // A mistake in the configuration is told before anything is installed.
+    let tools = Recipe::of(project, profile)?.tools();
+    host::ensure(project, |survey| {
+        survey.programs(&tools);
+        Toolchain::survey(project, survey)
+    })
 }
 
 /// A locked tree that is configured and has our files.
 struct Build<'a> {
     tree: BuildTree<'a>,
-    requests: Requests,
+    recipe: Recipe,
     /// Stands for our files and patches.
     stamp: String,
     /// Where the image belongs.
@@ -112,11 +132,12 @@ struct Build<'a> {
 
 impl<'a> Build<'a> {
     fn configure(project: &Project, profile: &Profile, toolchain: &'a Toolchain) -> Result<Self> {
-        let requests = Requests::of(project, profile)?;
+        let recipe = Recipe::of(project, profile)?;
+        let lines = recipe.text();
         let source = Source::prepare(project, toolchain)?;
         let key = Digest::default()
             .add(&source.hash)
-            .add(requests.fragment())
+            .add(&lines)
             .add([profile.tree as u8])
             .add(toolchain.identity())
             .add(tree::LINE_TABLES.concat())
@@ -126,12 +147,12 @@ impl<'a> Build<'a> {
         // Read after the wait for the lock, so as not to undo a newer build.
         let overlay = overlay_of(project, profile, &source)?;
         let mut stamp = overlay.hash(|_| true);
-        if ac_check::is_needed(&requests.fragment()) {
+        if ac_check::is_needed(&lines) {
             // An image that passed under another list must be checked again.
             let sites = files::read(&project.root.join(ac_check::SITES_FILE))?;
             stamp = Digest::default().add(stamp).add(sites).finish();
         }
-        if rewriter::is_needed(&requests.fragment()) {
+        if rewriter::is_needed(&lines) {
             let tool = rewriter::hash(project)?;
             stamp = Digest::default().add(stamp).add(tool).finish();
         }
@@ -142,13 +163,14 @@ impl<'a> Build<'a> {
             tree.mark_changing()?;
             overlay.sync(&tree.path, Some(&source.path))?;
             tree.configure(
-                &requests,
+                &recipe,
                 &overlay.hash(|path| files::name(path).starts_with("Kconfig")),
             )?;
         }
+        changes::review(&recipe, &tree)?;
         Ok(Self {
             tree,
-            requests,
+            recipe,
             stamp,
             folder,
             in_use,
@@ -172,7 +194,8 @@ impl<'a> Build<'a> {
         let mut arguments = vec!["bzImage"];
         arguments.extend(has_modules.then_some("modules"));
         // Otherwise ccache preprocesses each file once more, to look for its twin.
-        let has_no_twins = self.requests.shares_no_objects() || profile.tree == Tree::Layered;
+        let has_no_twins =
+            self.recipe.requests.shares_no_objects() || profile.tree == Tree::Layered;
         arguments.extend(has_no_twins.then_some("CCACHE_DEPEND=1"));
         tree.make(&format!("building {name}"), arguments)?;
         if ac_check::is_needed(&config) {

@@ -52,29 +52,35 @@ pub fn apply(project: &Project, tree: Tree, pristine: &Path, overlay: &mut Overl
                 fs::set_permissions(copy, original.metadata()?.permissions())?;
             }
         }
-        let mut command = Command::new("patch");
-        command.args([
-            "-p1",
-            "--force",
-            "--no-backup-if-mismatch",
-            "--reject-file=-",
-            "--input",
-        ]);
-        command.arg(&patch).current_dir(scratch.path());
-        let finished = process::capture(command, "patching")?;
-        ensure!(
-            finished.status.success(),
-            "{name} does not apply; rebase it on this source, or name an unmodified 6.12.y with --kernel-src:\n{}",
-            finished.output.trim_end()
-        );
+        apply_in(project, &patch, scratch.path())?;
     }
     touched
         .into_iter()
         .try_for_each(|path| overlay.add(path.clone(), &scratch.path().join(path)))
 }
 
+pub fn apply_in(project: &Project, patch: &Path, folder: &Path) -> Result<()> {
+    let name = project.relative(patch).display();
+    let mut command = Command::new("patch");
+    command.args([
+        "-p1",
+        "--force",
+        "--no-backup-if-mismatch",
+        "--reject-file=-",
+        "--input",
+    ]);
+    command.arg(patch).current_dir(folder);
+    let finished = process::capture(command, "patching")?;
+    ensure!(
+            finished.status.success(),
+            "{name} does not apply; rebase it on this source, or name an unmodified 6.12.y with --kernel-src:\n{}",
+            finished.output.trim_end()
+        );
+    Ok(())
+}
+
 /// The files that a patch names, without their first component.
-fn paths_in(patch: &str) -> BTreeSet<&Path> {
+pub fn paths_in(patch: &str) -> BTreeSet<&Path> {
     let lines: Vec<_> = patch.lines().collect();
     let headers = lines
         .windows(2)

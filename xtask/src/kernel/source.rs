@@ -36,7 +36,10 @@ pub struct Source {
 
 impl Source {
     pub fn prepare(project: &Project, toolchain: &Toolchain) -> Result<Self> {
-        let origin = &toolchain.source;
+        Self::at(project, toolchain, &toolchain.source)
+    }
+
+    pub fn at(project: &Project, toolchain: &Toolchain, origin: &Path) -> Result<Self> {
         let unusable = || format!("{} is not a usable Linux source ({CURE})", origin.display());
         if origin.is_dir() {
             verify(origin).with_context(unusable)?;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 //! What the Kconfig files of a source say about an option.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use walkdir::WalkDir;
@@ -44,23 +45,22 @@ impl Symbols {
     /// The `depends on` lines of an option, or `None` if nothing defines it.
     pub fn dependencies(&self, name: &str) -> Option<Vec<String>> {
         let mut mentioning = self.0.iter().filter(|text| text.contains(name));
-        mentioning.find_map(|text| {
-            let text = text.replace("\\\n", " ");
-            let mut lines = (text.lines()).skip_while(|line| defined_by(line) != Some(name));
-            lines.next()?;
-            let body = lines
-                .take_while(|line| line.starts_with(char::is_whitespace) && line.trim() != "help");
-            let needs = body.filter_map(|line| line.trim().strip_prefix("depends on "));
-            let needs = needs.map(|need| need.split_whitespace().collect::<Vec<_>>().join(" "));
-            let bracket = |need: String| {
-                if need.contains("||") {
-                    format!("({need})")
-                } else {
-                    need
-                }
-            };
-            Some(needs.map(bracket).collect())
-        })
+        let definition = mentioning.find_map(|text| definitions_in(text).remove(name))?;
+        let bracket = |need: String| match need.contains("||") {
+            true => format!("({need})"),
+            false => need,
+        };
+        Some(definition.needs.into_iter().map(bracket).collect())
+    }
+
+    pub fn definitions(&self) -> HashMap<String, Definition> {
+        let mut all: HashMap<_, Definition> = HashMap::new();
+        for (name, definition) in self.0.iter().flat_map(|text| definitions_in(text)) {
+            let known = all.entry(name).or_default();
+            known.has_prompt |= definition.has_prompt;
+            known.needs.extend(definition.needs);
+        }
+        all
     }
 
     /// The options with a `select` of `name`.
@@ -74,6 +74,50 @@ impl Symbols {
                 (line.split_whitespace().take(2).eq(["select", name])).then_some(option)
             })
     }
+}
+
+#[derive(Default)]
+pub struct Definition {
+    pub has_prompt: bool,
+    /// Its `depends on` lines.
+    needs: Vec<String>,
+}
+
+impl Definition {
+    /// The options that it depends on.
+    pub fn mentions(&self) -> impl Iterator<Item = &str> {
+        let is_outside = |c: char| !c.is_ascii_alphanumeric() && c != '_';
+        self.needs
+            .iter()
+            .flat_map(move |need| need.split(is_outside))
+    }
+}
+
+fn definitions_in(text: &str) -> HashMap<String, Definition> {
+    let mut found: HashMap<_, Definition> = HashMap::new();
+    let text = text.replace("\\\n", " ");
+    let mut lines = text.lines().peekable();
+    while let Some(line) = lines.next() {
+        let Some(name) = defined_by(line) else {
+            continue;
+        };
+        let definition = found.entry(name.to_owned()).or_default();
+        let is_body = |line: &&str| {
+            (line.is_empty() || line.starts_with([' ', '\t', '#']))
+                && line.trim() != "help"
+                && defined_by(line).is_none()
+        };
+        while let Some(line) = lines.next_if(is_body) {
+            match line.split_whitespace().collect::<Vec<_>>()[..] {
+                ["depends", "on", ref need @ ..] => definition.needs.push(need.join(" ")),
+                ["bool" | "tristate" | "int" | "hex" | "string" | "prompt", _, ..] => {
+                    definition.has_prompt = true;
+                }
+                _ => {}
+            }
+        }
+    }
+    found
 }
 
 fn defined_by(line: &str) -> Option<&str> {

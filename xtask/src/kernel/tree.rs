@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::{ensure, Result};
 use regex_lite::Regex;
 
-use super::kconfig::Requests;
+use super::recipe::Recipe;
 use super::source::Source;
 use crate::cache::Lock;
 use crate::host::toolchain::Toolchain;
@@ -22,6 +22,8 @@ const BUILT: &str = ".xtask/built";
 const CONFIGURED: &str = ".xtask/configured";
 /// The name of the profile that the tree was made for.
 pub const LABEL: &str = ".xtask/profile";
+/// The user's own configuration, as Kconfig makes it here without our changes.
+pub const UNCHANGED: &str = ".xtask/config.unchanged";
 const LOG: &str = ".xtask/make.log";
 
 /// Files and lines for backtraces. Kconfig offers nothing this small. Objects do not name their
@@ -76,14 +78,22 @@ impl<'a> BuildTree<'a> {
         files::write(&self.path.join(BUILT), stamp)
     }
 
-    pub fn configure(&self, requests: &Requests, kconfig_hash: &str) -> Result<()> {
+    pub fn configure(&self, recipe: &Recipe, kconfig_hash: &str) -> Result<()> {
         let (config, marker) = (self.path.join(".config"), self.path.join(CONFIGURED));
         if files::holds(&marker, kconfig_hash) {
             return Ok(());
         }
         files::remove(&marker)?;
-        self.run_make("configuring", ["-s", "tinyconfig"], Chatter::Hidden)?;
-        files::write(&config, requests.merge_onto(&files::read_text(&config)?))?;
+        let requests = &recipe.requests;
+        if let Some(own) = &recipe.own {
+            files::write(&config, own)?;
+            self.run_make("configuring", ["-s", "olddefconfig"], Chatter::Hidden)?;
+            files::copy(&config, &self.path.join(UNCHANGED))?;
+            files::write(&config, recipe.text())?;
+        } else {
+            self.run_make("configuring", ["-s", "tinyconfig"], Chatter::Hidden)?;
+            files::write(&config, requests.merge_onto(&files::read_text(&config)?))?;
+        }
         self.run_make("configuring", ["-s", "olddefconfig"], Chatter::Hidden)?;
         let resolved = files::read_text(&config)?;
         if requests.fragment().contains("CONFIG_RUST=y\n")
@@ -121,6 +131,10 @@ impl<'a> BuildTree<'a> {
         // They would come last, and cut down what the configuration asks for.
         if !config.contains("\nCONFIG_DEBUG_INFO=y") {
             make.args(LINE_TABLES);
+        }
+        // Kconfig drops that ABI under llvm-objcopy.
+        if config.contains("CONFIG_X86_X32_ABI=y") {
+            make.arg("OBJCOPY=objcopy");
         }
         make.args(arguments).stdin(self.lock.as_stdin()?);
         Ok(make)

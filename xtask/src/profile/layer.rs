@@ -33,6 +33,9 @@ pub struct Layer {
     /// `kconfig`, parsed.
     #[serde(skip)]
     pub requests: Requests,
+    /// `test_kconfig`, parsed.
+    #[serde(skip)]
+    pub test_requests: Requests,
     pub description: String,
     /// Layers that are applied before this one.
     #[serde(default)]
@@ -44,6 +47,9 @@ pub struct Layer {
     pub tree: Option<Tree>,
     #[serde(default)]
     kconfig: String,
+    /// Lines that a user's own configuration does not get.
+    #[serde(default)]
+    test_kconfig: String,
     #[serde(default, deserialize_with = "boot_args::deserialize")]
     pub boot_args: Vec<BootArg>,
     /// These give way to any other layer that sets the same parameter.
@@ -67,6 +73,7 @@ impl Layer {
             ..files::parse_toml(&text, shown)?
         };
         layer.requests = Requests::parse(&layer.kconfig, shown, &text)?;
+        layer.test_requests = Requests::parse(&layer.test_kconfig, shown, &text)?;
         layer.needs_kvm |= layer.boot_args.iter().any(BootArg::is_mitigation);
         for argument in layer.all_boot_args() {
             let line = files::line_of(&text, &argument.0);

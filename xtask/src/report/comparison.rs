@@ -285,7 +285,9 @@ fn cell(
         if let Some(problem) = ours.not_in_effect(theirs) {
             return Ok(Cell::spoilt(problem));
         }
-        let is_emulated_time = meta.origin.accelerator != "kvm" && !is_size(&pool.entry.unit);
+        let is_emulated_time = meta.origin.accelerator != "kvm"
+            && !meta.origin.is_native()
+            && !is_size(&pool.entry.unit);
         cell.needs_kvm = is_emulated_time && ours.needs_kvm(theirs);
     }
     Ok(cell)

@@ -135,7 +135,9 @@ fn refuse_strangers(own: &Source, profile: &str, other: &Source, baseline: &str)
         let is_unchecked = |layer: &LayerSummary| !theirs.checks.contains_key(&layer.name);
         ours.kconfig == theirs.kconfig && ours.beyond(theirs).any(is_unchecked)
     });
-    let why = if own.meta().origin != other.meta().origin {
+    let (ours, theirs) = (&own.meta().origin, &other.meta().origin);
+    // A machine runs one kernel at a time, so there each has a run of its own.
+    let why = if ours != theirs && !(ours.is_native() && ours.commit == theirs.commit) {
         "they are of different kernels or commits"
     } else if is_unproven {
         "nothing checked that the baseline lacks its layers"

@@ -3,8 +3,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::Path;
-use std::process::Command;
 
 use serde::{Deserialize, Serialize};
 
@@ -12,9 +10,10 @@ use super::Configuration;
 use crate::files::Digest;
 use crate::guest::{Accelerator, Emulator};
 use crate::kernel::Kernel;
-use crate::process;
+use crate::project::Project;
 
 const UNKNOWN: &str = "unknown";
+const NATIVE: &str = "native";
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(default)]
@@ -67,35 +66,57 @@ impl Meta {
 }
 
 impl Origin {
-    pub fn of(checkout: &Path, kernel: &Kernel, emulator: &Emulator) -> Self {
-        let read = |path| fs::read_to_string(path).unwrap_or_default();
-        let mut describe = Command::new("git");
-        describe.args(["describe", "--always", "--dirty", "--abbrev=12"]);
+    pub fn of(project: &Project, kernel: &Kernel, emulator: &Emulator) -> Self {
         Self {
-            kernel: kernel.release.clone(),
-            commit: process::stdout(describe.current_dir(checkout)).unwrap_or(UNKNOWN.into()),
-            host_cpu: model_name(&read("/proc/cpuinfo")).unwrap_or(UNKNOWN).into(),
-            host_id: Digest::default()
-                .add(read("/etc/machine-id"))
-                .add(read("/proc/sys/kernel/hostname"))
-                .finish(),
             accelerator: match emulator.accelerator {
                 Accelerator::Kvm => "kvm".into(),
                 Accelerator::Tcg => "tcg".into(),
             },
             qemu: emulator.version.clone(),
+            ..Self::native(project, &kernel.release)
+        }
+    }
+
+    /// Of a run on this machine's own kernel.
+    pub fn native(project: &Project, release: &str) -> Self {
+        let read = |path| fs::read_to_string(path).unwrap_or_default();
+        Self {
+            kernel: release.into(),
+            commit: project.commit().unwrap_or(UNKNOWN.into()),
+            host_cpu: model_name(&read("/proc/cpuinfo")).unwrap_or(UNKNOWN).into(),
+            host_id: Digest::default()
+                .add(read("/etc/machine-id"))
+                .add(read("/proc/sys/kernel/hostname"))
+                .finish(),
+            accelerator: NATIVE.into(),
+            qemu: String::new(),
+        }
+    }
+
+    pub fn is_native(&self) -> bool {
+        self.accelerator == NATIVE
+    }
+
+    fn machine(&self) -> String {
+        match self.is_native() {
+            true => NATIVE.into(),
+            false => format!("QEMU {}", self.qemu),
         }
     }
 
     /// Figures may be divided only if this is the same for both.
     pub fn host(&self) -> String {
-        format!("{}, id {}, QEMU {}", self.host_cpu, self.host_id, self.qemu)
+        format!("{}, id {}, {}", self.host_cpu, self.host_id, self.machine())
     }
 
     pub fn describe(&self) -> String {
+        let mut machine = self.machine();
+        if !self.is_native() {
+            machine += &format!(" ({})", self.accelerator);
+        }
         format!(
-            "Linux {}, commit {}, QEMU {} ({}) on {}",
-            self.kernel, self.commit, self.qemu, self.accelerator, self.host_cpu
+            "Linux {}, commit {}, {machine} on {}",
+            self.kernel, self.commit, self.host_cpu
         )
     }
 }

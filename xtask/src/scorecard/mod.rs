@@ -59,7 +59,7 @@ pub fn main(project: &Project, flags: &flags::Scorecard) -> Result<ExitCode> {
     let filled = rows.rows.iter().zip(cells.chunks(benches.len()));
     let card = Card {
         schema: Card::SCHEMA,
-        meta: Origin::of(&project.root, &kernels[0], &emulator),
+        meta: Origin::of(project, &kernels[0], &emulator),
         profiles: benches.iter().map(profile_of).collect(),
         rows: filled.map(|(row, cells)| card_row(row, cells)).collect(),
     };

@@ -54,7 +54,9 @@ pub fn main(project: &Project, flags: &flags::Test) -> Result<ExitCode> {
     let text = flags.filter.as_deref().unwrap_or_default();
     let filter = Filter::new(text);
     let mut tests = if flags.soak {
-        guest_tests(project, "soak")?
+        let mut tests = guest_tests(project, "soak")?;
+        tests.extend(scripts(project, "system")?);
+        tests
     } else {
         all_tests(project)?
     };
@@ -118,12 +120,7 @@ fn all_tests(project: &Project) -> Result<Vec<Test>> {
             kind: Kind::Loom,
         },
     ];
-    for script in script::load(&project.root.join("tests/host"))? {
-        tests.push(Test {
-            name: format!("host/{}", script.name),
-            kind: Kind::Script(script),
-        });
-    }
+    tests.extend(scripts(project, "host")?);
     for file in files::list_with_extension(&project.root.join("tests/compile-fail"), "rs")? {
         tests.push(Test {
             name: format!("compile-fail/{}", files::stem(&file)),
@@ -147,6 +144,16 @@ fn all_tests(project: &Project) -> Result<Vec<Test>> {
     Ok(tests)
 }
 
+fn scripts(project: &Project, group: &str) -> Result<Vec<Test>> {
+    let scripts = script::load(&project.root.join("tests").join(group))?.into_iter();
+    Ok(scripts
+        .map(|script| Test {
+            name: format!("{group}/{}", script.name),
+            kind: Kind::Script(script),
+        })
+        .collect())
+}
+
 fn guest_tests(project: &Project, group: &str) -> Result<Vec<Test>> {
     let entries = manifest::load(&project.root.join("tests").join(group))?.into_iter();
     Ok(entries
@@ -158,19 +165,18 @@ fn guest_tests(project: &Project, group: &str) -> Result<Vec<Test>> {
 }
 
 fn survey_for(tests: &[Test], project: &Project, survey: &mut Survey) {
-    if tests.iter().any(|test| {
-        matches!(
-            test.kind,
-            Kind::Guest(_) | Kind::RunCommand(_) | Kind::Scorecard(_)
-        )
-    }) {
+    let boots =
+        |test: &Test| test.profile().is_some() && !matches!(test.kind, Kind::CompileFail(_));
+    if tests.iter().any(boots) {
         host::survey_for_guests(project, survey);
     } else if tests.iter().any(|test| test.profile().is_some()) {
         Toolchain::survey(project, survey);
     }
     for test in tests {
         match &test.kind {
-            Kind::Workspace => survey.programs(&["make", "patch"].map(Program::packaged_as_itself)),
+            Kind::Workspace => {
+                survey.programs(&["git", "make", "patch"].map(Program::packaged_as_itself))
+            }
             Kind::Script(script) => survey.programs(&script.programs()),
             Kind::Guest(entry) => survey.programs(&entry.programs()),
             _ => {}
@@ -181,7 +187,8 @@ fn survey_for(tests: &[Test], project: &Project, survey: &mut Survey) {
 impl Test {
     fn profile(&self) -> Option<&str> {
         match &self.kind {
-            Kind::Workspace | Kind::Loom | Kind::Script(_) => None,
+            Kind::Workspace | Kind::Loom => None,
+            Kind::Script(script) => script.profile.as_deref(),
             Kind::CompileFail(_) => Some(EVERY_LAYER),
             Kind::Guest(entry) => Some(&entry.profile),
             Kind::Scorecard(profile) => Some(scorecard::kernel_for(profile)),

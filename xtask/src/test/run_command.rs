@@ -66,6 +66,7 @@ impl<'a> Runner<'a> {
         xtask
             .arg("--base-config")
             .arg(self.project.base_config.canonicalize()?);
+        xtask.args((self.project.allow_off.iter()).map(|name| format!("--allow-off={name}")));
         if let Some(source) = &self.project.kernel_src {
             xtask.arg("--kernel-src").arg(source.canonicalize()?);
         }

@@ -28,6 +28,8 @@ pub struct Script {
     #[serde(default)]
     needs: Vec<Need>,
     make: Option<Make>,
+    /// A kernel that it uses, which is built first.
+    pub profile: Option<String>,
     script: Vec<String>,
 }
 
@@ -51,6 +53,11 @@ impl Script {
         rig.make(&self.folder, self.make.as_ref())?;
         let mut shell = Command::new("sh");
         shell.args(&self.script).current_dir(&self.folder);
+        // By this name it is found even after cargo has replaced the file.
+        shell.env("XTASK", format!("/proc/{}/exe", std::process::id()));
+        if let Some(source) = &rig.project.kernel_src {
+            shell.env("IRONHEAP_KERNEL_SRC", source.canonicalize()?);
+        }
         let finished = process::capture(shell, &self.name)?;
         ensure!(
             finished.status.success(),

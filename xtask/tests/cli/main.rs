@@ -3,7 +3,9 @@
 
 mod building;
 mod layers;
+mod own_config;
 mod refusals;
 mod reporting;
 mod running;
 mod sandbox;
+mod series;

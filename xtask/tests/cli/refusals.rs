@@ -164,13 +164,12 @@ fn an_option_that_kconfig_drops() {
     let sandbox = Sandbox::new();
     sandbox.write(
         BASE_CONFIG,
-        "CONFIG_RUST=y\nCONFIG_MODVERSIONS=y\nCONFIG_UNKNOWN=y\nCONFIG_NEEDY=y\n",
+        "CONFIG_RUST=y\nCONFIG_SMP=y\nCONFIG_UNKNOWN=y\nCONFIG_NEEDY=y\n",
     );
     for _ in 0..2 {
         sandbox.refuses(
             "build-kernel",
             &[
-                "base.config:1: CONFIG_RUST=y: Linux 6.12 cannot build Rust with CONFIG_MODVERSIONS=y",
                 "base.config:3: CONFIG_UNKNOWN=y: this source has no such option",
                 "base.config:4: CONFIG_NEEDY=y: it depends on OTHER",
             ],

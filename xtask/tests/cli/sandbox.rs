@@ -14,7 +14,7 @@ use xtask::{files, host};
 const FAKE_TOOLS: &str =
     "clang ld.lld llvm-ar llvm-nm llvm-objcopy llvm-objdump llvm-readelf llvm-strip rustc \
     rustdoc bindgen flex bison bc perl zstd ccache xz depmod qemu-system-x86_64 sudo apt-get dnf";
-const REAL_TOOLS: &str = "make patch tar cat grep sed mkdir rm sleep ln readlink";
+const REAL_TOOLS: &str = "git make patch tar cat grep sed mkdir rm sleep ln readlink";
 const EMPTY_FILES: &str = "host/lib/libclang.so host/lib/rustlib/src/rust/library/core/src/lib.rs \
     host/include/gelf.h host/include/openssl/evp.h linux/arch/x86/Makefile linux/rust/kernel/lib.rs \
     linux/scripts/Makefile.build linux/virt/Makefile checkout/xtask/Cargo.toml";
@@ -87,7 +87,7 @@ impl Sandbox {
     }
 
     pub fn xtask(&self, arguments: &str) -> Command {
-        let mut xtask = Command::new(env!("CARGO_BIN_EXE_xtask"));
+        let mut xtask = Command::new(env!("CARGO_BIN_EXE_ironheap"));
         xtask
             .args(arguments.split(' '))
             .current_dir(self.0.path())

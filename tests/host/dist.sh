@@ -1,0 +1,49 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0
+# The series and the packages, used as someone without a checkout would.
+. ../guest/ktap.sh
+
+top=$(cd ../.. && pwd)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work" || exit
+
+series_applies() {
+	"$XTASK" dist series --check "${IRONHEAP_KERNEL_SRC:-/usr/src/linux-source-6.12.tar.xz}"
+}
+
+packages_unpack() {
+	"$XTASK" dist kernel mpk --profile ironheap || return
+	for package in dist/*.deb; do
+		dpkg-deb --extract "$package" root || return
+	done
+	image=$("$XTASK" build-kernel --profile ironheap) && cmp "$image" root/boot/vmlinuz-*
+}
+
+# module_builds SAMPLE
+module_builds() {
+	cp -r "$top/samples/$1" . &&
+		env -i PATH=/usr/bin:/bin make -C root/usr/src/linux-headers-* M="$work/$1"
+}
+
+modules_load() {
+	"$XTASK" run --profile ironheap --timeout 120 -- \
+		sh -c 'insmod rust-cache/*.ko && insmod protected-cache/*.ko'
+}
+
+program_links_to_libmpk() {
+	libraries=$work/root/usr/lib/x86_64-linux-gnu
+	flags=$(PKG_CONFIG_SYSROOT_DIR=$work/root PKG_CONFIG_LIBDIR=$libraries/pkgconfig \
+		pkg-config --cflags --libs mpk) || return
+	# shellcheck disable=SC2086 # Several flags.
+	cc -o published "$top/tests/mpk/programs/published.c" $flags &&
+		LD_LIBRARY_PATH=$libraries ldd published | grep -F "$libraries/libmpk.so.1"
+}
+
+check series-applies series_applies
+check packages-unpack packages_unpack
+check c-module-builds module_builds protected-cache
+check rust-module-builds module_builds rust-cache
+check modules-load modules_load
+check program-links-to-libmpk program_links_to_libmpk
+finish

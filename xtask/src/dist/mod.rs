@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0
+//! `cargo xtask dist`: the patch series and the packages.
+
+mod deb;
+mod kernel;
+mod plan;
+mod series;
+mod userland;
+
+use std::path::{self, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{ensure, Result};
+
+use crate::flags::{Dist, Part};
+use crate::host::{self, Program};
+use crate::profile::Profile;
+use crate::project::Project;
+use crate::results::store::Store;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// The author of the patches, and the packages' maintainer. It takes no mail.
+const AUTHOR: (&str, &str) = ("The Ironheap project", "ironheap@localhost");
+
+pub fn main(project: &Project, flags: &Dist) -> Result<ExitCode> {
+    let wants = |part| flags.parts.is_empty() || flags.parts.contains(&part);
+    ensure!(
+        flags.check.is_empty() || wants(Part::Series),
+        "--check is for the series; name `series` too"
+    );
+    let profile = Profile::resolve(project, &flags.profile)?;
+    let mut programs = Vec::new();
+    programs.extend(wants(Part::Series).then_some(Program::packaged_as_itself("git")));
+    if [Part::Kernel, Part::Mpk, Part::Tool].into_iter().any(wants) {
+        programs.extend(deb::PROGRAMS);
+    }
+    host::require(project, &programs)?;
+    let store = Store::open(&flags.out)?;
+    let out = path::absolute(&store.folder)?;
+
+    let show = |made: Vec<PathBuf>| made.iter().for_each(|it| println!("{}", it.display()));
+    if wants(Part::Series) {
+        show(vec![series::make(project, &out, &flags.check)?]);
+    }
+    if wants(Part::Kernel) {
+        show(kernel::packages(project, &profile, &out)?);
+    }
+    if wants(Part::Mpk) {
+        show(userland::mpk_packages(project, &out)?);
+    }
+    if wants(Part::Tool) {
+        show(vec![userland::tool_package(project, &out)?]);
+    }
+    if wants(Part::Bundle) {
+        show(vec![userland::bundle(project, &out)?]);
+    }
+    Ok(ExitCode::SUCCESS)
+}
