@@ -22,7 +22,7 @@ measures() {
 }
 
 compares() {
-	"$XTASK" report bench-results/one bench-results/other --format csv | grep 'other.*fork_exec.*native'
+	"$XTASK" report bench-results/one bench-results/other --format csv | grep '^syscalls/fork_exec,other,one,measured'
 }
 
 check refuses-a-suite-that-formats-disks refuses_a_suite_that_formats_disks

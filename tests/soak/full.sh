@@ -1,108 +1,23 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# full.sh SECONDS: soak.sh in four legs, while moving drivers carry data and, if the
-# kernel can inject them, allocations fail. Memory must not grow over the last two.
-. ../guest/ktap.sh
-. ../guest/rerand/controls.sh
+# full.sh SECONDS: starts the devices, and runs legs.sh in a root of its own in memory.
+# While allocations fail, opening the host's files over 9p fails too, in any process.
+. ../guest/ktap.sh >/dev/null
 . ../guest/rerand/loads.sh
+. ../bench/common/root.sh
+set -e
 
-leg_seconds=$(($1 / 4))
-work=/dev/shm
-# The domain and the pools keep what a later peak adds.
-allowed_growth_kib=6144
-
-# repeat LOAD: until the leg ends, noting each outcome.
-repeat() {
-	until [ -e $work/leg-over ]; do
-		if "$1" >"$work/$1.log" 2>&1; then
-			echo >>"$work/$1.passed"
-		else
-			cp "$work/$1.log" "$work/$1.failed"
-		fi
-	done
-}
-
-always_passed() {
-	[ ! -e "$work/$1.failed" ] || ! sed 's/^/# /' "$work/$1.failed" || return
-	test -s "$work/$1.passed"
-}
-
-disks() {
-	files_survive_a_remount && usb_disk_keeps_data
-}
-
-# Its programs may fail in any way. The kernel must not.
-starve() {
-	sh -c 'echo 1 >/proc/self/make-it-fail && exec stress-ng --timeout 10 --temp-path $0 \
-		--fork 1 --pipe 1 --msg 1 --set 1' $work
-	sleep 5
-}
-
-inject_failures() {
-	for kind in failslab fail_page_alloc; do
-		knobs=/sys/kernel/debug/$kind
-		echo 1 >$knobs/task-filter && echo 0 >$knobs/ignore-gfp-wait && echo 0 >$knobs/verbose &&
-			echo 1000000000 >$knobs/times && echo 2 >$knobs/probability || return
-	done
-	echo 0 >/sys/kernel/debug/fail_page_alloc/min-order &&
-		for thread in $(pgrep ^ironheap_); do echo 1 >"/proc/$thread/make-it-fail"; done
-}
-
-injected() {
-	[ "$(cat "/sys/kernel/debug/$1/times")" -lt 1000000000 ]
-}
-
-# In KiB, once all that can be given back has been.
-kernel_memory() {
-	for _ in 1 2 3; do
-		echo 3 >/proc/sys/vm/drop_caches
-		sleep 2
-		echo 1 >/sys/kernel/debug/ironheap_temporal/scan
-	done
-	total=$(($(figure table_bytes) / 1024))
-	for part in Slab KernelStack PageTables Percpu VmallocUsed; do
-		total=$((total + $(field $part: /proc/meminfo)))
-	done
-	echo $total
-}
-
-leg() {
-	rm -f $work/leg-over $work/stop
-	for load in $loads; do
-		repeat "$load" &
-	done
-	sh ./soak.sh $leg_seconds >$work/leg.log
-	touch $work/leg-over
-	wait
-	grep -q '^1\.\.' $work/leg.log && ! grep -q '^not ok' $work/leg.log && return
-	cat $work/leg.log >&2
-	return 1
-}
-
-# As in soak.sh, which says why.
-for program in ip mkfs.ext4 fsck.ext4 mount umount cp rm cmp dd cat touch sed grep; do
-	program=$(command -v $program)
-	{ echo "$program" && ldd "$program"; } | grep -o '/[^ ]*' | xargs touch -c
+start_devices >&2
+make_root
+copy_programs awk cat cmp cp cut date dd fsck.ext4 grep hackbench ip mkdir mkfs.ext4 mount pgrep rm \
+	rmdir sed seq sh sleep stress-ng tail taskset touch umount wc "$TEST_PROGRAMS/datagrams"
+mkdir -p "$root$disk" "$root/soak" "$root/guest/rerand"
+cp legs.sh soak.sh "$root/soak"
+cp ../guest/ktap.sh "$root/guest"
+cp ../guest/rerand/*.sh "$root/guest/rerand"
+for folder in /dev /proc /sys /run/netns; do
+	mkdir -p "$root$folder"
+	mount --rbind $folder "$root$folder"
 done
-
-check devices-appear start_devices
-loads="disks cards_carry_data"
-if [ -d /sys/kernel/debug/failslab ]; then
-	check inject-failures inject_failures
-	loads="$loads starve"
-fi
-for number in 1 2 3 4; do
-	check "leg-$number" leg
-	used=$(kernel_memory)
-	echo "  after leg $number: $used KiB of kernel memory, $(figure moves) moves" >&2
-	(cd $work && grep -c '' -- *.passed && grep -s '' -- *.failed) >&2
-	[ $number != 2 ] || halfway=$used
-done
-check no-growth test "$used" -le $((halfway + allowed_growth_kib))
-check disks-keep-their-data always_passed disks
-# Without memory, a network may drop packets.
-check cards-carry-data test -s $work/cards_carry_data.passed
-# shellcheck disable=SC2086 # One name a word.
-check drivers-move keeps_moving $movers
-case $loads in *starve) check failures-were-injected injected failslab ;; esac
-finish
+# shellcheck disable=SC2016 # For the inner shell.
+exec_in_root sh -c 'cd /soak && TEST_PROGRAMS=/bin exec sh legs.sh "$0"' "$1"

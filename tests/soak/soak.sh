@@ -74,6 +74,7 @@ done
 # Out of memory, the guest would spend minutes paging these in again over 9p, and
 # has lost one to SIGBUS there. Touching a file moves it to the overlay's tmpfs.
 for program in sh stress-ng hackbench tail sleep date wc mkdir rmdir awk; do
+	command -v ldd >/dev/null || break
 	program=$(command -v $program)
 	{ echo "$program" && ldd "$program"; } | grep -o '/[^ ]*' | xargs touch -c
 done

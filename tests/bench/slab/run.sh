@@ -1,3 +1,4 @@
+#!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # Runs the named rows of slab_bench.ko, and leaves a real machine as it was.
 set -eu

@@ -2,12 +2,16 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck source-path=SCRIPTDIR/..
 # The layers survive a suspend. Hibernation is refused with ksmap, and works without.
+
+# 9p does not come back from a suspend, and even closing one of its files would then hang.
+if [ "$PATH" != /run/xtask/bin ]; then
+	cp --parents ktap.sh full/*.sh /dev/shm && cd /dev/shm || exit
+	PATH=/run/xtask/bin
+	exec sh full/sleep.sh
+fi
 . ./ktap.sh
 . ./full/layers.sh
 . ./full/state.sh
-
-# 9p does not come back from a suspend, so all that follows is busybox's.
-PATH=/run/xtask/bin
 
 logged() {
 	dmesg | grep -q "$1"
@@ -17,11 +21,12 @@ hibernation_is_refused() {
 	! echo disk >/sys/power/state && logged 'refused: the image would expose the protected domain'
 }
 
-# It writes the image, reads it back and jumps into it, without a power cycle.
+# It writes the image, reads it back and jumps into it, without a power cycle. So the log
+# is the image's, and knows nothing of the writing.
 hibernates() {
 	mkswap /dev/vda && swapon /dev/vda && echo /dev/vda >/sys/power/resume &&
 		echo test_resume >/sys/power/disk && echo disk >/sys/power/state &&
-		logged 'Image loading done' && swapoff /dev/vda
+		logged 'hibernation exit' && ! logged 'Image saving' && swapoff /dev/vda
 }
 
 suspends() {

@@ -25,7 +25,7 @@ static long bpf(enum bpf_cmd command, union bpf_attr *arguments)
 	long result = syscall(SYS_bpf, command, arguments, sizeof(*arguments));
 
 	if (result < 0)
-		err(1, "bpf(%d)", command);
+		err(1, "%s(%d)", __func__, command);
 	return result;
 }
 

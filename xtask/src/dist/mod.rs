@@ -28,7 +28,8 @@ pub fn main(project: &Project, flags: &Dist) -> Result<ExitCode> {
         flags.check.is_empty() || wants(Part::Series),
         "--check is for the series; name `series` too"
     );
-    let profile = Profile::resolve(project, &flags.profile)?;
+    let profile = wants(Part::Kernel).then(|| Profile::resolve(project, &flags.profile));
+    let profile = profile.transpose()?;
     let mut programs = Vec::new();
     programs.extend(wants(Part::Series).then_some(Program::packaged_as_itself("git")));
     if [Part::Kernel, Part::Mpk, Part::Tool].into_iter().any(wants) {
@@ -42,7 +43,7 @@ pub fn main(project: &Project, flags: &Dist) -> Result<ExitCode> {
     if wants(Part::Series) {
         show(vec![series::make(project, &out, &flags.check)?]);
     }
-    if wants(Part::Kernel) {
+    if let Some(profile) = profile {
         show(kernel::packages(project, &profile, &out)?);
     }
     if wants(Part::Mpk) {

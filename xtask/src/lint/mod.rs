@@ -161,9 +161,9 @@ fn checkpatch(project: &Project) -> Result<()> {
         ("--file", c_files),
         // These exports cannot follow their functions, which are Rust.
         ("--file --ignore EXPORT_SYMBOL", exports),
-        // Some of Linux's own BUG_ON()s get new operands.
+        // Some of Linux's own BUG_ON()s and printk()s get new operands.
         (
-            "--patch --ignore AVOID_BUG",
+            "--patch --ignore AVOID_BUG,PREFER_PR_LEVEL",
             patches::list(project, Tree::Layered)?,
         ),
     ] {

@@ -62,7 +62,8 @@ static int set_touch(const char *name, const struct kernel_param *parameter)
 
 	if (!place)
 		return -ENOENT;
-	asm goto("1: lock addb $0, (%0)\n" _ASM_EXTABLE(1b, %l1) : : "r" (place) : "cc" : blocked);
+	asm goto("1: lock addb $0, (%0)\n" _ASM_EXTABLE(1b, (%l1))
+		 : : "r" (place) : "cc" : blocked);
 	return 0;
 blocked:
 	return -EFAULT;
