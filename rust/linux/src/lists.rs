@@ -7,11 +7,11 @@ mod pages;
 mod walk;
 
 use crate::glue::{self, gfp_t, ilist_usage};
+use crate::heap::SetAtBoot;
 use crate::platform::{pointer, Linux};
 use crate::report::report_at;
 use crate::store::{self, MetaStore};
 use core::arch::asm;
-use core::cell::UnsafeCell;
 use core::ffi::c_ulong;
 use core::mem::MaybeUninit;
 use ironheap_base::{Address, Block, Cpus, Frame};
@@ -87,18 +87,13 @@ unsafe impl Platform for Linux {
     }
 }
 
-struct PoolCell(UnsafeCell<MaybeUninit<Pool<Linux>>>);
-
-// SAFETY: It is written once, while one CPU runs, and a pool is made to be shared.
-unsafe impl Sync for PoolCell {}
-
+/// `ilist_start` sets it before anything reserves room.
 #[link_section = ".data..ro_after_init"]
-static POOL: PoolCell = PoolCell(UnsafeCell::new(MaybeUninit::zeroed()));
+static POOL: SetAtBoot<Pool<Linux>> = SetAtBoot::unset();
 
 #[inline(always)]
 fn pool() -> &'static Pool<Linux> {
-    // SAFETY: `ilist_start` runs before anything reserves room.
-    unsafe { (*POOL.0.get()).assume_init_ref() }
+    POOL.get()
 }
 
 /// Shows the magazines, for a scan to find the pointers in them.
@@ -127,8 +122,7 @@ fn unless_refused<T>(result: Result<T, Refusal>, caller: c_ulong) -> Option<T> {
 unsafe extern "C" fn ilist_start(gfp: gfp_t) -> bool {
     let pool = Pool::new(gfp);
     // SAFETY: The caller has the only access.
-    pool.map(|pool| unsafe { POOL.0.get().write(MaybeUninit::new(pool)) })
-        .is_some()
+    pool.map(|pool| unsafe { POOL.set(pool) }).is_some()
 }
 
 /// # Safety
