@@ -6,7 +6,8 @@ use crate::glue::{self, gfp_t, ironheap_debugging, ironheap_track};
 use crate::heap::{with_cache, with_heap};
 use crate::platform::Owner;
 use crate::report::report_damage;
-use core::ffi::{c_char, c_ulong, CStr};
+use crate::text::CText;
+use core::ffi::c_ulong;
 use core::num::NonZeroU32;
 use ironheap_base::{Address, Violation};
 use ironheap_slab::{Choice, DebugOptions, Debugging, Track};
@@ -74,14 +75,9 @@ impl From<Debugging> for ironheap_debugging {
 }
 
 /// Logs each letter of `options` that is ignored, and says whether they need the stack depot.
-///
-/// # Safety
-///
-/// `options` is a string.
 #[no_mangle]
-unsafe extern "C" fn ironheap_debug_review(options: *const c_char) -> bool {
-    // SAFETY: The caller vouches for it.
-    let options = DebugOptions(unsafe { CStr::from_ptr(options) }.to_bytes());
+extern "C" fn ironheap_debug_review(options: CText<'_>) -> bool {
+    let options = DebugOptions(options.to_bytes());
     for letter in options.unknown_letters() {
         // SAFETY: It only prints.
         unsafe { glue::ironheap_log_ignored_letter(letter) }
@@ -90,23 +86,17 @@ unsafe extern "C" fn ironheap_debug_review(options: *const c_char) -> bool {
 }
 
 /// Finds the checks for a new cache, and says whether it is to get `SLAB_FAILSLAB`.
-///
-/// # Safety
-///
-/// `name` is a string, and so is `options` unless it is null.
 #[no_mangle]
-unsafe extern "C" fn ironheap_debug_choose(
-    options: *const c_char,
-    name: *const c_char,
+extern "C" fn ironheap_debug_choose(
+    options: Option<CText<'_>>,
+    name: CText<'_>,
     serves_a_debugger: bool,
     checks: &mut ironheap_debugging,
 ) -> bool {
-    // SAFETY: The caller vouches for both.
-    let text = |text| unsafe { CStr::from_ptr(text) }.to_bytes();
-    let choose = |options| DebugOptions(options).choice_for(text(name));
-    let given = (!options.is_null()).then(|| choose(text(options)));
+    let choose = |options| DebugOptions(options).choice_for(name.to_bytes());
+    let given = options.and_then(|options| choose(options.to_bytes()));
     let built_in = || cfg!(CONFIG_SLUB_DEBUG_ON).then(|| choose(b"")).flatten();
-    let mut choice: Choice = given.flatten().or_else(built_in).unwrap_or_default();
+    let mut choice: Choice = given.or_else(built_in).unwrap_or_default();
     // Its objects are themselves records of backtraces.
     choice.debugging.owners &= choice.is_named || !serves_a_debugger;
     *checks = choice.debugging.into();

@@ -29,6 +29,7 @@ mod rerand;
 mod store;
 #[cfg(CONFIG_IRONHEAP_TEMPORAL)]
 mod temporal;
+mod text;
 
 /// The C shims, as declared in `glue.h`.
 #[allow(clippy::all, dead_code, non_camel_case_types, unreachable_pub)]

@@ -5,7 +5,8 @@
 use crate::glue::{self, ironheap_sequel};
 use crate::heap::{with_cache, with_heap};
 use crate::platform::{pointer, Owner};
-use core::ffi::{c_char, c_uint, c_ulong, CStr};
+use crate::text::CText;
+use core::ffi::{c_char, c_uint, c_ulong};
 use core::fmt::{self, Write};
 use core::ptr;
 use core::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed};
@@ -206,11 +207,10 @@ extern "C" fn ironheap_report_user_copy(
 ///
 /// # Safety
 ///
-/// `name` is a string, and the kernel is still booting.
+/// The kernel is still booting.
 #[no_mangle]
-unsafe extern "C" fn ironheap_set_response(name: *const c_char) -> bool {
-    // SAFETY: The caller vouches for it.
-    let response = Response::from_name(unsafe { CStr::from_ptr(name) });
+unsafe extern "C" fn ironheap_set_response(name: CText<'_>) -> bool {
+    let response = Response::from_name(name.as_c_str());
     response
         .map(|response| RESPONSE.store(response as u8, Relaxed))
         .is_some()

@@ -9,6 +9,7 @@ use super::tasks::Tasks;
 use super::{VIEW, VIEW_PAGES};
 use crate::glue::{self, gfp_t, ironheap_machine};
 use crate::heap::{spec_for, SetAtBoot};
+use crate::text::CText;
 use core::ffi::{c_char, CStr};
 use core::mem::size_of;
 use core::ptr::{self, NonNull};
@@ -181,11 +182,10 @@ unsafe extern "C" fn ironheap_start_domain(machine: &ironheap_machine, gfp: gfp_
 ///
 /// # Safety
 ///
-/// `name` is a string, and the allocator has not started.
+/// The allocator has not started.
 #[no_mangle]
-unsafe extern "C" fn ironheap_set_domain_mode(name: *const c_char) -> bool {
-    // SAFETY: The caller vouches for it.
-    let name = unsafe { CStr::from_ptr(name) };
+unsafe extern "C" fn ironheap_set_domain_mode(name: CText<'_>) -> bool {
+    let name = name.as_c_str();
     let found = Mode::NAMED.iter().find(|(_, known)| *known == name);
     found
         .map(|&(mode, _)| MODE.store(mode as u8, Relaxed))

@@ -4,6 +4,7 @@
 
 use super::{mover_gfp, Linux, MOVER};
 use crate::glue::{self, ironheap_region_plan, ironheap_rerand_wishes};
+use crate::text::CText;
 use core::ffi::{c_char, CStr};
 use core::mem::MaybeUninit;
 use core::ptr;
@@ -32,11 +33,10 @@ pub(super) fn wanted() -> Option<Facts> {
 ///
 /// # Safety
 ///
-/// `name` is a string, and the layer has yet to start.
+/// The layer has yet to start.
 #[no_mangle]
-unsafe extern "C" fn ironheap_ask_for_rerand(name: *const c_char) -> bool {
-    // SAFETY: The caller vouches for it.
-    let name = unsafe { CStr::from_ptr(name) };
+unsafe extern "C" fn ironheap_ask_for_rerand(name: CText<'_>) -> bool {
+    let name = name.as_c_str();
     let found = MODES.iter().position(|&known| known == name);
     found.map(|mode| MODE.store(mode as u8, Relaxed)).is_some()
 }

@@ -4,6 +4,7 @@
 
 use super::{collect, BUDGET, WINDOWS};
 use crate::glue::{self, gfp_t, ironheap_gate, ironheap_obstacles, ironheap_window_plan};
+use crate::text::CText;
 use core::ffi::{c_char, CStr};
 use core::ptr;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -55,11 +56,10 @@ pub(super) fn is_on() -> bool {
 ///
 /// # Safety
 ///
-/// `name` is a string, and the heap has yet to start.
+/// The heap has yet to start.
 #[no_mangle]
-unsafe extern "C" fn ironheap_ask_for_gate(name: *const c_char) -> bool {
-    // SAFETY: The caller vouches for it.
-    let name = unsafe { CStr::from_ptr(name) };
+unsafe extern "C" fn ironheap_ask_for_gate(name: CText<'_>) -> bool {
+    let name = name.as_c_str();
     let found = GATES.iter().find(|known| known.1 == name);
     found.map(|known| GATE.store(known.0, Relaxed)).is_some()
 }
@@ -140,14 +140,9 @@ extern "C" fn ironheap_scale_budget(ram: usize, limit: usize) {
 }
 
 /// Whether `name` is one of the comma-separated `names`.
-///
-/// # Safety
-///
-/// Both are strings.
 #[no_mangle]
-unsafe extern "C" fn ironheap_is_listed(name: *const c_char, names: *const c_char) -> bool {
-    // SAFETY: The caller vouches for it.
-    let (name, names) = unsafe { (CStr::from_ptr(name), CStr::from_ptr(names)) };
+extern "C" fn ironheap_is_listed(name: CText<'_>, names: CText<'_>) -> bool {
+    let name = name.to_bytes();
     let mut listed = names.to_bytes().split(|&byte| byte == b',');
-    !name.is_empty() && listed.any(|listed| listed == name.to_bytes())
+    !name.is_empty() && listed.any(|listed| listed == name)
 }
