@@ -130,6 +130,9 @@ struct kmem_obj_info;
 void ironheap_log_owners(const void *address);
 void ironheap_describe_owners(const void *address, struct kmem_obj_info *info);
 
+/* report.c. For a boot argument with a bad @value, which may be NULL. Returns the error. */
+int ironheap_ignore_argument(const char *name, const char *value, const char *wanted);
+
 /* report.c, for the tests. */
 void ironheap_reset_rate_limit(void);
 

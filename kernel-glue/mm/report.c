@@ -43,13 +43,17 @@ void ironheap_log_violation(const char *text, void *address,
 	}
 }
 
+int __init ironheap_ignore_argument(const char *name, const char *value, const char *wanted)
+{
+	pr_warn("Ironheap ignores %s=%s: it takes %s\n", name, value ?: "", wanted);
+	return -EINVAL;
+}
+
 static int __init set_response(char *name)
 {
 	if (name && ironheap_set_response(name))
 		return 0;
-	pr_warn("Ironheap ignores on_violation=%s: it takes warn, oops or panic\n",
-		name ?: "");
-	return -EINVAL;
+	return ironheap_ignore_argument("on_violation", name, "warn, oops or panic");
 }
 early_param("ironheap.on_violation", set_response);
 

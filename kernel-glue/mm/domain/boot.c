@@ -7,7 +7,7 @@
 #include <asm/hypervisor.h>
 #include <asm/tlbflush.h>
 
-#include "domain.h"
+#include "../internal.h"
 
 static_assert(IRONHEAP_ZONE_SHIFT == KSMAP_ZONE_SHIFT);
 static_assert(IRONHEAP_RECORD_SIZE == KSMAP_RECORD_SIZE);
@@ -23,8 +23,7 @@ static int __init set_mode(char *name)
 {
 	if (name && ironheap_set_domain_mode(name))
 		return 0;
-	pr_warn("Ironheap ignores ksmap=%s: it takes off, cred or all\n", name ?: "");
-	return -EINVAL;
+	return ironheap_ignore_argument("ksmap", name, "off, cred or all");
 }
 early_param("ironheap.ksmap", set_mode);
 

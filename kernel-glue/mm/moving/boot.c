@@ -9,6 +9,7 @@
 #include <linux/vmalloc.h>
 #include <asm/nospec-branch.h>
 
+#include "../internal.h"
 #include "moving.h"
 
 /* 2^31 pages with four levels, which is a quarter of the vmalloc area, and 2^38 with five. */
@@ -26,8 +27,7 @@ static int __init set_mode(char *mode)
 {
 	if (mode && ironheap_ask_for_rerand(mode))
 		return 0;
-	pr_warn("Ironheap ignores rerand=%s: it takes off, place or move\n", mode ?: "");
-	return -EINVAL;
+	return ironheap_ignore_argument("rerand", mode, "off, place or move");
 }
 early_param("ironheap.rerand", set_mode);
 
@@ -39,34 +39,30 @@ static int __init set_period(char *text)
 		ironheap_set_period_ms(period);
 		return 0;
 	}
-	pr_warn("Ironheap ignores rerand_ms=%s: it takes a number of milliseconds\n", text ?: "");
-	return -EINVAL;
+	return ironheap_ignore_argument("rerand_ms", text, "a number of milliseconds");
 }
 early_param("ironheap.rerand_ms", set_period);
 
 static int __init set_switch(const char *name, const char *text, bool *value)
 {
-	if (!kstrtobool(text, value))
-		return 0;
-	pr_warn("Ironheap ignores rerand_%s=%s: it takes on or off\n", name, text ?: "");
-	return -EINVAL;
+	return kstrtobool(text, value) ? ironheap_ignore_argument(name, text, "on or off") : 0;
 }
 
 static int __init set_encrypt(char *text)
 {
-	return set_switch("encrypt", text, &wishes.encrypt);
+	return set_switch("rerand_encrypt", text, &wishes.encrypt);
 }
 early_param("ironheap.rerand_encrypt", set_encrypt);
 
 static int __init set_stacks(char *text)
 {
-	return set_switch("stacks", text, &wishes.switch_stacks);
+	return set_switch("rerand_stacks", text, &wishes.switch_stacks);
 }
 early_param("ironheap.rerand_stacks", set_stacks);
 
 static int __init set_bare_returns(char *text)
 {
-	return set_switch("bare_returns", text, &wishes.allow_bare_returns);
+	return set_switch("rerand_bare_returns", text, &wishes.allow_bare_returns);
 }
 early_param("ironheap.rerand_bare_returns", set_bare_returns);
 

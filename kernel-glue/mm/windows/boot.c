@@ -14,7 +14,7 @@
 #include <asm/pgalloc.h>
 #include <asm/setup.h>
 
-#include "windows.h"
+#include "../internal.h"
 
 #define REGION_BYTES	((unsigned long)IRONHEAP_WINDOWS_TB << 40)
 #define LARGEST_WINDOW	(REGION_BYTES / 16)
@@ -38,9 +38,7 @@ static int __init set_gate(char *name)
 {
 	if (name && ironheap_ask_for_gate(name))
 		return 0;
-	pr_warn("Ironheap ignores temporal=%s: it takes off, auto, pku, pks or unmap\n",
-		name ?: "");
-	return -EINVAL;
+	return ironheap_ignore_argument("temporal", name, "off, auto, pku, pks or unmap");
 }
 early_param("ironheap.temporal", set_gate);
 
@@ -53,19 +51,15 @@ static int __init set_quarantine(char *size)
 		quarantine_limit = bytes;
 		return 0;
 	}
-	pr_warn("Ironheap ignores temporal_quarantine=%s: it takes a size, such as 16M\n",
-		size ?: "");
-	return -EINVAL;
+	return ironheap_ignore_argument("temporal_quarantine", size, "a size, such as 16M");
 }
 early_param("ironheap.temporal_quarantine", set_quarantine);
 
 /* It can be given more than once. */
 static int __init add_exemptions(char *names)
 {
-	if (!names || !*names) {
-		pr_warn("Ironheap ignores temporal_exempt=: it takes the names of caches\n");
-		return -EINVAL;
-	}
+	if (!names || !*names)
+		return ironheap_ignore_argument("temporal_exempt", names, "the names of caches");
 	strlcat(exempt, ",", sizeof(exempt));
 	strlcat(exempt, names, sizeof(exempt));
 	return 0;
