@@ -41,31 +41,49 @@ struct Tail {
 /// Set in the author of credentials that another task is to finish.
 const HANDED_OVER: usize = 1 << 63;
 
-/// A part of the credentials that `count` is of.
+/// A `struct cred`. Group lists have a [`Count`] too, so that alone cannot lead to the rest.
 ///
-/// # Safety
+/// # Invariants
 ///
-/// A `T` lies at `offset`.
-#[inline(always)]
-unsafe fn part<T>(count: &Count<Gate>, offset: usize) -> &T {
-    // SAFETY: The caller vouches for it, and every count here is at the start of its credentials.
-    unsafe { &*(Address(ptr::from_ref(count) as usize).plus(offset).0 as *const T) }
+/// It is the start of an object of the credentials' cache, which is as [`LAYOUT`] says.
+#[repr(transparent)]
+pub(super) struct Cred {
+    pub(super) count: Count<Gate>,
 }
 
-#[inline(always)]
-fn tail_of(count: &Count<Gate>) -> &Tail {
-    // SAFETY: C gave the offset.
-    unsafe { part(count, LAYOUT.get().tail) }
-}
+impl Cred {
+    #[inline(always)]
+    fn address(&self) -> Address {
+        Address(ptr::from_ref(self) as usize)
+    }
 
-fn groups_of(count: &Count<Gate>) -> Address {
-    // SAFETY: C gave the offset.
-    Address(unsafe { part::<Cell<usize, Gate>>(count, LAYOUT.get().groups) }.get())
-}
+    #[inline(always)]
+    fn tail(&self) -> &Tail {
+        // SAFETY: By the type's invariants.
+        unsafe { &*(self.address().plus(LAYOUT.get().tail).0 as *const Tail) }
+    }
 
-/// Whether `task` prepared the credentials. Other drafts, root's among them, are not for it.
-pub(super) fn is_author(task: &Task<'_>, count: &Count<Gate>) -> bool {
-    task.serial() == Some(tail_of(count).author.get() & !HANDED_OVER)
+    fn groups(&self) -> Address {
+        let field = self.address().plus(LAYOUT.get().groups).0 as *const Cell<usize, Gate>;
+        // SAFETY: By the type's invariants.
+        Address(unsafe { &*field }.get())
+    }
+
+    /// Whether `task` prepared them. Other drafts, root's among them, are not for it.
+    pub(super) fn has_author(&self, task: &Task<'_>) -> bool {
+        task.serial() == Some(self.tail().author.get() & !HANDED_OVER)
+    }
+
+    /// With `shared`, other tasks may read them under RCU from now on.
+    #[inline(always)]
+    fn get(&self, references: u32, shared: bool) -> Result<(), Miscount> {
+        self.count.get(references)?;
+        let skips_rcu = &self.tail().skips_rcu;
+        if skips_rcu.get() != 0 && shared {
+            skips_rcu.set(0);
+        }
+        Ok(())
+    }
 }
 
 const FIELDS: usize = size_of::<Count<Gate>>();
@@ -77,11 +95,11 @@ pub(super) fn owns(cache: &ProtectedCache) -> bool {
     ptr::eq(cache, LAYOUT.get().cache[0])
 }
 
-/// Runs `work` on the count of `cred`, if that is a live object of the credentials' cache.
+/// Runs `work` on `cred`, if that is a live object of the credentials' cache.
 #[inline]
-pub(super) fn with_count<R>(cred: Address, work: impl FnOnce(&Count<Gate>) -> R) -> Option<R> {
+pub(super) fn with_live<R>(cred: Address, work: impl FnOnce(&Cred) -> R) -> Option<R> {
     in_live_object(&LAYOUT.get().cache, cred, 0, |start, _| {
-        // SAFETY: Each object of the cache begins with a count.
+        // SAFETY: It is the start of such an object, which the pin keeps in the cache.
         (start == cred).then(|| work(unsafe { &*(cred.0 as *const _) }))
     })?
 }
@@ -103,17 +121,6 @@ unsafe extern "C" fn ironheap_cred_adopt(jar: Owner, groups: usize, tail: usize)
     }
 }
 
-/// With `shared`, other tasks may read the credentials under RCU from now on.
-#[inline(always)]
-fn get(count: &Count<Gate>, references: u32, shared: bool) -> Result<(), Miscount> {
-    count.get(references)?;
-    let skips_rcu = &tail_of(count).skips_rcu;
-    if skips_rcu.get() != 0 && shared {
-        skips_rcu.set(0);
-    }
-    Ok(())
-}
-
 /// Says whether it took the references.
 #[no_mangle]
 extern "C" fn ironheap_cred_get(
@@ -123,7 +130,7 @@ extern "C" fn ironheap_cred_get(
     may_be_dead: bool,
     caller: c_ulong,
 ) -> bool {
-    match with_count(cred, |count| get(count, references, shared)) {
+    match with_live(cred, |live| live.get(references, shared)) {
         Some(Ok(())) => return true,
         Some(Err(Miscount)) if may_be_dead => {}
         Some(Err(Miscount)) => report_at(Mistake::BadCount, cred, caller),
@@ -135,7 +142,7 @@ extern "C" fn ironheap_cred_get(
 /// Says whether those were the last references.
 #[no_mangle]
 extern "C" fn ironheap_cred_put(cred: Address, references: u32, caller: c_ulong) -> bool {
-    match with_count(cred, |count| count.put(references)) {
+    match with_live(cred, |live| live.count.put(references)) {
         Some(Ok(was_last)) => return was_last,
         Some(Err(Miscount)) => report_at(Mistake::BadCount, cred, caller),
         None => report_at(NOT_LIVE, cred, caller),
@@ -147,32 +154,28 @@ extern "C" fn ironheap_cred_put(cred: Address, references: u32, caller: c_ulong)
 
 #[no_mangle]
 extern "C" fn ironheap_own_cred_get(
-    count: &Count<Gate>,
+    own: &Cred,
     references: u32,
     shared: bool,
     caller: c_ulong,
 ) -> bool {
-    get(count, references, shared).is_ok() || miscounted(count, caller)
+    own.get(references, shared).is_ok() || miscounted(own, caller)
 }
 
 #[no_mangle]
-extern "C" fn ironheap_own_cred_put(count: &Count<Gate>, references: u32, caller: c_ulong) -> bool {
-    (count.put(references)).unwrap_or_else(|Miscount| miscounted(count, caller))
+extern "C" fn ironheap_own_cred_put(own: &Cred, references: u32, caller: c_ulong) -> bool {
+    (own.count.put(references)).unwrap_or_else(|Miscount| miscounted(own, caller))
 }
 
 /// Returns false, so that its callers can leave by a tail call.
 #[cold]
 #[inline(never)]
-extern "C" fn miscounted(count: &Count<Gate>, caller: c_ulong) -> bool {
-    report_at(
-        Mistake::BadCount,
-        Address(ptr::from_ref(count) as usize),
-        caller,
-    );
+extern "C" fn miscounted(own: &Cred, caller: c_ulong) -> bool {
+    report_at(Mistake::BadCount, own.address(), caller);
     core::hint::black_box(false)
 }
 
-/// Says whether a [`with_count`] did its work. If not, it reports that, and the caller must oops.
+/// Says whether a [`with_live`] did its work. If not, it reports that, and the caller must oops.
 fn must(done: Option<Option<()>>, mistake: Mistake, cred: Address, caller: c_ulong) -> bool {
     let done = done.flatten().is_some();
     if !done {
@@ -194,15 +197,15 @@ unsafe extern "C" fn ironheap_cred_start(
     from: Address,
     caller: c_ulong,
 ) -> bool {
-    let started = with_count(cred, |count| {
-        count.start().ok()?;
-        tail_of(count).author.set(task.serial()?);
+    let started = with_live(cred, |live| {
+        live.count.start().ok()?;
+        live.tail().author.set(task.serial()?);
         if from.0 != 0 {
             let (from, bytes) = (from.plus(FIELDS).0 as *const u8, LAYOUT.get().tail - FIELDS);
             // SAFETY: The fields are the new object's, and the caller vouches for `from`.
             unsafe { gate::write(cred.plus(FIELDS), from, bytes) };
         }
-        groups::hold(groups_of(count)).then_some(())
+        groups::hold(live.groups()).then_some(())
     });
     must(started, NOT_LIVE, cred, caller)
 }
@@ -222,13 +225,13 @@ unsafe extern "C" fn ironheap_cred_write(
     caller: c_ulong,
 ) -> bool {
     let layout = LAYOUT.get();
-    let written = with_count(cred, |count| {
-        let is_open = count.is_dead() || !count.is_sealed() && is_author(task, count);
+    let written = with_live(cred, |live| {
+        let is_open = live.count.is_dead() || !live.count.is_sealed() && live.has_author(task);
         (is_open && (FIELDS..=layout.tail).contains(&offset)).then_some(())?;
         if offset == layout.groups {
             // SAFETY: The caller vouches for the value, which is then a pointer.
             groups::hold(unsafe { value.cast::<Address>().read() }).then_some(())?;
-            groups::release(groups_of(count), caller);
+            groups::release(live.groups(), caller);
         }
         // SAFETY: The object is live, and the caller vouches for the rest.
         unsafe { gate::write(cred.plus(offset), value, bytes) };
@@ -240,17 +243,18 @@ unsafe extern "C" fn ironheap_cred_write(
 /// Lets whichever task next calls [`ironheap_cred_take_over`] finish `task`'s draft.
 #[no_mangle]
 extern "C" fn ironheap_cred_hand_over(task: &Task<'_>, cred: Address, caller: c_ulong) -> bool {
-    let marked = with_count(cred, |count| {
-        let author = &tail_of(count).author;
-        is_author(task, count).then(|| author.set(author.get() | HANDED_OVER))
+    let marked = with_live(cred, |live| {
+        let author = &live.tail().author;
+        live.has_author(task)
+            .then(|| author.set(author.get() | HANDED_OVER))
     });
     must(marked, Mistake::RefusedWrite, cred, caller)
 }
 
 #[no_mangle]
 extern "C" fn ironheap_cred_take_over(task: &Task<'_>, cred: Address, caller: c_ulong) -> bool {
-    let taken = with_count(cred, |count| {
-        let (author, old) = (&tail_of(count).author, tail_of(count).author.get());
+    let taken = with_live(cred, |live| {
+        let (author, old) = (&live.tail().author, live.tail().author.get());
         (old & HANDED_OVER != 0 && author.compare_and_swap(old, task.serial()?)).then_some(())
     });
     must(taken, Mistake::RefusedWrite, cred, caller)
@@ -264,7 +268,7 @@ extern "C" fn ironheap_cred_take_over(task: &Task<'_>, cred: Address, caller: c_
 #[no_mangle]
 unsafe extern "C" fn ironheap_cred_retire(cred: Address) {
     // Whoever waits for the grace period must not keep this task from starting it.
-    let _ = with_count(cred, |_| {
+    let _ = with_live(cred, |_| {
         // SAFETY: Nobody else has the tail now. A grace period is started only if none is under way.
         unsafe {
             let plot = NonNull::new_unchecked(cred.plus(LAYOUT.get().tail).0 as *mut _);
@@ -294,7 +298,7 @@ pub(super) unsafe fn release_dead() {
 #[no_mangle]
 extern "C" fn ironheap_cred_free(cred: Address, caller: c_ulong) {
     let [cache] = LAYOUT.get().cache;
-    match with_count(cred, |count| count.is_dead().then(|| groups_of(count))).flatten() {
+    match with_live(cred, |live| live.count.is_dead().then(|| live.groups())).flatten() {
         Some(held) if protected_heap().free(cred, Some(cache)).is_ok() => {
             groups::release(held, caller)
         }

@@ -6,7 +6,7 @@
 //! leads to a record or to nothing. The record then says whose it is.
 
 use super::boot::root;
-use super::cred::{is_author, with_count, NOT_LIVE};
+use super::cred::{with_live, Cred, NOT_LIVE};
 use super::gate::{self, Gate};
 use super::platform::DomainLock;
 use crate::glue::{self, gfp_t};
@@ -17,7 +17,7 @@ use core::mem::size_of;
 use core::ptr::{self, NonNull};
 use core::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use ironheap_base::{Address, Cell, Locked, Mistake, Store, PAGE_SIZE};
-use ironheap_ksmap::{Binding, Count, Frames, Miscount, Role};
+use ironheap_ksmap::{Binding, Frames, Miscount, Role};
 
 /// C reads the binding inline, as `struct ksmap_binding`.
 #[repr(C, align(2048))]
@@ -154,12 +154,12 @@ impl Tasks {
 fn recount(
     cred: Address,
     caller: c_ulong,
-    change: impl FnOnce(&Count<Gate>) -> Result<(), Miscount>,
+    change: impl FnOnce(&Cred) -> Result<(), Miscount>,
 ) -> Option<()> {
     if cred == *INIT_CRED.get() {
         return Some(());
     }
-    let mistake = match with_count(cred, change) {
+    let mistake = match with_live(cred, change) {
         Some(Ok(())) => return Some(()),
         Some(Err(Miscount)) => Mistake::ForgedCredentials {
             reason: "they are another's",
@@ -182,7 +182,7 @@ impl Task<'_> {
     /// Gives the task `new`, which is bound already.
     fn replace(&self, role: Role, new: Address, caller: c_ulong) -> Option<()> {
         let old = (self.record()?.binding).replace(role, self.pointers[role as usize], new);
-        recount(old, caller, Count::unbind)
+        recount(old, caller, |live| live.count.unbind())
     }
 }
 
@@ -211,7 +211,7 @@ extern "C" fn ironheap_task_start(
     let Some(record) = tasks.take(gfp) else {
         return false;
     };
-    if recount(cred, caller, |count| count.bind(2)).is_none() {
+    if recount(cred, caller, |live| live.count.bind(2)).is_none() {
         tasks.give_back(record);
         return false;
     }
@@ -233,8 +233,8 @@ extern "C" fn ironheap_task_commit(task: &Task<'_>, cred: Address, caller: c_ulo
         report_fatal_at(NOT_LIVE, cred, caller);
         return false;
     }
-    recount(cred, caller, |count| match is_author(task, count) {
-        true => count.bind_unsealed(2),
+    recount(cred, caller, |live| match live.has_author(task) {
+        true => live.count.bind_unsealed(2),
         false => Err(Miscount),
     })
     .and_then(|()| task.replace(Role::Objective, cred, caller))
@@ -245,7 +245,7 @@ extern "C" fn ironheap_task_commit(task: &Task<'_>, cred: Address, caller: c_ulo
 /// Has the current task act with `cred`. If that fails, the caller must oops.
 #[no_mangle]
 extern "C" fn ironheap_task_override(task: &Task<'_>, cred: Address, caller: c_ulong) -> bool {
-    recount(cred, caller, |count| count.bind(1))
+    recount(cred, caller, |live| live.count.bind(1))
         .and_then(|()| task.replace(Role::Subjective, cred, caller))
         .is_some()
 }
@@ -255,7 +255,7 @@ extern "C" fn ironheap_task_override(task: &Task<'_>, cred: Address, caller: c_u
 extern "C" fn ironheap_task_end(task: &Task<'_>, caller: c_ulong) {
     if let Some(record) = task.record() {
         for role in [Role::Subjective, Role::Objective] {
-            recount(record.binding.get(role), caller, Count::unbind);
+            recount(record.binding.get(role), caller, |live| live.count.unbind());
         }
         root().tasks.give_back(record);
     }
