@@ -88,15 +88,13 @@ struct ironheap_section ironheap_find_section(const struct load_info *info, cons
 void ironheap_trim_section(const struct load_info *info, const char *name, size_t bytes);
 
 /* memory.c. No page has frame 0, and no counters offset 0. */
-gfp_t ironheap_gfp_for_mover(void);
-unsigned long ironheap_new_region_page(void);
+unsigned long ironheap_new_region_page(gfp_t gfp);
 void ironheap_free_region_page(unsigned long pfn);
 unsigned long ironheap_code_frame(unsigned long home);
 unsigned long ironheap_new_counters(void);
 unsigned long ironheap_sum_counters(unsigned long counters, size_t offset);
 
 /* pools.c */
-unsigned int ironheap_cpu_limit(void);
 void ironheap_offer_stack(unsigned int cpu, unsigned int slot, const void *stack);
 bool ironheap_stacks_are_watched(void);
 

@@ -9,18 +9,10 @@
 
 #include "moving.h"
 
-/* A move that has no memory is tried again soon, and old aliases wait for this one. */
-#define GFP_MOVER	(GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN)
-
-gfp_t ironheap_gfp_for_mover(void)
-{
-	return GFP_MOVER;
-}
-
 /* It stays in the direct map and has no type, so the temporal layer scans a stack on it. */
-unsigned long ironheap_new_region_page(void)
+unsigned long ironheap_new_region_page(gfp_t gfp)
 {
-	struct page *page = alloc_page(GFP_MOVER | __GFP_ZERO);
+	struct page *page = alloc_page(gfp | __GFP_ZERO);
 
 	return page ? page_to_pfn(page) : 0;
 }

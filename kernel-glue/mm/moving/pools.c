@@ -20,11 +20,6 @@ DEFINE_PER_CPU(unsigned long, rerand_stays[IRONHEAP_STAY_REASONS]);
 
 static atomic_t watchers;
 
-unsigned int ironheap_cpu_limit(void)
-{
-	return nr_cpu_ids;
-}
-
 void ironheap_offer_stack(unsigned int cpu, unsigned int slot, const void *stack)
 {
 	if (!cpu_possible(cpu))

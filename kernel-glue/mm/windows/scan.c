@@ -157,9 +157,3 @@ bool ironheap_holds_user_bytes(struct kmem_cache *s)
 {
 	return strstarts(s->name, "msg_msg-") || !strcmp(s->name, "skbuff_small_head");
 }
-
-/* The OOM killer may be waiting for this scan. */
-gfp_t ironheap_gfp_for_shelf(void)
-{
-	return GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN;
-}

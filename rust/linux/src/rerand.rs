@@ -6,8 +6,11 @@ mod boot;
 mod load;
 mod worker;
 
-use crate::glue;
-use crate::heap::in_direct_map;
+use crate::glue::{
+    self, gfp_t, IRONHEAP_GFP_KERNEL as KERNEL, IRONHEAP_GFP_NORETRY as NORETRY,
+    IRONHEAP_GFP_NOWARN as NOWARN,
+};
+use crate::heap::{in_direct_map, machine};
 use crate::platform::pointer;
 use crate::store::lasting::{get_zeroed, Root};
 use crate::store::MetaStore;
@@ -30,6 +33,9 @@ const _: () = {
     assert!(STACK_PAGES == glue::IRONHEAP_STACK_PAGES as usize);
     assert!(STACKS_PER_CPU == glue::IRONHEAP_STACKS_PER_CPU as usize);
 };
+
+/// A move that has no memory is tried again soon, and old aliases wait for this one.
+const MOVER_GFP: gfp_t = KERNEL | NORETRY | NOWARN;
 
 /// It is used only under the mover's lock, and is not set while the layer is off.
 #[link_section = ".data..ro_after_init"]
@@ -75,11 +81,6 @@ struct Linux {
     stacks: Remnant,
 }
 
-fn mover_gfp() -> glue::gfp_t {
-    // SAFETY: It only returns a constant.
-    unsafe { glue::ironheap_gfp_for_mover() }
-}
-
 fn nonzero(value: u64) -> Result<usize, OutOfMemory> {
     Some(value as usize)
         .filter(|&it| it != 0)
@@ -90,7 +91,7 @@ impl Machine for Linux {
     type Store = MetaStore;
 
     fn keep<T: 'static>(&self, value: T) -> Result<Kept<T, MetaStore>, OutOfMemory> {
-        let place = self.records.cut(|| get_zeroed(0, mover_gfp()))?;
+        let place = self.records.cut(|| get_zeroed(0, MOVER_GFP))?;
         // SAFETY: The place is new and is never freed. The mover's only cells are the store's.
         Ok(unsafe { Kept::new(place, value) })
     }
@@ -102,7 +103,7 @@ impl Machine for Linux {
     }
 
     fn new_key_page(&self) -> Result<KeyPage, OutOfMemory> {
-        let address = get_zeroed(0, mover_gfp()).ok_or(OutOfMemory)?;
+        let address = get_zeroed(0, MOVER_GFP).ok_or(OutOfMemory)?;
         // SAFETY: The page is ours for good.
         let frame = Frame(unsafe { glue::ironheap_adopt_key_page(pointer(address)) } as usize);
         Ok(KeyPage { address, frame })
@@ -115,7 +116,7 @@ impl Machine for Linux {
 
     fn new_page(&self) -> Result<Frame, OutOfMemory> {
         // SAFETY: By the type's invariants.
-        nonzero(unsafe { glue::ironheap_new_region_page() }).map(Frame)
+        nonzero(unsafe { glue::ironheap_new_region_page(MOVER_GFP) }).map(Frame)
     }
 
     fn free_page(&self, frame: Frame) {
@@ -156,8 +157,7 @@ impl Machine for Linux {
     }
 
     fn cpus(&self) -> usize {
-        // SAFETY: It only reads a constant.
-        unsafe { glue::ironheap_cpu_limit() as usize }
+        machine().cpus
     }
 
     fn offer_stack(&self, cpu: usize, slot: usize, stack: &'static Stack) {

@@ -2,7 +2,7 @@
 
 //! The boot arguments, what they and the CPU make of modules, and the layer's start.
 
-use super::{mover_gfp, Linux, MOVER};
+use super::{Linux, MOVER, MOVER_GFP};
 use crate::glue::{self, ironheap_region_plan, ironheap_rerand_wishes};
 use crate::text::CText;
 use core::ffi::{c_char, CStr};
@@ -75,7 +75,7 @@ unsafe extern "C" fn ironheap_rerand_start(wishes: &ironheap_rerand_wishes) -> *
     };
     let mover = Mover::new(Linux::default(), layout, wishes.switch_stacks);
     // SAFETY: The caller vouches for it, and there is no thread yet.
-    if unsafe { MOVER.set(mover, mover_gfp()) }.is_none() {
+    if unsafe { MOVER.set(mover, MOVER_GFP) }.is_none() {
         return c"there is no memory".as_ptr();
     }
     // SAFETY: The caller vouches for it.

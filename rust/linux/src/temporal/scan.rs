@@ -3,7 +3,10 @@
 //! A scan for pointers. `scan.c` stops the machine, and says which pages may hold any.
 
 use super::reader::Reader;
-use crate::glue;
+use crate::glue::{
+    self, IRONHEAP_GFP_KERNEL as KERNEL, IRONHEAP_GFP_NORETRY as NORETRY,
+    IRONHEAP_GFP_NOWARN as NOWARN,
+};
 use crate::heap::with_heap;
 use crate::platform::{Linux, Owner};
 use core::ffi::c_void;
@@ -32,8 +35,8 @@ fn breathe() {
 
 pub(super) fn scan(collector: &mut Collector<'static, Linux>) -> Outcome {
     if let Some(records) = collector.wanted_shelf() {
-        // SAFETY: It only returns a constant.
-        collector.grow_shelf(records, unsafe { glue::ironheap_gfp_for_shelf() });
+        // The OOM killer may be waiting for this scan.
+        collector.grow_shelf(records, KERNEL | NORETRY | NOWARN);
     }
     let mut pause = Pause {
         collector,
