@@ -73,7 +73,6 @@ void ironheap_load_keys_everywhere(u32 rights);
 
 /* scan.c */
 struct ironheap_pause ironheap_stop_and_scan(void *collector);
-bool ironheap_holds_user_bytes(struct kmem_cache *s);
 
 /* worker.c */
 void ironheap_wake_collector(void);

@@ -17,7 +17,6 @@
 #include <asm/tlbflush.h>
 
 #include "../../internal.h"
-#include "../../slab.h"
 #include "windows.h"
 
 /* What a CPU takes on at a time. No free block crosses its ends. */
@@ -150,10 +149,4 @@ struct ironheap_pause ironheap_stop_and_scan(void *collector)
 	drain_all_pages(NULL);
 	stop_machine_cpuslocked(scan_here, &pause, cpu_online_mask);
 	return (struct ironheap_pause){ atomic_long_read(&pause.bytes), pause.nanoseconds };
-}
-
-/* Other caches' user windows also hold the kernel's pointers, as kvm_vcpu's does. */
-bool ironheap_holds_user_bytes(struct kmem_cache *s)
-{
-	return strstarts(s->name, "msg_msg-") || !strcmp(s->name, "skbuff_small_head");
 }

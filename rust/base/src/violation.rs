@@ -15,6 +15,7 @@ impl Name {
 
     /// Copies as much of `name` as fits. What is not printable ASCII becomes `?`, so a name cannot
     /// break the line that it is reported in.
+    #[inline]
     pub fn new(name: &[u8]) -> Self {
         let mut bytes = [0; Self::CAPACITY];
         for (to, &from) in bytes.iter_mut().zip(name) {
@@ -24,6 +25,12 @@ impl Name {
             };
         }
         Self(bytes)
+    }
+
+    /// Whether it begins with `prefix`.
+    #[inline]
+    pub fn starts_with(&self, prefix: &[u8]) -> bool {
+        self.0.starts_with(prefix)
     }
 
     /// A quick hash, for tables whose keys no user chooses.

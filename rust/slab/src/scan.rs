@@ -11,7 +11,7 @@ use crate::platform::Platform;
 use crate::slab::{Route, Slab, SlotView};
 use crate::state::{MapEntry, SlotState};
 use core::ops::Range;
-use ironheap_base::{Address, Frame, PAGE_SIZE};
+use ironheap_base::{Address, Frame, Name, PAGE_SIZE};
 
 /// A smaller user window is not worth splitting an object for.
 const LARGEST_SCANNED_WINDOW: usize = 64;
@@ -75,21 +75,20 @@ impl<P: Platform> Heap<P> {
     }
 
     /// Shows the live objects of the slab that starts at `frame`, as few ranges. If
-    /// `has_user_bytes` says so of their cache, a large user window is left out.
+    /// `has_user_bytes` says so of their cache's name, a large user window is left out.
     #[inline]
     pub fn for_each_live_range(
         &self,
         frame: Frame,
         pin: &P::Pin,
-        has_user_bytes: impl FnOnce(&P::Owner) -> bool,
+        has_user_bytes: impl FnOnce(Name) -> bool,
         mut visit: impl FnMut(Range<Address>),
     ) {
         let Some(slab) = (self.table.slab_at(frame, pin)).filter(|slab| slab.frame == frame) else {
             return;
         };
         let (window, bytes) = (slab.cache.user_window(), slab.slot_bytes());
-        let skips =
-            window.len() > LARGEST_SCANNED_WINDOW && slab.cache.owner().is_some_and(has_user_bytes);
+        let skips = window.len() > LARGEST_SCANNED_WINDOW && has_user_bytes(slab.cache.name());
         let mut run = slab.base..slab.base;
         let mut add = |part: Range<Address>| {
             if part.start != run.end {

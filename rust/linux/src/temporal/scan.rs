@@ -8,11 +8,11 @@ use crate::glue::{
     IRONHEAP_GFP_NOWARN as NOWARN,
 };
 use crate::heap::with_heap;
-use crate::platform::{Linux, Owner};
+use crate::platform::Linux;
 use core::ffi::c_void;
 use core::ops::Range;
 use core::ptr;
-use ironheap_base::{Address, Frame};
+use ironheap_base::{Address, Frame, Name};
 use ironheap_slab::{Heap, Platform};
 use ironheap_temporal::{Collector, Swept};
 
@@ -76,16 +76,15 @@ unsafe extern "C" fn ironheap_scan_range(
     unsafe { reader.read(start..start.plus(bytes)) }
 }
 
+/// Other caches' user windows also hold the kernel's pointers, as `kvm_vcpu`'s does.
+fn has_user_bytes(cache: Name) -> bool {
+    cache.starts_with(b"msg_msg-") || cache == Name::new(b"skbuff_small_head")
+}
+
 /// # Safety
 ///
 /// The machine is stopped.
-unsafe fn scan_slab<P: Platform>(reader: &mut Reader, heap: &Heap<P>, frame: Frame) -> usize
-where
-    P::Owner: Into<Owner>,
-{
-    // SAFETY: An owner is a valid cache.
-    let has_user_bytes =
-        |&owner: &P::Owner| unsafe { glue::ironheap_holds_user_bytes(owner.into().as_ptr()) };
+unsafe fn scan_slab<P: Platform>(reader: &mut Reader, heap: &Heap<P>, frame: Frame) -> usize {
     let mut bytes = 0;
     heap.for_each_live_range(frame, &P::pin(), has_user_bytes, |range| {
         // SAFETY: A live object can be read.
