@@ -78,12 +78,6 @@ static __always_inline void track(struct kmem_cache *s, void *object, gfp_t gfp)
 		ironheap_tag(s, object, gfp);
 }
 
-static __always_inline bool must_charge(struct kmem_cache *s, gfp_t gfp)
-{
-	return memcg_kmem_online() &&
-	       ((gfp & __GFP_ACCOUNT) || (s->flags & SLAB_ACCOUNT));
-}
-
 static __always_inline bool needs_hooks(struct kmem_cache *s, gfp_t gfp)
 {
 	return unlikely(slab_want_init_on_alloc(gfp, s) || must_charge(s, gfp) ||

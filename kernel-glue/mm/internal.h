@@ -75,6 +75,12 @@ bool ironheap_charge_slowly(struct kmem_cache *s, struct list_lru *lru,
 			    gfp_t gfp, void *object);
 #endif
 
+static __always_inline bool must_charge(struct kmem_cache *s, gfp_t gfp)
+{
+	return memcg_kmem_online() &&
+	       ((gfp & __GFP_ACCOUNT) || (s->flags & SLAB_ACCOUNT));
+}
+
 static __always_inline bool ironheap_charge(struct kmem_cache *s,
 					    struct list_lru *lru, gfp_t gfp,
 					    void *object)

@@ -84,7 +84,7 @@ static int __init prove_shut(void)
 	char byte;
 
 	if (ksmap_enabled() &&
-	    !copy_from_kernel_nofault(&byte, view + (KSMAP_ALIAS - KSMAP_VIEW), 1))
+	    !copy_from_kernel_nofault(&byte, view + TO_ALIAS, 1))
 		panic("Ironheap's protected domain can be reached without the gate\n");
 	return 0;
 }

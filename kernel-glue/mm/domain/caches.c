@@ -7,7 +7,7 @@
 #include <linux/sched/mm.h>
 
 #include "../../internal.h"
-#include "domain.h"
+#include "../internal.h"
 
 #define LARGEST_OBJECT SZ_512K
 
@@ -59,11 +59,6 @@ int ksmap_check_spec(struct ironheap_cache_spec *spec, slab_flags_t flags)
 	return 0;
 }
 
-bool ironheap_is_protected(const struct kmem_cache *s)
-{
-	return is_protected(s);
-}
-
 bool ksmap_protects(const struct kmem_cache *s)
 {
 	return is_protected(s);
@@ -76,10 +71,10 @@ static bool charge(struct kmem_cache *s, gfp_t gfp, void *object)
 	size_t words = sizeof(struct slabobj_ext) / sizeof(long);
 	int err;
 
-	if (!memcg_kmem_online() || !((gfp & __GFP_ACCOUNT) || (s->flags & SLAB_ACCOUNT)))
+	if (!must_charge(s, gfp))
 		return true;
 	err = memcg_slab_charge(s, gfp, object);
-	if (err == -ENOENT && ironheap_protected_extend(object, words, gfp))
+	if (err == -ENOENT && ironheap_extend_slab(object, words, gfp))
 		err = memcg_slab_charge(s, gfp, object);
 	return !err;
 #else

@@ -12,6 +12,8 @@
 
 #include "rust.h"
 
+#define TO_ALIAS		(KSMAP_ALIAS - KSMAP_VIEW)
+
 #define KSMAP_CACHES		256
 #define KSMAP_CACHE_BYTES	ALIGN(KMEM_CACHE_BYTES, sizeof(long))
 

@@ -9,8 +9,6 @@
 
 #include "domain.h"
 
-#define TO_ALIAS	(KSMAP_ALIAS - KSMAP_VIEW)
-
 static bool is_in_init_cred(unsigned long address)
 {
 	return address - (unsigned long)&init_cred < sizeof(init_cred) ||

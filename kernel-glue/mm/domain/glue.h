@@ -45,7 +45,7 @@ void ironheap_start_domain_grace_period(enum ironheap_waiter waiter);
 void ironheap_want_top_up(void);
 
 /* caches.c */
-bool ironheap_is_protected(const struct kmem_cache *s);
+bool ksmap_protects(const struct kmem_cache *s);
 bool ironheap_wipes_on_free(void);
 void ironheap_protected_freed(struct kmem_cache *s, void *object, void *extension, size_t index);
 

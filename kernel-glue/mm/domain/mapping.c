@@ -12,8 +12,6 @@
 #include "../../internal.h"
 #include "domain.h"
 
-#define TO_ALIAS	(KSMAP_ALIAS - KSMAP_VIEW)
-
 /* Neither is global: user mode's page tables must never find them in the TLB. */
 #define VIEW_BITS	(_PAGE_PRESENT | _PAGE_ACCESSED | _PAGE_NX | _PAGE_ENC)
 #define ALIAS_BITS	(VIEW_BITS | _PAGE_RW | _PAGE_DIRTY | _PAGE_USER)

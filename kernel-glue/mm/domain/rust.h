@@ -19,7 +19,6 @@ void ironheap_guarded_free(const void *object, unsigned long caller);
 void ironheap_guarded_free_to(struct kmem_cache *s, void *object, unsigned long caller);
 
 void *ironheap_protected_alloc(struct kmem_cache *s, gfp_t gfp);
-void *ironheap_protected_extend(void *object, size_t words, gfp_t gfp);
 void ironheap_protected_free(struct kmem_cache *s, void *object, bool unused,
 			     unsigned long caller);
 bool ironheap_protected_copy(struct kmem_cache *s, const void *inside, const void *outside,

@@ -3,7 +3,7 @@
 //! Allocation. Each function returns null when there is no memory.
 
 use crate::glue::gfp_t;
-use crate::heap::{heap, with_cache, with_heap};
+use crate::heap::{heap, with_cache, with_heap, with_heap_at};
 use crate::pages::usable_node;
 use crate::platform::{Cache, Owner};
 use core::ffi::c_int;
@@ -70,7 +70,7 @@ unsafe extern "C" fn ironheap_extend_slab(
     gfp: gfp_t,
 ) -> Option<NonNull<u8>> {
     // SAFETY: The caller vouches for it.
-    unsafe { with_heap!(|heap| heap.extend_slab(slab, words, gfp)) }
+    unsafe { with_heap_at!(slab, |heap| heap.extend_slab(slab, words, gfp)) }
 }
 
 #[no_mangle]

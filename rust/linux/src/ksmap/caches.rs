@@ -16,7 +16,6 @@ use crate::pages::usable_node;
 use crate::platform::{Cache, Linux, Owner};
 use crate::report::{report, report_at};
 use core::ffi::{c_int, c_ulong};
-use core::ptr::NonNull;
 use ironheap_base::{Address, Cpus, Mistake, Violation};
 use ironheap_slab::{CacheSpec, CreateError, Heap, Reuse, SlotState};
 
@@ -83,7 +82,7 @@ fn forged(owner: Owner) -> ! {
 
 fn is_protected(owner: Owner) -> bool {
     // SAFETY: It only compares the address.
-    unsafe { glue::ironheap_is_protected(owner.as_ptr()) }
+    unsafe { glue::ksmap_protects(owner.as_ptr()) }
 }
 
 /// The cache that `owner` stands for.
@@ -230,21 +229,6 @@ extern "C" fn ironheap_protected_free(
         }
         Some(_) => {}
     }
-}
-
-/// As `ironheap_extend_slab`.
-///
-/// # Safety
-///
-/// The caller holds `object`.
-#[no_mangle]
-unsafe extern "C" fn ironheap_protected_extend(
-    object: Address,
-    words: usize,
-    gfp: gfp_t,
-) -> Option<NonNull<u8>> {
-    // SAFETY: The caller vouches for it.
-    unsafe { protected_heap().extend_slab(object, words, gfp) }
 }
 
 // The fast paths under `ironheap.ksmap=all`, which C picks by a static key. Each leaves for its
