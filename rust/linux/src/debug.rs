@@ -4,7 +4,7 @@
 
 use crate::glue::{self, gfp_t, ironheap_debugging, ironheap_track};
 use crate::heap::{with_cache, with_heap};
-use crate::platform::Owner;
+use crate::platform::{breathe, Owner};
 use crate::report::report_damage;
 use crate::text::CText;
 use core::ffi::c_ulong;
@@ -125,8 +125,6 @@ unsafe extern "C" fn ironheap_narrow(object: Address, size: usize) {
 /// Says how much damage there was. It may sleep.
 #[no_mangle]
 extern "C" fn ironheap_cache_validate(owner: Owner) -> c_ulong {
-    // SAFETY: The caller may sleep.
-    let breathe = || unsafe { glue::ironheap_cond_resched() };
     with_cache!(owner, |heap, cache| heap.validate(cache, breathe)) as c_ulong
 }
 

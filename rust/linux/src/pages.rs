@@ -10,7 +10,7 @@ use crate::glue::{
     IRONHEAP_GFP_THISNODE as THISNODE,
 };
 use crate::heap::machine;
-use crate::platform::{Linux, Owner};
+use crate::platform::{breathe, Linux, Owner};
 use core::ffi::{c_int, c_uint};
 use core::mem::MaybeUninit;
 use ironheap_base::{
@@ -57,8 +57,7 @@ unsafe fn get_metadata_pages(
     }
     let mut found = get(gfp | NOWARN | RETRY_MAYFAIL);
     while !found {
-        // SAFETY: The flags allow sleeping.
-        unsafe { glue::ironheap_cond_resched() };
+        breathe();
         found = get(gfp | NOWARN | HIGH);
     }
     true

@@ -60,6 +60,19 @@ pub(crate) fn pointer(address: Address) -> *mut c_void {
     address.0 as *mut c_void
 }
 
+#[inline]
+pub(crate) fn random() -> u64 {
+    // SAFETY: It can be called in any context.
+    unsafe { glue::ironheap_random() }
+}
+
+/// `cond_resched()`, for a caller that may sleep.
+#[inline]
+pub(crate) fn breathe() {
+    // SAFETY: It takes no argument and touches nothing of the caller's.
+    unsafe { glue::ironheap_cond_resched() }
+}
+
 impl Platform for Linux {
     type Store = PlainStore;
     type Lock = Lock;
@@ -71,8 +84,7 @@ impl Platform for Linux {
 
     #[inline]
     fn shuffle_seed() -> Option<u64> {
-        // SAFETY: It can be called in any context in which memory can be allocated.
-        cfg!(CONFIG_SLAB_FREELIST_RANDOM).then(|| unsafe { glue::ironheap_random() })
+        cfg!(CONFIG_SLAB_FREELIST_RANDOM).then(random)
     }
 
     #[inline]

@@ -11,7 +11,7 @@ use crate::glue::{
     IRONHEAP_GFP_NOWARN as NOWARN,
 };
 use crate::heap::{in_direct_map, machine};
-use crate::platform::pointer;
+use crate::platform::{pointer, random};
 use crate::store::lasting::{get_zeroed, Root};
 use crate::store::MetaStore;
 use core::cell::Cell;
@@ -50,6 +50,11 @@ fn with_mover<T>(action: impl FnOnce(&mut Mover<Linux>) -> T) -> Option<T> {
         glue::ironheap_unlock_mover();
         result
     }
+}
+
+fn wake_mover() {
+    // SAFETY: It works at any time, even before there is a thread.
+    unsafe { glue::ironheap_wake_mover() }
 }
 
 /// What is left of a page from which records are cut.
@@ -181,8 +186,7 @@ impl Machine for Linux {
     }
 
     fn random(&self) -> u64 {
-        // SAFETY: It works in any context.
-        unsafe { glue::ironheap_random() }
+        random()
     }
 
     fn now(&self) -> u64 {

@@ -7,8 +7,9 @@ use super::gate::{self, Gate};
 use super::platform::{DomainLock, Guarded, Protected};
 use super::tasks::Tasks;
 use super::{VIEW, VIEW_PAGES};
-use crate::glue::{self, gfp_t, ironheap_machine};
+use crate::glue::{gfp_t, ironheap_machine};
 use crate::heap::{spec_for, SetAtBoot};
+use crate::platform::random;
 use crate::text::CText;
 use core::ffi::{c_char, CStr};
 use core::mem::size_of;
@@ -117,8 +118,7 @@ pub(crate) fn protected_heap() -> &'static Heap<Protected> {
 }
 
 fn random_start(part: usize) -> Address {
-    // SAFETY: It can be called in any context.
-    let block = unsafe { glue::ironheap_random() } as usize % MAX_BLOCKS;
+    let block = random() as usize % MAX_BLOCKS;
     VIEW.plus(part + block * BLOCK_BYTES)
 }
 

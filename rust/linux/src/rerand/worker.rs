@@ -2,7 +2,7 @@
 
 //! The thread that moves modules, its period, and what it has to show.
 
-use super::with_mover;
+use super::{wake_mover, with_mover};
 use crate::glue::{self, ironheap_rerand_figure, module};
 use core::ffi::{c_int, c_void};
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -27,8 +27,8 @@ extern "C" fn ironheap_run_mover(_: *mut c_void) -> c_int {
 #[no_mangle]
 extern "C" fn ironheap_move_now() {
     with_mover(|mover| mover.move_all());
-    // SAFETY: It works at any time. The thread must come back for what is pinned.
-    unsafe { glue::ironheap_wake_mover() }
+    // The thread must come back for what is pinned.
+    wake_mover();
 }
 
 #[no_mangle]
@@ -39,8 +39,7 @@ extern "C" fn ironheap_period_ms() -> u32 {
 #[no_mangle]
 extern "C" fn ironheap_set_period_ms(period: u32) {
     PERIOD_MS.store(period, Relaxed);
-    // SAFETY: It works at any time, even before there is a thread.
-    unsafe { glue::ironheap_wake_mover() }
+    wake_mover();
 }
 
 #[no_mangle]

@@ -8,7 +8,7 @@ use crate::glue::{
     IRONHEAP_GFP_NOWARN as NOWARN,
 };
 use crate::heap::with_heap;
-use crate::platform::Linux;
+use crate::platform::{breathe, Linux};
 use core::ffi::c_void;
 use core::ops::Range;
 use core::ptr;
@@ -26,11 +26,6 @@ pub(super) struct Outcome {
 struct Pause<'a> {
     collector: &'a mut Collector<'static, Linux>,
     swept: Option<Swept<Linux>>,
-}
-
-fn breathe() {
-    // SAFETY: The collector may sleep.
-    unsafe { glue::ironheap_cond_resched() }
 }
 
 pub(super) fn scan(collector: &mut Collector<'static, Linux>) -> Outcome {
