@@ -13,7 +13,7 @@ use crate::slab::Route;
 use core::mem::size_of;
 use core::ops::{Deref, Range};
 use core::ptr::NonNull;
-use ironheap_base::{Address, Mistake, Name, Node, Purpose, Violation};
+use ironheap_base::{Name, Node, Purpose};
 
 /// When a freed slot may be handed out again.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -206,25 +206,6 @@ impl<P: Platform> Cache<P> {
     /// Whether `cpu` had slots in its sheaf a moment ago.
     pub fn has_cached_on(&self, cpu: usize) -> bool {
         self.sheaf_of(cpu).is_some_and(|sheaf| sheaf.len() != 0)
-    }
-
-    /// Checks a copy to or from user space of `length` bytes at `address`, which is `offset`
-    /// bytes into one of the cache's objects.
-    #[inline]
-    pub fn check_user_copy(
-        &self,
-        address: Address,
-        offset: usize,
-        length: usize,
-    ) -> Result<(), Violation> {
-        if self.allows_user_copy(offset, length) {
-            return Ok(());
-        }
-        Err(Violation {
-            mistake: Mistake::UsercopyOverrun { offset, length },
-            address,
-            cache: Some(self.name),
-        })
     }
 
     /// Whether `length` bytes from `offset` in an object may be copied to or from user space.

@@ -162,21 +162,6 @@ impl<P: Platform> Heap<P> {
                     .is_some_and(|room| length <= room)
     }
 
-    /// Describes a copy that [`Heap::allows_user_copy`] did not allow.
-    #[cold]
-    pub fn explain_user_copy(&self, address: Address, length: usize) -> Violation {
-        let pin = P::pin();
-        let object = self.locate(address, &pin);
-        let offset = object
-            .as_ref()
-            .map_or(0, |object| address.offset_from(object.address()));
-        Violation {
-            mistake: Mistake::UsercopyOverrun { offset, length },
-            address,
-            cache: object.map(|object| object.view.slab.cache.name()),
-        }
-    }
-
     /// Says why [`Heap::free`] refused these arguments.
     #[cold]
     pub fn explain_refusal(&self, address: Address, expected: Option<&Cache<P>>) -> Violation {

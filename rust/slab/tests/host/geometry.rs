@@ -2,9 +2,9 @@
 
 //! How objects lie in slabs.
 
-use crate::machine::{block_of, boot, Config};
+use crate::machine::{block_of, boot, Config, Host};
 use crate::support::*;
-use ironheap_base::{MAX_ORDER, PAGE_SIZE};
+use ironheap_base::{Cpus, MAX_ORDER, PAGE_SIZE};
 use ironheap_slab::{CacheSpec, CreateError, Geometry};
 use proptest::prelude::*;
 
@@ -103,10 +103,10 @@ fn the_largest_objects_fill_the_largest_block() {
     for object in [large, alloc(&cache("huge", LARGEST))] {
         assert_eq!(block_of(object).base, object);
         assert_eq!(heap.usable_size(object), Some(LARGEST));
-        let explained = heap
-            .explain_user_copy(object.plus(LARGEST - 1), 2)
-            .to_string();
-        assert!(explained.ends_with("at offset 4194303"), "{explained}");
+        let pin = Host::pin();
+        let last = heap.locate(object.plus(LARGEST - 1), &pin);
+        assert_eq!(last.map(|slot| slot.address()), Some(object));
+        drop(pin);
         free_all([object]);
     }
     assert_eq!(heap.alloc_large(LARGEST + 1, None, ORDINARY), None);

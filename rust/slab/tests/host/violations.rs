@@ -220,18 +220,9 @@ fn copy_beyond_the_user_window() {
             let inside = offset >= 16 && length <= 32 && offset + length <= 48;
             let address = object.plus(offset);
             assert_eq!(heap.allows_user_copy(address, length), inside);
-            let expected = if inside {
-                Ok(())
-            } else {
-                Err(heap.explain_user_copy(address, length))
-            };
-            assert_eq!(files.check_user_copy(address, offset, length), expected);
+            assert_eq!(files.allows_user_copy(offset, length), inside);
         }
     }
-    assert_eq!(
-        heap.explain_user_copy(object.plus(40), 9).to_string(),
-        "usercopy overrun in cache files of 9 bytes at offset 40"
-    );
 }
 
 #[test]
@@ -243,8 +234,4 @@ fn copy_beyond_a_large_object() {
         .plus(10_000);
     assert!(heap.allows_user_copy(inside, 6384));
     assert!(!heap.allows_user_copy(inside, 6385));
-    assert_eq!(
-        heap.explain_user_copy(inside, 6385).to_string(),
-        "usercopy overrun in cache large of 6385 bytes at offset 10000"
-    );
 }

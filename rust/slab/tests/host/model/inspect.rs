@@ -158,14 +158,6 @@ impl Model {
             window.start <= offset && offset.saturating_add(length) <= window.end
         });
         assert_eq!(heap().allows_user_copy(address, length), allowed);
-        if !allowed {
-            let expected = Violation {
-                mistake: Mistake::UsercopyOverrun { offset, length },
-                address,
-                cache: place.map(|place| name_of(place.cache)),
-            };
-            assert_eq!(heap().explain_user_copy(address, length), expected);
-        }
     }
 
     /// Compares the heap's own accounts with the ledger and the page source.
