@@ -64,7 +64,9 @@ void *ironheap_zalloc_metadata(size_t bytes, gfp_t gfp)
 
 void ironheap_free_metadata(void *place)
 {
-	if (IS_ENABLED(CONFIG_KASAN) && virt_to_slab(place))
+	if (is_protected(place))
+		ksmap_free_kmem_cache(place);
+	else if (IS_ENABLED(CONFIG_KASAN) && virt_to_slab(place))
 		kfree(place);
 	else
 		ironheap_release_metadata(place);

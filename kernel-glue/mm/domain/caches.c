@@ -24,11 +24,9 @@ struct kmem_cache *ksmap_alloc_kmem_cache(void)
 	return NULL;
 }
 
-bool ksmap_free_kmem_cache(struct kmem_cache *s)
+void ksmap_free_kmem_cache(struct kmem_cache *s)
 {
-	if (is_protected(s))
-		clear_bit_unlock(((char *)s - ksmap_caches[0]) / KSMAP_CACHE_BYTES, in_use);
-	return is_protected(s);
+	clear_bit_unlock(((char *)s - ksmap_caches[0]) / KSMAP_CACHE_BYTES, in_use);
 }
 
 /* The same is refused while the layer is off, so that what works there works everywhere. */

@@ -49,6 +49,7 @@ void ironheap_guarded_free_to(struct kmem_cache *s, void *object, unsigned long 
 void ksmap_start(const struct ironheap_machine *machine);
 
 /* caches.c */
+void ksmap_free_kmem_cache(struct kmem_cache *s);
 int ksmap_check_spec(struct ironheap_cache_spec *spec, slab_flags_t flags);
 void *ksmap_cache_alloc(struct kmem_cache *s, gfp_t gfp);
 int ksmap_cache_alloc_bulk(struct kmem_cache *s, gfp_t gfp, size_t count, void **objects);
