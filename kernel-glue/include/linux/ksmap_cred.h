@@ -37,6 +37,9 @@ extern struct cred init_cred;
 /* On each field of struct cred, so that the compiler finds direct writes. */
 #define __cred_const	const
 
+/* On init_cred and the pointer to the cache. */
+#define __cred_data	__ro_after_init
+
 void ksmap_cred_write(struct cred *cred, size_t offset, const void *value, size_t size);
 
 /**
@@ -113,6 +116,7 @@ struct cred *cred_from_work(struct callback_head *work);
 #else
 
 #define __cred_const
+#define __cred_data
 #define cred_set(_cred, field, value)		((void)((_cred)->field = (value)))
 #define task_cred_checked(task, role, load)	load((task)->role)
 #define cred_into_work(_cred)			(&(_cred)->rcu)
@@ -121,4 +125,13 @@ struct cred *cred_from_work(struct callback_head *work);
 static __always_inline bool ksmap_counts(const struct cred *cred) { return false; }
 
 #endif /* CONFIG_IRONHEAP_KSMAP */
+
+#define cred_cap_raise(cred, field, cap) \
+	cred_set(cred, field, cap_combine((cred)->field, (kernel_cap_t){ BIT_ULL(cap) }))
+#define cred_cap_lower(cred, field, cap) \
+	cred_set(cred, field, cap_drop((cred)->field, (kernel_cap_t){ BIT_ULL(cap) }))
+
+/* A @load for task_cred_checked(), where nobody else can change the pointer. */
+#define own_cred(pointer)	rcu_dereference_protected(pointer, 1)
+
 #endif /* _LINUX_KSMAP_CRED_H */
