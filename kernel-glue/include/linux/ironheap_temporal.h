@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Where Linux calls into the temporal layer. Each call stands behind
- * ironheap_is_alias() or IS_ENABLED(), so none of these needs a stub.
+ * Where Linux calls into the temporal layer. Each call of a function without a
+ * stub stands behind ironheap_is_alias() or IS_ENABLED().
  */
 #ifndef _LINUX_IRONHEAP_TEMPORAL_H
 #define _LINUX_IRONHEAP_TEMPORAL_H
@@ -17,7 +17,12 @@ static __always_inline bool temporal_enabled(void)
 }
 
 bool temporal_needs_pti(void);
-void temporal_setup_cpu(void);
 bool temporal_claims_fault(struct pt_regs *regs, unsigned long error, unsigned long address);
+
+#ifdef CONFIG_IRONHEAP_TEMPORAL
+void temporal_setup_cpu(void);
+#else
+static inline void temporal_setup_cpu(void) { }
+#endif
 
 #endif /* _LINUX_IRONHEAP_TEMPORAL_H */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Where Linux calls into the protected domain. Each call stands behind
- * ksmap_enabled() or IS_ENABLED(), so none of these needs a stub.
+ * Where Linux calls into the protected domain. Each call of a function without a
+ * stub stands behind ksmap_enabled() or IS_ENABLED().
  */
 #ifndef _LINUX_KSMAP_HOOKS_H
 #define _LINUX_KSMAP_HOOKS_H
@@ -34,10 +34,16 @@ struct group_info *ksmap_groups_seal(struct group_info *groups);
 asmlinkage void ksmap_enter(struct pt_regs *regs, bool emulates);
 asmlinkage void ksmap_leave(struct pt_regs *regs);
 asmlinkage void ksmap_leave_nmi(struct pt_regs *regs);
+#ifdef CONFIG_IRONHEAP_KSMAP
 /* Around a deliberate change to a kernel context's registers, with interrupts off. */
 void ksmap_before_change(struct pt_regs *regs);
 void ksmap_after_change(struct pt_regs *regs);
 void ksmap_abandon_frames(void);
+#else
+static inline void ksmap_before_change(struct pt_regs *regs) { }
+static inline void ksmap_after_change(struct pt_regs *regs) { }
+static inline void ksmap_abandon_frames(void) { }
+#endif
 
 /* fault.c */
 bool ksmap_claims_fault(struct pt_regs *regs, unsigned long error, unsigned long address);

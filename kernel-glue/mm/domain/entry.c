@@ -68,17 +68,19 @@ asmlinkage noinstr void ksmap_leave_nmi(struct pt_regs *regs)
 /* A page fault may have slept, so a change must start from the protected copy. */
 void ksmap_before_change(struct pt_regs *regs)
 {
-	if (ironheap_frame_check(current, current->ksmap_record, regs, false))
+	if (ksmap_enabled() && ironheap_frame_check(current, current->ksmap_record, regs, false))
 		ironheap_report_changed_registers(regs, regs->ip);
 }
 
 void ksmap_after_change(struct pt_regs *regs)
 {
-	ironheap_frame_accept(current, current->ksmap_record, regs);
+	if (ksmap_enabled())
+		ironheap_frame_accept(current, current->ksmap_record, regs);
 }
 
 void ksmap_abandon_frames(void)
 {
 	guard(irqsave)();
-	ironheap_frames_abandon(current, current->ksmap_record);
+	if (ksmap_enabled())
+		ironheap_frames_abandon(current, current->ksmap_record);
 }
