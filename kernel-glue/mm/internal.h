@@ -75,6 +75,12 @@ bool ironheap_charge_slowly(struct kmem_cache *s, struct list_lru *lru,
 			    gfp_t gfp, void *object);
 #endif
 
+static __always_inline bool must_charge(struct kmem_cache *s, gfp_t gfp)
+{
+	return memcg_kmem_online() &&
+	       ((gfp & __GFP_ACCOUNT) || (s->flags & SLAB_ACCOUNT));
+}
+
 static __always_inline bool ironheap_charge(struct kmem_cache *s,
 					    struct list_lru *lru, gfp_t gfp,
 					    void *object)
@@ -129,6 +135,9 @@ slab_flags_t ironheap_flags_for(struct ironheap_debugging checks);
 struct kmem_obj_info;
 void ironheap_log_owners(const void *address);
 void ironheap_describe_owners(const void *address, struct kmem_obj_info *info);
+
+/* report.c. For a boot argument with a bad @value, which may be NULL. Returns the error. */
+int ironheap_ignore_argument(const char *name, const char *value, const char *wanted);
 
 /* report.c, for the tests. */
 void ironheap_reset_rate_limit(void);

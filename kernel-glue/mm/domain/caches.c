@@ -7,7 +7,7 @@
 #include <linux/sched/mm.h>
 
 #include "../../internal.h"
-#include "domain.h"
+#include "../internal.h"
 
 #define LARGEST_OBJECT SZ_512K
 
@@ -24,11 +24,9 @@ struct kmem_cache *ksmap_alloc_kmem_cache(void)
 	return NULL;
 }
 
-bool ksmap_free_kmem_cache(struct kmem_cache *s)
+void ksmap_free_kmem_cache(struct kmem_cache *s)
 {
-	if (is_protected(s))
-		clear_bit_unlock(((char *)s - ksmap_caches[0]) / KSMAP_CACHE_BYTES, in_use);
-	return is_protected(s);
+	clear_bit_unlock(((char *)s - ksmap_caches[0]) / KSMAP_CACHE_BYTES, in_use);
 }
 
 /* The same is refused while the layer is off, so that what works there works everywhere. */
@@ -59,11 +57,6 @@ int ksmap_check_spec(struct ironheap_cache_spec *spec, slab_flags_t flags)
 	return 0;
 }
 
-bool ironheap_is_protected(const struct kmem_cache *s)
-{
-	return is_protected(s);
-}
-
 bool ksmap_protects(const struct kmem_cache *s)
 {
 	return is_protected(s);
@@ -76,10 +69,10 @@ static bool charge(struct kmem_cache *s, gfp_t gfp, void *object)
 	size_t words = sizeof(struct slabobj_ext) / sizeof(long);
 	int err;
 
-	if (!memcg_kmem_online() || !((gfp & __GFP_ACCOUNT) || (s->flags & SLAB_ACCOUNT)))
+	if (!must_charge(s, gfp))
 		return true;
 	err = memcg_slab_charge(s, gfp, object);
-	if (err == -ENOENT && ironheap_protected_extend(object, words, gfp))
+	if (err == -ENOENT && ironheap_extend_slab(object, words, gfp))
 		err = memcg_slab_charge(s, gfp, object);
 	return !err;
 #else
