@@ -103,7 +103,7 @@ fn respond(violation: &Violation, caller: c_ulong, blocked: bool, response: Resp
         Response::Warn if unsafe { glue::ironheap_rate_limit_allows() } => glue::IRONHEAP_BACKTRACE,
         Response::Warn => return,
     };
-    // SAFETY: The text ends in a zero byte. Whoever asks for an oops holds no lock or pin.
+    // SAFETY: The text ends in a zero byte. An oops drops nothing, so what is locked stays locked.
     unsafe { glue::ironheap_log_violation(line.as_ptr(), address, caller, sequel) }
 }
 
