@@ -27,6 +27,9 @@ impl<P: Platform> Heap<P> {
         let view = self
             .slot_starting_at(address, expected, &pin)
             .ok_or(Refused)?;
+        if P::SCANS && view.slab.route().reasons() == Route::SCANNED {
+            return self.bury_live(view, pin);
+        }
         let cache = view.slab.cache;
         let mut slot = view.claim(MapEntry::LIVE).ok_or(Refused)?;
 

@@ -19,6 +19,10 @@ pub trait Platform: PageSource + Cpus + Sized + 'static {
     /// The lock of nodes and arenas.
     type Lock: RawLock;
 
+    /// Whether caches with [`crate::Reuse::Scanned`] are common enough for a fast path of their
+    /// own, which every other free must step around.
+    const SCANS: bool = false;
+
     /// A seed for the order of a new slab's slots, or `None` for the same order in each.
     fn shuffle_seed() -> Option<u64>;
 

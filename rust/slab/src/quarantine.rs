@@ -5,11 +5,13 @@
 //! A freed slot is dead. A slab whose slots are all dead waits in the quarantine, where a second
 //! free is still told apart, until the platform has closed its address.
 
+use crate::free::Refused;
 use crate::heap::Heap;
 use crate::meta::Meta;
 use crate::node::Unwanted;
 use crate::platform::Platform;
-use crate::slab::{Slab, Slot};
+use crate::slab::{Slab, Slot, SlotView};
+use crate::state::MapEntry;
 use ironheap_base::{Block, Name};
 
 /// Slabs that have left the quarantine and the table. Dropping it leaks them.
@@ -20,11 +22,27 @@ pub struct Quarantined<'heap, P: Platform> {
 }
 
 impl<P: Platform> Heap<P> {
-    /// Makes `slot` dead. The pin keeps a scan from seeing it before it is counted.
+    /// Makes `slot` dead.
     #[inline(always)]
-    pub(crate) fn bury(&self, slab: Meta<Slab<P>>, slot: Slot<P>, _pin: P::Pin) {
-        P::count_dead(slab.cache.geometry().stride());
+    pub(crate) fn bury(&self, slab: Meta<Slab<P>>, slot: Slot<P>, pin: P::Pin) {
         slot.withhold();
+        self.count_buried(slab, pin)
+    }
+
+    /// The same in one step, for a slot that should be live and whose free nobody watches.
+    #[inline(always)]
+    pub(crate) fn bury_live(&self, view: SlotView<P>, pin: P::Pin) -> Result<(), Refused> {
+        let dead = MapEntry::dead(view.index as u16);
+        let was_live = view.entry.compare_and_swap(MapEntry::LIVE.0, dead.0);
+        was_live
+            .then(|| self.count_buried(view.slab, pin))
+            .ok_or(Refused)
+    }
+
+    /// The pin has kept a scan from seeing the slot before it is counted.
+    #[inline(always)]
+    fn count_buried(&self, slab: Meta<Slab<P>>, _pin: P::Pin) {
+        P::count_dead(slab.cache.geometry().stride());
         let objects = slab.objects;
         loop {
             let before = slab.dead.get();

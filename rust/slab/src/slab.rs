@@ -38,6 +38,11 @@ impl Route {
     }
 
     #[inline(always)]
+    pub(crate) fn reasons(self) -> u16 {
+        self.0 & !Self::NODE
+    }
+
+    #[inline(always)]
     pub(crate) fn has(self, reasons: u16) -> bool {
         self.0 & reasons != 0
     }

@@ -16,6 +16,8 @@ use ironheap_temporal::{Alias, NoAlias, LARGEST_SMALL_ORDER};
 /// The methods of `ironheap_slab::Platform` that this layer is behind.
 macro_rules! platform_hooks {
     () => {
+        const SCANS: bool = true;
+
         #[inline(always)]
         fn alloc_aliased(
             purpose: ironheap_base::Purpose<Self::Owner>,

@@ -319,6 +319,8 @@ impl Platform for Host {
     type Store = LoomStore;
     type Lock = Lock;
 
+    const SCANS: bool = true;
+
     fn shuffle_seed() -> Option<u64> {
         None
     }

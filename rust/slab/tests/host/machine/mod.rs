@@ -124,6 +124,8 @@ impl Platform for Host {
     type Store = AliasStore;
     type Lock = cpu::Lock;
 
+    const SCANS: bool = true;
+
     fn shuffle_seed() -> Option<u64> {
         let seed = crate::support::scramble(SEEDS.replace(SEEDS.get() + 1));
         config().shuffle.then_some(seed)
