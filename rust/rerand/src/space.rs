@@ -5,10 +5,13 @@
 //! Nearly every mapping needs tables of its own, so they go when it does.
 
 use crate::{Machine, OutOfMemory};
+use core::iter::successors;
+use core::slice::Iter;
 use core::sync::atomic::{AtomicU64, Ordering::*};
 use ironheap_base::{Address, Frame, PAGE_SHIFT, PAGE_SIZE};
 
 const INDEX_BITS: u32 = 9;
+const ENTRIES: usize = 1 << INDEX_BITS;
 const MOST_LEVELS: usize = 5;
 /// A region is so sparse that a second try is rare.
 const TRIES: usize = 64;
@@ -81,7 +84,40 @@ fn entry_for(frame: Frame, bits: u64) -> u64 {
 /// The entry for `address` in `table`. Pages are mapped at level 0.
 fn entry_in(machine: &impl Machine, table: Frame, level: usize, address: Address) -> &AtomicU64 {
     let index = address.0 >> (PAGE_SHIFT + INDEX_BITS * level as u32);
-    &machine.table(table)[index % (1 << INDEX_BITS)]
+    &machine.table(table)[index % ENTRIES]
+}
+
+/// Nearly all tables are empty when this is asked, so it branches seldom.
+fn is_empty(table: &[AtomicU64]) -> bool {
+    let union = |entries: &[AtomicU64]| entries.iter().fold(0, |all, it| all | it.load(Relaxed));
+    table.chunks_exact(32).all(|entries| union(entries) == 0)
+}
+
+/// Those pages of a range that share a table of level 0.
+struct Run {
+    start: Address,
+    /// How many pages of the range come before it.
+    first: usize,
+    pages: usize,
+}
+
+impl Run {
+    fn entries_in<'a>(&self, machine: &'a impl Machine, table: Frame) -> Iter<'a, AtomicU64> {
+        machine.table(table)[(self.start.0 >> PAGE_SHIFT) % ENTRIES..][..self.pages].iter()
+    }
+}
+
+fn runs(start: Address, pages: usize) -> impl Iterator<Item = Run> {
+    let run_from = move |first: usize| {
+        let start = start.plus(first * PAGE_SIZE);
+        let room = ENTRIES - (start.0 >> PAGE_SHIFT) % ENTRIES;
+        (first < pages).then(|| Run {
+            start,
+            first,
+            pages: room.min(pages - first),
+        })
+    };
+    successors(run_from(0), move |run| run_from(run.first + run.pages))
 }
 
 /// The tables on the way to an address, by level. Those below `lowest` are missing.
@@ -122,16 +158,17 @@ impl Space {
         // Or a place could look free, and still lead to its old pages.
         self.settle(machine);
         let start = self.choose(machine, pages)?;
-        for index in 0..pages {
-            let address = start.plus(index * PAGE_SIZE);
-            let Ok(table) = self.make_tables(machine, address) else {
+        for run in runs(start, pages) {
+            let Ok(table) = self.make_tables(machine, run.start) else {
                 // With this page, for the tables that it did get.
-                let pages = index + 1;
+                let pages = run.first + 1;
                 self.unmap(machine, Mapping { start, pages });
                 return Err(OutOfMemory);
             };
-            let (frame, bits) = page(index);
-            entry_in(machine, table, 0, address).store(entry_for(frame, bits), Release);
+            for (entry, index) in run.entries_in(machine, table).zip(run.first..) {
+                let (frame, bits) = page(index);
+                entry.store(entry_for(frame, bits), Release);
+            }
         }
         Ok(Mapping { start, pages })
     }
@@ -139,16 +176,12 @@ impl Space {
     /// CPUs can reach the pages until [`Space::settle`].
     pub(crate) fn unmap(&mut self, machine: &impl Machine, mapping: Mapping) {
         self.needs_flush = true;
-        for index in 0..mapping.pages {
-            let address = mapping.start.plus(index * PAGE_SIZE);
-            let path = self.path(machine, address);
+        for run in runs(mapping.start, mapping.pages) {
+            let path = self.path(machine, run.start);
             if path.lowest == 0 {
-                entry_in(machine, path.tables[0], 0, address).store(0, Release);
+                (run.entries_in(machine, path.tables[0])).for_each(|it| it.store(0, Release));
             }
-            let ends_table = address.plus(PAGE_SIZE).0 % (PAGE_SIZE << INDEX_BITS) == 0;
-            if ends_table || index + 1 == mapping.pages {
-                self.unlink_empty_tables(machine, &path, address);
-            }
+            self.unlink_empty_tables(machine, &path, run.start);
         }
     }
 
@@ -174,14 +207,14 @@ impl Space {
         let page = |index: usize| self.layout.start.plus(index * PAGE_SIZE);
         (0..TRIES)
             .map(|_| machine.random() as usize % places)
-            .find(|&first| (first..first + with_guards).all(|it| self.is_free(machine, page(it))))
+            .find(|&first| runs(page(first), with_guards).all(|run| self.is_free(machine, &run)))
             .map(|first| page(first + 1))
             .ok_or(OutOfMemory)
     }
 
-    fn is_free(&self, machine: &impl Machine, address: Address) -> bool {
-        let path = self.path(machine, address);
-        entry_in(machine, path.tables[path.lowest], path.lowest, address).load(Relaxed) == 0
+    fn is_free(&self, machine: &impl Machine, run: &Run) -> bool {
+        let path = self.path(machine, run.start);
+        path.lowest > 0 || (run.entries_in(machine, path.tables[0])).all(|it| it.load(Relaxed) == 0)
     }
 
     fn path(&self, machine: &impl Machine, address: Address) -> Path {
@@ -226,7 +259,7 @@ impl Space {
     fn unlink_empty_tables(&mut self, machine: &impl Machine, path: &Path, address: Address) {
         for level in path.lowest..self.layout.levels - 2 {
             let table = path.tables[level];
-            if machine.table(table).iter().any(|it| it.load(Relaxed) != 0) {
+            if !is_empty(machine.table(table)) {
                 return;
             }
             entry_in(machine, path.tables[level + 1], level + 1, address).store(0, Release);
