@@ -9,8 +9,8 @@ set -e
 
 start_devices >&2
 make_root
-copy_programs awk cat cmp cp cut date dd fsck.ext4 grep hackbench ip mkdir mkfs.ext4 mount pgrep rm \
-	rmdir sed seq sh sleep stress-ng tail taskset touch umount wc "$TEST_PROGRAMS/datagrams"
+copy_programs awk cat cmp cp cut date dd fsck.ext4 grep hackbench ip mkdir mkfs.ext4 mount nsenter pgrep \
+	rm rmdir sed seq sh sleep stress-ng tail taskset touch umount wc "$TEST_PROGRAMS/datagrams"
 mkdir -p "$root$disk" "$root/soak" "$root/guest/rerand"
 cp legs.sh soak.sh "$root/soak"
 cp ../guest/ktap.sh "$root/guest"

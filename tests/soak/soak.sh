@@ -41,7 +41,7 @@ hotplug() {
 	# CPUs 2 and 3 are all of node 1.
 	for state in 0 1; do
 		for cpu in 1 2 3; do
-			echo $state >/sys/devices/system/cpu/cpu$cpu/online || return
+			echo $state >$work/cpus/cpu$cpu/online || return
 		done
 		sleep $((1 + 8 * state))
 	done
@@ -79,6 +79,11 @@ for program in sh stress-ng hackbench tail sleep date wc mkdir rmdir awk; do
 	{ echo "$program" && ldd "$program"; } | grep -o '/[^ ]*' | xargs touch -c
 done
 
+# stress-ng 0.15 overwrites its own stack if a CPU goes while it reads about its caches.
+mkdir -p $work/cpus
+mount --bind /sys/devices/system/cpu $work/cpus
+mount -t tmpfs empty /sys/devices/system/cpu
+
 echo +memory >/sys/fs/cgroup/cgroup.subtree_control
 echo 1 >/proc/sys/vm/overcommit_memory
 echo 0 >/proc/sys/vm/oom_dump_tasks
@@ -100,5 +105,6 @@ touch $work/stop
 for job in $jobs; do
 	check "${job%:*}" ran "${job%:*}" "${job#*:}"
 done
+umount /sys/devices/system/cpu $work/cpus
 check out-of-memory-kills test "$(field oom_kill /proc/vmstat)" -ge 2
 finish

@@ -21,9 +21,9 @@ start_devices() {
 		mkdir -p $disk /tmp/fuse && head -c 1M /dev/urandom >/dev/shm/data
 }
 
-# talk NEAR NUMBER FAR NUMBER
+# talk NEAR NUMBER FAR NUMBER. `ip netns exec` would copy the mounts, and keep the disk in use.
 talk() {
-	ip netns exec "$1" "$TEST_PROGRAMS/datagrams" "192.0.2.$2" "/run/netns/$3" "192.0.2.$4"
+	nsenter --net="/run/netns/$1" "$TEST_PROGRAMS/datagrams" "192.0.2.$2" "/run/netns/$3" "192.0.2.$4"
 }
 
 cards_carry_data() {
