@@ -38,6 +38,8 @@ struct State {
     now: Duration,
     last_sign_of_life: Duration,
     reached_init: bool,
+    /// A kernel has started, as after kexec, and nothing in it sends signs of life yet.
+    booting: bool,
     outputs_ended: u8,
     end: Option<End>,
     stop_at: Option<Duration>,
@@ -129,10 +131,11 @@ impl State {
     fn on_console(&mut self, line: &str) {
         self.console.push_str(line);
         self.console.push('\n');
-        if !self.reached_init {
+        let message = log::message(line);
+        self.booting |= message.starts_with("Linux version ");
+        if self.booting || !self.reached_init {
             self.last_sign_of_life = self.now;
         }
-        let message = log::message(line);
         if log::is_panic(message) {
             self.finish(self.stopped(), LAST_WORDS);
         } else if log::is_stall(message) {
@@ -143,6 +146,7 @@ impl State {
     /// The lines are those of `init.sh` and `supervise.sh`.
     fn on_control(&mut self, line: &str) {
         self.reached_init = true;
+        self.booting = false;
         self.last_sign_of_life = self.now;
         match line.split_once(' ') {
             Some(("exit", status)) if self.end.is_none() => {
@@ -224,4 +228,35 @@ fn carry(
         });
         captured
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_log_is_a_sign_of_life_only_while_a_kernel_boots() {
+        let options = Options {
+            watchdog: Some(Duration::from_secs(30)),
+            ..Options::default()
+        };
+        let end_after_a_minute_of = |line| {
+            let mut state = State::default();
+            state.on_control("alive");
+            for _ in 0..3 {
+                state.now += Duration::from_secs(20);
+                state.on_console(line);
+                state.check_limits(&options);
+            }
+            state.end
+        };
+        assert_eq!(
+            end_after_a_minute_of("[    0.000000] Linux version 6.12"),
+            None
+        );
+        assert_eq!(
+            end_after_a_minute_of("[   12.000000] some driver chatters"),
+            Some(End::Hung)
+        );
+    }
 }
