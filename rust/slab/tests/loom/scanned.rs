@@ -51,6 +51,17 @@ fn the_last_two_frees_meet() {
 }
 
 #[test]
+fn of_two_frees_at_once_exactly_one_buries() {
+    explore(1, |heap| {
+        let (cache, [object]) = one_slab(heap, 1);
+        let free = || heap.free(object, None);
+        let (first, second) = race(free, free);
+        assert_ne!(first, second);
+        has_ended(heap, cache);
+    });
+}
+
+#[test]
 fn the_last_free_meets_a_revival() {
     explore(1, |heap| {
         let (cache, [dead, last]) = one_slab(heap, 2);
