@@ -107,7 +107,7 @@ static void users_bytes_block_no_slot(struct kunit *test)
 							 PROT_READ | PROT_WRITE,
 							 MAP_PRIVATE | MAP_ANONYMOUS, 0);
 	struct chain live = CHAIN(SIZE);
-	unsigned long slots;
+	size_t reused = 0;
 	void **buffer;
 
 	KUNIT_ASSERT_TRUE(test, user && access_ok(user, length));
@@ -117,11 +117,15 @@ static void users_bytes_block_no_slot(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, copy_to_user(user, buffer, length), 0);
 	force_scan();
 
-	slots = usage_of(s).num_objs;
-	for (size_t i = 0; i < COUNT; i++)
-		chain_push(&live, must_alloc(test, s));
+	for (size_t i = 0; i < COUNT; i++) {
+		void *object = must_alloc(test, s);
+
+		for (size_t j = 0; j < COUNT; j++)
+			reused += object == buffer[j];
+		chain_push(&live, object);
+	}
 	/* A few stay blocked by copies on stacks. */
-	KUNIT_EXPECT_LT(test, usage_of(s).num_objs, slots + COUNT / 4);
+	KUNIT_EXPECT_GT(test, reused, COUNT - COUNT / 4);
 	chain_free(&live);
 	kfree(buffer);
 }
