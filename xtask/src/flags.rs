@@ -193,6 +193,9 @@ pub struct Test {
     /// Print the names of the tests and run nothing
     #[arg(long)]
     pub list: bool,
+    /// Also run the slow tests and every row of the scorecard, as a filter does
+    #[arg(long, conflicts_with = "soak")]
+    pub all: bool,
     /// Run the long stress tests instead of the others
     #[arg(long)]
     pub soak: bool,

@@ -17,6 +17,9 @@ pub const CHECKS: [(&str, Check); 3] = [
     ("resume", resume),
 ];
 
+/// It boots once for each layer.
+pub const SLOW: &str = "bench/layers";
+
 /// They need no build of their own, and no feature of the CPU.
 const SWITCHES: [&str; 8] = [
     "retpoline",

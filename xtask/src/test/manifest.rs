@@ -25,6 +25,9 @@ pub struct Entry {
     #[serde(skip)]
     pub folder: PathBuf,
     pub profile: String,
+    /// Left out without `--all` or a filter.
+    #[serde(default)]
+    pub slow: bool,
     #[serde(default)]
     pub boot_args: Vec<String>,
     pub cpu: Option<String>,

@@ -29,6 +29,7 @@ use manifest::Entry;
 use results::{Case, Tally};
 use rig::Rig;
 use run_command::Runner;
+use scorecard::Extent;
 use script::Script;
 
 /// The one image on which the layers are tested.
@@ -47,7 +48,7 @@ enum Kind {
     Guest(Box<Entry>),
     RunCommand(run_command::Check),
     /// With its profile.
-    Scorecard(&'static str),
+    Scorecard(&'static str, Extent),
 }
 
 pub fn main(project: &Project, flags: &flags::Test) -> Result<ExitCode> {
@@ -57,8 +58,13 @@ pub fn main(project: &Project, flags: &flags::Test) -> Result<ExitCode> {
         let mut tests = guest_tests(project, "soak")?;
         tests.extend(scripts(project, "system")?);
         tests
+    } else if flags.all || flags.filter.is_some() {
+        all_tests(project, Extent::EveryRow)?
     } else {
-        all_tests(project)?
+        let mut tests = all_tests(project, Extent::OneOfEachClass)?;
+        tests.retain(|test| !test.is_slow());
+        eprintln!("Without the slow tests and most rows of the scorecard; --all runs those too");
+        tests
     };
     filter.select(&mut tests, |test| &test.name)?;
     ensure!(
@@ -109,7 +115,7 @@ pub fn main(project: &Project, flags: &flags::Test) -> Result<ExitCode> {
 }
 
 /// The quickest come first.
-fn all_tests(project: &Project) -> Result<Vec<Test>> {
+fn all_tests(project: &Project, extent: Extent) -> Result<Vec<Test>> {
     let mut tests = vec![
         Test {
             name: "host/workspace".into(),
@@ -130,7 +136,7 @@ fn all_tests(project: &Project) -> Result<Vec<Test>> {
     tests.extend(guest_tests(project, "guest")?);
     tests.extend(scorecard::PROFILES.map(|profile| Test {
         name: format!("scorecard/{profile}"),
-        kind: Kind::Scorecard(profile),
+        kind: Kind::Scorecard(profile, extent),
     }));
     for (group, checks) in [
         ("run", &run_command::CHECKS[..]),
@@ -185,13 +191,20 @@ fn survey_for(tests: &[Test], project: &Project, survey: &mut Survey) {
 }
 
 impl Test {
+    fn is_slow(&self) -> bool {
+        match &self.kind {
+            Kind::Guest(entry) => entry.slow,
+            _ => self.name == bench_command::SLOW,
+        }
+    }
+
     fn profile(&self) -> Option<&str> {
         match &self.kind {
             Kind::Workspace | Kind::Loom => None,
             Kind::Script(script) => script.profile.as_deref(),
             Kind::CompileFail(_) => Some(EVERY_LAYER),
             Kind::Guest(entry) => Some(&entry.profile),
-            Kind::Scorecard(profile) => Some(scorecard::kernel_for(profile)),
+            Kind::Scorecard(profile, _) => Some(scorecard::kernel_for(profile)),
             Kind::RunCommand(_) => Some(run_command::PROFILE),
         }
     }
@@ -203,7 +216,7 @@ impl Test {
             Kind::Loom => return cargo::loom(project, case),
             Kind::Script(script) => return script.run(rig),
             Kind::Guest(entry) => return boot::run(rig, &self.name, entry, soak, case),
-            Kind::Scorecard(profile) => return scorecard::run(rig, profile, case),
+            Kind::Scorecard(profile, extent) => return scorecard::run(rig, profile, *extent, case),
             Kind::CompileFail(file) => compile_fail::run(project, &*rig.kernel(EVERY_LAYER)?, file),
             Kind::RunCommand(check) => check(&Runner::new(
                 project,

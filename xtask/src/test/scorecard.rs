@@ -1,16 +1,43 @@
 // SPDX-License-Identifier: GPL-2.0
 //! The scorecard's cells whose verdict does not rest on chance.
 
+use std::collections::HashSet;
+
 use anyhow::{ensure, Result};
 
 use super::results::Case;
 use super::rig::Rig;
 use super::EVERY_LAYER;
 use crate::parallel;
-use crate::scorecard::{Bench, Rows};
+use crate::scorecard::{Bench, Row, Rows};
 
 /// With ours, the mistakes are caught; without, the same trials see the harm.
 pub const PROFILES: [&str; 3] = ["full", "ironheap", "stock"];
+
+#[derive(Clone, Copy)]
+pub enum Extent {
+    EveryRow,
+    /// The first in which two profiles differ, so that it shows a protection and its control.
+    OneOfEachClass,
+}
+
+impl Extent {
+    fn choose(self, rows: &[Row]) -> Vec<&Row> {
+        let mut classes = HashSet::new();
+        (rows.iter())
+            .filter(|row| match self {
+                Self::EveryRow => true,
+                Self::OneOfEachClass => profiles_differ(row) && classes.insert(&row.class),
+            })
+            .collect()
+    }
+}
+
+fn profiles_differ(row: &Row) -> bool {
+    let mut verdicts = row.expect.values().map(|expected| expected.verdicts());
+    let first = verdicts.next();
+    verdicts.any(|other| Some(other) != first)
+}
 
 /// The kernel that `profile`'s cells are tried on.
 pub fn kernel_for(profile: &str) -> &str {
@@ -20,12 +47,12 @@ pub fn kernel_for(profile: &str) -> &str {
     }
 }
 
-pub fn run(rig: &Rig, profile: &str, case: Option<&str>) -> Result<Vec<Case>> {
+pub fn run(rig: &Rig, profile: &str, extent: Extent, case: Option<&str>) -> Result<Vec<Case>> {
     let (kernel, emulator) = (rig.kernel(kernel_for(profile))?, rig.emulator()?);
     let rows = Rows::load(rig.project, &[])?;
     let bench = Bench::new(rig.project, &emulator, &kernel, &rows)?;
-    let chosen = (rows.rows.iter()).filter(|row| row.name.contains(case.unwrap_or_default()));
-    let expecting: Vec<_> = chosen
+    let expecting: Vec<_> = (extent.choose(&rows.rows).into_iter())
+        .filter(|row| row.name.contains(case.unwrap_or_default()))
         .filter_map(|row| Some((row, row.expect.get(profile)?.verdicts())))
         .collect();
     parallel::map(&expecting, parallel::guests(), |(row, expected)| {
@@ -39,4 +66,31 @@ pub fn run(rig: &Rig, profile: &str, case: Option<&str>) -> Result<Vec<Case>> {
         };
         Ok(Case::from_result(&row.name, check()))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Extent, Row};
+
+    fn row(name: &str, class: &str, ours: &str) -> Row {
+        toml::from_str(&format!(
+            "name = '{name}'\nclass = '{class}'\nmistake = ''\nharm = ''\n\
+             expect = {{ stock = 'harmed', full = '{ours}' }}"
+        ))
+        .unwrap()
+    }
+
+    #[test]
+    fn a_class_is_shown_by_its_first_protection() {
+        let rows = [
+            row("hole", "frees", "harmed"),
+            row("double", "frees", "caught"),
+            row("interior", "frees", "caught"),
+            row("forged", "lists", "caught"),
+        ];
+        let names =
+            |extent: Extent| Vec::from_iter(extent.choose(&rows).iter().map(|it| &*it.name));
+        assert_eq!(names(Extent::OneOfEachClass), ["double", "forged"]);
+        assert_eq!(names(Extent::EveryRow).len(), rows.len());
+    }
 }
