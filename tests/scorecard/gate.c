@@ -13,6 +13,8 @@
 static struct hrtimer timer;
 static struct task_struct *spinner;
 static enum { WAITING, CHANGED, STAYED_SHUT, OPENED } progress;
+/* A late timer can run twice in one interrupt, before the task has gone on. */
+static bool has_spun;
 
 /* Sets AC in the saved flags, and looks at them again when it next interrupts that task. */
 static enum hrtimer_restart change_flags(struct hrtimer *unused)
@@ -20,7 +22,7 @@ static enum hrtimer_restart change_flags(struct hrtimer *unused)
 	struct pt_regs *regs = get_irq_regs();
 
 	/* No other context can have this value in %r12 while the task spins. */
-	if (current == spinner && regs && regs->r12 == (unsigned long)&progress) {
+	if (current == spinner && regs && regs->r12 == (unsigned long)&progress && has_spun) {
 		if (progress == CHANGED) {
 			WRITE_ONCE(progress, regs->flags & X86_EFLAGS_AC ? OPENED : STAYED_SHUT);
 			regs->flags &= ~X86_EFLAGS_AC;
@@ -28,6 +30,7 @@ static enum hrtimer_restart change_flags(struct hrtimer *unused)
 		}
 		regs->flags |= X86_EFLAGS_AC;
 		progress = CHANGED;
+		has_spun = false;
 	}
 	hrtimer_forward_now(&timer, NSEC_PER_MSEC);
 	return HRTIMER_RESTART;
@@ -45,9 +48,10 @@ static void spin_under_timer(void)
 	spinner = current;
 	hrtimer_start(&timer, NSEC_PER_MSEC, HRTIMER_MODE_REL_PINNED_HARD);
 	asm volatile("movq %[progress], %%r12\n"
-		     "1: pause; cmpl %[changed], (%%r12); jbe 1b\n"
+		     "1: pause; movb $1, %[has_spun]; cmpl %[changed], (%%r12); jbe 1b\n"
 		     "xorl %%r12d, %%r12d"
-		     : : [progress] "r" (&progress), [changed] "i" (CHANGED) : "r12", "cc", "memory");
+		     : [has_spun] "=m" (has_spun)
+		     : [progress] "r" (&progress), [changed] "i" (CHANGED) : "r12", "cc", "memory");
 }
 
 static void look_at_flag(void)
