@@ -12,7 +12,7 @@
 //! | a RIP-relative operand | an absolute one, out of line as it is a byte longer | `operands` |
 //!
 //! Only the first is done to the code itself. The others are edits in a
-//! [plan](ironheap_rerand::plan), so the module can also stay at home, and run as Linux patches it.
+//! [plan], so the module can also stay at home, and run as Linux patches it.
 
 #![forbid(unsafe_code)]
 
