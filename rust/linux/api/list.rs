@@ -69,7 +69,7 @@ use raw::{here, End, Link};
 /// # Invariants
 ///
 /// It owns `head`, which is from a [`KBox`]. Each entry of that list is from
-/// [`Entry::<T>::into_link`].
+/// `Entry::<T>::into_link`.
 pub struct List<T> {
     head: NonNull<Link>,
     values: PhantomData<T>,
