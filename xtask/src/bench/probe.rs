@@ -83,7 +83,7 @@ fn summary(layer: &Layer) -> LayerSummary {
     LayerSummary {
         name: layer.name.clone(),
         description: layer.description.clone(),
-        has_check: layer.check.is_some(),
+        has_check: layer.check.is_some() || layer.only_combines(),
         needs_kvm: layer.needs_kvm,
     }
 }

@@ -92,7 +92,29 @@ impl Layer {
         !self.requests.fragment().is_empty() || self.all_boot_args().next().is_some()
     }
 
+    /// It is a name for other layers, whose checks stand for its own.
+    pub fn only_combines(&self) -> bool {
+        !self.requires.is_empty() && self.tree.is_none() && !self.sets_anything()
+    }
+
     pub fn all_boot_args(&self) -> impl Iterator<Item = &BootArg> {
         self.boot_args.iter().chain(&self.fallback_boot_args)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_layer_with_a_setting_of_its_own_does_more_than_combine() {
+        let only_combines = |keys| {
+            let layer: Layer = toml::from_str(&format!("description = ''\n{keys}")).unwrap();
+            layer.only_combines()
+        };
+        assert!(only_combines("requires = ['a', 'b']"));
+        assert!(!only_combines("requires = ['a']\nboot_args = 'quiet'"));
+        assert!(!only_combines("requires = ['a']\ntree = 'patched'"));
+        assert!(!only_combines(""));
     }
 }
