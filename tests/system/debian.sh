@@ -1,0 +1,94 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0
+# The packages of `distro`, built from Debian's configuration, on a Debian system.
+. ../guest/ktap.sh
+
+here=$(pwd)
+top=$(cd ../.. && pwd)
+work=$(mktemp -d)
+logs=$top/target/debian
+trap 'xargs -r kill <"$work/guests" 2>/dev/null; rm -rf "$work"' EXIT
+chmod a+rx "$work"
+mkdir -p "$logs" "$work/root-home"
+: >"$work/guests"
+. debian/disk.sh
+. debian/console.sh
+
+from_debians_config() {
+	"$XTASK" "$@" --profile distro --base-config "$work/config" --allow-off MODVERSIONS
+}
+
+packs() {
+	xzcat /usr/src/linux-config-6.12/config.amd64_none_amd64.xz | awk -f debian/trim.awk >"$work/config"
+	from_debians_config dist kernel mpk --out "$work/dist" &&
+		config=$(from_debians_config build-kernel --dry-run) || return
+	tree=${config%/*}
+	ours=$(cat "$tree/include/config/kernel.release")
+	theirs=${ours%%-*}+deb12-amd64
+}
+
+keeps_debians_options() {
+	for option in DEBUG_INFO_BTF X86_KERNEL_IBT PARAVIRT FUNCTION_TRACER MODULE_SIG; do
+		grep -x "CONFIG_$option=y" "$config" || return
+	done
+}
+
+installs() {
+	build_selftests && list_sources && bootstrap && make_disk
+}
+
+install_grub() {
+	boot_theirs setup && log_in &&
+		as_root "grub-install /dev/vda && update-grub" &&
+		as_root "grub-set-default 'Debian GNU/Linux, with Linux $ours'" && power_off
+}
+
+boots_to_a_login() {
+	boot ours -snapshot && await 120 "Loading Linux $ours" && log_in &&
+		as_root "[ \$(uname -r) = $ours ] && systemctl is-system-running --wait"
+}
+
+has_its_layers() {
+	as_root 'cd /sys/kernel/ironheap && grep -x cred ksmap && grep -x unmap temporal && cd'
+}
+
+run_selftests() {
+	as_root 'selftests/run_kselftest.sh --override-timeout 7200' 10800
+	awk -f debian/verdicts.awk "$output" >"$logs/$1.verdicts"
+	cut -f 2 "$logs/$1.verdicts" | sort | uniq -c | xargs echo "# $1:"
+}
+
+selftests_do_no_worse() {
+	(boot_theirs theirs -snapshot && log_in && run_selftests theirs) &
+	baseline=$!
+	run_selftests ours
+	wait $baseline && awk -f debian/no-worse.awk "$logs/theirs.verdicts" "$logs/ours.verdicts"
+}
+
+reports_nothing() {
+	! grep -aE '\] (ironheap: |BUG: |WARNING: |Oops|Kernel panic)' "$console"
+}
+
+# step NAME COMMAND...: a check without which the later ones mean nothing.
+step() {
+	step_name=$1
+	shift
+	"$@" 2>&1 && check "$step_name" true && return
+	check "$step_name" false
+	finish
+	exit
+}
+
+step packs packs
+check keeps-debians-options keeps_debians_options
+step installs-and-builds-modules installs
+step grub-installs install_grub
+step boots-to-a-login boots_to_a_login
+check has-its-layers has_its_layers
+check has-btf as_root '[ -s /sys/kernel/btf/vmlinux ]'
+check signed-modules-load as_root 'modprobe xfs && ! grep E /sys/module/xfs/taint'
+check c-module-loads as_root 'insmod protected-cache/*.ko'
+check rust-module-loads as_root 'insmod rust-cache/*.ko'
+check selftests-do-no-worse selftests_do_no_worse
+check reports-nothing reports_nothing
+finish

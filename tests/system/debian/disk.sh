@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=sh disable=SC2154 # The variables of debian.sh.
+# Makes $work/disk: Debian with its own kernel, our packages and Linux's selftests.
+
+system=systemd-sysv,udev,initramfs-tools,grub-pc-bin,grub2-common,sudo,procps,psmisc,xfsprogs
+selftests_need=libc6-i386,libcap2,libnuma1,liburing2,perl
+
+build_selftests() {
+	cp -al "$tree" "$work/linux" &&
+		make -s -C "$work/linux" O="$work/built" headers &&
+		make -s -j"$(nproc)" -C "$work/linux/tools/testing/selftests" O="$work/built" \
+			TARGETS="mm ipc x86" FORCE_TARGETS=1 INSTALL_PATH="$work/root-home/selftests" install
+}
+
+# The samples are built in the new system, which has only what the headers package asks for.
+# shellcheck disable=SC2016 # mmdebstrap passes the root to its hooks as $1.
+bootstrap() {
+	cp -r "$top/samples/protected-cache" "$top/samples/rust-cache" "$work/root-home" || return
+	for package in "$work"/dist/*.deb; do
+		set -- "$@" --include="$package"
+	done
+	mmdebstrap --quiet --variant=minbase --hook-dir=/usr/share/mmdebstrap/hooks/file-mirror-automount \
+		--include="$system,$selftests_need,linux-image-$theirs-unsigned" "$@" \
+		--aptopt='Acquire::Check-Valid-Until "false"' \
+		--customize-hook="sync-in $work/root-home /root" \
+		--customize-hook="upload $here/debian/grub /etc/default/grub" \
+		--customize-hook='echo "/dev/vda1 / ext4 defaults 0 1" >"$1/etc/fstab"' \
+		--customize-hook='chroot "$1" passwd --quiet --delete root' \
+		--customize-hook="chroot \"\$1\" make -C /lib/modules/$ours/build M=/root/protected-cache" \
+		--customize-hook="chroot \"\$1\" make -C /lib/modules/$ours/build M=/root/rust-cache" \
+		bookworm "$work/root.tar" "$work/sources.list"
+}
+
+# Those of this machine's apt sources that are Debian's.
+# shellcheck disable=SC2016 # The fields are apt's.
+list_sources() {
+	apt-get indextargets --format 'deb $(REPO_URI) $(RELEASE) main' \
+		'Identifier: Packages' 'Origin: Debian' | sort -u >"$work/sources.list"
+}
+
+# shellcheck disable=SC2016 # For the inner shell.
+make_disk() {
+	truncate -s 8G "$work/disk" &&
+		echo 'start=2048, bootable' | /usr/sbin/sfdisk --quiet "$work/disk" &&
+		mkdir "$work/root" &&
+		fakeroot sh -c 'tar -xpf "$0/root.tar" -C "$0/root" &&
+			/usr/sbin/mkfs.ext4 -q -E offset=1048576 -d "$0/root" "$0/disk" 8000M' "$work"
+}
