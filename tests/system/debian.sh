@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # The packages of `distro`, built from Debian's configuration, on a Debian system.
-. ../guest/ktap.sh
+. ./steps.sh
 
 here=$(pwd)
 top=$(cd ../.. && pwd)
@@ -20,7 +20,7 @@ from_debians_config() {
 
 packs() {
 	xzcat /usr/src/linux-config-6.12/config.amd64_none_amd64.xz | awk -f debian/trim.awk >"$work/config"
-	from_debians_config dist kernel mpk --out "$work/dist" &&
+	from_debians_config dist kernel mpk bundle --out "$work/dist" &&
 		config=$(from_debians_config build-kernel --dry-run) || return
 	tree=${config%/*}
 	ours=$(cat "$tree/include/config/kernel.release")
@@ -52,31 +52,31 @@ has_its_layers() {
 	as_root 'cd /sys/kernel/ironheap && grep -x cred ksmap && grep -x unmap temporal && cd'
 }
 
+the_bundle_measures() {
+	as_root "ironheap-bench-*/ironheap bench --runs 1 --scale 1 && grep fork_exec bench-results/$ours/results.json" 1800
+}
+
+# run_selftests RELEASE: the runner's status says nothing of the verdicts.
 run_selftests() {
-	as_root 'selftests/run_kselftest.sh --override-timeout 7200' 10800
-	awk -f debian/verdicts.awk "$output" >"$logs/$1.verdicts"
-	cut -f 2 "$logs/$1.verdicts" | sort | uniq -c | xargs echo "# $1:"
+	as_root 'selftests/run_kselftest.sh --override-timeout 7200; true' 10800 &&
+		awk -f debian/verdicts.awk "$output" >"$logs/$1.verdicts"
+}
+
+# What Debian's kernel does is not up to us, and so is found once for each of its releases.
+run_baseline() {
+	[ -s "$logs/$theirs.verdicts" ] ||
+		{ boot_theirs theirs -snapshot && log_in && run_selftests "$theirs"; }
 }
 
 selftests_do_no_worse() {
-	(boot_theirs theirs -snapshot && log_in && run_selftests theirs) &
+	run_baseline &
 	baseline=$!
-	run_selftests ours
-	wait $baseline && awk -f debian/no-worse.awk "$logs/theirs.verdicts" "$logs/ours.verdicts"
+	run_selftests "$ours" && wait $baseline &&
+		awk -f debian/no-worse.awk "$logs/$theirs.verdicts" "$logs/$ours.verdicts"
 }
 
 reports_nothing() {
 	! grep -aE '\] (ironheap: |BUG: |WARNING: |Oops|Kernel panic)' "$console"
-}
-
-# step NAME COMMAND...: a check without which the later ones mean nothing.
-step() {
-	step_name=$1
-	shift
-	"$@" 2>&1 && check "$step_name" true && return
-	check "$step_name" false
-	finish
-	exit
 }
 
 step packs packs
@@ -89,6 +89,8 @@ check has-btf as_root '[ -s /sys/kernel/btf/vmlinux ]'
 check signed-modules-load as_root 'modprobe xfs && ! grep E /sys/module/xfs/taint'
 check c-module-loads as_root 'insmod protected-cache/*.ko'
 check rust-module-loads as_root 'insmod rust-cache/*.ko'
+check libmpk-works as_root './published | grep -x published'
+check the-bundle-measures the_bundle_measures
 check selftests-do-no-worse selftests_do_no_worse
 check reports-nothing reports_nothing
 finish

@@ -10,7 +10,8 @@ boot() {
 	typed=0
 	shift
 	mkfifo "$keyboard" && exec 3<>"$keyboard" || return
-	qemu-system-x86_64 -nodefaults -display none -no-reboot -accel tcg,thread=single -cpu max \
+	# With ERMS, Linux clears pages by an instruction that QEMU emulates byte by byte.
+	qemu-system-x86_64 -nodefaults -display none -no-reboot -accel tcg,thread=single -cpu max,erms=off \
 		-smp 2 -m 4G -object memory-backend-ram,id=a,size=2G -numa node,memdev=a \
 		-object memory-backend-ram,id=b,size=2G -numa node,memdev=b \
 		-drive "file=$work/disk,format=raw,if=virtio" -serial stdio -serial "file:$output" \

@@ -2,20 +2,23 @@
 # shellcheck shell=sh disable=SC2154 # The variables of debian.sh.
 # Makes $work/disk: Debian with its own kernel, our packages and Linux's selftests.
 
-system=systemd-sysv,udev,initramfs-tools,grub-pc-bin,grub2-common,sudo,procps,psmisc,xfsprogs
+system=systemd-sysv,udev,initramfs-tools,grub-pc-bin,grub2-common,sudo,procps,psmisc,xfsprogs,iproute2,pkgconf
 selftests_need=libc6-i386,libcap2,libnuma1,liburing2,perl
 
 build_selftests() {
-	cp -al "$tree" "$work/linux" &&
+	mkdir "$work/linux" &&
+		tar -xf /usr/src/linux-source-6.12.tar.xz -C "$work/linux" --strip-components=1 &&
 		make -s -C "$work/linux" O="$work/built" headers &&
 		make -s -j"$(nproc)" -C "$work/linux/tools/testing/selftests" O="$work/built" \
 			TARGETS="mm ipc x86" FORCE_TARGETS=1 INSTALL_PATH="$work/root-home/selftests" install
 }
 
 # The samples are built in the new system, which has only what the headers package asks for.
-# shellcheck disable=SC2016 # mmdebstrap passes the root to its hooks as $1.
+# shellcheck disable=SC2016 # For the shell of a hook.
 bootstrap() {
-	cp -r "$top/samples/protected-cache" "$top/samples/rust-cache" "$work/root-home" || return
+	cp -r "$top/samples/protected-cache" "$top/samples/rust-cache" \
+		"$top/tests/mpk/programs/published.c" "$work/root-home" &&
+		tar -xf "$work"/dist/ironheap-bench-*.tar.gz -C "$work/root-home" || return
 	for package in "$work"/dist/*.deb; do
 		set -- "$@" --include="$package"
 	done
@@ -24,10 +27,11 @@ bootstrap() {
 		--aptopt='Acquire::Check-Valid-Until "false"' \
 		--customize-hook="sync-in $work/root-home /root" \
 		--customize-hook="upload $here/debian/grub /etc/default/grub" \
-		--customize-hook='echo "/dev/vda1 / ext4 defaults 0 1" >"$1/etc/fstab"' \
-		--customize-hook='chroot "$1" passwd --quiet --delete root' \
-		--customize-hook="chroot \"\$1\" make -C /lib/modules/$ours/build M=/root/protected-cache" \
-		--customize-hook="chroot \"\$1\" make -C /lib/modules/$ours/build M=/root/rust-cache" \
+		--chrooted-customize-hook='echo "/dev/vda1 / ext4 defaults 0 1" >/etc/fstab && echo debian >/etc/hostname' \
+		--chrooted-customize-hook='passwd --quiet --delete root' \
+		--chrooted-customize-hook="make -C /lib/modules/$ours/build M=/root/protected-cache" \
+		--chrooted-customize-hook="make -C /lib/modules/$ours/build M=/root/rust-cache" \
+		--chrooted-customize-hook='cd /root && cc published.c -o published $(pkg-config --cflags --libs mpk)' \
 		bookworm "$work/root.tar" "$work/sources.list"
 }
 

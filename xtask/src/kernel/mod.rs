@@ -204,7 +204,7 @@ impl<'a> Build<'a> {
             ac_check::check_kernel(project, &tree.path, &modules)?;
         }
         if !self.folder.exists() {
-            publish(tree, has_modules, &self.folder)?;
+            publish(tree, &config, &self.folder)?;
         }
         tree.mark_built_from(&self.stamp)?;
         remove_unused_images(project, &files::name(&tree.path))?;
@@ -242,7 +242,7 @@ fn overlay_of(project: &Project, profile: &Profile, source: &Source) -> Result<O
     Ok(overlay)
 }
 
-fn publish(tree: &BuildTree, has_modules: bool, folder: &Path) -> Result<()> {
+fn publish(tree: &BuildTree, config: &str, folder: &Path) -> Result<()> {
     let partial = tree.path.join(".xtask/image");
     files::remove(&partial)?;
     for (from, to) in [
@@ -254,14 +254,16 @@ fn publish(tree: &BuildTree, has_modules: bool, folder: &Path) -> Result<()> {
     ] {
         files::copy(&tree.path.join(from), &partial.join(to))?;
     }
-    if has_modules {
-        tree.make(
-            "installing modules",
-            [
-                "modules_install".into(),
-                assignment("INSTALL_MOD_PATH", &partial),
-            ],
-        )?;
+    if config.contains("\nCONFIG_MODULES=y") {
+        let mut arguments = vec![
+            "modules_install".into(),
+            assignment("INSTALL_MOD_PATH", &partial),
+        ];
+        // Backtraces do not read compressed modules, whose DWARF would be slow to compress.
+        if config.contains("\nCONFIG_MODULE_COMPRESS_ALL=y") {
+            arguments.push("INSTALL_MOD_STRIP=1".into());
+        }
+        tree.make("installing modules", arguments)?;
     }
     files::create_dir(folder.parent().unwrap_or(folder))?;
     files::rename(&partial, folder)

@@ -35,6 +35,13 @@ pub const LINE_TABLES: [&str; 4] = [
     "CCACHE_NOHASHDIR=1",
 ];
 
+/// Kconfig drops that ABI under llvm-objcopy. GNU's converts the vDSO's objects, but LLD cannot
+/// read what it makes of the note that IBT adds to them.
+const X32: [&str; 2] = [
+    "OBJCOPY=objcopy",
+    "cmd_x32=$(OBJCOPY) -O elf32-x86-64 -R .note.gnu.property $< $@",
+];
+
 pub struct BuildTree<'a> {
     pub path: PathBuf,
     pub toolchain: &'a Toolchain,
@@ -132,9 +139,8 @@ impl<'a> BuildTree<'a> {
         if !config.contains("\nCONFIG_DEBUG_INFO=y") {
             make.args(LINE_TABLES);
         }
-        // Kconfig drops that ABI under llvm-objcopy.
         if config.contains("CONFIG_X86_X32_ABI=y") {
-            make.arg("OBJCOPY=objcopy");
+            make.args(X32);
         }
         make.args(arguments).stdin(self.lock.as_stdin()?);
         Ok(make)

@@ -1,0 +1,52 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0
+# The series applies to a plain tree, which plain make then builds, and so with GCC.
+. ./steps.sh
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+console=$work/console
+
+# path_of TOOL: the one that xtask would use.
+path_of() {
+	"$XTASK" doctor | awk -v tool="$1" '$2 == tool { print $NF }'
+}
+
+in_linux() {
+	git -C "$work/linux" -c user.name=test -c user.email=test@localhost -c gc.auto=0 "$@"
+}
+
+applies() {
+	"$XTASK" dist series --out "$work" && mkdir "$work/linux" &&
+		tar -xf /usr/src/linux-source-6.12.tar.xz -C "$work/linux" --strip-components=1 &&
+		in_linux init --quiet && in_linux add --force . && in_linux commit --quiet -m Linux &&
+		in_linux am --quiet "$work"/series/*.patch
+}
+
+builds() (
+	config=$("$XTASK" build-kernel --profile distro --dry-run) &&
+		PATH=$(dirname "$(path_of bindgen)"):$(dirname "$(path_of rustc)"):$PATH &&
+		cd "$work/linux" && cp "$config" .config || exit
+	scripts/config -e WERROR -e KUNIT -e IRONHEAP_KUNIT_TEST -e IRONHEAP_KSMAP_KUNIT_TEST \
+		-e IRONHEAP_LISTS_KUNIT_TEST -e IRONHEAP_TEMPORAL_KUNIT_TEST
+	make -s olddefconfig && grep -x CONFIG_CC_IS_GCC=y .config && make -s -j"$(nproc)" bzImage
+)
+
+boots() {
+	timeout 900 qemu-system-x86_64 -nodefaults -display none -no-reboot -accel tcg,thread=single \
+		-cpu max -smp 4 -m 1G -serial "file:$console" -kernel "$work/linux/arch/x86/boot/bzImage" \
+		-append 'console=ttyS0 printk.time=0 panic=-1 ironheap.on_violation=warn
+			kunit.enable=1 kunit.filter_glob=ironheap_* kunit_shutdown=poweroff'
+}
+
+passes_kunit() {
+	grep -aE '^(# Totals|ok [0-9]+ ironheap_)' "$console" | sed 's/^/# /' | grep . &&
+		! grep -aE '^ *not ok' "$console" | sed 's/^/# /' | grep . &&
+		grep -aq 'reboot: Power down' "$console"
+}
+
+step applies applies
+step builds builds
+step boots boots
+check passes-kunit passes_kunit
+finish

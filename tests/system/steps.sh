@@ -1,0 +1,13 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=sh
+. ../guest/ktap.sh
+
+# step NAME COMMAND...: a check without which the later ones mean nothing.
+step() {
+	step_name=$1
+	shift
+	"$@" 2>&1 && check "$step_name" true && return
+	check "$step_name" false
+	finish
+	exit
+}
