@@ -86,7 +86,7 @@ step grub-installs install_grub
 step boots-to-a-login boots_to_a_login
 check has-its-layers has_its_layers
 check has-btf as_root '[ -s /sys/kernel/btf/vmlinux ]'
-check signed-modules-load as_root 'modprobe xfs && ! grep E /sys/module/xfs/taint'
+check signed-modules-load as_root 'modprobe -a nfsd cifs overlay && ! grep E /sys/module/*/taint'
 check c-module-loads as_root 'insmod protected-cache/*.ko'
 check rust-module-loads as_root 'insmod rust-cache/*.ko'
 check libmpk-works as_root './published | grep -x published'

@@ -2,15 +2,18 @@
 # shellcheck shell=sh disable=SC2154 # The variables of debian.sh.
 # Makes $work/disk: Debian with its own kernel, our packages and Linux's selftests.
 
-system=systemd-sysv,udev,initramfs-tools,grub-pc-bin,grub2-common,sudo,procps,psmisc,xfsprogs,iproute2,pkgconf
+system=systemd-sysv,udev,initramfs-tools,grub-pc-bin,grub2-common,sudo,procps,psmisc,iproute2,pkgconf
 selftests_need=libc6-i386,libcap2,libnuma1,liburing2,perl
+# QEMU 7.2 reads the stack of a far return in user mode as supervisor, so under SMAP any kernel oopses.
+far_returns='test_syscall_vdso_32|sysret_ss_attrs_64'
 
 build_selftests() {
 	mkdir "$work/linux" &&
 		tar -xf /usr/src/linux-source-6.12.tar.xz -C "$work/linux" --strip-components=1 &&
 		make -s -C "$work/linux" O="$work/built" headers &&
 		make -s -j"$(nproc)" -C "$work/linux/tools/testing/selftests" O="$work/built" \
-			TARGETS="mm ipc x86" FORCE_TARGETS=1 INSTALL_PATH="$work/root-home/selftests" install
+			TARGETS="mm ipc x86" FORCE_TARGETS=1 INSTALL_PATH="$work/root-home/selftests" install &&
+		sed -Ei "/^x86:($far_returns)$/d" "$work/root-home/selftests/kselftest-list.txt"
 }
 
 # The samples are built in the new system, which has only what the headers package asks for.

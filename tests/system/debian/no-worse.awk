@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
-# Takes two files of verdicts.awk, and fails if any program of the first does worse in the second.
+# Takes two files of verdicts.awk, counts them, and fails if any program of the first does worse in the second.
 
 BEGIN { FS = "\t" }
+{ counts[FILENAME ": " $2]++ }
 NR == FNR { verdict[$1] = $2; failed[$1] = $3; skipped[$1] = $4; next }
 
 ($2 != "passed" && $2 != verdict[$1]) || $3 > failed[$1] || $4 > skipped[$1] {
@@ -12,6 +13,8 @@ NR == FNR { verdict[$1] = $2; failed[$1] = $3; skipped[$1] = $4; next }
 { delete verdict[$1] }
 
 END {
+	for (kind in counts)
+		print "# " kind ": " counts[kind]
 	for (name in verdict) {
 		print "# did not run: " name
 		worse++
