@@ -43,7 +43,12 @@ pub fn packages(project: &Project, profile: &Profile, out: &Path) -> Result<Vec<
     let name = format!("linux-image-{release}");
     let root = lay_out(&tree, &name)?;
     let description = format!("Linux {release}, with Ironheap's profile {}", profile.name);
-    let mut made = vec![pack(&name, &root, &description, vec!["kmod".into()])?];
+    let mut depends = vec!["kmod".into()];
+    // Installed together with it, the image could otherwise be set up first, and get no initramfs.
+    if config.contains("\nCONFIG_BLK_DEV_INITRD=y") {
+        depends.push("initramfs-tools | linux-initramfs-tool".into());
+    }
+    let mut made = vec![pack(&name, &root, &description, depends)?];
     if config.contains("\nCONFIG_MODULES=y") {
         let name = format!("linux-headers-{release}");
         let root = lay_out(&tree, &name)?;
