@@ -32,21 +32,20 @@ builds() (
 	make -s olddefconfig && grep -x CONFIG_CC_IS_GCC=y .config && make -s -j"$(nproc)" bzImage
 )
 
-boots() {
+# passes_kunit PREFIX: of the suites' names.
+passes_kunit() {
 	timeout 900 qemu-system-x86_64 -nodefaults -display none -no-reboot -accel tcg,thread=single \
 		-cpu max -smp 4 -m 1G -serial "file:$console" -kernel "$work/linux/arch/x86/boot/bzImage" \
-		-append 'console=ttyS0 printk.time=0 panic=-1 ironheap.on_violation=warn
-			kunit.enable=1 kunit.filter_glob=ironheap_* kunit_shutdown=poweroff'
-}
-
-passes_kunit() {
-	grep -aE '^(# Totals|ok [0-9]+ ironheap_)' "$console" | sed 's/^/# /' | grep . &&
-		! grep -aE '^ *not ok' "$console" | sed 's/^/# /' | grep . &&
+		-append "console=ttyS0 printk.time=0 panic=-1 ironheap.on_violation=warn
+			kunit.enable=1 kunit.filter_glob=$1_* kunit_shutdown=poweroff" || return
+	grep -aE '^(# Totals| *not ok)' "$console" | sed 's/^/# /'
+	grep -aq "^ok [0-9]* $1_" "$console" && ! grep -aq '^ *not ok' "$console" &&
 		grep -aq 'reboot: Power down' "$console"
 }
 
 step applies applies
 step builds builds
-step boots boots
-check passes-kunit passes_kunit
+for prefix in ironheap ksmap temporal ilist; do
+	check "passes-$prefix-suites" passes_kunit $prefix
+done
 finish

@@ -7,8 +7,8 @@
 
 #define SIZE 96
 
-static noinline int blamed_write(struct kmem_cache *s, const void *to, const void *from,
-				 size_t size)
+static noinline __noclone int blamed_write(struct kmem_cache *s, const void *to,
+					   const void *from, size_t size)
 {
 	int err = ksmap_write(s, to, from, size);
 

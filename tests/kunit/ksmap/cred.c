@@ -50,8 +50,11 @@ static void drafts_and_groups_are_protected_too(struct kunit *test)
 	expect_blocked_write(test, "cache cred", &draft->euid);
 	expect_blocked_write(test, "cache cred", &draft->usage);
 	expect_blocked_write(test, "cache groups-512k", draft->group_info->gid);
-	expect_blocked_write(test, "no cache", &init_cred.euid);
-	expect_blocked_write(test, "no cache", lm_alias(&init_cred.euid));
+	/* It is read-only data, which Linux protects only after built-in suites have run. */
+	if (system_state == SYSTEM_RUNNING) {
+		expect_blocked_write(test, "no cache", &init_cred.euid);
+		expect_blocked_write(test, "no cache", lm_alias(&init_cred.euid));
+	}
 	expect_blocked_write(test, "cache groups-32", &init_cred.group_info->ngroups);
 	KUNIT_EXPECT_EQ(test, draft->group_info->ngroups, NGROUPS_MAX);
 	KUNIT_EXPECT_EQ(test, draft->group_info->gid[0].val, 1);
