@@ -46,7 +46,7 @@ pub fn main(project: &Project, flags: &flags::Bench) -> Result<ExitCode> {
     let release = release.trim();
     let name = flags.name.as_deref().unwrap_or(release).trim();
     ensure!(!name.is_empty(), "--name is empty; give the kernel a name");
-    let default_out = Path::new(flags::DEFAULT_OUT).join(files::safe_name(name));
+    let default_out = Path::new(flags::DEFAULT_OUT).join(folder_of(name));
     let store = Store::open(flags.out.as_ref().unwrap_or(&default_out))?;
     store.earlier::<Results>()?;
 
@@ -109,6 +109,16 @@ pub fn main(project: &Project, flags: &flags::Bench) -> Result<ExitCode> {
     };
     report.publish(&output, false)?;
     Ok(ExitCode::from(u8::from(report.has_failed_cells())))
+}
+
+/// A kernel's release keeps its dots.
+fn folder_of(name: &str) -> String {
+    let is_plain = |part: &str| !part.is_empty() && files::safe_name(part) == part;
+    if name.len() <= 80 && name.split('.').all(is_plain) {
+        name.to_owned()
+    } else {
+        files::safe_name(name)
+    }
 }
 
 fn choose(project: &Project, flags: &flags::Bench) -> Result<Vec<Suite>> {
@@ -215,5 +225,18 @@ fn run(suite: &Suite, programs: &Programs, scale: u32, rows: &[&String]) -> Outc
         stderr,
         console: String::new(),
         checks: BTreeMap::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::folder_of;
+
+    #[test]
+    fn a_release_names_its_folder_and_a_path_does_not() {
+        assert_eq!(folder_of("6.12.122+deb12-amd64"), "6.12.122+deb12-amd64");
+        for name in ["..", ".hidden", "../a", "a/b.c"] {
+            assert!(!folder_of(name).contains(['.', '/']), "{name}");
+        }
     }
 }
