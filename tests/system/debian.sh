@@ -22,8 +22,7 @@ packs() {
 	xzcat /usr/src/linux-config-6.12/config.amd64_none_amd64.xz | awk -f debian/trim.awk >"$work/config"
 	from_debians_config dist kernel mpk bundle --out "$work/dist" &&
 		config=$(from_debians_config build-kernel --dry-run) || return
-	tree=${config%/*}
-	ours=$(cat "$tree/include/config/kernel.release")
+	ours=$(cat "${config%/*}/include/config/kernel.release")
 	theirs=${ours%%-*}+deb12-amd64
 }
 

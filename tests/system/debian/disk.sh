@@ -16,7 +16,7 @@ build_selftests() {
 		sed -Ei "/^x86:($far_returns)$/d" "$work/root-home/selftests/kselftest-list.txt"
 }
 
-# The samples are built in the new system, which has only what the headers package asks for.
+# The samples are built in the new system, whose only compilers are those that the headers package asks for.
 # shellcheck disable=SC2016 # For the shell of a hook.
 bootstrap() {
 	cp -r "$top/samples/protected-cache" "$top/samples/rust-cache" \
