@@ -9,7 +9,7 @@ use std::process::Command;
 
 use anyhow::{bail, ensure, Context, Result};
 
-use super::{Distro, Program};
+use super::{packages, Distro, Program};
 use crate::process;
 use crate::project::Project;
 
@@ -71,6 +71,8 @@ pub type Probe<T> = Result<T, Missing>;
 #[derive(Default)]
 pub struct Survey {
     pub rows: Vec<(String, Probe<String>)>,
+    /// What would supply the missing tools.
+    commands: Vec<Command>,
 }
 
 impl Survey {
@@ -115,17 +117,16 @@ impl Survey {
                 _ => write!(text, "\n  - {problem}"),
             };
         }
-        let commands = self.commands();
-        if !commands.is_empty() {
+        if !self.commands.is_empty() {
             text.push_str("\nAdd --install, or run:");
-            for command in &commands {
+            for command in &self.commands {
                 let _ = write!(text, "\n  {}", process::display(command));
             }
         }
         text
     }
 
-    fn commands(&self) -> Vec<Command> {
+    fn cures(&self, project: &Project) -> Result<Vec<Command>> {
         let (mut packages, mut commands) = (Vec::new(), Vec::new());
         for missing in self.missing() {
             match &missing.cure {
@@ -140,34 +141,10 @@ impl Survey {
         }
         packages.sort_unstable();
         packages.dedup();
-        package_commands(&packages)
-            .into_iter()
-            .chain(commands)
-            .collect()
-    }
-}
-
-fn package_commands(packages: &[&str]) -> Vec<Command> {
-    let as_root = |words: &[&str]| {
-        let sudo = (!rustix::process::geteuid().is_root()).then_some("sudo");
-        let words: Vec<_> = sudo.iter().chain(words).collect();
-        let mut command = Command::new(words[0]);
-        command
-            .args(&words[1..])
-            .env("DEBIAN_FRONTEND", "noninteractive");
-        command
-    };
-    if packages.is_empty() {
-        Vec::new()
-    } else if Distro::detect() == Distro::Fedora {
-        vec![as_root(&[&["dnf", "install", "-y"], packages].concat())]
-    } else {
-        let install = [
-            &["apt-get", "install", "-y", "--no-install-recommends"],
-            packages,
-        ]
-        .concat();
-        vec![as_root(&["apt-get", "update"]), as_root(&install)]
+        if !packages.is_empty() {
+            commands.insert(0, packages::install_command(&project.cache, &packages)?);
+        }
+        Ok(commands)
     }
 }
 
@@ -181,12 +158,12 @@ pub fn resolve<T>(
     loop {
         let mut survey = Survey::default();
         let found = look(&mut survey);
-        let commands = survey.commands();
-        let shown: Vec<_> = commands.iter().map(process::display).collect();
-        if !project.install || commands.is_empty() || tried.contains(&shown) {
+        survey.commands = survey.cures(project)?;
+        let shown: Vec<_> = survey.commands.iter().map(process::display).collect();
+        if !project.install || shown.is_empty() || tried.contains(&shown) {
             return Ok((survey, found));
         }
-        for (mut command, shown) in commands.into_iter().zip(&shown) {
+        for (mut command, shown) in survey.commands.into_iter().zip(&shown) {
             eprintln!("$ {shown}");
             let status = command
                 .stdout(io::stderr())

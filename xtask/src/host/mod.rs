@@ -6,6 +6,7 @@ mod distro;
 mod install;
 pub mod llvm;
 mod make;
+mod packages;
 pub mod qemu;
 pub mod rust;
 pub mod toolchain;

@@ -2,6 +2,7 @@
 //! xtask as its users meet it, with stand-ins for the compilers, QEMU and Linux.
 
 mod building;
+mod installing;
 mod layers;
 mod own_config;
 mod refusals;

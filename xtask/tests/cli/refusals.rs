@@ -4,9 +4,7 @@
 use std::fs::File;
 use std::process::Command;
 
-use xtask::host::Distro;
-
-use crate::sandbox::{assert_refused, image_of, succeeded, Sandbox, BASE_CONFIG, PATCH};
+use crate::sandbox::{assert_refused, image_of, Sandbox, BASE_CONFIG, PATCH};
 
 #[test]
 fn missing_clang() {
@@ -26,23 +24,6 @@ fn missing_qemu_is_found_before_the_build() {
         &["qemu-system-x86_64 is not installed", " qemu-system-x86"],
     );
     assert_eq!(sandbox.take_compiled(), "");
-}
-
-#[test]
-fn install_shows_its_command_and_runs_it() {
-    let sandbox = Sandbox::new();
-    sandbox.remove("host/bin/flex");
-    if Distro::detect() == Distro::Other {
-        return sandbox.refuses("doctor --install", &["install what Debian calls flex"]);
-    }
-    sandbox.refuses("doctor", &["Add --install", " flex"]);
-    let stderr = String::from_utf8(succeeded(sandbox.start("doctor --install")).stderr).unwrap();
-    assert!(
-        stderr
-            .lines()
-            .any(|line| line.starts_with("$ ") && line.ends_with(" flex")),
-        "{stderr}"
-    );
 }
 
 #[test]
