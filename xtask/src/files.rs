@@ -2,7 +2,7 @@
 //! File operations whose errors name the file.
 
 use std::fs;
-use std::io::{ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -19,9 +19,13 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 
 /// Reads at most `limit` bytes, so that a huge or endless file is refused at once.
 pub fn read_limited(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    read_from(fs::File::open(path), path, limit)
+}
+
+fn read_from(source: io::Result<impl Read>, path: &Path, limit: u64) -> Result<Vec<u8>> {
     let mut content = Vec::new();
-    fs::File::open(path)
-        .and_then(|file| file.take(limit + 1).read_to_end(&mut content))
+    source
+        .and_then(|source| source.take(limit + 1).read_to_end(&mut content))
         .with_context(|| format!("cannot read {}", path.display()))?;
     ensure!(
         content.len() as u64 <= limit,
@@ -34,7 +38,17 @@ pub fn read_limited(path: &Path, limit: u64) -> Result<Vec<u8>> {
 
 /// Reads a file that a person typed, dropping a byte-order mark; any line end will do.
 pub fn read_text(path: &Path) -> Result<String> {
-    let text = String::from_utf8(read_limited(path, MAX_TEXT_BYTES)?).map_err(|error| {
+    text_of(read_limited(path, MAX_TEXT_BYTES)?, path)
+}
+
+/// As [`read_text`], but the file may be compressed. The limit is on what it unpacks to.
+pub fn read_packed_text(path: &Path) -> Result<String> {
+    let unpacked = fs::File::open(path).map(deko::read::AnyDecoder::new);
+    text_of(read_from(unpacked, path, MAX_TEXT_BYTES)?, path)
+}
+
+fn text_of(content: Vec<u8>, path: &Path) -> Result<String> {
+    let text = String::from_utf8(content).map_err(|error| {
         let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
         let line = valid.split(|&byte| byte == b'\n').count();
         anyhow!(
@@ -96,7 +110,7 @@ fn replace(
     path: &Path,
     content: &[u8],
     mode: u32,
-    settle: fn(&fs::File) -> std::io::Result<()>,
+    settle: fn(&fs::File) -> io::Result<()>,
 ) -> Result<()> {
     let replace = || -> Result<()> {
         let folder = path.parent().context("it has no parent folder")?;

@@ -40,7 +40,7 @@ pub struct Common {
     /// A Linux 6.12 source [default: $IRONHEAP_KERNEL_SRC, else the distribution's]
     #[arg(long, global = true, value_name = "TREE_OR_TARBALL")]
     pub kernel_src: Option<PathBuf>,
-    /// A whole .config, or Kconfig lines to merge onto tinyconfig [default: configs/base.config]
+    /// A whole .config or its folder, or Kconfig lines to merge onto tinyconfig [default: configs/base.config]
     #[arg(long, global = true, value_name = "FILE")]
     pub base_config: Option<PathBuf>,
     /// Security or ABI options of that configuration that may be turned off, such as MODVERSIONS

@@ -4,8 +4,9 @@
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 
-use anyhow::{Context, Result};
+use anyhow::{ensure, Context, Result};
 
 use crate::cache::Cache;
 use crate::carried::Carried;
@@ -25,6 +26,7 @@ pub struct Project {
     pub allow_off: Vec<String>,
     /// Whether its kernels are built to be booted by us.
     pub boots_guests: bool,
+    base_config_text: OnceLock<String>,
     carried: Option<Carried>,
 }
 
@@ -44,14 +46,25 @@ impl Project {
             cache,
             install: flags.install,
             kernel_src: flags.kernel_src.or_else(|| env_path("IRONHEAP_KERNEL_SRC")),
-            base_config: flags
-                .base_config
-                .unwrap_or_else(|| root.join("configs/base.config")),
+            base_config: match flags.base_config {
+                Some(folder) if folder.is_dir() => config_in(&folder)?,
+                chosen => chosen.unwrap_or_else(|| root.join("configs/base.config")),
+            },
+            base_config_text: OnceLock::new(),
             allow_off: flags.allow_off,
             boots_guests,
             carried,
             root,
         })
+    }
+
+    /// It is read once, as it may be a pipe.
+    pub fn base_config_text(&self) -> Result<&str> {
+        if let Some(text) = self.base_config_text.get() {
+            return Ok(text);
+        }
+        let text = files::read_packed_text(&self.base_config)?;
+        Ok(self.base_config_text.get_or_init(|| text))
     }
 
     /// What `git describe` says of its files.
@@ -106,6 +119,16 @@ impl Project {
     pub fn relative<'a>(&self, path: &'a Path) -> &'a Path {
         path.strip_prefix(&self.root).unwrap_or(path)
     }
+}
+
+fn config_in(folder: &Path) -> Result<PathBuf> {
+    let config = folder.join(".config");
+    ensure!(
+        config.exists(),
+        "{} is a folder with no .config; give --base-config a file, or a configured kernel tree",
+        folder.display()
+    );
+    Ok(config)
 }
 
 /// Another project's cargo may have started us, and named its own folder.

@@ -49,6 +49,11 @@ impl Requests {
         self.0.get(name).map(|request| request.origin.as_str())
     }
 
+    pub fn values(&self) -> Values<'_> {
+        let requests = self.0.iter();
+        (requests.map(|(name, request)| (name.as_str(), request.value.as_str()))).collect()
+    }
+
     /// Reads `fragment`, which is part of `whole`, the text of `file`.
     pub fn parse(fragment: &str, file: &Path, whole: &str) -> Result<Self> {
         // It is not found if it was written with escapes.

@@ -8,6 +8,7 @@
 //! Lock order: source, tree, image.
 
 mod ac_check;
+mod base_config;
 mod changes;
 pub mod kconfig;
 mod module;

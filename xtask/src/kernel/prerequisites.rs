@@ -13,23 +13,25 @@ const fn rule(option: &'static str, lines: &'static str, why: &'static str) -> R
     Rule { option, lines, why }
 }
 
-/// A rule may turn on the option of a later one.
-pub const RULES: [Rule; 10] = [
+/// A rule may turn on the option of a later one. It turns options either on or off, so that its
+/// reason is true of each.
+pub const RULES: [Rule; 13] = [
     rule("IRONHEAP", "RUST=y", "the allocator is written in Rust"),
     rule(
         "RUST",
         "MODVERSIONS=n RANDSTRUCT_FULL=n RANDSTRUCT_PERFORMANCE=n",
         "Linux 6.12 cannot build Rust with it",
     ),
+    rule("IRONHEAP", "SMP=y", "the allocator needs it"),
     rule(
         "IRONHEAP",
-        "SMP=y KMSAN=n PREEMPT_RT=n SLUB_TINY=n",
-        "the allocator depends on that",
+        "KMSAN=n PREEMPT_RT=n SLUB_TINY=n",
+        "the allocator cannot work with it",
     ),
     rule(
         "IRONHEAP_KSMAP",
         "CPU_MITIGATIONS=y MITIGATION_PAGE_TABLE_ISOLATION=y MULTIUSER=y JUMP_LABEL=y",
-        "the protected domain depends on it",
+        "the protected domain needs it",
     ),
     rule(
         "IRONHEAP_KSMAP",
@@ -38,8 +40,13 @@ pub const RULES: [Rule; 10] = [
     ),
     rule(
         "IRONHEAP_TEMPORAL",
-        "JUMP_LABEL=y KASAN=n",
-        "temporal safety depends on that",
+        "JUMP_LABEL=y",
+        "temporal safety needs it",
+    ),
+    rule(
+        "IRONHEAP_TEMPORAL",
+        "KASAN=n",
+        "temporal safety cannot work with it",
     ),
     rule(
         "IRONHEAP_RERAND",
@@ -48,8 +55,13 @@ pub const RULES: [Rule; 10] = [
     ),
     rule(
         "IRONHEAP_RERAND",
-        "MODULES=y VMAP_STACK=y KASAN=n TRIM_UNUSED_KSYMS=n UNWINDER_ORC=y UNWINDER_FRAME_POINTER=n",
-        "moving modules depend on that",
+        "MODULES=y VMAP_STACK=y UNWINDER_ORC=y",
+        "moving modules need it",
+    ),
+    rule(
+        "IRONHEAP_RERAND",
+        "KASAN=n TRIM_UNUSED_KSYMS=n UNWINDER_FRAME_POINTER=n",
+        "moving modules cannot work with it",
     ),
     rule(
         "IRONHEAP_RERAND",
@@ -59,7 +71,7 @@ pub const RULES: [Rule; 10] = [
     rule(
         "IRONHEAP_MPK",
         "X86_INTEL_MEMORY_PROTECTION_KEYS=y",
-        "libmpk's helper depends on it",
+        "libmpk's helper needs it",
     ),
 ];
 
@@ -92,5 +104,21 @@ impl Rule {
     pub fn settings(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
         let lines = self.lines.split_whitespace();
         lines.filter_map(|line| line.split_once('='))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_reason_says_that_an_option_is_needed_while_turning_it_off() {
+        for rule in RULES.iter().chain([&GUEST]) {
+            let mut goes_off = rule.settings().map(|(_, value)| value == "n");
+            let first = goes_off.next().unwrap();
+            assert!(goes_off.all(|other| other == first), "{}", rule.lines);
+            let claims_need = ["need", "depend"].iter().any(|it| rule.why.contains(it));
+            assert!(!(first && claims_need), "{}", rule.why);
+        }
     }
 }

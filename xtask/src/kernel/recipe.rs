@@ -1,20 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 //! How a kernel's configuration is made: where it starts, and the lines that must hold.
 
-use std::path::Path;
-use std::process::Command;
-
 use anyhow::{ensure, Result};
 
+use super::base_config::BaseConfig;
 use super::kconfig::Requests;
 use super::prerequisites::{self, Rule};
 use crate::host::Program;
 use crate::profile::Profile;
 use crate::project::Project;
-use crate::{files, process};
-
-/// Kconfig writes the first into every `.config`, and the second survives `grep ^CONFIG`.
-const MARKS_OF_A_WHOLE: [&str; 2] = ["# Automatically generated file", "CONFIG_CC_VERSION_TEXT="];
 
 /// What a build runs if the configuration has that line.
 const TOOLS: [(&str, &str, &str, &str); 8] = [
@@ -43,10 +37,10 @@ pub struct Recipe {
 
 impl Recipe {
     pub fn of(project: &Project, profile: &Profile) -> Result<Self> {
-        let text = read(&project.base_config)?;
-        let base = Requests::parse(&text, project.relative(&project.base_config), &text)?;
-        let starts_with = |mark: &&str| text.lines().any(|line| line.trim().starts_with(mark));
-        let is_whole = MARKS_OF_A_WHOLE.iter().any(starts_with);
+        let BaseConfig {
+            lines: base,
+            is_whole,
+        } = BaseConfig::read(project)?;
         let names = project
             .allow_off
             .iter()
@@ -141,14 +135,4 @@ impl Recipe {
         let needed = (TOOLS.iter()).filter(|(line, ..)| text.contains(&format!("CONFIG_{line}")));
         (needed.map(|&(_, name, apt, dnf)| Program { name, apt, dnf })).collect()
     }
-}
-
-/// Distributions and `/proc` hand out configurations compressed.
-fn read(file: &Path) -> Result<String> {
-    let program = match file.extension().and_then(|it| it.to_str()) {
-        Some("gz") => "gzip",
-        Some("xz") => "xz",
-        _ => return files::read_text(file),
-    };
-    process::stdout(Command::new(program).args(["-dc", "--"]).arg(file))
 }

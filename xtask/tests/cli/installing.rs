@@ -88,7 +88,10 @@ fn the_printed_command_leaves_a_server_stopped_and_disabled_for_good() {
     let sandbox = sandbox_with_a_server();
     let advice = String::from_utf8(sandbox.xtask("doctor").output().unwrap().stderr).unwrap();
     let said = shell(&sandbox, advice.split_once("or run:").unwrap().1);
-    for call in ["invoke-rc.d mock-server start", "deb-systemd-invoke restart"] {
+    for call in [
+        "invoke-rc.d mock-server start",
+        "deb-systemd-invoke restart",
+    ] {
         assert!(said.contains(&format!("left out: {call}")), "{said}");
     }
     assert_eq!(links(&sandbox), [false; 2]);

@@ -2,8 +2,14 @@
 //! Building from a user's own `.config`.
 
 use std::fs;
+use std::io::Write;
+use std::process::Stdio;
 
-use crate::sandbox::{succeeded, Sandbox, BASE_CONFIG};
+use deko::write::{AnyEncoder, Compression};
+use deko::Format;
+use xtask::files;
+
+use crate::sandbox::{image_of, succeeded, Sandbox, BASE_CONFIG};
 
 const BUILD: &str = "build-kernel --base-config mine --dry-run";
 
@@ -83,4 +89,117 @@ fn an_edit_to_it_is_noticed() {
     let text = fs::read_to_string(sandbox.path("mine")).unwrap();
     sandbox.write("mine", &text.replace("MINE=m", "MINE=y"));
     assert!(configure(&sandbox, "").0.contains("CONFIG_MINE=y"));
+}
+
+/// What Kconfig writes, less the heading and the compiler's name.
+fn generated() -> String {
+    let options = |number| format!("CONFIG_HAVE_{number}=y\n# CONFIG_OFF_{number} is not set\n");
+    let options: String = (0..300).map(options).collect();
+    format!("CONFIG_RUST_IS_AVAILABLE=y\nCONFIG_SMP=y\n{options}")
+}
+
+fn packed(format: Format, content: &[u8]) -> Vec<u8> {
+    let mut encoder = AnyEncoder::new(Vec::new(), format, Compression::Fast).unwrap();
+    encoder.write_all(content).unwrap();
+    encoder.finish().unwrap()
+}
+
+const FORMATS: [Format; 4] = [Format::Gz, Format::Xz, Format::Zstd, Format::Bz];
+
+#[test]
+fn it_is_known_without_its_heading_and_a_fragment_is_not_taken_for_it() {
+    let sandbox = sandbox_with(&generated());
+    let (with_heading, _) = configure(&sandbox, "");
+    sandbox.write("mine", &generated());
+    assert_eq!(configure(&sandbox, "").0, with_heading);
+
+    sandbox.layer("ironheap", "tree = 'patched'");
+    for fragment in ["CONFIG_SMP=y\nCONFIG_HAVE_ONE=y\n", ""] {
+        sandbox.write("mine", fragment);
+        assert!(!configure(&sandbox, "").1.contains("your configuration"));
+    }
+}
+
+#[test]
+fn it_is_refused_without_the_lines_that_say_what_is_off() {
+    let sandbox = sandbox_with("");
+    let stripped = generated().replace("# CONFIG", "# ");
+    for rest in [
+        "",
+        "CONFIG_CC_VERSION_TEXT=\"gcc\"",
+        "# Automatically generated file; DO NOT EDIT.",
+        "# CONFIG_ADDED_LATER is not set",
+    ] {
+        sandbox.write("mine", &format!("{stripped}{rest}"));
+        sandbox.refuses(
+            BUILD,
+            &["mine is a whole", "lost its `# CONFIG_NAME is not set`"],
+        );
+    }
+}
+
+#[test]
+fn it_may_be_compressed_under_any_name_or_lie_in_a_folder() {
+    let sandbox = sandbox_with("CONFIG_MINE=m\n");
+    let plain = fs::read(sandbox.path("mine")).unwrap();
+    let (expected, _) = configure(&sandbox, "");
+    for format in FORMATS {
+        let whole = packed(format, &plain);
+        files::write(&sandbox.path("mine"), &whole).unwrap();
+        assert_eq!(configure(&sandbox, "").0, expected, "{format:?}");
+        files::write(&sandbox.path("mine"), &whole[..whole.len() - 9]).unwrap();
+        sandbox.refuses(BUILD, &["cannot read mine"]);
+    }
+
+    sandbox.remove("mine");
+    sandbox.write("mine/Makefile", "");
+    sandbox.refuses(BUILD, &["mine is a folder with no .config"]);
+    files::write(&sandbox.path("mine/.config"), plain).unwrap();
+    assert_eq!(configure(&sandbox, "").0, expected);
+}
+
+#[test]
+fn unpacking_stops_at_the_limit() {
+    let sandbox = sandbox_with("");
+    // To read on would be to find that it is cut short.
+    let bomb = packed(Format::Zstd, &vec![b'#'; 64 << 20]);
+    files::write(&sandbox.path("mine"), &bomb[..bomb.len() - 9]).unwrap();
+    sandbox.refuses(BUILD, &["mine is over the limit of 4 MiB"]);
+}
+
+#[test]
+fn the_change_of_compiler_is_listed() {
+    let (_, said) = configure(&sandbox_with("CONFIG_GCC_VERSION=120200\n"), "");
+    assert!(
+        said.contains("the compiler: GCC 12.2.0 -> clang 22.1.0"),
+        "{said}"
+    );
+    let (_, said) = configure(&sandbox_with("CONFIG_CLANG_VERSION=220100\n"), "");
+    assert!(!said.contains("the compiler"), "{said}");
+}
+
+#[test]
+fn a_conflict_is_not_called_a_dependency() {
+    let sandbox = sandbox_with("CONFIG_PREEMPT_RT=y\nCONFIG_RIVAL=y\n");
+    sandbox.write(
+        "linux/Kconfig",
+        "config RIVAL\n\tbool \"a\"\n\tdepends on !IRONHEAP\n",
+    );
+    sandbox.refuses(
+        BUILD,
+        &["CONFIG_PREEMPT_RT=y: the allocator cannot work with it"],
+    );
+    let (_, said) = configure(&sandbox, " --allow-off PREEMPT_RT");
+    let change = "CONFIG_RIVAL: y -> n: it cannot be on with CONFIG_IRONHEAP=y";
+    assert!(said.contains(change), "{said}");
+}
+
+#[test]
+fn it_may_come_through_a_pipe() {
+    let sandbox = sandbox_with("CONFIG_MINE=m\n");
+    let mut xtask = sandbox.xtask("build-kernel --base-config /dev/stdin --dry-run");
+    let mut xtask = xtask.stdin(Stdio::piped()).spawn().unwrap();
+    let text = fs::read(sandbox.path("mine")).unwrap();
+    xtask.stdin.take().unwrap().write_all(&text).unwrap();
+    assert_eq!(image_of(xtask), configure(&sandbox, "").0);
 }
