@@ -10,7 +10,7 @@ const HEADING: &str = "# Automatically generated file";
 
 /// How the names begin of options that Kconfig works out, and that nobody has reason to type.
 const DERIVED: [&str; 3] = ["HAVE_", "ARCH_HAS_", "ARCH_SUPPORTS_"];
-/// Even `tinyconfig` has three times as many.
+/// Even `tinyconfig` has over twice as many.
 const DERIVED_IN_A_WHOLE: usize = 50;
 
 pub struct BaseConfig {
