@@ -22,6 +22,8 @@ impl BaseConfig {
     pub fn read(project: &Project) -> Result<Self> {
         let text = project.base_config_text()?;
         let path = project.relative(&project.base_config);
+        // As a failed `zcat /proc/config.gz >FILE` leaves it.
+        ensure!(!text.is_empty(), "{} is empty", path.display());
         let lines = Requests::parse(text, path, text)?;
 
         let has_heading = text.lines().any(|line| line.trim().starts_with(HEADING));

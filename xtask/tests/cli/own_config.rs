@@ -114,10 +114,12 @@ fn it_is_known_without_its_heading_and_a_fragment_is_not_taken_for_it() {
     assert_eq!(configure(&sandbox, "").0, with_heading);
 
     sandbox.layer("ironheap", "tree = 'patched'");
-    for fragment in ["CONFIG_SMP=y\nCONFIG_HAVE_ONE=y\n", ""] {
+    for fragment in ["CONFIG_SMP=y\nCONFIG_HAVE_ONE=y\n", "#\n"] {
         sandbox.write("mine", fragment);
         assert!(!configure(&sandbox, "").1.contains("your configuration"));
     }
+    sandbox.write("mine", "");
+    sandbox.refuses(BUILD, &["mine is empty"]);
 }
 
 #[test]
