@@ -169,6 +169,9 @@ pub struct Run {
     /// Write the kernel's log here
     #[arg(long, value_name = "FILE")]
     pub console: Option<PathBuf>,
+    /// A new or empty folder, where what the guest writes reaches the host
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
     /// Wait for gdb before the first instruction
     #[arg(long)]
     pub gdb: bool,

@@ -2,11 +2,12 @@
 //! `cargo xtask run`.
 
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::guest::{Emulator, Options, Streams};
+use crate::guest::{self, Emulator, Options, OutFolder, Streams, Terminal};
 use crate::kernel::{self, Kernel};
 use crate::profile::{BootArg, Profile};
 use crate::project::Project;
@@ -16,6 +17,12 @@ use crate::{backtrace, flags, host};
 pub const KERNEL_FAILED: u8 = 125;
 
 pub fn main(project: &Project, flags: flags::Run) -> Result<ExitCode> {
+    let status = run(project, flags)?;
+    guest::pass_interrupt_up(status);
+    Ok(ExitCode::from(status))
+}
+
+fn run(project: &Project, flags: flags::Run) -> Result<u8> {
     let profile = Profile::resolve(project, &flags.profile)?;
     for argument in BootArg::split(&flags.append.join(" ")) {
         // Only a warning: to see what the kernel makes of it may be the point.
@@ -26,6 +33,7 @@ pub fn main(project: &Project, flags: flags::Run) -> Result<ExitCode> {
     for folder in &flags.module {
         Kernel::module_folder(folder)?;
     }
+    let out = flags.out.as_deref().map(OutFolder::claim).transpose()?;
     host::require_for_guests(project, &[])?;
     let emulator = Emulator::find(project)?;
     let kernel = kernel::build(project, &profile)?;
@@ -45,16 +53,33 @@ pub fn main(project: &Project, flags: flags::Run) -> Result<ExitCode> {
         console: flags.console,
         gdb: flags.gdb,
         streams: Streams::Inherit,
+        terminal: terminal_for(&kernel)?.map(Arc::new),
+        out: out.map(Arc::new),
         ..Options::default()
     };
     let outcome = emulator.boot(&kernel, &options)?;
     for complaint in outcome.not_in_effect(&profile) {
         eprintln!("warning: {complaint}");
     }
-    Ok(ExitCode::from(outcome.status().unwrap_or_else(|error| {
+    if let Some(out) = options.out.as_ref().filter(|out| out.is_empty()) {
+        eprintln!(
+            "warning: the guest wrote nothing to {}, and what it wrote elsewhere is gone",
+            out.path.display()
+        );
+    }
+    Ok(outcome.status().unwrap_or_else(|error| {
         let report = format!("{error:#}");
         let report = backtrace::with_sources(project, &kernel, &options.modules, &report);
         eprintln!("error: {report}");
         KERNEL_FAILED
-    })))
+    }))
+}
+
+fn terminal_for(kernel: &Kernel) -> Result<Option<Terminal>> {
+    let terminal = Terminal::find()?;
+    if terminal.is_some() && !kernel.config()?.contains("\nCONFIG_UNIX98_PTYS=y") {
+        eprintln!("warning: the command gets no terminal, as the kernel lacks CONFIG_UNIX98_PTYS");
+        return Ok(None);
+    }
+    Ok(terminal)
 }

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use anyhow::{ensure, Context, Result};
 
-use super::{checks, Options};
+use super::{checks, Options, Streams, Terminal};
 use crate::kernel::Kernel;
 use crate::process::quote;
 use crate::{files, host};
@@ -37,6 +37,8 @@ pub fn create(busybox: &Path, kernel: &Kernel, options: &Options, end_mark: &str
     // From this and the rest of its folder, a test can make an archive for kexec.
     add("xtask/init.sh", PROGRAM, include_bytes!("init.sh"))?;
     add("xtask/supervise.sh", DATA, include_bytes!("supervise.sh"))?;
+    add("xtask/folders.sh", DATA, include_bytes!("folders.sh"))?;
+    add("xtask/terminal.sh", DATA, include_bytes!("terminal.sh"))?;
     add(
         "xtask/settings",
         DATA,
@@ -67,8 +69,11 @@ fn settings(kernel: &Kernel, options: &Options, end_mark: &str) -> Result<Vec<u8
         None => env::current_dir(),
     };
     let yes_or_no = |flag| OsStr::new(if flag { "yes" } else { "no" });
+    let terminal = options.terminal.as_deref();
+    let modes = terminal.map(Terminal::guest_modes);
+    let out = options.out.as_ref().map(|out| out.path.as_os_str());
     Ok([
-        assign("image", &kernel.folder),
+        assign("image", kernel.folder.canonicalize()?),
         assign("release", &kernel.release),
         assign(
             "directory",
@@ -76,7 +81,18 @@ fn settings(kernel: &Kernel, options: &Options, end_mark: &str) -> Result<Vec<u8
         ),
         assign("end_mark", end_mark),
         assign("heartbeat", yes_or_no(options.silence_limit().is_some())),
-        assign("terminal", yes_or_no(options.is_interactive())),
+        assign("out", out.unwrap_or_default()),
+        assign(
+            "takes_requests",
+            yes_or_no(options.streams == Streams::Inherit),
+        ),
+        assign(
+            "terminal_streams",
+            terminal.map(Terminal::streams).unwrap_or_default(),
+        ),
+        assign("terminal_modes", modes.unwrap_or_default()),
+        // Kbuild needs it, so the host has it.
+        assign("perl", host::which("perl").unwrap_or_default()),
     ]
     .concat())
 }

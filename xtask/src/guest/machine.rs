@@ -2,7 +2,7 @@
 //! The QEMU process and its connections.
 
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{Read, Seek};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
@@ -12,11 +12,10 @@ use std::process::{Child, Command, Stdio};
 
 use anyhow::{bail, ensure, Context, Result};
 use rustix::io::{fcntl_setfd, FdFlags};
-use rustix::process::Signal;
-use rustix::termios::{tcgetattr, tcsetattr, OptionalActions, Termios};
+use rustix::process::{Pid, Signal};
 use tempfile::TempDir;
 
-use super::{devices, Accelerator, Emulator, Options};
+use super::{devices, Accelerator, Emulator, Options, Streams};
 use crate::kernel::Kernel;
 use crate::process;
 
@@ -30,14 +29,13 @@ pub struct Ports {
     pub stdout: UnixStream,
     pub stderr: UnixStream,
     pub control: UnixStream,
+    pub terminal: Option<UnixStream>,
 }
 
 /// A running QEMU. It dies when this is dropped, or with the thread that started it.
 pub struct Machine {
     qemu: Child,
     complaints: File,
-    /// How the terminal was before QEMU made it raw.
-    terminal: Option<Termios>,
     _gdb_folder: Option<TempDir>,
 }
 
@@ -68,7 +66,7 @@ impl Machine {
         qemu.arg("-initrd")
             .arg(format!("/proc/self/fd/{}", initramfs.as_raw_fd()));
         inherit(&mut qemu, initramfs.into());
-        let ports = add_ports(&mut qemu)?;
+        let ports = add_ports(&mut qemu, options)?;
         qemu.args([
             "-fsdev",
             "local,id=host,path=/,readonly=on,security_model=none,multidevs=remap",
@@ -78,20 +76,15 @@ impl Machine {
         for disk in devices::add(&mut qemu, &options.devices)? {
             inherit(&mut qemu, disk.into());
         }
+        if let Some(out) = &options.out {
+            let folder = out.share(&mut qemu)?;
+            inherit(&mut qemu, folder);
+        }
 
-        let terminal = options
-            .is_interactive()
-            .then(|| tcgetattr(io::stdin()))
-            .transpose()?;
-        if terminal.is_some() {
-            qemu.args([
-                "-chardev",
-                "stdio,id=terminal,signal=off",
-                "-device",
-                "virtconsole,nr=0,chardev=terminal",
-            ]);
-        } else {
-            qemu.stdin(Stdio::null()).stdout(Stdio::null());
+        qemu.stdin(Stdio::null()).stdout(Stdio::null());
+        if options.streams == Streams::Inherit {
+            // Ctrl-C is then for the command.
+            qemu.process_group(0);
         }
         let gdb_folder = options
             .gdb
@@ -107,11 +100,14 @@ impl Machine {
             Self {
                 qemu,
                 complaints,
-                terminal,
                 _gdb_folder: gdb_folder,
             },
             ports,
         ))
+    }
+
+    pub fn pid(&self) -> Pid {
+        Pid::from_child(&self.qemu)
     }
 
     /// Waits for a QEMU that has closed its ports; an error if it failed.
@@ -134,9 +130,6 @@ impl Drop for Machine {
     fn drop(&mut self) {
         let _ = self.qemu.kill();
         let _ = self.qemu.wait();
-        if let Some(terminal) = &self.terminal {
-            let _ = tcsetattr(io::stdin(), OptionalActions::Now, terminal);
-        }
     }
 }
 
@@ -219,9 +212,9 @@ fn command_line(kernel: &Kernel, options: &Options) -> Result<String> {
     Ok(line)
 }
 
-/// The numbers are those that `init.sh` and `supervise.sh` open.
-fn add_ports(qemu: &mut Command) -> Result<Ports> {
-    qemu.args(["-device", "virtio-serial-pci,max_ports=5"]);
+/// The numbers are those that the guest's scripts open.
+fn add_ports(qemu: &mut Command, options: &Options) -> Result<Ports> {
+    qemu.args(["-device", "virtio-serial-pci,max_ports=6"]);
     let mut connect = |id: &str, device: &str| -> Result<UnixStream> {
         let (ours, theirs) = UnixStream::pair()?;
         qemu.arg("-chardev")
@@ -236,6 +229,9 @@ fn add_ports(qemu: &mut Command) -> Result<Ports> {
         stdout: connect("stdout", "virtserialport,nr=2")?,
         stderr: connect("stderr", "virtserialport,nr=3")?,
         control: connect("control", "virtserialport,nr=4")?,
+        terminal: (options.terminal.as_ref())
+            .map(|_| connect("terminal", "virtserialport,nr=5"))
+            .transpose()?,
     })
 }
 

@@ -8,7 +8,10 @@ pub mod log;
 mod machine;
 mod monitor;
 mod options;
+mod out_folder;
+mod signals;
 mod streams;
+mod terminal;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -19,6 +22,9 @@ use anyhow::{bail, Context, Result};
 pub use checks::Check;
 pub use devices::Device;
 pub use options::{mebibytes, parse_mebibytes, End, Options, Streams};
+pub use out_folder::OutFolder;
+pub use signals::pass_interrupt_up;
+pub use terminal::Terminal;
 
 use crate::host::qemu::{kvm_obstacle, Qemu};
 use crate::kernel::Kernel;

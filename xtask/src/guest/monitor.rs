@@ -6,13 +6,15 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
 use std::sync::mpsc::{self, Sender};
+use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
 use super::machine::{Machine, Ports};
-use super::{log, streams, Check, End, Options, Outcome, Streams};
+use super::signals::Forwarder;
+use super::{log, streams, Check, End, Options, Outcome, Streams, Terminal};
 
 /// A sound kernel is never this quiet before init, even emulated on a busy host.
 const BOOT_SILENCE: Duration = Duration::from_secs(45);
@@ -21,6 +23,8 @@ const LAST_WORDS: Duration = Duration::from_secs(5);
 const TICK: Duration = Duration::from_millis(250);
 /// The status of a program killed by `SIGPIPE`.
 const BROKEN_PIPE: u8 = 128 + 13;
+/// That of one killed by `SIGINT`.
+const INTERRUPTED: u8 = 128 + 2;
 
 enum Event {
     Console(String),
@@ -30,6 +34,8 @@ enum Event {
     OutputEnded,
     /// Whoever read our output has gone.
     OutputRefused,
+    /// The user has typed the keys that stop the guest.
+    Escape,
 }
 
 /// What is known of the guest. Times are on the clock `now`.
@@ -40,6 +46,7 @@ struct State {
     reached_init: bool,
     /// A kernel has started, as after kexec, and nothing in it sends signs of life yet.
     booting: bool,
+    command_ended: bool,
     outputs_ended: u8,
     end: Option<End>,
     stop_at: Option<Duration>,
@@ -57,6 +64,26 @@ pub fn follow(
 ) -> Result<(Outcome, BTreeMap<usize, Check>)> {
     let (sender, events) = mpsc::channel();
     let mut control = ports.control.try_clone()?;
+    let forwarder = match options.streams {
+        Streams::Inherit => Some(Forwarder::start(
+            options,
+            control.try_clone()?,
+            machine.pid(),
+        )?),
+        _ => None,
+    };
+    let mut keyboard = None;
+    let mut screen = None;
+    if let Some((terminal, port)) = options.terminal.clone().zip(ports.terminal) {
+        screen = Some(carry(
+            port.try_clone()?,
+            end_mark,
+            &sender,
+            Some(terminal.screen()?),
+        ));
+        keyboard = terminal.is_stdin().then_some((terminal, port));
+    }
+    let outputs = 2 + u8::from(screen.is_some());
     send_lines(
         ports.console,
         &sender,
@@ -66,7 +93,7 @@ pub fn follow(
     send_lines(ports.control, &sender, Event::Control, None);
     streams::feed_stdin(
         ports.stdin,
-        options.streams == Streams::Inherit && !options.is_interactive(),
+        options.streams == Streams::Inherit && keyboard.is_none(),
     );
     let stdout = carry(
         ports.stdout,
@@ -91,6 +118,14 @@ pub fn follow(
                 }
                 state.on_console(&line);
             }
+            // Until now, Ctrl-C had to be able to end a boot.
+            Ok(Event::Control(line)) if line == "started" => {
+                forwarder.iter().for_each(Forwarder::on_command_start);
+                if let Some((terminal, port)) = keyboard.take() {
+                    send_keys(terminal, port, &sender);
+                }
+            }
+            Ok(Event::Escape) => state.finish(End::Exited(INTERRUPTED), Duration::ZERO),
             Ok(Event::Control(line)) => state.on_control(&line),
             Ok(Event::OutputEnded) => state.outputs_ended += 1,
             Ok(Event::OutputRefused) => state.finish(End::Exited(BROKEN_PIPE), Duration::ZERO),
@@ -103,16 +138,22 @@ pub fn follow(
         // Capped, so that time spent suspended does not count against the guest.
         state.now += waiting_since.elapsed().min(4 * TICK);
         if matches!(state.end, Some(End::Exited(_)))
-            && state.outputs_ended == 2
+            && state.outputs_ended == outputs
             && state.stop_at.is_none()
         {
             // The guest resets itself on this, and so flushes its console.
-            let _ = control.write_all(b"\n");
+            let _ = control.write_all(b"finish\n");
             state.stop_at = Some(state.now + LAST_WORDS);
         }
         state.check_limits(options);
     }
     drop(machine);
+    // What the guest last wrote was meant for a raw terminal.
+    screen.map(JoinHandle::join);
+    if !state.command_ended {
+        forwarder.iter().for_each(Forwarder::abandon_command);
+    }
+    drop(forwarder);
 
     let text = |thread: JoinHandle<Vec<u8>>| {
         String::from_utf8_lossy(&thread.join().unwrap_or_default()).into_owned()
@@ -150,6 +191,7 @@ impl State {
         self.last_sign_of_life = self.now;
         match line.split_once(' ') {
             Some(("exit", status)) if self.end.is_none() => {
+                self.command_ended = true;
                 self.end = status.parse().ok().map(End::Exited)
             }
             Some(("failed", reason)) => self.finish(End::SetupFailed(reason.to_owned()), TICK),
@@ -204,6 +246,15 @@ fn send_lines(
             )
         });
         events.chain(last).try_for_each(|event| sender.send(event))
+    });
+}
+
+fn send_keys(terminal: Arc<Terminal>, port: UnixStream, sender: &Sender<Event>) {
+    let sender = sender.clone();
+    thread::spawn(move || {
+        if terminal.pass_keys(port) {
+            let _ = sender.send(Event::Escape);
+        }
     });
 }
 

@@ -3,14 +3,14 @@
 
 use std::ffi::OsString;
 use std::fmt;
-use std::io::{self, IsTerminal};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{ensure, Context, Result};
 use serde::{de, Deserialize, Deserializer};
 
-use super::Device;
+use super::{Device, OutFolder, Terminal};
 use crate::profile::Layer;
 
 #[derive(Clone, Debug)]
@@ -49,6 +49,9 @@ pub struct Options {
     pub console: Option<PathBuf>,
     pub gdb: bool,
     pub streams: Streams,
+    /// The command gets a terminal for the streams that are this one. Only with `Streams::Inherit`.
+    pub terminal: Option<Arc<Terminal>>,
+    pub out: Option<Arc<OutFolder>>,
 }
 
 impl Default for Options {
@@ -73,16 +76,13 @@ impl Default for Options {
             console: None,
             gdb: false,
             streams: Streams::Capture,
+            terminal: None,
+            out: None,
         }
     }
 }
 
 impl Options {
-    /// Whether the guest gets a shell on our terminal.
-    pub(super) fn is_interactive(&self) -> bool {
-        self.command.is_empty() && self.streams == Streams::Inherit && io::stdin().is_terminal()
-    }
-
     pub(super) fn silence_limit(&self) -> Option<Duration> {
         self.watchdog.filter(|_| !self.icount && !self.gdb)
     }
@@ -95,7 +95,7 @@ pub enum Streams {
     Capture,
     /// As `Capture`, but standard error is xtask's own, for progress.
     CaptureStdout,
-    /// All three are xtask's own.
+    /// All three are xtask's own, and so are its interrupts.
     Inherit,
 }
 

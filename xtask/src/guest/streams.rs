@@ -6,13 +6,13 @@ use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::thread;
 
+use super::terminal::in_background;
+
 /// Feeds our standard input to the guest, or gives it an empty one.
 pub fn feed_stdin(mut port: UnixStream, inherit: bool) {
-    // A background job that reads its terminal is stopped.
-    let in_background = rustix::termios::tcgetpgrp(io::stdin())
-        .is_ok_and(|owner| owner != rustix::process::getpgrp());
+    let inherit = inherit && !in_background();
     thread::spawn(move || {
-        if inherit && !in_background {
+        if inherit {
             let _ = io::copy(&mut io::stdin(), &mut port);
         }
         // Closing the socket outright would make QEMU drop what it has not yet read.

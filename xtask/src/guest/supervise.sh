@@ -6,14 +6,16 @@
 job=/run/xtask
 $job/bin/busybox --install -s $job/bin
 export PATH=$job/bin
-# Sets image, release, directory, end_mark, heartbeat and terminal.
-# shellcheck source=/dev/null
-. $job/settings
+# initramfs.rs lists the settings.
+for part in settings folders.sh terminal.sh; do
+	# shellcheck source=/dev/null
+	. $job/$part
+done
 
 stop() {
 	echo "$1" >&4
 	# xtask answers when it has all the output.
-	read -r _ <&4
+	while read -r line <&4 && [ "${line%finish}" = "$line" ]; do :; done
 	reboot -f
 }
 
@@ -36,10 +38,18 @@ ln -s fd/2 /dev/stderr
 } 2>/dev/null
 hostname guest
 
+reveal "$image" || stop "failed cannot mount the folder of its kernel"
 if [ -d "$image/lib/modules/$release" ]; then
 	mkdir -p "/lib/modules/$release"
 	mount -o bind "$image/lib/modules/$release" "/lib/modules/$release" ||
 		stop "failed cannot mount the kernel's modules"
+fi
+reveal "$directory" || stop "failed cannot mount the working directory"
+if [ -n "$out" ]; then
+	mkdir -p "$out"
+	# Each write goes straight to the host, and so survives a crash.
+	mount -t 9p -o trans=virtio,version=9p2000.L,cache=mmap,directio,msize=512000 out "$out" ||
+		stop "failed cannot mount the folder of --out"
 fi
 cd "$directory" || stop "failed it cannot see the working directory; start from another"
 
@@ -63,17 +73,45 @@ fi
 # A port can be open only once, so the command gets pipes: it may open /dev/stdout.
 cat /dev/vport0p1 >$job/stdin &
 { cat $job/stdout; printf %s "$end_mark"; } >/dev/vport0p2 &
-stdout=$!
+relays=$!
 { cat $job/stderr; printf %s "$end_mark"; } >/dev/vport0p3 &
-stderr=$!
+relays="$relays $!"
+[ -z "$terminal_streams" ] || open_terminal
+
+# What the user does to xtask is meant for the command.
+follow_requests() {
+	while read -r request arguments; do
+		# shellcheck disable=SC2086
+		case $request in
+		resize) stty $arguments <&5 ;;
+		interrupt)
+			read -r pid <$job/pid && read -r line <"/proc/$pid/stat" && set -- ${line##*) } &&
+				# The job in the foreground of its terminal, if it has one.
+				kill -INT "-$(($6 > 0 ? $6 : pid))"
+			;;
+		esac
+	done <&4 2>/dev/null
+}
+follower=
+if [ "$takes_requests" = yes ]; then
+	{ exec 7<&-; follow_requests; } &
+	follower=$!
+fi
 
 (
 	echo 0 >/proc/self/oom_score_adj
+	if [ -n "$follower" ]; then
+		read -r pid _ </proc/self/stat
+		echo "$pid" >$job/pid
+		echo started >&4
+	fi
 	exec <$job/stdin >$job/stdout 2>$job/stderr 4>&-
-	[ "$terminal" = no ] || exec setsid -c /bin/sh $job/command <>/dev/hvc0 >&0 2>&0
+	[ -z "$terminal_streams" ] || exec_on_terminal /bin/sh $job/command
 	exec setsid /bin/sh $job/command
 )
 status=$?
+exec 7<&-
+[ -z "$follower" ] || kill -KILL "$follower"
 
 # What the command left running would hold the pipes open for ever. Process 1
 # and its helpers are in session 0, as are kernel threads.
@@ -83,5 +121,6 @@ for stat in /proc/[0-9]*/stat; do
 	set -- ${line##*) }
 	[ "$4" = 0 ] || kill -KILL "-$3"
 done 2>/dev/null
-wait $stdout $stderr
+# shellcheck disable=SC2086
+wait $relays
 stop "exit $status"

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 //! Tests of `cargo xtask run` itself, on a real kernel.
 
+mod folders;
+mod terminal;
+
 use std::ffi::OsStr;
 use std::io::{Seek, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -18,10 +21,12 @@ pub const PROFILE: &str = "stock";
 
 pub type Check = fn(&Runner) -> Result<()>;
 
-pub const CHECKS: [(&str, Check); 9] = [
+pub const CHECKS: [(&str, Check); 11] = [
     ("streams-and-status", streams_and_status),
     ("arguments", arguments),
-    ("files", host_files),
+    ("files", folders::host_files),
+    ("terminal", terminal::interactive),
+    ("terminal-in-a-pipeline", terminal::in_a_pipeline),
     ("machine", machine),
     ("module", module),
     ("warning", warning),
@@ -144,26 +149,6 @@ fn arguments(runner: &Runner) -> Result<()> {
     expect(&output, 0, [words.join(&b'|'), b"|".into()].concat(), &[])
 }
 
-fn host_files(runner: &Runner) -> Result<()> {
-    let (changed, removed) = (runner.path().join("changed"), runner.path().join("removed"));
-    files::write(&changed, "host ")?;
-    files::write(&removed, "")?;
-    let output = runner.shell(
-        &[],
-        "printf guest >>changed; rm removed; cp changed added; cat added",
-    )?;
-    expect(&output, 0, "host guest", &[])?;
-    ensure!(
-        files::holds(&changed, "host "),
-        "the guest changed a file of the host"
-    );
-    ensure!(
-        files::list(runner.path())? == [changed, removed],
-        "the guest added or removed a file of the host"
-    );
-    Ok(())
-}
-
 fn machine(runner: &Runner) -> Result<()> {
     let script = "id -u; cat /sys/devices/system/node/node1/cpulist; grep -o marker=1 /proc/cmdline
         ls /sys/class/net; cat /sys/class/net/lo/carrier; stat -fc %T /sys/fs/cgroup
@@ -229,12 +214,18 @@ fn warning(runner: &Runner) -> Result<()> {
 }
 
 fn panic(runner: &Runner) -> Result<()> {
+    let script = format!("exec 3>out/open; echo last words >&3; {}", provoke("PANIC"));
     expect(
-        &runner.shell(&[], &provoke("PANIC"))?,
+        &runner.shell(&["--out", "out"], &script)?,
         KERNEL_FAILED,
         "",
         &["Kernel panic - not syncing: dumptest"],
-    )
+    )?;
+    ensure!(
+        files::holds(&runner.file("out/open"), "last words\n"),
+        "what was written to --out did not survive"
+    );
+    Ok(())
 }
 
 fn hang(runner: &Runner) -> Result<()> {
