@@ -2,6 +2,7 @@
 //! What our signals mean while the user's own command runs in a guest.
 
 use std::ffi::c_int;
+use std::io::{self, Write};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
@@ -124,7 +125,12 @@ impl Shared {
             Some(gap) if gap < ECHO => {}
             Some(gap) if gap < INSISTENCE => self.die_of(SIGINT),
             _ => {
-                WAS_INTERRUPTED.store(true, SeqCst);
+                if WAS_INTERRUPTED.swap(true, SeqCst) {
+                    let _ = writeln!(
+                        io::stderr(),
+                        "(To stop the guest, press Ctrl-C twice quickly.)"
+                    );
+                }
                 self.tell_guest("interrupt");
             }
         }

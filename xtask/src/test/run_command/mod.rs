@@ -21,12 +21,13 @@ pub const PROFILE: &str = "stock";
 
 pub type Check = fn(&Runner) -> Result<()>;
 
-pub const CHECKS: [(&str, Check); 11] = [
+pub const CHECKS: [(&str, Check); 12] = [
     ("streams-and-status", streams_and_status),
     ("arguments", arguments),
     ("files", folders::host_files),
     ("terminal", terminal::interactive),
     ("terminal-in-a-pipeline", terminal::in_a_pipeline),
+    ("terminal-after-a-signal", terminal::after_a_signal),
     ("machine", machine),
     ("module", module),
     ("warning", warning),

@@ -8,7 +8,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus};
 
 use anyhow::{bail, ensure, Result};
-use rustix::process::{ioctl_tiocsctty, setsid, Signal};
+use rustix::process::{ioctl_tiocsctty, kill_process, setsid, Pid, Signal};
 use rustix::pty::{ioctl_tiocgptpeer, openpt, unlockpt, OpenptFlags};
 use rustix::termios::{tcgetattr, tcsetwinsize, Winsize};
 
@@ -138,5 +138,21 @@ pub fn in_a_pipeline(runner: &Runner) -> Result<()> {
         "{}",
         output.escape_ascii()
     );
+    Ok(())
+}
+
+pub fn after_a_signal(runner: &Runner) -> Result<()> {
+    let mut window = Window::open(
+        runner,
+        "echo ready; read -r _; echo read; sleep 999",
+        |_| {},
+    )?;
+    window.wait_for("ready")?;
+    // Keys are passed on only once the terminal is raw.
+    window.press("\r")?;
+    window.wait_for("read\r\n")?;
+    kill_process(Pid::from_child(&window.xtask), Signal::TERM)?;
+    let status = window.close()?;
+    ensure!(status.signal() == Some(Signal::TERM.as_raw()), "{status}");
     Ok(())
 }
