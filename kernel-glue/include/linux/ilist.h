@@ -12,21 +12,30 @@
  *   calls ilist_release() before it is freed.
  * - An operation on an entry also names the entry's list.
  * - A change returns false if it was refused and reported, which only a bug or
- *   an overwritten object can cause.
+ *   an overwritten object can cause, and only under ironheap.on_violation=warn.
+ *   A caller that cannot back out wraps it in ilist_must().
+ * - If ilist_release() is refused, a list may still lead to the object, so the
+ *   allocator leaks it. Where there is no slab object to leak, the task ends.
  * - A head is emptied before it is freed, if need be by ilist_clear().
  * - There is no entry beyond either end: such a lookup gives NULL, as does one
  *   that meets a damaged link. After a whole walk, its variable is undefined.
+ * - A walk ends at a damaged link. ilist_for_all_entries() and its kin end the
+ *   task there, for a caller that must not miss an entry.
  * - Adding or deleting an entry may write to others on its list.
  * - They work from the end of the early initcalls on, and not in an NMI.
  */
 #ifndef _LINUX_ILIST_H
 #define _LINUX_ILIST_H
 
+#include <linux/bug.h>
+
 #ifdef CONFIG_IRONHEAP_LISTS
 #include <linux/ilist_magazines.h>
 #else
 #include <linux/ilist_plain.h>
 #endif
+
+#define ilist_must(change)		BUG_ON(!(change))
 
 #define ilist_entry(node, type, member)	container_of(node, type, member)
 

@@ -6,13 +6,14 @@
 #ifndef _LINUX_ILIST_MAGAZINES_H
 #define _LINUX_ILIST_MAGAZINES_H
 
+#include <linux/bug.h>
 #include <linux/errno.h>
 #include <linux/ilist_types.h>
 #include <linux/instruction_pointer.h>
 #include <linux/linkage.h>
 #include <linux/rculist.h>
 
-/* An entry and its slot. The entry is NULL at the end of a walk. */
+/* An entry and its slot. At the end of a walk the entry is NULL, and the slot too unless refused. */
 struct ilist_cursor {
 	struct ilist_node *node;
 	struct ilist_node *const *slot;
@@ -46,6 +47,7 @@ bool __ilist_bulk_move_tail(struct ilist_node *first, struct ilist_node *last,
 bool __ilist_splice(struct ilist_head *from, struct ilist_head *to, unsigned long ip);
 bool __ilist_splice_tail(struct ilist_head *from, struct ilist_head *to, unsigned long ip);
 
+bool __ilist_check_linked(const struct ilist_node *node, unsigned long ip);
 bool __ilist_is_singular(const struct ilist_head *head, unsigned long ip);
 size_t __ilist_count_nodes(const struct ilist_head *head, unsigned long ip);
 struct ilist_cursor __ilist_first(const struct ilist_head *head, unsigned long ip);
@@ -130,6 +132,7 @@ static __always_inline bool ilist_splice_tail_init(struct ilist_head *from, stru
 #define ilist_move_tail(node, from, to)	__ilist_move_tail(node, from, to, _THIS_IP_)
 #define ilist_bulk_move_tail(first, last, from, to) \
 	__ilist_bulk_move_tail(first, last, from, to, _THIS_IP_)
+#define ilist_check_linked(node)	__ilist_check_linked(node, _THIS_IP_)
 #define ilist_is_singular(head)		__ilist_is_singular(head, _THIS_IP_)
 #define ilist_count_nodes(head)		__ilist_count_nodes(head, _THIS_IP_)
 
@@ -194,7 +197,7 @@ __ilist_look_ahead(struct ilist_cursor *at, const struct ilist_head *head, bool 
 	struct ilist_cursor next = at->slot ? __ilist_step(*at, back) :
 					      __ilist_seek(*at, head, back);
 
-	*at = (struct ilist_cursor){ next.node };
+	*at = (struct ilist_cursor){ next.node, next.node ? NULL : next.slot };
 	return next.node;
 }
 
@@ -203,23 +206,39 @@ __ilist_look_ahead(struct ilist_cursor *at, const struct ilist_head *head, bool 
 #define ilist_next(at, head)	(__ilist_next(at, head, _THIS_IP_).node)
 #define ilist_prev(at, head)	(__ilist_prev(at, head, _THIS_IP_).node)
 
-#define __ilist_walk(pos, head, member, back)						\
+/* Returns false. A walk of @all entries must not end because it was refused. */
+static __always_inline bool __ilist_end(struct ilist_cursor at, bool all)
+{
+	BUG_ON(all && at.slot);
+	return false;
+}
+
+#define __ilist_walk(pos, head, member, back, all)					\
 	for (struct ilist_cursor __at = __ilist_begin(head, back);			\
-	     __ilist_enter(pos, __at.node, member);					\
+	     __ilist_enter(pos, __at.node, member) || __ilist_end(__at, all);		\
 	     __at = __ilist_advance(__at, head, back))
 
-#define __ilist_walk_safe(pos, n, head, member, back)					\
+#define __ilist_walk_safe(pos, n, head, member, back, all)				\
 	for (struct ilist_cursor __at = __ilist_begin(head, back);			\
-	     __ilist_enter(pos, __at.node, member) &&					\
+	     (__ilist_enter(pos, __at.node, member) || __ilist_end(__at, all)) &&	\
 	     (n = ilist_entry_or_null(__ilist_look_ahead(&__at, head, back),		\
 				      typeof(*n), member), true);)
 
-#define ilist_for_each_entry(pos, head, member)		__ilist_walk(pos, head, member, false)
-#define ilist_for_each_entry_reverse(pos, head, member)	__ilist_walk(pos, head, member, true)
+#define ilist_for_each_entry(pos, head, member) \
+	__ilist_walk(pos, head, member, false, false)
+#define ilist_for_each_entry_reverse(pos, head, member) \
+	__ilist_walk(pos, head, member, true, false)
 #define ilist_for_each_entry_safe(pos, n, head, member) \
-	__ilist_walk_safe(pos, n, head, member, false)
+	__ilist_walk_safe(pos, n, head, member, false, false)
 #define ilist_for_each_entry_safe_reverse(pos, n, head, member) \
-	__ilist_walk_safe(pos, n, head, member, true)
+	__ilist_walk_safe(pos, n, head, member, true, false)
+
+#define ilist_for_all_entries(pos, head, member) \
+	__ilist_walk(pos, head, member, false, true)
+#define ilist_for_all_entries_reverse(pos, head, member) \
+	__ilist_walk(pos, head, member, true, true)
+#define ilist_for_all_entries_safe(pos, n, head, member) \
+	__ilist_walk_safe(pos, n, head, member, false, true)
 
 static __always_inline struct ilist_cursor __ilist_begin_rcu(const struct ilist_head *head)
 {

@@ -21,6 +21,7 @@ static inline void ilist_release(struct list_head *node)
 #define ilist_empty(head)		list_empty(head)
 #define ilist_empty_careful(head)	list_empty_careful(head)
 #define ilist_linked(node)		(!list_empty(node))
+#define ilist_check_linked(node)	({ (void)(node); true; })
 #define ilist_is_singular(head)		list_is_singular(head)
 #define ilist_count_nodes(head)		list_count_nodes(head)
 
@@ -88,6 +89,9 @@ static inline struct list_head *ilist_last(const struct list_head *head)
 #define ilist_for_each_entry_reverse		list_for_each_entry_reverse
 #define ilist_for_each_entry_safe		list_for_each_entry_safe
 #define ilist_for_each_entry_safe_reverse	list_for_each_entry_safe_reverse
+#define ilist_for_all_entries			list_for_each_entry
+#define ilist_for_all_entries_reverse		list_for_each_entry_reverse
+#define ilist_for_all_entries_safe		list_for_each_entry_safe
 #define ilist_for_each_entry_rcu(pos, head, member) list_for_each_entry_rcu(pos, head, member)
 
 #endif /* _LINUX_ILIST_PLAIN_H */

@@ -11,6 +11,7 @@ EXPORT_SYMBOL_GPL(__ilist_add_after);
 EXPORT_SYMBOL_GPL(__ilist_add_before);
 EXPORT_SYMBOL_GPL(__ilist_add_tail);
 EXPORT_SYMBOL_GPL(__ilist_bulk_move_tail);
+EXPORT_SYMBOL_GPL(__ilist_check_linked);
 EXPORT_SYMBOL_GPL(__ilist_clear);
 EXPORT_SYMBOL_GPL(__ilist_count_nodes);
 EXPORT_SYMBOL_GPL(__ilist_del);

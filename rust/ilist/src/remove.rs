@@ -75,20 +75,29 @@ impl<P: Platform> List<'_, P> {
 }
 
 impl<P: Platform> Pool<P> {
+    /// Checks that `entry` is on a list, and does not just look so. Nobody changes that list
+    /// meanwhile, or a sound entry may be refused.
+    pub fn check_linked(&self, entry: &Link) -> Result<(), Refusal> {
+        self.place_in_any_list(entry, Fault::NotListed).map(drop)
+    }
+
+    /// `if_idle` is the fault of an entry that is on no list.
+    #[inline(always)]
+    fn place_in_any_list(&self, entry: &Link, if_idle: Fault) -> Result<Place<P>, Refusal> {
+        let pin = P::pin();
+        // A retired magazine still has its slots.
+        (self.slot_of(entry, entry.word(), &pin))
+            .filter(|place| !place.magazine.used().is_empty())
+            .ok_or_else(|| self.diagnose(entry, if_idle, Fault::Stale).at(entry))
+    }
+
     /// Deletes `entry` from whichever list it is on.
     ///
     /// # Safety
     ///
     /// The conditions of [`Pool::list`] hold for that list.
     pub unsafe fn unlink(&self, entry: &Link) -> Result<(), Refusal> {
-        let pin = P::pin();
-        let place = self.slot_of(entry, entry.word(), &pin);
-        // A retired magazine still has its slots.
-        let Some(place) = place.filter(|place| !place.magazine.used().is_empty()) else {
-            let fault = self.diagnose(entry, Fault::DoubleDelete, Fault::Stale);
-            return Err(fault.at(entry));
-        };
-        drop(pin);
+        let place = self.place_in_any_list(entry, Fault::DoubleDelete)?;
         let magazine = place.magazine;
         if magazine.is_inner() {
             let room = room_of_label(magazine.label());

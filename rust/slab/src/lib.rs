@@ -39,6 +39,7 @@ mod geometry;
 mod grow;
 mod heap;
 mod inspect;
+mod leak;
 mod list;
 mod meta;
 mod node;

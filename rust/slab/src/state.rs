@@ -41,6 +41,9 @@ impl MapEntry {
     /// A live slot of a debugged cache, which the fast paths therefore do not free.
     pub(crate) const LIVE_DEBUGGED: Self = Self(STATE | 1);
 
+    /// A live slot that is never to be freed.
+    pub(crate) const LEAKED: Self = Self(STATE | 2);
+
     /// A free slot of a new slab.
     #[inline(always)]
     pub(crate) const fn fresh(next: u16) -> Self {

@@ -36,7 +36,10 @@ static void run_and_count(void (*run)(void))
 
 int main(int argc, char **argv)
 {
-	static const struct test_case *const groups[] = { order_cases, failure_cases, NULL };
+	const bool can_inject = !access("/sys/kernel/debug/fail_ilist", F_OK);
+	const struct test_case *const groups[] = {
+		order_cases, can_inject ? failure_cases : NULL, NULL
+	};
 
 	for (const struct test_case *const *group = groups; *group; group++) {
 		for (const struct test_case *test = *group; test->name; test++) {

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Each case makes one mistake, and checks the report and the list. */
 
+#include <linux/kmemleak.h>
+
 #include "fixture.h"
 
 #define BAD	"bad list reference"
@@ -148,10 +150,25 @@ static void add_without_room(struct kunit *test)
 
 static void release_while_listed(struct kunit *test)
 {
-	add_items(test, ONE, "a");
-	blamed_release(NODE('a'));
-	expect_refusal(test, BAD, "the entry is still on a list", NODE('a'), "blamed_release");
-	expect_items(test, ONE, "a");
+	struct item *item = kmalloc(sizeof(*item), GFP_KERNEL | __GFP_NOFAIL);
+
+	kmemleak_not_leak(item);
+	item->name = 'x';
+	INIT_ILIST_NODE(&item->link);
+	KUNIT_ASSERT_EQ(test, ilist_reserve_kept(&item->link, GFP_KERNEL), 0);
+	ilist_add(&item->link, ONE);
+	blamed_release(&item->link);
+	KUNIT_EXPECT_EQ(test, LISTS(test)->reports, 1);
+	KUNIT_EXPECT_NOT_NULL(test, strstr(LISTS(test)->last_report, "the entry is still on a list"));
+	LISTS(test)->reports = 0;
+
+	/* The object is leaked, and so stays what the list takes it for. */
+	kfree(item);
+	for (int i = 0; i < 4096; i++)
+		memset(kunit_kmalloc(test, sizeof(*item), GFP_KERNEL | __GFP_NOFAIL), 0, sizeof(*item));
+	expect_items(test, ONE, "x");
+	KUNIT_EXPECT_TRUE(test, ilist_del(&item->link, ONE));
+	ilist_release(&item->link);
 }
 
 static struct kunit_case cases[] = {

@@ -5,8 +5,10 @@
 
 use super::{pool, report, unless_refused};
 use crate::glue::gfp_t;
+use crate::heap::with_heap;
+use crate::report::report_and_oops_at;
 use core::ffi::{c_int, c_ulong};
-use ironheap_ilist::{End, Link, OutOfMemory, Room};
+use ironheap_ilist::{End, Link, OutOfMemory, Refusal, Room};
 
 const ENOMEM: c_int = 12;
 const EINVAL: c_int = 22;
@@ -45,7 +47,20 @@ extern "C" fn __ilist_reserve_rcu(entry: &Link, gfp: gfp_t, caller: c_ulong) -> 
 
 #[no_mangle]
 extern "C" fn __ilist_release(entry: &Link, caller: c_ulong) {
-    unless_refused(pool().release(entry), caller);
+    if let Err(refusal) = pool().release(entry) {
+        refuse_release(refusal, caller)
+    }
+}
+
+/// The caller goes on to free the entry, to which a list may still lead.
+#[cold]
+#[inline(never)]
+fn refuse_release(refusal: Refusal, caller: c_ulong) {
+    if with_heap!(|heap| heap.leak(refusal.link)) {
+        report(refusal, caller)
+    } else {
+        report_and_oops_at(refusal.fault.mistake(), refusal.link, caller)
+    }
 }
 
 #[no_mangle]

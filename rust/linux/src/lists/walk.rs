@@ -15,6 +15,11 @@ struct Position {
     slot: usize,
 }
 
+impl Position {
+    /// The end of a walk that has not reached the end of its list.
+    const REFUSED: Self = Self { entry: 0, slot: 1 };
+}
+
 impl From<Option<Cursor<'_>>> for Position {
     #[inline(always)]
     fn from(cursor: Option<Cursor<'_>>) -> Self {
@@ -38,7 +43,7 @@ macro_rules! step {
             #[inline(never)]
             unsafe extern "C" fn fully($($argument: $type,)+ caller: c_ulong) -> Position {
                 // SAFETY: The caller vouches for it.
-                unless_refused(unsafe { $body }, caller).flatten().into()
+                unless_refused(unsafe { $body }, caller).map_or(Position::REFUSED, Position::from)
             }
 
             // SAFETY: The caller vouches for it.
@@ -73,6 +78,11 @@ step!(__ilist_first_rcu(head: &Link) => pool().rcu_first(head));
 unsafe extern "C" fn __ilist_step_rcu(slot: usize) -> Position {
     // SAFETY: The caller vouches for it.
     unsafe { Pool::<Linux>::rcu_step(slot) }.into()
+}
+
+#[no_mangle]
+extern "C" fn __ilist_check_linked(entry: &Link, caller: c_ulong) -> bool {
+    unless_refused(pool().check_linked(entry), caller).is_some()
 }
 
 /// # Safety

@@ -44,6 +44,23 @@ fn double_free_after_thousands_of_other_frees() {
 }
 
 #[test]
+fn a_leaked_object_outlasts_its_free_and_all_its_neighbours() {
+    boot(Config::default());
+    let files = cache("files", 64);
+    let mut objects = alloc_many(&files, 1000);
+    let leaked = objects.swap_remove(500);
+    assert!(heap().leak(leaked.plus(24)));
+    assert_eq!(heap().free(leaked, None), Err(Refused));
+    assert!(heap().is_leaked(leaked));
+    assert!(!heap().is_leaked(leaked.plus(24)) && !heap().is_leaked(objects[0]));
+
+    free_all(objects.iter().copied());
+    assert!(!heap().leak(objects[0]), "it is free already");
+    assert_eq!(squeeze(&files), 1);
+    assert!(!alloc_many(&files, 10_000).contains(&leaked));
+}
+
+#[test]
 fn a_bulk_free_refuses_only_its_mistakes() {
     boot(Config::default());
     let (files, other) = (cache("files", 64), cache("other", 64));
