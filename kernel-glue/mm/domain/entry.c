@@ -4,6 +4,7 @@
 #include <linux/entry-common.h>
 #include <linux/panic.h>
 #include <asm/extable_fixup_types.h>
+#include <asm/nospec-branch.h>
 #include <asm/ptrace.h>
 
 #include "domain.h"
@@ -15,6 +16,11 @@ static_assert(offsetof(struct pt_regs, flags) == 18 * sizeof(long));
 static_assert(EX_TYPE_DEFAULT == 1);
 
 #define RETURN_WORDS 5
+
+/* What IRET loads. */
+struct return_frame {
+	unsigned long ip, cs, flags, sp, ss;
+};
 
 /* The handler has left, so RCU may not be watching. */
 static noinstr void report(struct pt_regs *regs, bool too_deep)
@@ -43,6 +49,32 @@ asmlinkage noinstr void ksmap_leave(struct pt_regs *regs)
 		report(regs, false);
 }
 
+#ifdef CONFIG_MITIGATION_SRSO
+/* The sequence is a LEA of this many bytes, and a RET. */
+#define SAFE_RET_LAST	5
+
+static __always_inline bool is_in_safe_ret(unsigned long ip)
+{
+	if (cpu_feature_enabled(X86_FEATURE_SRSO_ALIAS))
+		return ip - (unsigned long)srso_alias_safe_ret <= SAFE_RET_LAST;
+	return cpu_feature_enabled(X86_FEATURE_SRSO) &&
+	       ip - (unsigned long)srso_safe_ret <= SAFE_RET_LAST;
+}
+#else
+static __always_inline bool is_in_safe_ret(unsigned long ip)
+{
+	return false;
+}
+#endif
+
+/* On entry, Linux finishes an interrupted Safe RET in @regs, but not in an NMI's @copy. */
+static __always_inline bool is_before_safe_ret(const struct return_frame *copy,
+					       const struct pt_regs *regs)
+{
+	return is_in_safe_ret(copy->ip) && copy->cs == regs->csx && copy->flags == regs->flags &&
+	       regs->sp - copy->sp <= 2 * sizeof(long) && copy->ss == regs->ssx;
+}
+
 /*
  * An NMI returns through a copy of the last words of @regs, just above them. A
  * nested NMI may rewrite that copy at any time, but leaves AC clear in it.
@@ -50,15 +82,19 @@ asmlinkage noinstr void ksmap_leave(struct pt_regs *regs)
 asmlinkage noinstr void ksmap_leave_nmi(struct pt_regs *regs)
 {
 	unsigned long *checked = &regs->ip, *used = (unsigned long *)(regs + 1);
-	unsigned long *flags = used + (&regs->flags - checked);
+	unsigned long *flags = used + (&regs->flags - checked), seen[RETURN_WORDS];
 	bool differs = false;
 
 	if (!ksmap_enabled())
 		return;
 	ksmap_leave(regs);
-	for (unsigned int i = 0; i < RETURN_WORDS; i++)
-		differs |= READ_ONCE(used[i]) != checked[i];
-	if (!differs || !(READ_ONCE(*flags) & X86_EFLAGS_AC))
+	for (unsigned int i = 0; i < RETURN_WORDS; i++) {
+		seen[i] = READ_ONCE(used[i]);
+		differs |= seen[i] != checked[i];
+	}
+	/* If AC is still set now, no nested NMI came between those reads. */
+	if (!differs || !(READ_ONCE(*flags) & X86_EFLAGS_AC) ||
+	    is_before_safe_ret((struct return_frame *)seen, regs))
 		return;
 	for (unsigned int i = 0; i < RETURN_WORDS; i++)
 		WRITE_ONCE(used[i], checked[i]);

@@ -2,11 +2,11 @@
 /* Accesses to the domain that did not go through the gate. */
 
 #include <linux/export.h>
-#include <linux/extable.h>
 #include <linux/mm.h>
 #include <linux/stacktrace.h>
 #include <asm/trap_pf.h>
 
+#include "../fixups.h"
 #include "domain.h"
 
 static bool is_in_init_cred(unsigned long address)
@@ -28,8 +28,9 @@ static unsigned long view_of(unsigned long address)
 /* Whether the fault is the domain's. The caller then goes on to a fixup, or oopses. */
 bool ksmap_claims_fault(struct pt_regs *regs, unsigned long error, unsigned long address)
 {
-	bool open = regs->flags & X86_EFLAGS_AC, write = error & X86_PF_WRITE, expected;
+	bool open = regs->flags & X86_EFLAGS_AC, write = error & X86_PF_WRITE;
 	unsigned long view = user_mode(regs) ? 0 : view_of(address);
+	int fixup;
 
 	if (!view)
 		return false;
@@ -37,12 +38,12 @@ bool ksmap_claims_fault(struct pt_regs *regs, unsigned long error, unsigned long
 	if (view - (unsigned long)ksmap_binding_of(current) < sizeof(struct ksmap_binding))
 		ksmap_cred_mismatch(current, KSMAP_ROLE_cred);
 	/* The gate tries again with the user's key open. A probe only wants to know. */
-	expected = search_exception_tables(regs->ip);
-	if (expected && (open ? error & X86_PF_PK : !write))
+	fixup = ironheap_fixup_at(regs);
+	if (fixup && (open ? error & X86_PF_PK : !write || ironheap_is_probe(regs, fixup, write)))
 		return true;
 	ironheap_report_blocked(address, view,
 				open ? IRONHEAP_USER_COPY : write ? IRONHEAP_WRITE : IRONHEAP_READ,
-				regs->ip, !expected);
+				regs->ip, !fixup);
 	return true;
 }
 

@@ -2,7 +2,6 @@
 /* The domain's page tables, and taking its pages out of the direct map. */
 
 #include <linux/mm.h>
-#include <linux/sched/mm.h>
 #include <linux/set_memory.h>
 #include <linux/vmstat.h>
 #include <asm/pgalloc.h>
@@ -10,6 +9,7 @@
 #include <asm/tlbflush.h>
 
 #include "../../internal.h"
+#include "../gfp_scope.h"
 #include "domain.h"
 
 /* Neither is global: user mode's page tables must never find them in the TLB. */
@@ -111,13 +111,12 @@ static struct page *take_pages(gfp_t gfp, unsigned int order)
 		return NULL;
 	count_pages(page, 1 << order);
 
-	/* It may allocate a page table with GFP_KERNEL, whatever our caller allows. */
-	scope = memalloc_noio_save();
+	scope = ironheap_limit_reclaim_to(gfp);
 	for (unsigned int i = 0; !err && i < 1 << order; i++)
 		err = set_direct_map_invalid_noflush(nth_page(page, i));
 	if (err)
 		return_pages(page, order);
-	memalloc_noio_restore(scope);
+	memalloc_flags_restore(scope);
 	return err ? NULL : page;
 }
 

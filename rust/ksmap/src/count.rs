@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The reference count of credentials.
+//! The reference count of credentials and of group lists.
 //!
 //! One word holds the references, how many of them are tasks' bindings, and whether any task has
 //! ever had the credentials. So a reference that is dropped twice cannot free what a task runs on.
 
+use crate::{BLOCK_BYTES, MAX_BLOCKS};
 use ironheap_base::{Cell, Store};
 
-const REFERENCES: usize = (1 << 38) - 1;
-const ONE_BINDING: usize = 1 << 38;
 /// Below the sign bit, as C takes the word for a positive number.
 const SEALED: usize = 1 << 62;
 
@@ -17,26 +16,40 @@ const SEALED: usize = 1 << 62;
 pub struct Miscount;
 
 /// The count. It is zero before [`Count::start`] and after the last [`Count::put`].
+///
+/// The default leaves the most room to references, of which each open file has one. Tasks, with
+/// two bindings each, are fewer than 2^22.
 #[repr(transparent)]
-pub struct Count<S>(Cell<usize, S>);
+pub struct Count<S, const BINDING_BITS: u32 = 24>(Cell<usize, S>);
 
-#[inline(always)]
-const fn references(word: usize) -> usize {
-    word & REFERENCES
-}
+/// The count of a group list. Each `struct cred` that points to it has a binding, so there is room
+/// for more of those than the domain can hold.
+pub type GroupCount<S> = Count<S, GROUP_BINDING_BITS>;
 
-#[inline(always)]
-const fn bindings(word: usize) -> usize {
-    (word & !SEALED) / ONE_BINDING
-}
+const GROUP_BINDING_BITS: u32 = 29;
+/// `struct cred` is aligned to a cache line.
+const _: () = assert!(MAX_BLOCKS * BLOCK_BYTES / 64 < 1 << GROUP_BINDING_BITS);
 
-impl<S: Store> Default for Count<S> {
+impl<S: Store, const BINDING_BITS: u32> Default for Count<S, BINDING_BITS> {
     fn default() -> Self {
         Self(Cell::new(0))
     }
 }
 
-impl<S: Store> Count<S> {
+impl<S: Store, const BINDING_BITS: u32> Count<S, BINDING_BITS> {
+    const ONE_BINDING: usize = SEALED >> BINDING_BITS;
+    const REFERENCES: usize = Self::ONE_BINDING - 1;
+
+    #[inline(always)]
+    const fn references(word: usize) -> usize {
+        word & Self::REFERENCES
+    }
+
+    #[inline(always)]
+    const fn bindings(word: usize) -> usize {
+        (word & !SEALED) / Self::ONE_BINDING
+    }
+
     /// Returns the new word.
     #[inline(always)]
     fn change(&self, change: impl Fn(usize) -> Option<usize>) -> Result<usize, Miscount> {
@@ -68,7 +81,7 @@ impl<S: Store> Count<S> {
     #[inline(always)]
     pub fn get(&self, count: u32) -> Result<(), Miscount> {
         let count = count as usize;
-        let fits = |word| word != 0 && references(word) <= REFERENCES - count;
+        let fits = |word| word != 0 && Self::references(word) <= Self::REFERENCES - count;
         self.change(|word| fits(word).then(|| word.wrapping_add(count)))
             .map(drop)
     }
@@ -76,11 +89,14 @@ impl<S: Store> Count<S> {
     /// Drops `count` references that are not bindings, and says whether they were the last.
     #[inline(always)]
     pub fn put(&self, count: u32) -> Result<bool, Miscount> {
-        let new = self.change(|word| match references(word).checked_sub(count as usize)? {
-            left if left < bindings(word) || word == 0 => None,
-            0 => Some(0),
-            _ => Some(word.wrapping_sub(count as usize)),
-        })?;
+        let new =
+            self.change(
+                |word| match Self::references(word).checked_sub(count as usize)? {
+                    left if left < Self::bindings(word) || word == 0 => None,
+                    0 => Some(0),
+                    _ => Some(word.wrapping_sub(count as usize)),
+                },
+            )?;
         Ok(new == 0)
     }
 
@@ -97,13 +113,13 @@ impl<S: Store> Count<S> {
 
     /// Turns one binding back into a reference.
     pub fn unbind(&self) -> Result<(), Miscount> {
-        self.change(|word| (bindings(word) != 0).then(|| word - ONE_BINDING))
+        self.change(|word| (Self::bindings(word) != 0).then(|| word - Self::ONE_BINDING))
             .map(drop)
     }
 
     fn bound(word: usize, count: u32) -> Option<usize> {
-        let total = bindings(word) + count as usize;
-        (word != 0 && total <= references(word) && total < SEALED / ONE_BINDING)
-            .then(|| (total * ONE_BINDING) | references(word) | SEALED)
+        let total = Self::bindings(word) + count as usize;
+        (word != 0 && total <= Self::references(word) && total < SEALED / Self::ONE_BINDING)
+            .then(|| (total * Self::ONE_BINDING) | Self::references(word) | SEALED)
     }
 }

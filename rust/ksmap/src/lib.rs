@@ -28,7 +28,7 @@ mod tree;
 
 pub use binding::{Binding, Checked, Role};
 pub use buddy::{Buddy, NotTaken, BLOCK_BYTES, BLOCK_ORDER, MAX_BLOCKS};
-pub use count::{Count, Miscount};
+pub use count::{Count, GroupCount, Miscount};
 pub use frames::{Frames, Registers, TooDeep};
 pub use graveyard::{Graveyard, Plot};
 pub use lock::{Interrupts, SpinLock};

@@ -4,7 +4,9 @@
 
 use crate::store::{Interrupted, NoInterrupts};
 use ironheap_base::{Address, PlainStore};
-use ironheap_ksmap::{Binding, Checked, Count, Graveyard, Miscount, Plot, Role, SpinLock};
+use ironheap_ksmap::{
+    Binding, Checked, Count, Graveyard, GroupCount, Miscount, Plot, Role, SpinLock,
+};
 use std::ptr::NonNull;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -31,6 +33,19 @@ fn only_the_last_put_frees_and_nothing_revives() {
     for refused in [count.get(1), count.bind(1), count.put(0).map(drop)] {
         assert_eq!(refused, Err(Miscount));
     }
+}
+
+#[test]
+fn a_group_list_can_serve_all_the_credentials_that_the_domain_holds() {
+    let credentials = (ironheap_ksmap::MAX_BLOCKS * ironheap_ksmap::BLOCK_BYTES / 64) as u32;
+    let count = GroupCount::<PlainStore>::default();
+    count.start().unwrap();
+    // Each has a reference of Linux's beside its binding.
+    count.get(2 * credentials).unwrap();
+    assert_eq!(count.bind(credentials), Ok(()));
+    assert_eq!(count.put(credentials + 2), Err(Miscount));
+    assert_eq!(count.put(credentials + 1), Ok(false));
+    assert_eq!(count.put(1), Err(Miscount));
 }
 
 #[test]

@@ -64,8 +64,16 @@ pub(super) struct Registered<H, const N: usize> {
     pub(super) caches: &'static Registry<Gate, N>,
 }
 
+const DEFAULT_MODE: Mode = if cfg!(CONFIG_IRONHEAP_KSMAP_DEFAULT_OFF) {
+    Mode::Off
+} else if cfg!(CONFIG_IRONHEAP_KSMAP_DEFAULT_ALL) {
+    Mode::All
+} else {
+    Mode::Cred
+};
+
 #[link_section = ".data..ro_after_init"]
-static MODE: AtomicU8 = AtomicU8::new(Mode::Cred as u8);
+static MODE: AtomicU8 = AtomicU8::new(DEFAULT_MODE as u8);
 
 #[link_section = ".data..ro_after_init"]
 static ROOT: SetAtBoot<&Root> = SetAtBoot::unset();

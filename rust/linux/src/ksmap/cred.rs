@@ -11,7 +11,7 @@ use super::tasks::Task;
 use crate::glue;
 use crate::heap::SetAtBoot;
 use crate::platform::{pointer, Owner};
-use crate::report::{report_at, report_fatal_at};
+use crate::report::{report_and_oops_at, report_at, report_fatal_at};
 use core::ffi::c_ulong;
 use core::mem::size_of;
 use core::ptr::{self, NonNull};
@@ -121,7 +121,8 @@ unsafe extern "C" fn ironheap_cred_adopt(jar: Owner, groups: usize, tail: usize)
     }
 }
 
-/// Says whether it took the references.
+/// Says whether it took the references. Only a caller whose credentials `may_be_dead` looks at
+/// that, so no other outlives a refusal.
 #[no_mangle]
 extern "C" fn ironheap_cred_get(
     cred: Address,
@@ -133,8 +134,9 @@ extern "C" fn ironheap_cred_get(
     match with_live(cred, |live| live.get(references, shared)) {
         Some(Ok(())) => return true,
         Some(Err(Miscount)) if may_be_dead => {}
-        Some(Err(Miscount)) => report_at(Mistake::BadCount, cred, caller),
-        None => report_at(NOT_LIVE, cred, caller),
+        None if may_be_dead => report_at(NOT_LIVE, cred, caller),
+        Some(Err(Miscount)) => report_and_oops_at(Mistake::BadCount, cred, caller),
+        None => report_and_oops_at(NOT_LIVE, cred, caller),
     }
     false
 }
@@ -159,18 +161,26 @@ extern "C" fn ironheap_own_cred_get(
     shared: bool,
     caller: c_ulong,
 ) -> bool {
-    own.get(references, shared).is_ok() || miscounted(own, caller)
+    own.get(references, shared).is_ok() || refused_get(own, caller)
 }
 
 #[no_mangle]
 extern "C" fn ironheap_own_cred_put(own: &Cred, references: u32, caller: c_ulong) -> bool {
-    (own.count.put(references)).unwrap_or_else(|Miscount| miscounted(own, caller))
+    (own.count.put(references)).unwrap_or_else(|Miscount| refused_put(own, caller))
 }
 
-/// Returns false, so that its callers can leave by a tail call.
+// These two return false, so that their callers can leave by a tail call.
+
 #[cold]
 #[inline(never)]
-extern "C" fn miscounted(own: &Cred, caller: c_ulong) -> bool {
+extern "C" fn refused_get(own: &Cred, caller: c_ulong) -> bool {
+    report_and_oops_at(Mistake::BadCount, own.address(), caller);
+    core::hint::black_box(false)
+}
+
+#[cold]
+#[inline(never)]
+extern "C" fn refused_put(own: &Cred, caller: c_ulong) -> bool {
     report_at(Mistake::BadCount, own.address(), caller);
     core::hint::black_box(false)
 }

@@ -9,12 +9,12 @@ use super::gate::{self, Gate};
 use crate::glue;
 use crate::heap::SetAtBoot;
 use crate::platform::Owner;
-use crate::report::{report_at, report_fatal_at};
+use crate::report::{report_and_oops_at, report_at, report_fatal_at};
 use core::ffi::c_ulong;
 use core::mem::{size_of, size_of_val};
 use core::{ptr, slice};
 use ironheap_base::{Address, Cell, Mistake};
-use ironheap_ksmap::{Count, Miscount};
+use ironheap_ksmap::{GroupCount, Miscount};
 
 const SIZES: usize = glue::IRONHEAP_GROUP_SIZES as usize;
 
@@ -29,7 +29,7 @@ struct Groups {
     is_filled: Cell<u32, Gate>,
     len: Cell<u32, Gate>,
     /// In place of `sealed`.
-    count: Count<Gate>,
+    count: GroupCount<Gate>,
 }
 
 #[link_section = ".data..ro_after_init"]
@@ -51,7 +51,7 @@ fn with_groups<R>(address: Address, work: impl FnOnce(&Groups, usize) -> Option<
 fn recount(
     address: Address,
     caller: c_ulong,
-    change: impl FnOnce(&Count<Gate>) -> Result<bool, Miscount>,
+    change: impl FnOnce(&GroupCount<Gate>) -> Result<bool, Miscount>,
 ) {
     match with_groups(address, |groups, _| change(&groups.count).ok()) {
         // It cannot be refused: this call alone took the count to zero.
@@ -99,9 +99,12 @@ extern "C" fn ironheap_groups_start(address: Address, caller: c_ulong) {
     recount(address, caller, |count| count.start().map(|()| false));
 }
 
+/// Its caller would use the list without a reference, and so does not outlive a refusal.
 #[no_mangle]
 extern "C" fn ironheap_groups_get(address: Address, caller: c_ulong) {
-    recount(address, caller, |count| count.get(1).map(|()| false));
+    if with_groups(address, |groups, _| groups.count.get(1).ok()).is_none() {
+        report_and_oops_at(Mistake::BadCount, address, caller);
+    }
 }
 
 #[no_mangle]

@@ -150,10 +150,11 @@ impl Tasks {
     }
 }
 
-/// Applies `change` to the count of `cred`. If that fails, it is reported and the caller must oops.
+/// Applies `change` to the count of `cred`. If that fails, it tells `report`.
 fn recount(
     cred: Address,
     caller: c_ulong,
+    report: fn(Mistake, Address, c_ulong),
     change: impl FnOnce(&Cred) -> Result<(), Miscount>,
 ) -> Option<()> {
     if cred == *INIT_CRED.get() {
@@ -166,7 +167,7 @@ fn recount(
         },
         None => NOT_LIVE,
     };
-    report_fatal_at(mistake, cred, caller);
+    report(mistake, cred, caller);
     None
 }
 
@@ -182,7 +183,7 @@ impl Task<'_> {
     /// Gives the task `new`, which is bound already.
     fn replace(&self, role: Role, new: Address, caller: c_ulong) -> Option<()> {
         let old = (self.record()?.binding).replace(role, self.pointers[role as usize], new);
-        recount(old, caller, |live| live.count.unbind())
+        recount(old, caller, report_fatal_at, |live| live.count.unbind())
     }
 }
 
@@ -211,7 +212,7 @@ extern "C" fn ironheap_task_start(
     let Some(record) = tasks.take(gfp) else {
         return false;
     };
-    if recount(cred, caller, |live| live.count.bind(2)).is_none() {
+    if recount(cred, caller, report_at, |live| live.count.bind(2)).is_none() {
         tasks.give_back(record);
         return false;
     }
@@ -233,9 +234,11 @@ extern "C" fn ironheap_task_commit(task: &Task<'_>, cred: Address, caller: c_ulo
         report_fatal_at(NOT_LIVE, cred, caller);
         return false;
     }
-    recount(cred, caller, |live| match live.has_author(task) {
-        true => live.count.bind_unsealed(2),
-        false => Err(Miscount),
+    recount(cred, caller, report_fatal_at, |live| {
+        match live.has_author(task) {
+            true => live.count.bind_unsealed(2),
+            false => Err(Miscount),
+        }
     })
     .and_then(|()| task.replace(Role::Objective, cred, caller))
     .and_then(|()| task.replace(Role::Subjective, cred, caller))
@@ -245,7 +248,7 @@ extern "C" fn ironheap_task_commit(task: &Task<'_>, cred: Address, caller: c_ulo
 /// Has the current task act with `cred`. If that fails, the caller must oops.
 #[no_mangle]
 extern "C" fn ironheap_task_override(task: &Task<'_>, cred: Address, caller: c_ulong) -> bool {
-    recount(cred, caller, |live| live.count.bind(1))
+    recount(cred, caller, report_fatal_at, |live| live.count.bind(1))
         .and_then(|()| task.replace(Role::Subjective, cred, caller))
         .is_some()
 }
@@ -255,7 +258,9 @@ extern "C" fn ironheap_task_override(task: &Task<'_>, cred: Address, caller: c_u
 extern "C" fn ironheap_task_end(task: &Task<'_>, caller: c_ulong) {
     if let Some(record) = task.record() {
         for role in [Role::Subjective, Role::Objective] {
-            recount(record.binding.get(role), caller, |live| live.count.unbind());
+            recount(record.binding.get(role), caller, report_at, |live| {
+                live.count.unbind()
+            });
         }
         root().tasks.give_back(record);
     }
