@@ -16,6 +16,7 @@ static __always_inline bool temporal_enabled(void)
 	return IS_ENABLED(CONFIG_IRONHEAP_TEMPORAL) && ironheap_windows.size;
 }
 
+bool temporal_needs_region(void);
 bool temporal_needs_pti(void);
 bool temporal_claims_fault(struct pt_regs *regs, unsigned long error, unsigned long address);
 

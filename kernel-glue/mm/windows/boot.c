@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The boot arguments, what stands in a gate's way, and the place of the windows. */
 
+#include <linux/cc_platform.h>
 #include <linux/cpufeature.h>
 #include <linux/init.h>
 #include <linux/ksmap_hooks.h>
@@ -31,7 +32,7 @@ EXPORT_SYMBOL(ironheap_windows);
 
 void *ironheap_top_tables[IRONHEAP_TOP_TABLES] __ro_after_init;
 
-static char exempt[COMMAND_LINE_SIZE] __ro_after_init;
+static char exempt[COMMAND_LINE_SIZE] __ro_after_init = CONFIG_IRONHEAP_TEMPORAL_EXEMPT_DEFAULT;
 static unsigned long quarantine_limit __initdata;
 
 static int __init set_gate(char *name)
@@ -55,12 +56,18 @@ static int __init set_quarantine(char *size)
 }
 early_param("ironheap.temporal_quarantine", set_quarantine);
 
-/* It can be given more than once. */
+/* The first replaces the default, and later ones add to it. */
 static int __init add_exemptions(char *names)
 {
-	if (!names || !*names)
+	static bool replaced __initdata;
+
+	if (!names)
 		return ironheap_ignore_argument("temporal_exempt", names, "the names of caches");
-	strlcat(exempt, ",", sizeof(exempt));
+	if (!replaced)
+		*exempt = '\0';
+	replaced = true;
+	if (*exempt)
+		strlcat(exempt, ",", sizeof(exempt));
 	strlcat(exempt, names, sizeof(exempt));
 	return 0;
 }
@@ -75,6 +82,9 @@ static const char *__init obstacle_to_windows(void)
 {
 	if (hypervisor_is_type(X86_HYPER_XEN_PV))
 		return "Xen PV owns the page tables";
+	/* Reading another vCPU's VMSA hangs an SEV-SNP guest, and nothing marks such pages. */
+	if (cc_platform_has(CC_ATTR_GUEST_MEM_ENCRYPT))
+		return "the scan could read pages that a confidential guest must not touch";
 	if (PFN_PHYS(max_pfn) > LARGEST_WINDOW)
 		return "RAM reaches beyond 1 TiB";
 	if (gart_iommu_aperture)
@@ -85,7 +95,7 @@ static const char *__init obstacle_to_windows(void)
 static const char *__init obstacle_to_pku(void)
 {
 	if (!IS_ENABLED(CONFIG_IRONHEAP_TEMPORAL_PKU))
-		return "the pku gate needs keys and PTI, and a kernel without KVM, SVA or STACKLEAK";
+		return "the pku gate needs keys and PTI, and a kernel without KVM or STACKLEAK";
 	if (!cpu_feature_enabled(X86_FEATURE_PKU) ||
 	    cmdline_find_option_bool(boot_command_line, "nopku") > 0)
 		return "the CPU has no protection keys for user pages";
@@ -106,6 +116,16 @@ static enum ironheap_gate __init choose_gate(const char **why_not)
 	};
 
 	return ironheap_choose_gate(&obstacles, why_not);
+}
+
+/* KASLR asks before it places the region. */
+bool __init temporal_needs_region(void)
+{
+	const char *why_not;
+
+	if (choose_gate(&why_not) == IRONHEAP_GATE_OFF)
+		ironheap_windows.region = 0;
+	return ironheap_windows.region;
 }
 
 static bool gave_up_smap __initdata;
@@ -176,11 +196,17 @@ void __init temporal_plan(struct ironheap_machine *machine)
 		chosen = IRONHEAP_GATE_OFF;
 		why_not = "pku was asked for after SMAP and PTI had been settled";
 	}
+	if (chosen != IRONHEAP_GATE_OFF && !ironheap_windows.region) {
+		chosen = IRONHEAP_GATE_OFF;
+		why_not = "it was asked for after KASLR had given its region away";
+	}
 	if (why_not)
 		pr_warn("Ironheap temporal is off: %s\n", why_not);
 	if (chosen == IRONHEAP_GATE_OFF)
 		return;
 
+	if (!quarantine_limit && *CONFIG_IRONHEAP_TEMPORAL_QUARANTINE_DEFAULT)
+		set_quarantine(CONFIG_IRONHEAP_TEMPORAL_QUARANTINE_DEFAULT);
 	place_windows(&plan, chosen);
 	ironheap_scale_budget(PFN_PHYS(memblock_estimated_nr_free_pages()), quarantine_limit);
 	machine->alias_mask = ironheap_windows.mask;
@@ -205,5 +231,5 @@ void __init temporal_start(void)
 		chosen == IRONHEAP_GATE_PKU ? ", with PTI and without SMAP" : "",
 		IS_ENABLED(CONFIG_KFENCE) ? "; KFENCE takes no samples" : "");
 	if (*exempt)
-		pr_info("Ironheap temporal leaves out %s\n", exempt + 1);
+		pr_info("Ironheap temporal leaves out %s\n", exempt);
 }

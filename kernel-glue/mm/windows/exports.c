@@ -14,3 +14,4 @@ EXPORT_SYMBOL_IF_KUNIT(ironheap_temporal_state);
 #ifdef CONFIG_IRONHEAP_TEMPORAL_PKU
 EXPORT_SYMBOL(ironheap_pkru_key);
 #endif
+EXPORT_SYMBOL_IF_KUNIT(ironheap_is_closed_alias);

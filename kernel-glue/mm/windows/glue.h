@@ -72,6 +72,7 @@ extern void *ironheap_top_tables[IRONHEAP_TOP_TABLES];
 void ironheap_load_keys_everywhere(u32 rights);
 
 /* scan.c */
+bool ironheap_is_poisoned(const void *address);
 struct ironheap_pause ironheap_stop_and_scan(void *collector);
 
 /* worker.c */

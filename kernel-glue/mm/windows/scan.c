@@ -8,6 +8,7 @@
  */
 
 #include <linux/ioport.h>
+#include <linux/ksmap_zone.h>
 #include <linux/mm.h>
 #include <linux/nmi.h>
 #include <linux/sched/clock.h>
@@ -28,6 +29,7 @@ struct pause {
 	atomic_long_t bytes;
 	atomic_t has_begun;
 	atomic_t scanning;
+	bool met_poison;
 	bool is_over;
 	u64 nanoseconds;
 };
@@ -36,6 +38,7 @@ struct pause {
 struct share {
 	struct ironheap_reader *reader;
 	unsigned long bytes;
+	bool met_poison;
 };
 
 static DEFINE_PER_CPU(struct ironheap_reader, readers);
@@ -68,6 +71,23 @@ static bool is_readable(struct page *page)
 			_PAGE_PRESENT;
 }
 
+/* Reading it would raise a machine check. Linux leaves such a page in place if it is the kernel's. */
+bool ironheap_is_poisoned(const void *address)
+{
+	return PageHWPoison(pfn_to_page(PHYS_PFN(ksmap_contains(address) ?
+						 slow_virt_to_phys((void *)address) :
+						 __pa(address))));
+}
+
+static bool has_poison(struct folio *folio)
+{
+	for (long i = 0; IS_ENABLED(CONFIG_MEMORY_FAILURE) && i < folio_nr_pages(folio); i++) {
+		if (PageHWPoison(folio_page(folio, i)))
+			return true;
+	}
+	return false;
+}
+
 /* Returns how many pages it has dealt with. */
 static unsigned long scan_page(unsigned long pfn, struct share *share)
 {
@@ -79,11 +99,15 @@ static unsigned long scan_page(unsigned long pfn, struct share *share)
 	if (PageUnaccepted(page))
 		return MAX_ORDER_NR_PAGES;
 	if (folio_test_slab(folio)) {
-		share->bytes += ironheap_scan_slab(share->reader, pfn);
+		share->bytes += ironheap_scan_slab(share->reader, pfn, has_poison(folio));
 		return folio_pfn(folio) + folio_nr_pages(folio) - pfn;
 	}
+	if (PageHWPoison(page)) {
+		share->met_poison = true;
+		return 1;
+	}
 	/* Page tables, huge pages, compressed swap and ballooned pages have types. */
-	if (page_has_type(&folio->page) || is_users(folio) || PageHWPoison(page) ||
+	if (page_has_type(&folio->page) || is_users(folio) ||
 	    test_bit(PG_unscanned, &page->flags) || is_constant(pfn))
 		return 1;
 	if (is_readable(page))
@@ -121,8 +145,11 @@ static int scan_here(void *data)
 		keep_watchdogs_quiet();
 	}
 
+	if (share.met_poison)
+		WRITE_ONCE(pause->met_poison, true);
 	if (atomic_dec_and_test(&pause->scanning)) {
-		share.bytes += ironheap_finish_scan(share.reader, pause->collector);
+		share.bytes += ironheap_finish_scan(share.reader, pause->collector,
+						    READ_ONCE(pause->met_poison));
 		/* Pairs with the acquire below, so that each flush follows the sweep. */
 		smp_store_release(&pause->is_over, true);
 	}

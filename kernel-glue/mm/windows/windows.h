@@ -54,7 +54,7 @@ bool ironheap_is_worth_draining(size_t bytes);
 size_t ironheap_temporal_figure(enum ironheap_figure figure);
 
 size_t ironheap_scan_range(struct ironheap_reader *reader, const void *start, size_t bytes);
-size_t ironheap_scan_slab(struct ironheap_reader *reader, unsigned long pfn);
-size_t ironheap_finish_scan(struct ironheap_reader *reader, void *collector);
+size_t ironheap_scan_slab(struct ironheap_reader *reader, unsigned long pfn, bool has_poison);
+size_t ironheap_finish_scan(struct ironheap_reader *reader, void *collector, bool met_poison);
 
 #endif /* MM_IRONHEAP_WINDOWS_H */

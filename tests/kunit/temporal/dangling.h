@@ -83,13 +83,6 @@ static inline void chain_free(struct chain *chain)
 		kfree(object);
 }
 
-static inline bool can_read(const void *address)
-{
-	u8 byte;
-
-	return !copy_from_kernel_nofault(&byte, address, sizeof(byte));
-}
-
 static inline size_t count_readable(void **objects, size_t count)
 {
 	size_t readable = 0;

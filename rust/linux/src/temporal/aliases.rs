@@ -3,7 +3,9 @@
 //! Giving slabs their aliases, and what an address in a window means.
 
 use super::{collect, windows, BUDGET};
-use crate::glue::{self, gfp_t, IRONHEAP_GFP_DIRECT_RECLAIM as DIRECT_RECLAIM};
+use crate::glue::{
+    self, gfp_t, IRONHEAP_GFP_DIRECT_RECLAIM as DIRECT_RECLAIM, IRONHEAP_GFP_NOFAIL as NOFAIL,
+};
 use crate::heap::{machine, with_heap};
 use crate::pages::flags_for;
 use crate::report::report;
@@ -11,7 +13,7 @@ use core::arch::asm;
 use core::ffi::c_ulong;
 use ironheap_base::PAGE_SIZE;
 use ironheap_base::{Address, Block, Effort, Mistake, PageSource, Placement, Purpose, Violation};
-use ironheap_temporal::{Alias, NoAlias, LARGEST_SMALL_ORDER};
+use ironheap_temporal::{first_with_alias, Alias, NoAlias};
 
 /// The methods of `ironheap_slab::Platform` that this layer is behind.
 macro_rules! platform_hooks {
@@ -52,46 +54,29 @@ pub(crate) fn alloc_aliased<P: PageSource<Request = gfp_t>>(
     purpose: Purpose<P::Owner>,
     order: u8,
     placement: Placement,
-    mut effort: Effort,
+    effort: Effort,
     gfp: gfp_t,
 ) -> Option<Block> {
     keep_pace(order, gfp);
-    // Blocks without a clean alias are held meanwhile, or the page allocator would offer them
-    // again. Each holds the one before.
-    let mut passed_over: Option<Block> = None;
-    let found = loop {
-        let Some(mut block) = P::alloc(purpose, order, placement, effort, gfp) else {
-            break None;
-        };
+    let map = |block: &Block, effort| {
         // SAFETY: The block is ours, and the heap's frames all fit a window.
-        match unsafe { windows().map(block.frame, order, flags_for(effort, gfp)) } {
-            Ok(alias) => {
-                block.base = alias;
-                break Some(block);
-            }
-            Err(why) => {
-                // SAFETY: The block is ours, and has a page at least.
-                unsafe { (block.base.0 as *mut Option<Block>).write(passed_over) };
-                passed_over = Some(block);
-                if why == NoAlias::OutOfMemory {
-                    break None;
-                }
-                collect::want_scan();
-                // Its caller can do without, and must not push anything out of memory for this.
-                if order > LARGEST_SMALL_ORDER {
-                    effort = Effort::Opportunistic;
-                }
-            }
+        let alias = unsafe { windows().map(block.frame, order, flags_for(effort, gfp)) };
+        if alias == Err(NoAlias::AllUsed) {
+            collect::want_scan();
         }
+        alias
     };
-    while let Some(block) = passed_over {
-        // SAFETY: It holds what was written above, and was got for this purpose.
-        unsafe {
-            passed_over = (block.base.0 as *const Option<Block>).read();
-            P::release(purpose, block);
-        }
+    // SAFETY: The page allocator's blocks lie in the direct map, and only those that it gave for
+    // this purpose are released.
+    unsafe {
+        first_with_alias(
+            effort,
+            gfp & NOFAIL == 0,
+            |effort| P::alloc(purpose, order, placement, effort, gfp),
+            map,
+            |block| P::release(purpose, block),
+        )
     }
-    found
 }
 
 /// Precedes each new slab, and keeps whoever can sleep from outrunning the collector.

@@ -19,9 +19,21 @@ const GATES: [(ironheap_gate, &CStr); 5] = [
     (glue::IRONHEAP_GATE_UNMAP, c"unmap"),
 ];
 
+const DEFAULT_GATE: ironheap_gate = if cfg!(CONFIG_IRONHEAP_TEMPORAL_DEFAULT_OFF) {
+    glue::IRONHEAP_GATE_OFF
+} else if cfg!(CONFIG_IRONHEAP_TEMPORAL_DEFAULT_PKU) {
+    glue::IRONHEAP_GATE_PKU
+} else if cfg!(CONFIG_IRONHEAP_TEMPORAL_DEFAULT_PKS) {
+    glue::IRONHEAP_GATE_PKS
+} else if cfg!(CONFIG_IRONHEAP_TEMPORAL_DEFAULT_UNMAP) {
+    glue::IRONHEAP_GATE_UNMAP
+} else {
+    glue::IRONHEAP_GATE_AUTO
+};
+
 /// What was asked for, and from the start of the heap on, what is in force.
 #[link_section = ".data..ro_after_init"]
-static GATE: AtomicU32 = AtomicU32::new(glue::IRONHEAP_GATE_AUTO);
+static GATE: AtomicU32 = AtomicU32::new(DEFAULT_GATE);
 
 /// PKRU, of which user mode keeps the lower keys.
 struct UserKeys;

@@ -5,12 +5,12 @@
 use super::windows;
 use crate::glue;
 use crate::heap::with_heap;
-use crate::platform::Linux;
+use crate::platform::{pointer, Linux};
 use core::arch::asm;
 use core::mem::size_of;
 use core::ops::Range;
 use core::ptr;
-use ironheap_base::{Address, Cpus, PAGE_SHIFT};
+use ironheap_base::{Address, Cpus, PAGE_SHIFT, PAGE_SIZE};
 use ironheap_slab::Noted;
 
 const WORD: usize = size_of::<usize>();
@@ -54,6 +54,45 @@ impl Reader {
             place = place.wrapping_add(WORD);
         }
         end.saturating_sub(first)
+    }
+
+    /// [`Reader::read`], but if the range `may_be_poisoned`, only of its pages that are not.
+    ///
+    /// # Safety
+    ///
+    /// The machine is stopped. The range is mapped, but for poisoned pages.
+    #[inline(always)]
+    pub(super) unsafe fn read_healthy(
+        &mut self,
+        range: Range<Address>,
+        may_be_poisoned: bool,
+    ) -> usize {
+        // SAFETY: Both conditions are the caller's, and no poisoned page is read.
+        unsafe {
+            match may_be_poisoned {
+                true => self.read_around_poison(range),
+                false => self.read(range),
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Reader::read_healthy`].
+    #[cold]
+    unsafe fn read_around_poison(&mut self, range: Range<Address>) -> usize {
+        let (mut start, mut bytes) = (range.start, 0);
+        while start < range.end {
+            let end = Address(start.0 | (PAGE_SIZE - 1)).plus(1).min(range.end);
+            // SAFETY: The piece lies in one page of the range, which is mapped unless poisoned.
+            unsafe {
+                if !glue::ironheap_is_poisoned(pointer(start)) {
+                    bytes += self.read(start..end);
+                }
+            }
+            start = end;
+        }
+        bytes
     }
 
     /// Goes past words that are below `lowest` or in a settled page. It may stop early, near `end`.

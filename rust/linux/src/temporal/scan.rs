@@ -79,11 +79,16 @@ fn has_user_bytes(cache: Name) -> bool {
 /// # Safety
 ///
 /// The machine is stopped.
-unsafe fn scan_slab<P: Platform>(reader: &mut Reader, heap: &Heap<P>, frame: Frame) -> usize {
+unsafe fn scan_slab<P: Platform>(
+    reader: &mut Reader,
+    heap: &Heap<P>,
+    frame: Frame,
+    has_poison: bool,
+) -> usize {
     let mut bytes = 0;
     heap.for_each_live_range(frame, &P::pin(), has_user_bytes, |range| {
-        // SAFETY: A live object can be read.
-        bytes += unsafe { reader.read(range) };
+        // SAFETY: A live object is mapped.
+        bytes += unsafe { reader.read_healthy(range, has_poison) };
     });
     bytes
 }
@@ -94,9 +99,13 @@ unsafe fn scan_slab<P: Platform>(reader: &mut Reader, heap: &Heap<P>, frame: Fra
 ///
 /// The machine is stopped.
 #[no_mangle]
-unsafe extern "C" fn ironheap_scan_slab(reader: &mut Reader, frame: usize) -> usize {
+unsafe extern "C" fn ironheap_scan_slab(
+    reader: &mut Reader,
+    frame: usize,
+    has_poison: bool,
+) -> usize {
     // SAFETY: The caller vouches for it.
-    unsafe { with_heap!(|heap| scan_slab(reader, heap, Frame(frame))) }
+    unsafe { with_heap!(|heap| scan_slab(reader, heap, Frame(frame), has_poison)) }
 }
 
 /// Scans what the other layers keep in metadata, sweeps, and returns how many bytes it read.
@@ -106,12 +115,16 @@ unsafe extern "C" fn ironheap_scan_slab(reader: &mut Reader, frame: usize) -> us
 /// `pause` is what [`scan`] passed. The machine is stopped, every other CPU has done its part, and
 /// each flushes its TLB before it goes on.
 #[no_mangle]
-unsafe extern "C" fn ironheap_finish_scan(reader: &mut Reader, pause: *mut c_void) -> usize {
+unsafe extern "C" fn ironheap_finish_scan(
+    reader: &mut Reader,
+    pause: *mut c_void,
+    met_poison: bool,
+) -> usize {
     let mut bytes = 0;
     #[allow(unused_mut, unused_variables)]
     let mut scan = |range: Range<Address>| {
-        // SAFETY: The machine is stopped, and the layers show what can be read.
-        bytes += unsafe { reader.read(range) };
+        // SAFETY: The machine is stopped, and the layers show what is mapped.
+        bytes += unsafe { reader.read_healthy(range, met_poison) };
     };
     #[cfg(CONFIG_IRONHEAP_KSMAP)]
     crate::ksmap::for_each_readable_object(&mut scan);

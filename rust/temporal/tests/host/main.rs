@@ -10,4 +10,5 @@ mod model;
 mod aliases;
 mod budget;
 mod protocol;
+mod retry;
 mod shelf;

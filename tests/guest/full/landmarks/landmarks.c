@@ -2,6 +2,7 @@
 /* Says, in its parameters, where things are and which of them a stray write can reach. */
 
 #include <linux/cred.h>
+#include <linux/kthread.h>
 #include <linux/mm.h>
 #include <linux/module.h>
 #include <linux/pid.h>
@@ -55,18 +56,36 @@ static void *place_of(const char *name)
 	return NULL;
 }
 
+static DECLARE_COMPLETION(started);
+static bool went_through;
+
 /* It adds zero, so that a write that goes through does no harm. */
+static int touch(void *place)
+{
+	complete(&started);
+	asm goto("1: lock addb $0, (%0)\n" _ASM_EXTABLE(1b, (%l1))
+		 : : "r" (place) : "cc" : blocked);
+	went_through = true;
+blocked:
+	return 0;
+}
+
+/* In a thread of its own, which a violation ends. */
 static int set_touch(const char *name, const struct kernel_param *parameter)
 {
-	u8 *place = place_of(name);
+	void *place = place_of(name);
+	struct task_struct *thread;
 
 	if (!place)
 		return -ENOENT;
-	asm goto("1: lock addb $0, (%0)\n" _ASM_EXTABLE(1b, (%l1))
-		 : : "r" (place) : "cc" : blocked);
-	return 0;
-blocked:
-	return -EFAULT;
+	thread = kthread_create(touch, place, "touch");
+	if (IS_ERR(thread))
+		return PTR_ERR(thread);
+	went_through = false;
+	wake_up_process(get_task_struct(thread));
+	wait_for_completion(&started);
+	kthread_stop_put(thread);
+	return went_through ? 0 : -EFAULT;
 }
 module_param_call(touch, set_touch, NULL, NULL, 0200);
 

@@ -1,0 +1,9 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck source-path=SCRIPTDIR/..
+# sva.sh ERRNO: a layer refuses with 95, before Linux can find the device unfit with 19.
+. ./ktap.sh
+
+check loads insmod /run/modules/sva.ko
+check answer logged "^sva: error $1\$"
+finish
