@@ -36,6 +36,14 @@ struct pt_regs *rerand_regs_to_show(struct pt_regs *regs, struct pt_regs *copy);
 void rerand_watch_stack(struct task_struct *task);
 void rerand_unwatch_stack(struct task_struct *task);
 
+/* Whether code in an alias returns without the thunk that this CPU needs. */
+bool rerand_has_bare_returns(void);
+
+static inline bool rerand_enabled(void)
+{
+	return rerand_region.size;
+}
+
 static __always_inline bool rerand_in_region(unsigned long address)
 {
 	return address - rerand_region.start < rerand_region.size;
@@ -84,6 +92,16 @@ static inline int rerand_start_module(struct module *mod, const struct load_info
 }
 
 static inline void rerand_stop_module(struct module *mod) { }
+
+static inline bool rerand_has_bare_returns(void)
+{
+	return false;
+}
+
+static inline bool rerand_enabled(void)
+{
+	return false;
+}
 
 static inline bool rerand_runs_elsewhere(const void *address)
 {

@@ -17,10 +17,12 @@
 
 struct rerand_region rerand_region __ro_after_init;
 bool rerand_switches_stacks __ro_after_init;
+static bool has_bare_returns __ro_after_init;
 
 static struct ironheap_rerand_wishes wishes __initdata = {
-	.encrypt = true,
-	.switch_stacks = true,
+	.encrypt = IS_ENABLED(CONFIG_IRONHEAP_RERAND_ENCRYPT_DEFAULT),
+	.switch_stacks = IS_ENABLED(CONFIG_IRONHEAP_RERAND_STACKS_DEFAULT),
+	.allow_bare_returns = IS_ENABLED(CONFIG_IRONHEAP_RERAND_BARE_RETURNS_DEFAULT),
 };
 
 static int __init set_mode(char *mode)
@@ -104,6 +106,16 @@ static const char *__init obstacle(void)
 	return NULL;
 }
 
+bool rerand_has_bare_returns(void)
+{
+	return has_bare_returns;
+}
+
+static bool __init names_any(const char *modules)
+{
+	return *skip_spaces(modules);
+}
+
 static int __init start(void)
 {
 	bool has_its_thunk = cpu_wants_rethunk() && x86_return_thunk == its_return_thunk;
@@ -113,17 +125,23 @@ static int __init start(void)
 	wishes.has_its = cpu_feature_enabled(X86_FEATURE_INDIRECT_THUNK_ITS) || has_its_thunk;
 	wishes.needs_kernel_thunk = cpu_wants_rethunk() && !has_its_thunk;
 	wishes.obstacle = obstacle();
+	/* The build has checked that each name is a module's. */
+	wishes.any_moves = names_any(CONFIG_IRONHEAP_RERAND_MOVE);
+	wishes.any_is_placed = names_any(CONFIG_IRONHEAP_RERAND_PLACE);
 
 	why_not = ironheap_rerand_start(&wishes);
 	rerand_switches_stacks = ironheap_rerand_moves() && wishes.switch_stacks;
+	has_bare_returns = rerand_enabled() && !why_not && wishes.needs_kernel_thunk;
 	if (why_not)
 		pr_warn("Ironheap rerand is off: %s\n", why_not);
-	else if (rerand_region.size)
+	else if (rerand_enabled() && !wishes.any_moves && !wishes.any_is_placed)
+		pr_warn("Ironheap rerand is idle: the configuration names no module\n");
+	else if (rerand_enabled())
 		pr_info("Ironheap rerand=%s: %u bits of address%s%s%s\n", ironheap_rerand_mode(),
 			ilog2(rerand_region.size / PAGE_SIZE),
 			ironheap_rerand_moves() && wishes.encrypt ? ", encrypted returns" : "",
 			rerand_switches_stacks ? ", moving stacks" : "",
-			wishes.needs_kernel_thunk ? "; such code returns without the CPU's thunk" : "");
+			has_bare_returns ? "; such code returns without the CPU's thunk" : "");
 	return 0;
 }
 core_initcall(start);

@@ -12,6 +12,8 @@
 #define IRONHEAP_STACK_TOP		8
 #define IRONHEAP_STACK_BUSY_BIT		0
 #define IRONHEAP_STACK_USED		2
+#define IRONHEAP_DEFAULT_PERIOD_MS	CONFIG_IRONHEAP_RERAND_MS_DEFAULT
+
 #define IRONHEAP_STACK_PAGES		4
 #define IRONHEAP_STACKS_PER_CPU		4
 
@@ -31,6 +33,9 @@ struct ironheap_rerand_wishes {
 	bool encrypt;
 	bool switch_stacks;
 	bool allow_bare_returns;
+	/* Whether the configuration names a module for each. */
+	bool any_moves;
+	bool any_is_placed;
 	bool needs_retpoline;
 	/* Indirect branches and returns are safe only in the upper half of a cache line. */
 	bool has_its;

@@ -2,6 +2,7 @@
 
 //! The boot arguments, what they and the CPU make of modules, and the layer's start.
 
+use super::worker::ironheap_period_ms;
 use super::{Linux, MOVER, MOVER_GFP};
 use crate::glue::{self, ironheap_region_plan, ironheap_rerand_wishes};
 use crate::text::CText;
@@ -15,14 +16,31 @@ use ironheap_rerand::{Layout, Mover};
 
 const MODES: [&CStr; 3] = [c"off", c"place", c"move"];
 const OFF: u8 = 0;
+const PLACE: u8 = 1;
 const MOVE: u8 = 2;
+
+const DEFAULT_MODE: u8 = if cfg!(CONFIG_IRONHEAP_RERAND_DEFAULT_OFF) {
+    OFF
+} else if cfg!(CONFIG_IRONHEAP_RERAND_DEFAULT_PLACE) {
+    PLACE
+} else {
+    MOVE
+};
 
 /// An index into [`MODES`]: what was asked for, and from the start on, what is in force.
 #[link_section = ".data..ro_after_init"]
-static MODE: AtomicU8 = AtomicU8::new(MOVE);
+static MODE: AtomicU8 = AtomicU8::new(DEFAULT_MODE);
 
 #[link_section = ".data..ro_after_init"]
 static WANTED: AtomicU8 = AtomicU8::new(Facts::NONE.0);
+
+/// The most that any module asks for, of those that were configured or have been loaded.
+static MOST_ASKED: AtomicU8 = AtomicU8::new(OFF);
+
+/// Hears of a module that runs from an alias. One from outside the tree may be the first.
+pub(super) fn note_module(facts: Facts) {
+    MOST_ASKED.fetch_max(if facts.has(Facts::MOVES) { MOVE } else { PLACE }, Relaxed);
+}
 
 /// How a module is to run if it can. `None` if it is to stay at home.
 pub(super) fn wanted() -> Option<Facts> {
@@ -41,9 +59,16 @@ unsafe extern "C" fn ironheap_ask_for_rerand(name: CText<'_>) -> bool {
     found.map(|mode| MODE.store(mode as u8, Relaxed)).is_some()
 }
 
+/// What is really done to modules, which may be less than what is allowed.
 #[no_mangle]
 extern "C" fn ironheap_rerand_mode() -> *const c_char {
-    MODES[usize::from(MODE.load(Relaxed))].as_ptr()
+    let allowed = MODE.load(Relaxed);
+    match allowed.min(MOST_ASKED.load(Relaxed)) {
+        OFF if allowed != OFF => c"idle",
+        MOVE if ironheap_period_ms() == 0 => MODES[usize::from(PLACE)],
+        mode => MODES[usize::from(mode)],
+    }
+    .as_ptr()
 }
 
 #[no_mangle]
@@ -89,6 +114,9 @@ unsafe extern "C" fn ironheap_rerand_start(wishes: &ironheap_rerand_wishes) -> *
         | Facts::RETPOLINE.only_if(wishes.needs_retpoline || wishes.has_its)
         | Facts::RETURN_THUNK.only_if(wishes.has_its);
     WANTED.store(wanted.0, Relaxed);
+    if wishes.any_moves || wishes.any_is_placed {
+        note_module(Facts::MOVES.only_if(wishes.any_moves));
+    }
     MODE.store(mode, Relaxed);
     ptr::null()
 }

@@ -2,7 +2,7 @@
 
 //! Following a module's plan as it is loaded. One without a plan stays at home.
 
-use super::boot::wanted;
+use super::boot::{note_module, wanted};
 use super::{wake_mover, with_mover};
 use crate::glue::{self, load_info, module};
 use core::ffi::{c_char, CStr};
@@ -112,6 +112,9 @@ unsafe extern "C" fn ironheap_start_module(owner: *mut module, info: *const load
     // SAFETY: The edit has checked that these pages are the module's. None of it runs yet.
     let is_closed = unsafe { glue::ironheap_close_home(code.home.0 as u64, code.pages) };
     let has_started = is_closed && with_mover(|mover| mover.add(code)) == Some(Ok(()));
+    if has_started {
+        note_module(facts);
+    }
     wake_mover();
     has_started
 }

@@ -12,7 +12,7 @@ use ironheap_rerand::plan::Facts;
 const NS_PER_MS: u64 = 1_000_000;
 
 /// Zero pauses the moves.
-static PERIOD_MS: AtomicU32 = AtomicU32::new(20);
+static PERIOD_MS: AtomicU32 = AtomicU32::new(glue::IRONHEAP_DEFAULT_PERIOD_MS);
 
 #[no_mangle]
 extern "C" fn ironheap_run_mover(_: *mut c_void) -> c_int {
@@ -32,7 +32,7 @@ extern "C" fn ironheap_move_now() {
 }
 
 #[no_mangle]
-extern "C" fn ironheap_period_ms() -> u32 {
+pub(super) extern "C" fn ironheap_period_ms() -> u32 {
     PERIOD_MS.load(Relaxed)
 }
 
