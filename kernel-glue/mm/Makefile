@@ -13,7 +13,7 @@ KASAN_SANITIZE_free.o := n
 ccflags-y += -foptimize-sibling-calls
 
 obj-y += alloc.o cache.o extension.o free.o hotplug.o pages.o query.o
-obj-y += owners.o report.o slab_debug.o sync.o
+obj-y += owned_caches.o owners.o report.o slab_debug.o spare_blocks.o sync.o
 obj-$(CONFIG_MODULES) += exports.o
 obj-$(CONFIG_KASAN) += kasan.o
 obj-$(CONFIG_KFENCE) += kfence.o

@@ -123,6 +123,11 @@ bool ironheap_node_has_memory(int node);
 int ironheap_local_node(void);
 int ironheap_policy_node(void);
 
+/* spare_blocks.c. The second says whether @block was scattered, and else does nothing. */
+#define IRONHEAP_SPARE_ORDER 5
+bool ironheap_get_spare_block(struct ironheap_block *block, gfp_t gfp);
+bool ironheap_put_scattered_block(void *block);
+
 /* sync.c */
 void ironheap_lock_init(raw_spinlock_t *lock);
 unsigned long ironheap_lock(raw_spinlock_t *lock);

@@ -126,6 +126,11 @@ static inline void *ironheap_any_kfence_object(struct kmem_cache *s)
 }
 #endif
 
+/* owned_caches.c, for rust/kernel/ironheap/cache.rs. The first may sleep, and the second does not. */
+struct ironheap_owned_cache *ironheap_create_owned_cache(const char *name, unsigned int size,
+							 unsigned int align, slab_flags_t flags);
+void ironheap_drop_owned_cache(struct ironheap_owned_cache *owned);
+
 /* slab_debug.c */
 slab_flags_t ironheap_with_boot_debugging(slab_flags_t flags, const char *name);
 struct ironheap_debugging ironheap_checks_in(slab_flags_t flags);

@@ -4,6 +4,7 @@
 #define MM_IRONHEAP_TESTS_FIXTURE_H
 
 #include <kunit/test.h>
+#include <linux/uaccess.h>
 
 #include "../internal.h"
 
@@ -58,6 +59,13 @@ unsigned long live_objects(struct kmem_cache *s);
 void *slab_start(const void *object);
 /* Returns once the pages of all dead slabs are back with the page allocator. */
 void finish_deferred_frees(void);
+static inline bool can_read(const void *address)
+{
+	u8 byte;
+
+	return !copy_from_kernel_nofault(&byte, address, sizeof(byte));
+}
+
 /* Skips the case if there is no second CPU. */
 unsigned int second_cpu(struct kunit *test);
 

@@ -6,14 +6,31 @@ use crate::alloc::{AllocError, Flags};
 use crate::error::{code::*, Result};
 use crate::str::CStr;
 use crate::sync::Arc;
+use core::ffi::{c_char, c_uint};
 use core::marker::PhantomData;
 use core::mem::{align_of, size_of};
 use core::ptr::NonNull;
 
+/// The start of `struct ironheap_owned_cache`.
+#[repr(C)]
+struct Owned {
+    cache: NonNull<bindings::kmem_cache>,
+}
+
+extern "C" {
+    fn ironheap_create_owned_cache(
+        name: *const c_char,
+        size: c_uint,
+        align: c_uint,
+        flags: bindings::slab_flags_t,
+    ) -> Option<NonNull<Owned>>;
+    fn ironheap_drop_owned_cache(owned: NonNull<Owned>);
+}
+
 /// A slab cache whose objects are all `T`s. It is never merged with another cache.
 ///
-/// Making and dropping one may sleep. If a box was leaked, dropping the cache logs a warning and
-/// leaves the object where it is.
+/// Making one may sleep. Dropping it does not, as a worker then destroys it. If a box was
+/// leaked, that logs a warning and leaves the object where it is.
 ///
 /// # Examples
 ///
@@ -44,8 +61,9 @@ use core::ptr::NonNull;
 ///
 /// # Invariants
 ///
-/// `raw` is a cache that this value owns, whose objects have the size and alignment of a `T`.
+/// This value owns `owned`, whose cache is `raw`. Its objects have the size and alignment of a `T`.
 pub struct Cache<T> {
+    owned: NonNull<Owned>,
     raw: NonNull<bindings::kmem_cache>,
     /// Invariant in `T`. The cache owns no `T`; the boxes do.
     objects: PhantomData<fn(T) -> T>,
@@ -79,18 +97,17 @@ impl<T> Cache<T> {
         if size > crate::page::PAGE_SIZE << bindings::MAX_PAGE_ORDER {
             return Err(EINVAL);
         }
-        let mut args = bindings::kmem_cache_args {
-            align: align_of::<T>() as u32,
-            ..Default::default()
-        };
+        let (size, align) = (size as c_uint, align_of::<T>() as c_uint);
         let flags = flags | 1 << bindings::_slab_flag_bits__SLAB_NO_MERGE;
-        // SAFETY: `name` is a string, which is copied unless it lasts for ever, and `args` is valid.
-        let raw = unsafe {
-            bindings::__kmem_cache_create_args(name.as_char_ptr(), size as u32, &mut args, flags)
-        };
+        // SAFETY: `name` is a string, which is copied unless it lasts for ever.
+        let owned =
+            unsafe { ironheap_create_owned_cache(name.as_char_ptr().cast(), size, align, flags) };
+        let owned = owned.ok_or(ENOMEM)?;
         // INVARIANT: The cache is new, unmerged, and was made for `T`.
         Ok(Self {
-            raw: NonNull::new(raw).ok_or(ENOMEM)?,
+            owned,
+            // SAFETY: C has just filled it in, and nothing else has it yet.
+            raw: unsafe { owned.as_ref() }.cache,
             objects: PhantomData,
         })
     }
@@ -120,14 +137,11 @@ impl<T> Cache<T> {
 impl<T> Drop for Cache<T> {
     fn drop(&mut self) {
         // SAFETY: This value owns the cache, and every box that still exists keeps it alive.
-        unsafe { bindings::kmem_cache_destroy(self.raw.as_ptr()) }
+        unsafe { ironheap_drop_owned_cache(self.owned) }
     }
 }
 
 /// What keeps a box's cache alive: `&Cache<T>` or `Arc<Cache<T>>`.
-///
-/// Dropping the last [`Arc`] destroys the cache, which may sleep. If boxes are dropped in atomic
-/// context, keep one more reference elsewhere.
 ///
 /// No other type can implement it, since one that named a different cache each time would free an
 /// object to the wrong one.

@@ -6,11 +6,11 @@ use crate::glue::{
     self, gfp_t, ironheap_block, IRONHEAP_GFP_DIRECT_RECLAIM as DIRECT_RECLAIM,
     IRONHEAP_GFP_HIGH as HIGH, IRONHEAP_GFP_KSWAPD_RECLAIM as KSWAPD_RECLAIM,
     IRONHEAP_GFP_NOFAIL as NOFAIL, IRONHEAP_GFP_NOMEMALLOC as NOMEMALLOC,
-    IRONHEAP_GFP_NOWARN as NOWARN, IRONHEAP_GFP_RETRY_MAYFAIL as RETRY_MAYFAIL,
-    IRONHEAP_GFP_THISNODE as THISNODE,
+    IRONHEAP_GFP_NORETRY as NORETRY, IRONHEAP_GFP_NOWARN as NOWARN,
+    IRONHEAP_GFP_RETRY_MAYFAIL as RETRY_MAYFAIL, IRONHEAP_GFP_THISNODE as THISNODE,
 };
 use crate::heap::machine;
-use crate::platform::{breathe, Linux, Owner};
+use crate::platform::{breathe, pointer, Linux, Owner};
 use core::ffi::{c_int, c_uint};
 use core::mem::MaybeUninit;
 use ironheap_base::{
@@ -61,6 +61,33 @@ unsafe fn get_metadata_pages(
         found = get(gfp | NOWARN | HIGH);
     }
     true
+}
+
+#[inline(always)]
+fn block_from(block: ironheap_block, order: u8) -> Block {
+    Block {
+        base: Address(block.address as usize),
+        frame: Frame(block.pfn as usize),
+        order,
+        node: Node(block.node as u16),
+        from_reserves: block.pfmemalloc,
+    }
+}
+
+/// `ironheap_slab::Platform::alloc_spare_metadata`
+pub(crate) fn alloc_spare_metadata(order: u8, placement: Placement, gfp: gfp_t) -> Option<Block> {
+    const ORDER: u8 = glue::IRONHEAP_SPARE_ORDER as u8;
+    // Scattered pages split the direct map for good, so one round of reclaim comes first.
+    let once = gfp & !(NOFAIL | RETRY_MAYFAIL) | NORETRY | NOWARN;
+    if let Some(block) = Linux::alloc(Purpose::Metadata, order, placement, Effort::Full, once) {
+        return Some(block);
+    }
+    let mut block = MaybeUninit::<ironheap_block>::uninit();
+    // SAFETY: `block` can be written, and the shim fills it in if it succeeds.
+    unsafe {
+        (order <= ORDER && glue::ironheap_get_spare_block(block.as_mut_ptr(), gfp))
+            .then(|| block_from(block.assume_init(), ORDER))
+    }
 }
 
 // SAFETY: The shims return naturally aligned blocks of the page allocator, in the direct map. The
@@ -116,14 +143,7 @@ unsafe impl PageSource for Linux {
             }
         };
         // SAFETY: A shim that succeeds fills the block in.
-        let block = found.then(|| unsafe { block.assume_init() })?;
-        Some(Block {
-            base: Address(block.address as usize),
-            frame: Frame(block.pfn as usize),
-            order,
-            node: Node(block.node as u16),
-            from_reserves: block.pfmemalloc,
-        })
+        found.then(|| block_from(unsafe { block.assume_init() }, order))
     }
 
     #[inline]
@@ -136,6 +156,7 @@ unsafe impl PageSource for Linux {
                     glue::ironheap_put_slab_pages(pfn, order, owner.as_ptr())
                 }
                 Purpose::Large => glue::ironheap_put_large_pages(pfn, order),
+                Purpose::Metadata if glue::ironheap_put_scattered_block(pointer(block.base)) => {}
                 Purpose::Metadata => glue::ironheap_put_metadata_pages(pfn, order),
             }
         }

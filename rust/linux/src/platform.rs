@@ -2,11 +2,11 @@
 
 //! Linux as a [`Platform`]. Its pages, CPUs and locks have modules of their own.
 
-use crate::glue::{self, kmem_cache};
+use crate::glue::{self, gfp_t, kmem_cache};
 use crate::lock::Lock;
 use core::ffi::c_void;
 use core::ptr::{self, NonNull};
-use ironheap_base::{Address, PlainStore};
+use ironheap_base::{Address, Block, Placement, PlainStore};
 use ironheap_slab::{Freed, Platform};
 
 /// The platform.
@@ -85,6 +85,10 @@ impl Platform for Linux {
     #[inline]
     fn shuffle_seed() -> Option<u64> {
         cfg!(CONFIG_SLAB_FREELIST_RANDOM).then(random)
+    }
+
+    fn alloc_spare_metadata(order: u8, placement: Placement, gfp: gfp_t) -> Option<Block> {
+        crate::pages::alloc_spare_metadata(order, placement, gfp)
     }
 
     #[inline]

@@ -15,10 +15,12 @@ use ironheap_base::{Address, Mistake, Name, Response, Violation, ViolationKind};
 const KINDS: usize = ViolationKind::ALL.len();
 const _: () = assert!(KINDS == glue::IRONHEAP_VIOLATION_KINDS as usize);
 
-const DEFAULT_RESPONSE: Response = if cfg!(CONFIG_BUG_ON_DATA_CORRUPTION) {
-    Response::Oops
-} else {
+const DEFAULT_RESPONSE: Response = if cfg!(CONFIG_IRONHEAP_ON_VIOLATION_DEFAULT_WARN) {
     Response::Warn
+} else if cfg!(CONFIG_IRONHEAP_ON_VIOLATION_DEFAULT_PANIC) {
+    Response::Panic
+} else {
+    Response::Oops
 };
 
 #[link_section = ".data..ro_after_init"]
@@ -123,6 +125,17 @@ pub(crate) fn report_at(mistake: Mistake, address: Address, caller: c_ulong) {
     report(&violation_at(mistake, address), caller, false)
 }
 
+/// [`report_at`] for a caller that would do harm if it went on. It does not return.
+#[cfg(any(CONFIG_IRONHEAP_KSMAP, CONFIG_IRONHEAP_LISTS))]
+#[cold]
+pub(crate) fn report_and_oops_at(mistake: Mistake, address: Address, caller: c_ulong) {
+    let response = match response() {
+        Response::Warn => Response::Oops,
+        other => other,
+    };
+    respond(&violation_at(mistake, address), caller, false, response)
+}
+
 /// [`report_at`] for a caller that goes on to oops.
 #[cfg(CONFIG_IRONHEAP_KSMAP)]
 #[cold]
@@ -140,6 +153,9 @@ extern "C" fn ironheap_report_refused_free(
     object: Address,
     caller: c_ulong,
 ) {
+    if with_heap!(|heap| heap.is_leaked(object)) {
+        return;
+    }
     let violation = match expected {
         Some(owner) => with_cache!(owner, |heap, cache| heap
             .explain_refusal(object, Some(cache))),

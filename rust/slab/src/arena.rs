@@ -21,8 +21,7 @@ pub(crate) const ALIGN: usize = 8;
 /// The order of an ordinary block, of which the unused pages take one sixteenth.
 const USUAL_ORDER: u8 = 5;
 
-/// What an arena keeps in hand. Even its smallest block is four pages, which a caller that cannot
-/// sleep may fail to get while single pages are plentiful.
+/// What an arena keeps in hand, for callers that cannot wait for a block.
 const RESERVE_BYTES: usize = 16 * 1024;
 
 /// The part of `block` that is a page or more from both of its ends.
@@ -129,7 +128,15 @@ impl<P: Platform> Arena<P> {
         let alloc =
             |order, effort| P::alloc(Purpose::Metadata, order, self.placement, effort, request);
         let usual = (least < USUAL_ORDER).then(|| alloc(USUAL_ORDER, Effort::Opportunistic));
-        let block = usual.flatten().or_else(|| alloc(least, effort))?;
+        let mut block = usual.flatten().or_else(|| alloc(least, Effort::Modest));
+        // Even the smallest block is four pages. Insisting on those could fail, or have a task
+        // killed, while single pages are plentiful.
+        if effort == Effort::Full {
+            block = block
+                .or_else(|| P::alloc_spare_metadata(least, self.placement, request))
+                .or_else(|| alloc(least, effort));
+        }
+        let block = block?;
         let (start, len) = interior(&block)?;
         self.block_bytes.update(|bytes| bytes + block.bytes());
         // SAFETY: The block is new, and its order leaves room for a chunk.

@@ -54,6 +54,17 @@ pub trait Platform: PageSource + Cpus + Sized + 'static {
         Self::alloc(purpose, order, placement, effort, request)
     }
 
+    /// Metadata of at least `order`, for an arena that can get no such block without waiting. It
+    /// should need no free pages in a row. So only its addresses need be contiguous, and its first
+    /// and last pages need not be mapped. It is released like any other block of metadata.
+    fn alloc_spare_metadata(
+        _order: u8,
+        _placement: Placement,
+        _request: Self::Request,
+    ) -> Option<Block> {
+        None
+    }
+
     /// Takes back the address of a block from [`Platform::alloc_aliased`] that was never used.
     fn unalias(_block: &Block) {}
 

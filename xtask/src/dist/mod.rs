@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 //! `cargo xtask dist`: the patch series and the packages.
 
+mod boot_defaults;
 mod deb;
 mod kernel;
 mod plan;
@@ -28,8 +29,8 @@ pub fn main(project: &Project, flags: &Dist) -> Result<ExitCode> {
         flags.check.is_empty() || wants(Part::Series),
         "--check is for the series; name `series` too"
     );
-    let profile = wants(Part::Kernel).then(|| Profile::resolve(project, &flags.profile));
-    let profile = profile.transpose()?;
+    let resolve = || boot_defaults::built_into(project, Profile::resolve(project, &flags.profile)?);
+    let profile = wants(Part::Kernel).then(resolve).transpose()?;
     let mut programs = Vec::new();
     programs.extend(wants(Part::Series).then_some(Program::packaged_as_itself("git")));
     if [Part::Kernel, Part::Mpk, Part::Tool].into_iter().any(wants) {
