@@ -10,7 +10,8 @@ use std::{env, fs};
 
 use walkdir::WalkDir;
 
-const CARRIED: &str = "Cargo.lock Cargo.toml LICENSE README.md .cargo .ci .shellcheckrc \
+const CARRIED: &str =
+    "CHANGELOG.md Cargo.lock Cargo.toml LICENSE README.md .cargo .ci .shellcheckrc \
     configs docs kernel-glue rust samples tests xtask";
 
 fn main() -> Result<(), Box<dyn Error>> {

@@ -32,7 +32,7 @@ cycle_windows() {
 make_mistake() {
 	if [ -f "$steps" ]; then
 		echo prepare >"$steps" || return
-		case $row in successor_* | kept_*) cycle_windows ;; esac
+		case $row in successor_* | kept_* | uninitialised_read) cycle_windows ;; esac
 		echo mistake >"$steps" || return
 	else
 		say mistake

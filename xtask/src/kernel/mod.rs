@@ -110,6 +110,18 @@ pub fn make_in_tree(project: &Project, profile: &Profile, target: &str) -> Resul
     Ok(tree.path)
 }
 
+/// What the base configuration or a layer gives `option`, before Kconfig has had its say.
+pub fn requested_value(
+    project: &Project,
+    profile: &Profile,
+    option: &str,
+) -> Result<Option<String>> {
+    let lines = Recipe::of(project, profile)?.text();
+    Ok(kconfig::values(&lines)
+        .get(option)
+        .map(|&value| value.into()))
+}
+
 fn find_toolchain(project: &Project, profile: &Profile) -> Result<Toolchain> {
     // A mistake in the configuration is told before anything is installed.
     let tools = Recipe::of(project, profile)?.tools();

@@ -2,7 +2,7 @@
 //! `tests/scorecard/rows.toml` and `rows/*.toml`: the mistakes, and how a detection looks in the log.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{ensure, Result};
 use regex_lite::Regex;
@@ -55,15 +55,20 @@ impl Expected {
 }
 
 impl Rows {
-    /// The named rows, or all if there are no names.
-    pub fn load(project: &Project, names: &[String]) -> Result<Self> {
-        let folder = project.root.join("tests/scorecard");
+    pub fn read(folder: &Path) -> Result<Self> {
         let mut all: Self = files::read_toml(&folder.join("rows.toml"))?;
         for file in files::list_with_extension(&folder.join("rows"), "toml")? {
             let layer: Self = files::read_toml(&file)?;
             all.detectors.extend(layer.detectors);
             all.rows.extend(layer.rows);
         }
+        all.folder = folder.to_owned();
+        Ok(all)
+    }
+
+    /// The named rows, or all if there are no names.
+    pub fn load(project: &Project, names: &[String]) -> Result<Self> {
+        let mut all = Self::read(&project.root.join("tests/scorecard"))?;
         let known: Vec<_> = all.rows.iter().map(|row| row.name.as_str()).collect();
         for name in names {
             ensure!(
@@ -75,6 +80,6 @@ impl Rows {
         }
         all.rows
             .retain(|row| names.is_empty() || names.contains(&row.name));
-        Ok(Self { folder, ..all })
+        Ok(all)
     }
 }

@@ -17,8 +17,9 @@ pub const CHECKS: [(&str, Check); 3] = [
     ("resume", resume),
 ];
 
-/// It boots once for each layer.
+/// It boots once for each layer, on an image of its own.
 pub const SLOW: &str = "bench/layers";
+pub const UNPROTECTED: &str = "stock+no_mitigations";
 
 /// They need no build of their own, and no feature of the CPU.
 const SWITCHES: [&str; 8] = [
@@ -76,7 +77,7 @@ fn layers(runner: &Runner) -> Result<()> {
         &runner.file("typo.toml"),
         "description = ''\nboot_args = 'page_poisson=1'",
     )?;
-    let baseline = "stock+no_mitigations";
+    let baseline = UNPROTECTED;
     let idle = [
         ("eibrs", "doesn't have Enhanced"),
         ("mitigations_off", "baseline already has"),

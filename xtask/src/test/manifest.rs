@@ -24,6 +24,7 @@ pub struct Entry {
     /// The manifest's folder, where the script lies and starts.
     #[serde(skip)]
     pub folder: PathBuf,
+    /// Or a layer's file, from `folder`.
     pub profile: String,
     /// Left out without `--all` or a filter.
     #[serde(default)]
@@ -59,6 +60,9 @@ pub struct Entry {
     #[serde(default, deserialize_with = "guest::log::patterns")]
     pub reports: Vec<Regex>,
     pub crash: Option<Crash>,
+    /// The names of the cases that may be skipped.
+    #[serde(default, deserialize_with = "guest::log::patterns")]
+    pub skips: Vec<Regex>,
 }
 
 #[derive(Deserialize)]
@@ -107,8 +111,13 @@ pub fn load(folder: &Path) -> Result<Vec<Entry>> {
 
 fn add_entries(folder: &Path, file: &Path, entries: &mut Vec<Entry>) -> Result<()> {
     for entry in files::read_toml::<Manifest>(file)?.test {
+        let own_layer = folder.join(&entry.profile);
         let entry = Entry {
             folder: folder.to_owned(),
+            profile: match own_layer.is_file() {
+                true => own_layer.to_string_lossy().into_owned(),
+                false => entry.profile,
+            },
             ..entry
         };
         let place = format!("{}: test `{}`", file.display(), entry.name);

@@ -17,8 +17,10 @@ mod script;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::{Mutex, PoisonError};
+use std::time::Instant;
 
 use anyhow::{ensure, Result};
+use regex_lite::Regex;
 
 use crate::host::toolchain::Toolchain;
 use crate::host::{self, Program, Survey};
@@ -32,8 +34,8 @@ use run_command::Runner;
 use scorecard::Extent;
 use script::Script;
 
-/// The one image on which the layers are tested.
-pub const EVERY_LAYER: &str = "testbed";
+/// The layers as they ship: with their fast paths, and without lockdep.
+pub const EVERY_LAYER: &str = "shipped";
 
 struct Test {
     name: String,
@@ -101,13 +103,18 @@ pub fn main(project: &Project, flags: &flags::Test) -> Result<ExitCode> {
         let at_once = if flags.soak { 1 } else { parallel::guests() };
         parallel::map(&group, at_once, |test| {
             eprintln!("Running {}", test.name);
+            let started = Instant::now();
             let cases = match test.run(&rig, flags.soak.then_some(flags.duration), filter.case) {
                 Ok(cases) if cases.is_empty() => vec![Case::failed("", "it ran no case")],
                 Ok(cases) => cases,
                 Err(error) => vec![Case::from_result("", Err(error))],
             };
+            let duration = started.elapsed();
             let mut tally = tally.lock().unwrap_or_else(PoisonError::into_inner);
-            (cases.into_iter()).for_each(|case| tally.record(&test.name, case));
+            for case in cases {
+                tally.record(&test.name, case.skipped_only_if(test.skips()));
+            }
+            println!("time  {}: {:.1} s", test.name, duration.as_secs_f64());
             Ok(())
         })?;
     }
@@ -134,7 +141,10 @@ fn all_tests(project: &Project, extent: Extent) -> Result<Vec<Test>> {
         });
     }
     tests.extend(guest_tests(project, "guest")?);
-    tests.extend(scorecard::PROFILES.map(|profile| Test {
+    let profiles = scorecard::PROFILES
+        .into_iter()
+        .chain(scorecard::SLOW_PROFILES);
+    tests.extend(profiles.map(|profile| Test {
         name: format!("scorecard/{profile}"),
         kind: Kind::Scorecard(profile, extent),
     }));
@@ -194,7 +204,17 @@ impl Test {
     fn is_slow(&self) -> bool {
         match &self.kind {
             Kind::Guest(entry) => entry.slow,
+            Kind::Scorecard(profile, _) => scorecard::SLOW_PROFILES.contains(profile),
             _ => self.name == bench_command::SLOW,
+        }
+    }
+
+    /// The cases that it may skip.
+    fn skips(&self) -> &[Regex] {
+        match &self.kind {
+            Kind::Guest(entry) => &entry.skips,
+            Kind::Script(script) => &script.skips,
+            _ => &[],
         }
     }
 
@@ -205,6 +225,7 @@ impl Test {
             Kind::CompileFail(_) => Some(EVERY_LAYER),
             Kind::Guest(entry) => Some(&entry.profile),
             Kind::Scorecard(profile, _) => Some(scorecard::kernel_for(profile)),
+            Kind::RunCommand(_) if self.is_slow() => Some(bench_command::UNPROTECTED),
             Kind::RunCommand(_) => Some(run_command::PROFILE),
         }
     }

@@ -3,6 +3,8 @@
 
 use std::process::ExitCode;
 
+use regex_lite::Regex;
+
 #[derive(Debug, PartialEq)]
 pub enum Verdict {
     Passed,
@@ -34,6 +36,19 @@ impl Case {
                 verdict: Verdict::Passed,
             },
             Err(error) => Self::failed(name, format!("{error:#}")),
+        }
+    }
+
+    /// A skip that is not `expected` becomes a failure, or a test could stop running unnoticed.
+    pub fn skipped_only_if(self, expected: &[Regex]) -> Self {
+        match &self.verdict {
+            Verdict::Skipped(reason) if !expected.iter().any(|it| it.is_match(&self.name)) => {
+                let why = format!(
+                    "it was skipped ({reason}), and its manifest's `skips` do not allow that"
+                );
+                Self::failed(&self.name, why)
+            }
+            _ => self,
         }
     }
 
@@ -86,5 +101,27 @@ impl Tally {
         }
         println!();
         ExitCode::from(u8::from(!self.failed.is_empty()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_listed_case_may_be_skipped() {
+        let skipped = |name: &str| Case {
+            name: name.into(),
+            verdict: Verdict::Skipped("no NUMA".into()),
+        };
+        let expected = [Regex::new("^memory\\.").unwrap()];
+        let judge = |name| skipped(name).skipped_only_if(&expected);
+        assert_eq!(judge("memory.nodes"), skipped("memory.nodes"));
+        assert!(
+            matches!(judge("cpus.nodes").verdict, Verdict::Failed(why) if why.contains("no NUMA"))
+        );
+        assert!(!Case::from_result("cpus", Ok(()))
+            .skipped_only_if(&[])
+            .has_failed());
     }
 }

@@ -14,6 +14,9 @@ use crate::scorecard::{Bench, Row, Rows};
 /// With ours, the mistakes are caught; without, the same trials see the harm.
 pub const PROFILES: [&str; 3] = ["full", "ironheap", "stock"];
 
+/// Linux's own detectors, which the README shows beside those.
+pub const SLOW_PROFILES: [&str; 2] = ["stock+slub_debug", "stock+kfence"];
+
 #[derive(Clone, Copy)]
 pub enum Extent {
     EveryRow,
@@ -70,7 +73,10 @@ pub fn run(rig: &Rig, profile: &str, extent: Extent, case: Option<&str>) -> Resu
 
 #[cfg(test)]
 mod tests {
-    use super::{Extent, Row};
+    use std::path::Path;
+
+    use super::*;
+    use crate::files;
 
     fn row(name: &str, class: &str, ours: &str) -> Row {
         toml::from_str(&format!(
@@ -78,6 +84,48 @@ mod tests {
              expect = {{ stock = 'harmed', full = '{ours}' }}"
         ))
         .unwrap()
+    }
+
+    /// Each table under "What it stops", with a cell for each profile in its heading.
+    #[test]
+    fn the_readme_prints_only_what_is_expected() {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+        let rows = Rows::read(&root.join("tests/scorecard")).unwrap().rows;
+        let readme = files::read_text(&root.join("README.md")).unwrap();
+        let section = readme
+            .split("\n## ")
+            .find(|it| it.starts_with("What it stops"));
+        let (mut profiles, mut printed) = (Vec::new(), 0);
+        for line in section.unwrap().lines().filter(|it| it.starts_with("| ")) {
+            let plain = line.replace(['`', '*', '\\'], "");
+            let mut cells = plain.split('|').map(str::trim).filter(|it| !it.is_empty());
+            let mistake = cells.next().unwrap();
+            if mistake == "Mistake" {
+                let whole = |it: &str| {
+                    it.strip_prefix('+')
+                        .map_or(it.into(), |it| format!("stock+{it}"))
+                };
+                profiles = cells.map(whole).collect();
+                continue;
+            }
+            for (profile, cell) in profiles.iter().zip(cells) {
+                assert!([&PROFILES[..], &SLOW_PROFILES]
+                    .concat()
+                    .contains(&profile.as_str()));
+                let row = rows
+                    .iter()
+                    .find(|row| row.mistake.replace('`', "") == mistake);
+                let expected = row.and_then(|row| row.expect.get(profile));
+                let verdicts = expected.map_or(&[][..], |it| it.verdicts());
+                let cell = cell.replace("not judged", "failed");
+                assert!(
+                    verdicts.iter().any(|it| it.name() == cell),
+                    "{mistake} on {profile}"
+                );
+                printed += usize::from(profile == "full");
+            }
+        }
+        assert_eq!(printed, rows.len());
     }
 
     #[test]

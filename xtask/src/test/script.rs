@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{ensure, Result};
+use regex_lite::Regex;
 use serde::Deserialize;
 
 use super::ktap;
 use super::results::Case;
 use super::rig::Rig;
 use crate::host::{Make, Need, Program};
-use crate::{files, process};
+use crate::{files, guest, process};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -31,6 +32,9 @@ pub struct Script {
     /// A kernel that it uses, which is built first.
     pub profile: Option<String>,
     script: Vec<String>,
+    /// The names of the cases that may be skipped.
+    #[serde(default, deserialize_with = "guest::log::patterns")]
+    pub skips: Vec<Regex>,
 }
 
 pub fn load(folder: &Path) -> Result<Vec<Script>> {
