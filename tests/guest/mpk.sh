@@ -17,6 +17,8 @@ echo 3000 >/proc/sys/vm/max_map_count
 case $1 in
 helper)
 	MPK_EXPECT_HELPER=1 $cases '!hundred_thousand'
+	# Signals again, with what the stock kernel lacks: process_vm_readv.
+	$cases --no-helper outlast older_thread tiny_stack remains
 	sh ../mpk/guards.sh
 	sh ../mpk/examples.sh 4
 	;;

@@ -160,8 +160,7 @@ fn seal(locked: &Locked) -> Result<()> {
     let start = std::ptr::from_ref(locked.live) as usize;
     locked.seal(Pages { start, len: PAGE })?;
     ROOT.page().protect(libc::PROT_READ, None)?;
-    // The key's last user may have left it open in some thread.
-    sync::set_in_other_threads(locked, ROOT.metadata_key(), Rights::None)?;
+    sync::close_metadata(locked)?;
     locked.set(&locked.live.sealed, 1);
     Ok(())
 }

@@ -52,8 +52,11 @@ pub(crate) static ROOT: Root = Root {
 /// What changes. All zeros is its first state.
 #[repr(C)]
 pub(crate) struct Live {
-    /// First, as the helper wants. They alone are read without the lock.
+    /// First, as the helper wants. The atomics alone are read without the lock.
     tags: [AtomicU64; KEYS],
+    /// Without the helper: how often a key's rights were set, and that count at each key's last.
+    changes: AtomicU64,
+    changed_at: [AtomicU64; KEYS],
     pub(crate) groups: Table,
     pub(crate) heaps: Heaps,
     pub(crate) execute_only_groups: Field<usize>,
@@ -170,6 +173,21 @@ impl Live {
     pub(crate) fn common_rights(&self) -> Change {
         let changes = self.keys().map(|(key, tag)| Change::new(key, tag.rights()));
         changes.fold(Change::default(), Change::and)
+    }
+
+    pub(crate) fn changes(&self) -> u64 {
+        self.changes.load(Acquire)
+    }
+
+    /// What a PKRU that has the first `changes` changes lacks.
+    pub(crate) fn changed_since(&self, changes: u64) -> Change {
+        let rights = |key| match key == ROOT.metadata_key() {
+            true => Rights::Read,
+            false => self.tag(key).rights(),
+        };
+        (Key::all().filter(|key| self.changed_at[key.index()].load(Acquire) > changes))
+            .map(|key| Change::new(key, rights(key)))
+            .fold(Change::default(), Change::and)
     }
 
     /// For code that has Linux's default PKRU: a signal handler, what it jumped out to, or a

@@ -2,15 +2,17 @@
 
 //! Setting a key's rights in every thread.
 
+mod detour;
 mod frames;
 pub(crate) mod helper;
 mod signals;
+mod stacks;
 mod tasks;
 
-use crate::metadata::{Locked, Tag};
+use crate::metadata::{Locked, Tag, ROOT};
 use crate::pkru::Key;
 use crate::protection::Rights;
-use crate::{thread, Backend, Error, Result};
+use crate::{thread, Backend, Result};
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -43,15 +45,33 @@ pub(crate) fn set_key(locked: &Locked, key: Key, tag: Tag) -> Result<()> {
         return result;
     }
     locked.set_own_tag(key, tag);
-    if thread::local().maybe_in_handler.load(Relaxed) && !frames::update_own(key, tag.rights()) {
-        return Err(Error::ThreadUnreachable);
+    if thread::local().maybe_in_handler.load(Relaxed) {
+        divert_own_frames(locked);
     }
     set_in_other_threads(locked, key, tag.rights())
 }
 
+/// For the thread that has just counted a change.
+#[cold]
+#[inline(never)]
+fn divert_own_frames(locked: &Locked) {
+    let on_this_stack = 0u8;
+    stacks::divert_frames(&raw const on_this_stack as usize, locked.live.changes() - 1);
+    thread::local().maybe_in_handler.store(false, Relaxed);
+}
+
+/// The last user of the metadata's key may have left it open in some thread.
+pub(crate) fn close_metadata(locked: &Locked) -> Result<()> {
+    if locked.backend != Backend::Signals {
+        return Ok(());
+    }
+    locked.count_change(ROOT.metadata_key());
+    set_in_other_threads(locked, ROOT.metadata_key(), Rights::None)
+}
+
 /// On a kernel without the helper.
 #[inline(always)]
-pub(crate) fn set_in_other_threads(locked: &Locked, key: Key, rights: Rights) -> Result<()> {
+fn set_in_other_threads(locked: &Locked, key: Key, rights: Rights) -> Result<()> {
     match needs_signals(locked) {
         true => signals::broadcast(locked, key, rights),
         false => Ok(()),

@@ -2,6 +2,8 @@
 
 //! System calls. None allocates or is a cancellation point, so signal handlers can reach them.
 
+pub(crate) mod memory;
+
 use crate::pkru::{disable_bits, Key};
 use crate::protection::Rights;
 use crate::{Error, Result};
@@ -31,6 +33,11 @@ pub(crate) unsafe fn call<const N: usize>(number: c_long, arguments: [usize; N])
         -1 => Err(Error::Os(errno())),
         result => Ok(result as usize),
     }
+}
+
+pub(crate) fn thread_id() -> usize {
+    // SAFETY: It touches no memory.
+    unsafe { call(libc::SYS_gettid, []) }.unwrap_or(0)
 }
 
 /// A new key, closed to this thread.

@@ -25,7 +25,7 @@ pub(crate) struct Local {
     forking: AtomicBool,
     /// It is exiting, and has left its groups open for one round of destructors.
     lingered: AtomicBool,
-    /// The stack may have signal frames, whose PKRU a change must reach too.
+    /// The stack may have signal frames, which the next change must divert.
     pub(crate) maybe_in_handler: AtomicBool,
 }
 

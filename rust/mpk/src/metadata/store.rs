@@ -216,9 +216,25 @@ impl Locked {
             unsafe { helper::write(word.as_ptr(), &[tag.0]) };
             change.apply();
         } else {
-            with_metadata_open(|| word.store(tag.0, Release), change);
+            let store = || {
+                word.store(tag.0, Release);
+                count_change(self.live, key);
+            };
+            with_metadata_open(store, change);
         }
     }
+
+    /// For the metadata's own key, which has no tag.
+    pub(crate) fn count_change(&self, key: Key) {
+        with_metadata_open(|| count_change(self.live, key), Change::default());
+    }
+}
+
+#[inline(always)]
+fn count_change(live: &Live, key: Key) {
+    let changes = live.changes.load(Relaxed) + 1;
+    live.changed_at[key.index()].store(changes, Release);
+    live.changes.store(changes, Release);
 }
 
 /// Makes the change `then` with the write to PKRU that closes the metadata.

@@ -5,14 +5,15 @@
 //! The signal is the one that glibc sends to all threads for `setuid`. Programs cannot block or
 //! handle it through glibc, whose own handler we call for its own signals.
 
-use super::frames::{self, Frame};
+use super::frames::Frame;
 use super::tasks::{self, Tasks};
-use crate::metadata::{Locked, ROOT};
+use super::{detour, stacks};
+use crate::metadata::{Live, Locked, ROOT};
 use crate::pkru::{Change, Key};
 use crate::protection::Rights;
 use crate::sys::{self, Pages};
 use crate::{thread, Error, Result};
-use libc::{c_int, ucontext_t};
+use libc::{c_int, ucontext_t, REG_RSP};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicPtr, AtomicU32};
 use std::time::{Duration, Instant};
@@ -26,8 +27,6 @@ const MILLISECOND: libc::timespec = libc::timespec {
     tv_sec: 0,
     tv_nsec: 1_000_000,
 };
-/// What the unwinder may need of an alternate stack.
-const UNWINDING_STACK: usize = 16 << 10;
 
 /// `siginfo_t` for `SI_QUEUE`. The request travels in it, out of reach of a stray write.
 #[repr(C)]
@@ -70,11 +69,6 @@ fn progress_of(tid: usize) -> &'static AtomicU32 {
     &all[tid % THREAD_IDS]
 }
 
-fn own_tid() -> usize {
-    // SAFETY: It touches no memory.
-    unsafe { sys::call(libc::SYS_gettid, []) }.unwrap_or(0)
-}
-
 fn install(locked: &Locked) -> Result<()> {
     let mut action = Action::default();
     // SAFETY: There is room for the answer.
@@ -92,7 +86,8 @@ fn install(locked: &Locked) -> Result<()> {
     PROGRESS.store(pages.start as _, Release);
     locked.set(&locked.live.chained_handler, action.handler);
     action.handler = on_signal as *const () as usize;
-    action.flags = SA_RESTORER | (libc::SA_SIGINFO | libc::SA_RESTART) as u64;
+    // A goroutine's or a coroutine's stack may have no room for a signal.
+    action.flags |= (libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK) as u64;
     action.mask = !0;
     // SAFETY: The handler has that signature, and stays loaded.
     unsafe {
@@ -124,44 +119,38 @@ extern "C" fn on_signal(signal: c_int, message: &Message, context: *mut ucontext
         Rights::decode(message.rights.into()),
     );
     // SAFETY: It is this handler's context.
-    let obeyed = unsafe { obey(context, key, rights) };
+    let obeyed = unsafe { obey(live, context, Change::new(key, rights)) };
     let answer = message.round + if obeyed.is_some() { DONE } else { ASK_AGAIN };
     let asked = message.round + ASKED;
-    let in_time = progress_of(own_tid()).compare_exchange(asked, answer, SeqCst, Relaxed);
+    let in_time = progress_of(sys::thread_id()).compare_exchange(asked, answer, SeqCst, Relaxed);
     if in_time.is_ok() && AWAITED.fetch_sub(1, SeqCst) == 1 {
         futex(libc::FUTEX_WAKE, 1, None);
     }
     sys::set_errno(errno);
 }
 
-/// Fails if the thread may be in another handler whose frame it cannot find.
+/// Fails if the frame has no PKRU.
 ///
 /// # Safety
 ///
 /// `context` is the running handler's.
-unsafe fn obey(context: *mut ucontext_t, key: Key, rights: Rights) -> Option<()> {
+unsafe fn obey(live: &Live, context: *mut ucontext_t, change: Change) -> Option<()> {
     // SAFETY: By this function's contract.
-    let (frame, alternate) = unsafe { (Frame::new(context)?, (*context).uc_stack) };
-    frame.update(Change::new(key, rights));
+    let frame = unsafe { Frame::new(context) }?;
+    frame.update(change);
 
     // A handler starts with the metadata closed; other code has it readable.
     let unadopted = ROOT.metadata_key().rights_in(frame.pkru()) == Rights::None;
     let maybe_in_handler = &thread::local().maybe_in_handler;
-    if !unadopted && !maybe_in_handler.load(Relaxed) {
-        return Some(());
-    }
-    let room = (context as usize).wrapping_sub(alternate.ss_sp as usize);
-    if room < alternate.ss_size.min(UNWINDING_STACK) {
-        return None;
-    }
-    if frames::update_all(key, rights)? == 1 {
-        // Ours is the only frame. Spare this thread the walk from now on.
+    if unadopted || maybe_in_handler.load(Relaxed) {
+        stacks::divert_frames(frame.register(REG_RSP), live.changes() - 1);
+        detour::divert_if_returning(&frame);
+        // Those frames now look after themselves, so later changes need no search.
         maybe_in_handler.store(false, Relaxed);
-        if unadopted {
-            // SAFETY: The handler is installed after the metadata is set.
-            let common = unsafe { ROOT.live() }.common_rights();
-            frame.update(common.and(Change::new(ROOT.metadata_key(), Rights::Read)));
-        }
+    }
+    if unadopted {
+        let readable = Change::new(ROOT.metadata_key(), Rights::Read);
+        frame.update(live.common_rights().and(readable));
     }
     Some(())
 }
@@ -229,7 +218,7 @@ pub(super) fn broadcast(locked: &Locked, key: Key, rights: Rights) -> Result<()>
         _rest: [0; 98],
     };
     AWAITED.store(0, SeqCst);
-    progress_of(own_tid()).store(round + DONE, SeqCst);
+    progress_of(sys::thread_id()).store(round + DONE, SeqCst);
     let result = ask_until_all_are_done(&tasks, &message);
     // A signal that arrives later is ignored.
     ROUND.fetch_add(ROUND_STEP, SeqCst);
