@@ -17,8 +17,8 @@ echo 3000 >/proc/sys/vm/max_map_count
 case $1 in
 helper)
 	MPK_EXPECT_HELPER=1 $cases '!hundred_thousand'
-	# Signals again, with what the stock kernel lacks: process_vm_readv.
-	$cases --no-helper outlast older_thread tiny_stack remains
+	# Signals again, with what the stock kernel lacks: process_vm_readv and io_uring.
+	$cases --no-helper outlast older_thread tiny_stack remains io_uring
 	sh ../mpk/guards.sh
 	sh ../mpk/examples.sh 4
 	;;
@@ -26,7 +26,7 @@ gate)
 	MPK_EXPECT_HELPER=1 $cases '!hundred_thousand'
 	;;
 stock)
-	$cases '!helper_'
+	$cases '!helper_' '!io_uring'
 	sh ../mpk/guards.sh
 	sh ../mpk/examples.sh 4
 	;;

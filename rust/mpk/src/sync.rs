@@ -2,6 +2,7 @@
 
 //! Setting a key's rights in every thread.
 
+mod census;
 mod detour;
 mod frames;
 pub(crate) mod helper;

@@ -2,6 +2,7 @@
 
 //! System calls. None allocates or is a cancellation point, so signal handlers can reach them.
 
+pub(crate) mod descriptors;
 pub(crate) mod memory;
 
 use crate::pkru::{disable_bits, Key};

@@ -5,13 +5,14 @@
 //! The signal is the one that glibc sends to all threads for `setuid`. Programs cannot block or
 //! handle it through glibc, whose own handler we call for its own signals.
 
+use super::census::THREAD_IDS;
 use super::frames::Frame;
 use super::tasks::{self, Tasks};
 use super::{detour, stacks};
 use crate::metadata::{Live, Locked, ROOT};
 use crate::pkru::{Change, Key};
 use crate::protection::Rights;
-use crate::sys::{self, Pages};
+use crate::sys::{self, descriptors, Pages};
 use crate::{thread, Error, Result};
 use libc::{c_int, ucontext_t, REG_RSP};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
@@ -20,8 +21,7 @@ use std::time::{Duration, Instant};
 
 const SIGSETXID: usize = 33;
 const SA_RESTORER: u64 = 0x0400_0000;
-/// Linux's `PID_MAX_LIMIT`.
-const THREAD_IDS: usize = 1 << 22;
+/// How long a round goes on without getting nearer to its end.
 const PATIENCE: Duration = Duration::from_secs(2);
 const MILLISECOND: libc::timespec = libc::timespec {
     tv_sec: 0,
@@ -199,7 +199,33 @@ fn pause() {
 
 #[cold]
 pub(super) fn broadcast(locked: &Locked, key: Key, rights: Rights) -> Result<()> {
-    let tasks = Tasks::open().map_err(|_| Error::ThreadUnreachable)?;
+    // The caller has the change, and so has a thread that it starts.
+    let caller = sys::thread_id();
+    let with = |tasks| run_round(locked, &tasks, caller, key, rights);
+    let mut with_files = || with(Tasks::open()?);
+    match with_files() {
+        Err(error) if tasks::is_lack_of_descriptors(error) => {
+            match descriptors::with_an_empty_table(&mut with_files) {
+                // The limit is 0, or the whole system is out of files or threads.
+                Err(error) if error != Error::ThreadUnreachable => with(Tasks::Census),
+                result => result,
+            }
+        }
+        result => result,
+    }
+    .map_err(|error| match error {
+        Error::MapLimit | Error::Os(libc::ENOMEM) => error,
+        _ => Error::ThreadUnreachable,
+    })
+}
+
+fn run_round(
+    locked: &Locked,
+    tasks: &Tasks,
+    caller: usize,
+    key: Key,
+    rights: Rights,
+) -> Result<()> {
     if tasks.count()? == 1 {
         return Ok(());
     }
@@ -218,8 +244,10 @@ pub(super) fn broadcast(locked: &Locked, key: Key, rights: Rights) -> Result<()>
         _rest: [0; 98],
     };
     AWAITED.store(0, SeqCst);
-    progress_of(sys::thread_id()).store(round + DONE, SeqCst);
-    let result = ask_until_all_are_done(&tasks, &message);
+    for tid in [caller, sys::thread_id()] {
+        progress_of(tid).store(round + DONE, SeqCst);
+    }
+    let result = ask_until_all_are_done(tasks, &message);
     // A signal that arrives later is ignored.
     ROUND.fetch_add(ROUND_STEP, SeqCst);
     result
@@ -228,16 +256,17 @@ pub(super) fn broadcast(locked: &Locked, key: Key, rights: Rights) -> Result<()>
 /// A thread that is yet to answer can start others, which inherit its old rights. So we are
 /// finished only when a pass asks nobody, and finds as many answers as there were threads.
 fn ask_until_all_are_done(tasks: &Tasks, message: &Message) -> Result<()> {
-    let (round, start) = (message.round, Instant::now());
-    let mut overdue = false;
+    let (round, mut start) = (message.round, Instant::now());
+    let (mut overdue, mut fewest_waiting) = (false, usize::MAX);
     while start.elapsed() < PATIENCE {
         let (count, mut done, mut waiting) = (tasks.count()?, 0, 0);
+        let mut failure = Ok(());
+        let mut never_runs =
+            |tid| (tasks.never_runs(tid)).inspect_err(|&it| failure = Err(it)) == Ok(true);
         tasks.list(
             |tid| match progress_of(tid).load(SeqCst).wrapping_sub(round) {
                 DONE => done += 1,
-                ASKED if overdue && tasks::never_runs(tid) => {
-                    progress_of(tid).store(round + DONE, SeqCst)
-                }
+                ASKED if overdue && never_runs(tid) => progress_of(tid).store(round + DONE, SeqCst),
                 ASKED => waiting += 1,
                 progress => {
                     if progress == ASK_AGAIN {
@@ -248,8 +277,12 @@ fn ask_until_all_are_done(tasks: &Tasks, message: &Message) -> Result<()> {
                 }
             },
         )?;
+        failure?;
         if waiting == 0 && done == count {
             return Ok(());
+        }
+        if waiting < fewest_waiting {
+            (start, fewest_waiting) = (Instant::now(), waiting);
         }
         overdue = waiting != 0 && !await_answers();
     }
