@@ -77,6 +77,8 @@ TEST(other_users_keep_their_keys)
 	int keys[16], count = 0;
 
 	need_keys();
+	/* Linux is one of them. */
+	CHECK(mmap(NULL, PAGE, PROT_EXEC, ANONYMOUS, -1, 0) != MAP_FAILED);
 	while ((keys[count] = pkey_alloc(0, PKEY_DISABLE_WRITE)) > 0)
 		count++;
 	OK(pkey_free(keys[--count]));

@@ -5,9 +5,9 @@
 mod api;
 mod mpt;
 
-use crate::metadata::Id;
+use crate::metadata::{Id, Locked};
 use crate::pkru::{Change, Key, KEYS};
-use crate::{gate, sys, thread, Error, Protection, Result};
+use crate::{cache, gate, sys, thread, Error, Protection, Result};
 use libc::{c_int, c_uint};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -48,6 +48,26 @@ fn record(error: Error) {
     let message = error.message().as_ptr().cast_mut();
     thread::local().last_error.store(message, Relaxed);
     sys::set_errno(error.errno());
+}
+
+/// Replaces glibc's, so that a key which only caches a group goes to whoever needs it.
+#[no_mangle]
+extern "C" fn pkey_alloc(flags: c_uint, rights: c_uint) -> c_int {
+    // SAFETY: It touches no memory.
+    let allocate = || unsafe { sys::call(libc::SYS_pkey_alloc, [flags as _, rights as _]) };
+    let key = allocate().or_else(|error| {
+        let exhausted = error == Error::Os(libc::ENOSPC);
+        let locked = exhausted.then(Locked::acquire).and_then(Result::ok);
+        let locked = locked.ok_or(error)?;
+        allocate().or_else(|_| {
+            cache::give_back_one(&locked);
+            allocate()
+        })
+    });
+    key.map(|key| key as c_int).unwrap_or_else(|error| {
+        sys::set_errno(error.errno());
+        -1
+    })
 }
 
 /// Replaces glibc's, which reads PKRU and writes it back later. If we set one of our keys for that

@@ -10,7 +10,7 @@ use crate::marks::Marks;
 use crate::metadata::{Entry, Id, Live, Locked, Tag, ROOT};
 use crate::pkru::{Key, KEYS};
 use crate::protection::State;
-use crate::{sync, sys, thread, Backend, Error, Result};
+use crate::{supply, sync, sys, thread, Backend, Error, Result};
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicU8, AtomicUsize};
 
@@ -28,7 +28,7 @@ static CLOCK: AtomicU64 = AtomicU64::new(0);
 static USED_AT: [AtomicU64; KEYS] = [const { AtomicU64::new(0) }; KEYS];
 /// The key that is changing hands, or 0.
 static CLAIMED: AtomicUsize = AtomicUsize::new(0);
-/// `pkey_alloc` has failed, so it is tried again only as a last resort.
+/// Linux has only spare keys left, so it is asked again only as a last resort.
 static EXHAUSTED: AtomicBool = AtomicBool::new(false);
 static EVICTION_CREDIT: AtomicU64 = AtomicU64::new(0);
 pub(crate) static EVICTIONS: AtomicU64 = AtomicU64::new(0);
@@ -95,26 +95,32 @@ impl Drop for Claim<'_> {
     }
 }
 
-fn allocate(locked: &Locked) -> Option<Key> {
-    if locked.live.keys().count() >= ROOT.max_keys.load(Relaxed) as usize {
-        return None;
-    }
-    let key = sys::allocate_key();
-    EXHAUSTED.store(key.is_err(), Relaxed);
-    key.ok()
-}
-
 /// A key that has no pages and no pins.
-fn claim_free(locked: &Locked) -> Option<Claim<'_>> {
+fn claim_unused(locked: &Locked) -> Option<Claim<'_>> {
     (locked.live.keys())
         .filter(|(_, tag)| tag.group().is_none() && !tag.is_reserved())
         .find_map(|(key, _)| Claim::if_unpinned(locked, key))
-        .or_else(|| (!EXHAUSTED.load(Relaxed)).then(|| claim_new(locked))?)
 }
 
-fn claim_new(locked: &Locked) -> Option<Claim<'_>> {
-    let key = allocate(locked)?;
+fn claim_free(locked: &Locked) -> Option<Claim<'_>> {
+    claim_unused(locked).or_else(|| (!EXHAUSTED.load(Relaxed)).then(|| claim_new(locked, false))?)
+}
+
+fn claim_new(locked: &Locked, even_a_spare: bool) -> Option<Claim<'_>> {
+    if locked.live.keys().count() >= ROOT.max_keys.load(Relaxed) as usize {
+        return None;
+    }
+    let taken = supply::take();
+    EXHAUSTED.store(taken.is_none_or(|(_, is_spare)| is_spare), Relaxed);
+    let (key, is_spare) = taken?;
+    if is_spare && !even_a_spare {
+        sys::free_key(key);
+        return None;
+    }
     CLAIMED.store(key.index(), SeqCst);
+    if is_spare && can_give_back(locked) {
+        locked.set_own_tag(key, locked.live.tag(key).borrowed());
+    }
     Some(Claim(key, locked))
 }
 
@@ -133,9 +139,7 @@ fn least_recently_used(live: &Live, pinned: &[bool; KEYS]) -> Option<(Key, Id)> 
 fn claim_by_evicting(locked: &Locked) -> Result<Claim<'_>> {
     let mut pinned = [false; KEYS];
     loop {
-        let Some((key, id)) = least_recently_used(locked.live, &pinned) else {
-            return claim_new(locked).ok_or(Error::KeysBusy);
-        };
+        let (key, id) = least_recently_used(locked.live, &pinned).ok_or(Error::KeysBusy)?;
         if let Some(claim) = Claim::if_unpinned(locked, key) {
             use_page_tables(locked, id, locked.live.tag(key).state(), Some(key))?;
             EVICTIONS.store(EVICTIONS.load(Relaxed).wrapping_add(1), Relaxed);
@@ -146,7 +150,49 @@ fn claim_by_evicting(locked: &Locked) -> Result<Claim<'_>> {
 }
 
 fn claim_any(locked: &Locked) -> Result<Claim<'_>> {
-    claim_free(locked).map_or_else(|| claim_by_evicting(locked), Ok)
+    match claim_free(locked).map_or_else(|| claim_by_evicting(locked), Ok) {
+        Err(Error::KeysBusy) => claim_new(locked, true).ok_or(Error::KeysBusy),
+        result => result,
+    }
+}
+
+/// The helper never forgets a key: it would go on closing it in its next owner's new threads.
+fn can_give_back(locked: &Locked) -> bool {
+    locked.backend == Backend::Signals
+}
+
+/// Frees a key that has no pages, once it is closed in every thread.
+fn give_back(Claim(key, locked): &Claim) {
+    match sync::set_key(locked, *key, locked.live.tag(*key).freed()) {
+        Ok(()) => locked.set_own_tag(*key, locked.live.tag(*key).given_back()),
+        Err(_) => return,
+    }
+    sys::free_key(*key);
+    EXHAUSTED.store(true, Relaxed);
+}
+
+/// Frees the spare keys that no thread has open any more.
+#[cold]
+pub(crate) fn give_back_borrowed(locked: &Locked) {
+    let idle = (locked.live.keys())
+        .filter(|(_, tag)| tag.is_borrowed() && !tag.is_reserved())
+        .filter_map(|(key, tag)| Some((Claim::if_unpinned(locked, key)?, tag)));
+    for (claim, tag) in idle {
+        let evict = |id| use_page_tables(locked, id, tag.state(), Some(claim.0));
+        if tag.group().map_or(Ok(()), evict).is_ok() {
+            give_back(&claim);
+        }
+    }
+}
+
+/// Frees a key that no thread has open, unless groups would be left with none.
+#[cold]
+pub(crate) fn give_back_one(locked: &Locked) {
+    let for_good = |(_, tag): &(Key, Tag)| !tag.is_borrowed() && !tag.is_reserved();
+    if can_give_back(locked) && locked.live.keys().filter(for_good).count() > 1 {
+        let claim = claim_unused(locked).or_else(|| claim_by_evicting(locked).ok());
+        claim.inspect(give_back);
+    }
 }
 
 fn eviction_is_due(locked: &Locked) -> bool {
@@ -224,5 +270,6 @@ pub(crate) fn remove_execute_only(locked: &Locked) {
     locked.set(count, count.get() - 1);
     if let (0, Some(key)) = (count.get(), locked.live.execute_only_key()) {
         sync::free_key(locked, key);
+        give_back_borrowed(locked);
     }
 }

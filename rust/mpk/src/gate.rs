@@ -75,6 +75,7 @@ pub(crate) fn try_end(id: Id) -> bool {
         return false;
     };
     let closed = record.hold(key) == Hold::OUTERMOST
+        && !tag.is_borrowed()
         && match tag.rights() {
             // With constant rights, the write need not wait for the tag.
             Rights::None => live.switch(key, tag, Rights::None),
@@ -178,6 +179,10 @@ fn close(live: &Live, record: &Record, pkru: u32, key: Key) -> bool {
         }
     }
     record.holds[key.index()].store(outer.0, Release);
+    if outer == Hold::NONE && live.tag(key).is_borrowed() {
+        // A handler that has interrupted the library leaves this to a later call.
+        let _ = Locked::acquire().map(|locked| cache::give_back_borrowed(&locked));
+    }
     true
 }
 

@@ -7,7 +7,7 @@ use crate::pkru::{Change, Key, KEYS};
 use crate::protection::Rights;
 use crate::sync::{self, helper};
 use crate::sys::{self, Pages, PAGE};
-use crate::{cache, thread, Error, Result};
+use crate::{cache, supply, thread, Error, Result};
 use std::arch::x86_64::__cpuid_count;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::Ordering::Relaxed;
@@ -66,7 +66,7 @@ impl Options {
         self
     }
 
-    /// The most keys, from 1 to 15, to take for groups. They are taken as needed and kept.
+    /// The most keys, from 1 to 15, to take for groups. They are taken as needed.
     pub fn max_keys(mut self, keys: usize) -> Self {
         self.max_keys = keys;
         self
@@ -129,6 +129,9 @@ impl Options {
             ROOT.set_metadata(page, Key::DEFAULT);
             ROOT.live()
         };
+        if has_keys() {
+            supply::let_linux_take_its_key();
+        }
         if let Ok(key) = sys::allocate_key() {
             let attach = || {
                 page.protect(libc::PROT_READ, None)
@@ -165,10 +168,14 @@ fn seal(locked: &Locked) -> Result<()> {
     Ok(())
 }
 
+fn has_keys() -> bool {
+    const OSPKE: u32 = 1 << 4;
+    __cpuid_count(0, 0).eax >= 7 && __cpuid_count(7, 0).ecx & OSPKE != 0
+}
+
 /// `pkey_alloc` gives the same error for both.
 fn why_no_keys() -> Error {
-    const OSPKE: u32 = 1 << 4;
-    match __cpuid_count(0, 0).eax >= 7 && __cpuid_count(7, 0).ecx & OSPKE != 0 {
+    match has_keys() {
         true => Error::NoKeys,
         false => Error::Unsupported,
     }

@@ -39,6 +39,7 @@ mod marks;
 mod metadata;
 mod pkru;
 mod protection;
+mod supply;
 mod sync;
 mod sys;
 mod thread;

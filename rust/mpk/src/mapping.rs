@@ -129,6 +129,9 @@ pub(crate) unsafe fn unmap(id: Id) -> Result<()> {
         cache::remove_execute_only(locked);
     }
     gate::forget(id);
+    if group.cached.is_some_and(|(_, tag)| tag.is_borrowed()) {
+        cache::give_back_borrowed(locked);
+    }
     if locked.backend == Backend::Mprotect {
         fallback::forget_group(id);
     }

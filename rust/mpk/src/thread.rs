@@ -8,7 +8,7 @@ use crate::metadata::{Guard, Locked, Tag, ROOT};
 use crate::pkru::{Key, KEYS};
 use crate::sync::helper;
 use crate::sys::{Pages, PAGE};
-use crate::{fallback, Backend, Error, Result};
+use crate::{cache, fallback, Backend, Error, Result};
 use std::arch::{asm, global_asm};
 use std::ffi::{c_char, c_void};
 use std::ptr::{self, null_mut};
@@ -169,6 +169,7 @@ extern "C" fn on_exit(value: *mut c_void) {
     }
     local().record.store(null_mut(), Relaxed);
     record.give_up(&locked);
+    cache::give_back_borrowed(&locked);
 }
 
 extern "C" fn before_fork() {
@@ -195,6 +196,7 @@ extern "C" fn in_child() {
     let own = local().record.load(Relaxed);
     let others = records().filter(|&record| record.taken.load(Relaxed) && !ptr::eq(record, own));
     others.for_each(|record| record.give_up(&locked));
+    cache::give_back_borrowed(&locked);
     if locked.backend == Backend::Helper {
         // If this fails, the next change of a key tries again.
         let _ = helper::attach(locked.live);

@@ -40,7 +40,7 @@ impl Id {
     }
 }
 
-/// From the bottom: the group's id or 0, its state, two flags, and a count of changes.
+/// From the bottom: the group's id or 0, its state, three flags, and a count of changes.
 ///
 /// While a group has a key, its state is here, and that in the table may be old.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,12 +50,29 @@ impl Tag {
     const STATE_SHIFT: u32 = 32;
     const OURS: u64 = 1 << (Self::STATE_SHIFT + State::BITS);
     const EXECUTE_ONLY: u64 = Self::OURS << 1;
-    const SERIAL_ONE: u64 = Self::OURS << 2;
+    const BORROWED: u64 = Self::OURS << 2;
+    const SERIAL_ONE: u64 = Self::OURS << 3;
 
     /// The next tag of a key that has no pages.
     #[inline]
     pub(crate) fn freed(self) -> Self {
-        Self((self.0 & !(Self::SERIAL_ONE - 1)).wrapping_add(Self::SERIAL_ONE) | Self::OURS)
+        Self(self.given_back().0 | Self::OURS | self.0 & Self::BORROWED)
+    }
+
+    /// The next tag of a key that is no longer ours.
+    #[inline]
+    pub(crate) fn given_back(self) -> Self {
+        Self((self.0 & !(Self::SERIAL_ONE - 1)).wrapping_add(Self::SERIAL_ONE))
+    }
+
+    /// The first tag of a key that goes back to Linux as soon as no thread has it open.
+    pub(crate) fn borrowed(self) -> Self {
+        Self(self.freed().0 | Self::BORROWED)
+    }
+
+    #[inline]
+    pub(crate) fn is_borrowed(self) -> bool {
+        self.0 & Self::BORROWED != 0
     }
 
     #[inline]
