@@ -6,7 +6,6 @@ mod api;
 mod mpt;
 
 use crate::metadata::{Id, Locked};
-use crate::pkru::{Change, Key, KEYS};
 use crate::{cache, gate, sys, thread, Error, Protection, Result};
 use libc::{c_int, c_uint};
 use std::sync::atomic::Ordering::Relaxed;
@@ -68,16 +67,4 @@ extern "C" fn pkey_alloc(flags: c_uint, rights: c_uint) -> c_int {
         sys::set_errno(error.errno());
         -1
     })
-}
-
-/// Replaces glibc's, which reads PKRU and writes it back later. If we set one of our keys for that
-/// thread in between, it would undo the change.
-#[no_mangle]
-unsafe extern "C" fn pkey_set(key: c_int, rights: c_uint) -> c_int {
-    if !(0..KEYS as c_int).contains(&key) || rights > 3 {
-        sys::set_errno(libc::EINVAL);
-        return -1;
-    }
-    Change::raw(Key::decode(key as usize), rights).apply();
-    0
 }

@@ -3,6 +3,7 @@
 //! Starting the library, and asking how it is doing.
 
 use crate::metadata::{Guard, Locked, ROOT};
+use crate::pkey_set::Glibcs;
 use crate::pkru::{Change, Key, KEYS};
 use crate::protection::Rights;
 use crate::sync::{self, helper};
@@ -91,9 +92,10 @@ impl Options {
         if !(1..KEYS).contains(&self.max_keys) {
             return Err(Error::BadOption);
         }
+        let pkey_set = ROOT.backend().is_none().then(Glibcs::find).flatten();
         let guard = Guard::acquire()?;
         let locked = match ROOT.backend() {
-            None => self.start(guard)?,
+            None => self.start(guard, pkey_set)?,
             Some(Backend::Mprotect) if !self.allow_fallback => return Err(why_no_keys()),
             Some(_) => Locked::under(guard)?,
         };
@@ -104,12 +106,12 @@ impl Options {
         Ok(locked.backend)
     }
 
-    fn start(&self, guard: Guard) -> Result<Locked> {
+    fn start(&self, guard: Guard, pkey_set: Option<Glibcs>) -> Result<Locked> {
         ROOT.max_keys.store(self.max_keys as u32, Relaxed);
         ROOT.secret
             .store(RandomState::new().hash_one(0) | 1, Relaxed);
         let page = Pages::allocate(PAGE)?;
-        let (backend, first_key) = self.choose_backend(page).inspect_err(|_| {
+        let (backend, first_key) = self.choose_backend(page, pkey_set).inspect_err(|_| {
             // SAFETY: Without a backend, nothing looks at it.
             let _ = unsafe { page.unmap() };
         })?;
@@ -123,7 +125,11 @@ impl Options {
     }
 
     /// Also returns the first key for groups, so that other code cannot leave us with none.
-    fn choose_backend(&self, page: Pages) -> Result<(Backend, Option<Key>)> {
+    fn choose_backend(
+        &self,
+        page: Pages,
+        pkey_set: Option<Glibcs>,
+    ) -> Result<(Backend, Option<Key>)> {
         // SAFETY: The page is new, and is unmapped only if no backend is chosen.
         let live = unsafe {
             ROOT.set_metadata(page, Key::DEFAULT);
@@ -137,13 +143,15 @@ impl Options {
                 page.protect(libc::PROT_READ, None)
                     .and_then(|()| helper::attach(live))
             };
-            if self.use_helper && attach().is_ok() {
+            let can_use_helper = || helper::is_present() && pkey_set.is_none_or(Glibcs::displace);
+            if self.use_helper && can_use_helper() && attach().is_ok() {
                 return Ok((Backend::Helper, Some(key)));
             }
             page.protect(libc::PROT_READ | libc::PROT_WRITE, None)?;
             if let Ok(metadata_key) = sys::allocate_key() {
                 ROOT.pkru_offset
                     .store(__cpuid_count(0xd, 9).ebx as usize, Relaxed);
+                pkey_set.inspect(|it| it.remember());
                 // SAFETY: As above.
                 unsafe { ROOT.set_metadata(page, metadata_key) };
                 Change::new(metadata_key, Rights::Read).apply();

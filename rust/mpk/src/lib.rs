@@ -37,6 +37,7 @@ mod init;
 mod mapping;
 mod marks;
 mod metadata;
+mod pkey_set;
 mod pkru;
 mod protection;
 mod supply;

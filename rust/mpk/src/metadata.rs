@@ -37,6 +37,8 @@ pub(crate) struct Root {
     pub(crate) exit_key: AtomicU32,
     /// Where XSAVE puts PKRU.
     pub(crate) pkru_offset: AtomicUsize,
+    /// The address and size of that function, or zeros.
+    pub(crate) glibcs_pkey_set: [AtomicUsize; 2],
 }
 
 pub(crate) static ROOT: Root = Root {
@@ -47,6 +49,7 @@ pub(crate) static ROOT: Root = Root {
     max_keys: AtomicU32::new(0),
     exit_key: AtomicU32::new(0),
     pkru_offset: AtomicUsize::new(0),
+    glibcs_pkey_set: [const { AtomicUsize::new(0) }; 2],
 };
 
 /// What changes. All zeros is its first state.

@@ -3,6 +3,7 @@
 //! The copy of PKRU in a signal frame, which `sigreturn` will restore.
 
 use crate::metadata::ROOT;
+use crate::pkey_set;
 use crate::pkru::{self, Change};
 use libc::{c_int, ucontext_t, REG_RIP};
 use std::sync::atomic::Ordering::Relaxed;
@@ -64,7 +65,8 @@ impl Frame {
         }
     }
 
-    pub(super) fn update(&self, change: Change) {
+    /// Returns false if the interrupted code may be about to undo the change.
+    pub(super) fn update(&self, change: Change) -> bool {
         let (features, pkru) = self.features_and_pkru();
         let (before, ip) = (self.pkru(), self.register(REG_RIP));
         // SAFETY: As in `pkru`.
@@ -77,5 +79,28 @@ impl Frame {
             // SAFETY: That code is written to be restarted.
             unsafe { self.set_register(REG_RIP, restartable.start as usize) };
         }
+        !pkey_set::is_glibcs_code(ip) || self.update_copies(before, change)
+    }
+
+    /// glibc's `pkey_set` cannot be restarted, as it overwrites its arguments. Instead the change
+    /// goes into each register where it has a copy of PKRU, with or without its own key's bits.
+    fn update_copies(&self, pkru: u32, change: Change) -> bool {
+        use libc::{REG_R10, REG_R11, REG_R8, REG_R9, REG_RAX, REG_RCX, REG_RDI, REG_RDX, REG_RSI};
+        const SCRATCH: [c_int; 9] = [
+            REG_RAX, REG_RCX, REG_RDX, REG_RSI, REG_RDI, REG_R8, REG_R9, REG_R10, REG_R11,
+        ];
+
+        if !pkey_set::is_recognisable(pkru) {
+            return false;
+        }
+        for number in SCRATCH {
+            let value = self.register(number) as u32;
+            if pkey_set::is_copy_of(pkru, value) {
+                // SAFETY: It is what the function would have had if it had read PKRU later, and
+                // its caller expects nothing of these registers.
+                unsafe { self.set_register(number, change.applied_to(value) as usize) };
+            }
+        }
+        true
     }
 }

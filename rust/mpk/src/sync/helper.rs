@@ -30,6 +30,12 @@ unsafe fn request(operation: usize, [a, b, c]: [usize; 3]) -> Result<()> {
     unsafe { sys::call(libc::SYS_prctl, [PR_IRONHEAP_MPK, operation, a, b, c]) }.map(drop)
 }
 
+/// Only the helper gets as far as reading the request.
+pub(crate) fn is_present() -> bool {
+    // SAFETY: There is no request to read, so nothing changes.
+    unsafe { request(ATTACH, [0, size_of::<Attach>(), 0]) == Err(Error::Os(libc::EFAULT)) }
+}
+
 /// `live` is read-only by now.
 #[cold]
 pub(crate) fn attach(live: &Live) -> Result<()> {

@@ -129,7 +129,7 @@ extern "C" fn on_signal(signal: c_int, message: &Message, context: *mut ucontext
     sys::set_errno(errno);
 }
 
-/// Fails if the frame has no PKRU.
+/// Fails if the interrupted code may undo the change.
 ///
 /// # Safety
 ///
@@ -137,7 +137,7 @@ extern "C" fn on_signal(signal: c_int, message: &Message, context: *mut ucontext
 unsafe fn obey(live: &Live, context: *mut ucontext_t, change: Change) -> Option<()> {
     // SAFETY: By this function's contract.
     let frame = unsafe { Frame::new(context) }?;
-    frame.update(change);
+    let mut will_last = frame.update(change);
 
     // A handler starts with the metadata closed; other code has it readable.
     let unadopted = ROOT.metadata_key().rights_in(frame.pkru()) == Rights::None;
@@ -150,9 +150,9 @@ unsafe fn obey(live: &Live, context: *mut ucontext_t, change: Change) -> Option<
     }
     if unadopted {
         let readable = Change::new(ROOT.metadata_key(), Rights::Read);
-        frame.update(live.common_rights().and(readable));
+        will_last &= frame.update(live.common_rights().and(readable));
     }
-    Some(())
+    will_last.then_some(())
 }
 
 fn futex(operation: c_int, value: u32, timeout: Option<&libc::timespec>) {
