@@ -21,6 +21,7 @@ helper)
 	$cases --no-helper outlast older_thread tiny_stack remains io_uring
 	sh ../mpk/guards.sh
 	sh ../mpk/examples.sh 4
+	MPK_EXPECT_HELPER=1 sh ../mpk/runtimes.sh
 	;;
 gate)
 	MPK_EXPECT_HELPER=1 $cases '!hundred_thousand'
@@ -29,5 +30,6 @@ stock)
 	$cases '!helper_' '!io_uring'
 	sh ../mpk/guards.sh
 	sh ../mpk/examples.sh 4
+	sh ../mpk/runtimes.sh
 	;;
 esac

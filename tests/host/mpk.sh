@@ -6,6 +6,7 @@ cases=../../target/mpk/cases
 
 if $cases --has-keys; then
 	$cases
+	sh ../mpk/runtimes.sh
 	exec sh ../mpk/examples.sh 1024
 fi
 $cases fallback before_init

@@ -16,10 +16,11 @@ link = $(CC) $(CFLAGS) -o $@ $(filter %.c,$^)
 rustc = rustc --edition 2021 -C strip=debuginfo -o $@ $< -L $(out)/cargo/release/deps \
 	--extern mpk=$(out)/cargo/release/libmpk.rlib
 
-all: cases examples bench
+all: cases examples runtimes bench
 cases: $(out)/cases $(out)/guards
 examples: $(addprefix $(out)/,cases published-shared published-static jit no-keys.so tls \
 	keys/warm-key.der memcached-mpk.so memcached-load stray-read.so)
+runtimes: $(addprefix $(out)/,stepped-direct stepped-indirect stepped-dlopen goroutines addon.node)
 bench: $(out)/bench
 
 suite: bench
@@ -57,10 +58,33 @@ $(out)/memcached-mpk.so: $(examples)/memcached/preload.c $(library)
 $(out)/memcached-load: $(examples)/memcached/load.c $(library)
 	$(link)
 
+stepped := programs/stepped.c programs/reach.h $(library)
+by_name := -I$(out)/include -Wl,-rpath,'$(prefix)/lib'
+
+$(out)/stepped-direct: $(stepped)
+	$(link) -Wl,--no-as-needed $(shared)
+
+# A library with nothing in it but its need of libmpk.
+$(out)/libbetween.so: $(library)
+	$(link) -shared -x c /dev/null -Wl,--no-as-needed $(shared)
+
+$(out)/stepped-indirect: $(stepped) $(out)/libbetween.so
+	$(link) $(by_name) -L$(out) -Wl,-rpath,'$(prefix)',-z,now,--no-as-needed -lbetween
+
+$(out)/stepped-dlopen: $(stepped)
+	$(link) $(by_name) -Wl,-z,lazy
+
+$(out)/goroutines: programs/go/goroutines.go programs/reach.h $(library)
+	CGO_ENABLED=1 CGO_CFLAGS='-O2 -I$(prefix)/include' \
+		CGO_LDFLAGS='-L$(prefix)/lib -Wl,-rpath,$(prefix)/lib' go build -o $@ $<
+
+$(out)/addon.node: programs/node/addon.c programs/reach.h $(library)
+	$(link) -shared -fPIC $(shared)
+
 $(out)/%.so: programs/%.c $(library)
 	$(link) -shared -fPIC
 
 $(out)/bench: $(wildcard $(top)/tests/bench/mpk/*.[ch]) $(top)/tests/bench/common/clock.h $(library)
 	$(link) $(shared)
 
-.PHONY: all cases examples bench suite FORCE
+.PHONY: all cases examples runtimes bench suite FORCE
