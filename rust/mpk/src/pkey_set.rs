@@ -18,7 +18,9 @@ use std::sync::atomic::Ordering::Relaxed;
 /// The low bit of each key's two.
 const LOW_BITS: u32 = 0x5555_5555;
 
-/// Unlike `pkey_set`, this name cannot lead to another object's function.
+/// Unlike `pkey_set`, this name cannot lead to another object's function. If it were inlined, the
+/// two would be the same code, and the compiler would merge them.
+#[inline(never)]
 extern "C" fn set_restartably(key: c_int, rights: c_uint) -> c_int {
     if !(0..KEYS as c_int).contains(&key) || rights > 3 {
         sys::set_errno(libc::EINVAL);
