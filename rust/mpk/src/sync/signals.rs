@@ -258,6 +258,7 @@ fn run_round(
 fn ask_until_all_are_done(tasks: &Tasks, message: &Message) -> Result<()> {
     let (round, mut start) = (message.round, Instant::now());
     let (mut overdue, mut fewest_waiting) = (false, usize::MAX);
+    let mut searched = stacks::PAGES_SEARCHED.load(Relaxed);
     while start.elapsed() < PATIENCE {
         let (count, mut done, mut waiting) = (tasks.count()?, 0, 0);
         let mut failure = Ok(());
@@ -281,8 +282,10 @@ fn ask_until_all_are_done(tasks: &Tasks, message: &Message) -> Result<()> {
         if waiting == 0 && done == count {
             return Ok(());
         }
-        if waiting < fewest_waiting {
-            (start, fewest_waiting) = (Instant::now(), waiting);
+        let searched_before =
+            std::mem::replace(&mut searched, stacks::PAGES_SEARCHED.load(Relaxed));
+        if waiting < fewest_waiting || searched != searched_before {
+            (start, fewest_waiting) = (Instant::now(), fewest_waiting.min(waiting));
         }
         overdue = waiting != 0 && !await_answers();
     }

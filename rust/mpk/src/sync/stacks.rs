@@ -10,6 +10,9 @@ use super::frames::{MAGIC, MAGIC_OFFSET};
 use crate::sys::{self, memory, PAGE};
 use libc::{ucontext_t, REG_RSP};
 use std::mem::offset_of;
+use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// How much of a coroutine's stack, whose end is unknown, a handler is taken to use at most.
 const HANDLERS_DEPTH: usize = 1 << 20;
@@ -21,6 +24,12 @@ const MOST_STACKS: usize = 8;
 const XSAVE_ALIGNMENT: usize = 64;
 const XSAVE_DISTANCE: usize = 448;
 
+/// So many pages are read at once.
+const BATCH: usize = 16;
+
+/// A sign of life from threads that are slow to answer because they are searching.
+pub(super) static PAGES_SEARCHED: AtomicUsize = AtomicUsize::new(0);
+
 /// Whose memory a page may be.
 #[derive(Clone, Copy)]
 enum Owner {
@@ -30,14 +39,23 @@ enum Owner {
 }
 
 struct Search<'a> {
-    buffer: Option<&'a mut [u32; PAGE / 4]>,
+    buffer: &'a mut [u32],
+    /// The addresses that the buffer has a copy of.
+    copied: Range<usize>,
     changes: u64,
 }
 
 /// Diverts each frame above `stack_pointer`, as one that has the first `changes` changes.
 #[cold]
 pub(super) fn divert_frames(stack_pointer: usize, changes: u64) {
-    memory::with_a_page(|buffer| Search { buffer, changes }.all_from(stack_pointer));
+    memory::with_buffer(BATCH * PAGE, |buffer| {
+        Search {
+            buffer,
+            copied: 0..0,
+            changes,
+        }
+        .all_from(stack_pointer)
+    });
 }
 
 /// glibc keeps a thread's descriptor at the top of its stack, except for the first thread.
@@ -58,6 +76,9 @@ impl Search<'_> {
             let (mut place, mut interrupted) = (start, None);
             // An alternate stack ends with its first frame, but may lie within the thread's own.
             while place < end && (interrupted.is_none() || top.is_some()) {
+                if (place / PAGE - start / PAGE).is_multiple_of(BATCH) {
+                    self.read_ahead(place / PAGE..end.div_ceil(PAGE).min(place / PAGE + BATCH));
+                }
                 let note = |it| interrupted = interrupted.or_else(|| stack_before(it, start));
                 if !self.rest_of_page(place, Owner::Anyone, note) {
                     break;
@@ -79,21 +100,52 @@ impl Search<'_> {
 
     fn down_from(&mut self, top: usize) {
         let pages = top.saturating_sub(THREADS_DEPTH) / PAGE..=top / PAGE;
-        pages
-            .rev()
-            .all(|page| self.rest_of_page(page * PAGE, Owner::ThisThread, drop));
+        for (done, page) in pages.rev().enumerate() {
+            if done % BATCH == 0 {
+                self.read_ahead((page + 1).saturating_sub(BATCH)..page + 1);
+            }
+            if !self.rest_of_page(page * PAGE, Owner::ThisThread, drop) {
+                break;
+            }
+        }
+    }
+
+    /// Copies the pages with those numbers, or none.
+    fn read_ahead(&mut self, pages: Range<usize>) {
+        let (start, end) = (pages.start * PAGE, pages.end * PAGE);
+        let words = self.buffer.get_mut(..(end - start) / 4);
+        self.copied = match words.and_then(|words| memory::copy(start, words)) {
+            Some(true) => start..end,
+            _ => 0..0,
+        };
+        PAGES_SEARCHED.fetch_add(pages.len(), Relaxed);
+    }
+
+    /// Says whether the page can be read, or nothing if it must be asked about word by word.
+    fn read_page(&mut self, page: usize, owner: Owner) -> Option<bool> {
+        if self.copied.contains(&page) {
+            return Some(true);
+        }
+        self.copied = 0..0;
+        let words = self.buffer.get_mut(..PAGE / 4)?;
+        let readable = match owner {
+            Owner::ThisThread => memory::read_into(page, words),
+            Owner::Anyone => memory::copy(page, words)?,
+        };
+        if readable {
+            self.copied = page..page + PAGE;
+        }
+        Some(readable)
     }
 
     /// Tells `found` of each context that it diverts, and says whether the page can be read.
     fn rest_of_page(&mut self, start: usize, owner: Owner, mut found: impl FnMut(usize)) -> bool {
         let page = start & !(PAGE - 1);
-        let copied = self.buffer.as_deref_mut().and_then(|words| match owner {
-            Owner::ThisThread => Some(memory::read_into(page, words)),
-            Owner::Anyone => memory::copy(page, words),
-        });
-        let is_magic = |address: usize| match (copied, &self.buffer) {
-            (Some(readable), Some(words)) => readable.then(|| words[address % PAGE / 4] == MAGIC),
-            _ => memory::holds(address, MAGIC),
+        let readable = self.read_page(page, owner);
+        let is_magic = |address: usize| match readable {
+            Some(true) => Some(self.buffer[(address - self.copied.start) / 4] == MAGIC),
+            Some(false) => None,
+            None => memory::holds(address, MAGIC),
         };
         let first = start - start % XSAVE_ALIGNMENT + MAGIC_OFFSET % XSAVE_ALIGNMENT;
         for address in (first..=page | (PAGE - 1)).step_by(XSAVE_ALIGNMENT) {

@@ -2,7 +2,7 @@
 
 //! Reading and changing memory that is not ours, and may not be mapped.
 
-use super::{call, thread_id, Source, PAGE};
+use super::{call, thread_id, Source};
 use crate::{Error, Result};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
@@ -92,16 +92,18 @@ pub(crate) unsafe fn replace(address: usize, old: u64, new: u64) -> bool {
     writable
 }
 
-/// Lends a page, unless memory is short. A handler's stack may have no room for one.
-pub(crate) fn with_a_page(job: impl FnOnce(Option<&mut [u32; PAGE / 4]>)) {
+/// Lends `len` bytes, or none if memory is short. A handler's stack may have no room for them.
+pub(crate) fn with_buffer(len: usize, job: impl FnOnce(&mut [u32])) {
     let prot = (libc::PROT_READ | libc::PROT_WRITE) as usize;
-    let arguments = [0, PAGE, prot, Source::ANONYMOUS.flags as _, usize::MAX];
+    let arguments = [0, len, prot, Source::ANONYMOUS.flags as _, usize::MAX];
     // SAFETY: The mapping replaces nothing.
-    let page = unsafe { call(libc::SYS_mmap, arguments) }.ok();
-    // SAFETY: The page is new, and outlives the job.
-    job(page.map(|start| unsafe { &mut *(start as *mut _) }));
-    if let Some(start) = page {
+    let pages = unsafe { call(libc::SYS_mmap, arguments) };
+    // SAFETY: The pages are new, and outlive the job.
+    job(pages.map_or(&mut [], |start| unsafe {
+        std::slice::from_raw_parts_mut(start as _, len / 4)
+    }));
+    if let Ok(start) = pages {
         // SAFETY: The job has ended.
-        let _ = unsafe { call(libc::SYS_munmap, [start, PAGE]) };
+        let _ = unsafe { call(libc::SYS_munmap, [start, len]) };
     }
 }
