@@ -4,8 +4,9 @@
  * hooks around it, which are macros, static keys and tracepoints.
  *
  * When no hook has anything to do, an entry point saves no register and leaves
- * for Rust by a tail call. Otherwise it leaves for a function named *_hooked,
- * whose prefix KFENCE looks for to find the caller in a backtrace.
+ * for Rust, or for alloc_zeroed(), by a tail call. Otherwise it leaves for a
+ * function named *_hooked, whose prefix KFENCE looks for to find the caller in
+ * a backtrace.
  */
 
 #include <linux/export.h>
@@ -80,9 +81,24 @@ static __always_inline void track(struct kmem_cache *s, void *object, gfp_t gfp)
 
 static __always_inline bool needs_hooks(struct kmem_cache *s, gfp_t gfp)
 {
-	return unlikely(slab_want_init_on_alloc(gfp, s) || must_charge(s, gfp) ||
-			might_alloc_matters() || kfence_wants_sample() ||
-			mem_alloc_profiling_enabled());
+	return unlikely(must_charge(s, gfp) || might_alloc_matters() ||
+			kfence_wants_sample() || mem_alloc_profiling_enabled());
+}
+
+/* Distributions zero every object, so that alone does not take the hooks. */
+static noinline void *alloc_zeroed(struct kmem_cache *s, gfp_t gfp, int node)
+{
+	void *object = ironheap_alloc_from(s, gfp, node);
+
+	return likely(object) ? memset(object, 0, s->object_size) : NULL;
+}
+
+static __always_inline void *alloc_unhooked(struct kmem_cache *s, gfp_t gfp,
+					    int node)
+{
+	if (slab_want_init_on_alloc(gfp, s))
+		return alloc_zeroed(s, gfp, node);
+	return ironheap_alloc_from(s, gfp, node);
 }
 
 static __always_inline void *alloc_hooked(struct kmem_cache *s,
@@ -129,7 +145,7 @@ static __always_inline void *cache_alloc(struct kmem_cache *s,
 		return ksmap_cache_alloc(s, gfp);
 	if (needs_hooks(s, gfp) || trace_kmem_cache_alloc_enabled())
 		return kmem_cache_alloc_hooked(s, gfp, node, lru, _RET_IP_);
-	return ironheap_alloc_from(s, gfp, node);
+	return alloc_unhooked(s, gfp, node);
 }
 
 void *kmem_cache_alloc_noprof(struct kmem_cache *s, gfp_t gfp)
@@ -227,7 +243,7 @@ static __always_inline void *kmalloc_from(struct kmem_cache *s, size_t size,
 {
 	if (needs_hooks(s, gfp) || trace_kmalloc_enabled())
 		return __kmalloc_hooked(s, gfp, size, node, caller);
-	return ironheap_alloc_from(s, gfp, node);
+	return alloc_unhooked(s, gfp, node);
 }
 
 void *__kmalloc_cache_noprof(struct kmem_cache *s, gfp_t gfp, size_t size)

@@ -22,10 +22,11 @@ use crate::{files, flags, process};
 
 type Check = fn(&Project) -> Result<()>;
 
-const CHECKS: [(&str, Check); 7] = [
+const CHECKS: [(&str, Check); 8] = [
     ("cargo-fmt", cargo_fmt),
     ("kernel-rustfmt", kernel_rustfmt),
     ("shellcheck", shellcheck),
+    ("go", go),
     ("checkpatch", checkpatch),
     ("cargo-clippy", |project| {
         clippy(project.cargo(), &["--workspace", "--all-targets"])
@@ -146,6 +147,31 @@ fn shellcheck(project: &Project) -> Result<()> {
         .args(["--format=gcc", ".ci/run"]);
     shellcheck.args(scripts.iter().map(|script| project.relative(script)));
     pass(shellcheck, "shellcheck")
+}
+
+/// The tests' Go programs, each of which is one file that calls libmpk.
+fn go(project: &Project) -> Result<()> {
+    host::require(
+        project,
+        &[Program {
+            name: "go",
+            apt: "golang-go",
+            dnf: "golang",
+        }],
+    )?;
+    let include = project.root.join("rust/mpk/include");
+    for file in sources(project, &["tests"], &["go"])? {
+        let mut gofmt = Command::new("gofmt");
+        ensure!(
+            files::holds(&file, gofmt.arg(&file).output()?.stdout),
+            "run: gofmt -w {}",
+            project.relative(&file).display()
+        );
+        let mut vet = Command::new("go");
+        vet.arg("vet").arg(&file).env("CPATH", &include);
+        pass(vet, "go vet")?;
+    }
+    Ok(())
 }
 
 fn checkpatch(project: &Project) -> Result<()> {
