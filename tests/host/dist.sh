@@ -4,6 +4,8 @@
 . ../guest/ktap.sh
 
 top=$(cd ../.. && pwd)
+# The image of shipped. A boot argument would become a default of Kconfig's, and take another build.
+profile=distro+rerand+services+operations
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work" || exit
@@ -13,11 +15,11 @@ series_applies() {
 }
 
 packages_unpack() {
-	"$XTASK" dist kernel mpk --profile ironheap || return
+	"$XTASK" dist kernel mpk --profile $profile || return
 	for package in dist/*.deb; do
 		dpkg-deb --extract "$package" root || return
 	done
-	image=$("$XTASK" build-kernel --profile ironheap) && cmp "$image" root/boot/vmlinuz-*
+	image=$("$XTASK" build-kernel --profile $profile) && cmp "$image" root/boot/vmlinuz-*
 }
 
 # module_builds SAMPLE
@@ -27,7 +29,7 @@ module_builds() {
 }
 
 modules_load() {
-	"$XTASK" run --profile ironheap --timeout 120 -- \
+	"$XTASK" run --profile $profile --timeout 120 -- \
 		sh -c 'insmod rust-cache/*.ko && insmod protected-cache/*.ko'
 }
 

@@ -15,44 +15,48 @@ use walkdir::WalkDir;
 
 use super::module_sources;
 use crate::diagnostics::Diagnostic;
+use crate::kernel::tree::BuildTree;
 use crate::kernel::{self, overlay, Kernel};
 use crate::profile::Profile;
 use crate::project::Project;
 use crate::{files, host, process};
 
+const ALLOCATOR: &str = "mm/ironheap/";
+
 /// With no layer and with all, as each has code that the other leaves out.
 pub fn run(project: &Project) -> Result<()> {
-    check(project, "ironheap", false)?;
-    check(project, crate::test::EVERY_LAYER, true)
+    let profile = Profile::resolve(project, crate::test::EVERY_LAYER)?;
+    let kernel = kernel::build(project, &profile)?;
+    let mut modules = BTreeMap::new();
+    for file in module_sources(project, &["rs"])? {
+        let source = Kernel::module_folder(file.parent().unwrap_or(&file))?;
+        kernel.build_module_in_tree(project, &source)?;
+        modules.insert(kernel.module_copy(&source).join(files::name(&file)), file);
+    }
+    check(project, &kernel.lock_tree(project)?, modules)?;
+
+    // The rest of that kernel is Linux's, and need not be compiled.
+    let alone = kernel::make_in_tree(project, &Profile::resolve(project, "ironheap")?, ALLOCATOR)?;
+    let tree = BuildTree::lock(project, &kernel.toolchain, &alone)?;
+    check(project, &tree, BTreeMap::new())
 }
 
-fn check(project: &Project, profile: &str, with_modules: bool) -> Result<()> {
-    let kernel = kernel::build(project, &Profile::resolve(project, profile)?)?;
-    let rust = &kernel.toolchain.rust;
+/// `modules` has, by full path of each built copy, the file in the checkout.
+fn check(project: &Project, tree: &BuildTree, modules: BTreeMap<PathBuf, PathBuf>) -> Result<()> {
+    let rust = &tree.toolchain.rust;
     let clippy = host::ensure(project, |survey| {
         survey.path("clippy", rust.find_sibling("clippy-driver"))
     })?;
 
-    // By full path in the tree, the file in the checkout.
-    let placed = overlay::placements(project)?.into_iter();
-    let mut ours: BTreeMap<_, _> = placed
-        .map(|(target, file)| (kernel.tree.join(target), file))
-        .collect();
-    let mut folders = BTreeSet::from([kernel.tree.join("mm/ironheap")]);
-    let modules = module_sources(project, &["rs"])?;
-    for file in modules.into_iter().filter(|_| with_modules) {
-        let source = Kernel::module_folder(file.parent().unwrap_or(&file))?;
-        kernel.build_module_in_tree(project, &source)?;
-        ours.insert(kernel.module_copy(&source).join(files::name(&file)), file);
-        folders.insert(kernel.module_copy(&source));
-    }
-    let ours: BTreeMap<_, _> = ours
-        .into_iter()
+    let mut folders = BTreeSet::from([tree.path.join(ALLOCATOR)]);
+    folders.extend(modules.keys().filter_map(|it| it.parent()).map(Into::into));
+    let ours: BTreeMap<_, _> = (overlay::placements(project)?.into_iter())
+        .map(|(target, file)| (tree.path.join(target), file))
+        .chain(modules)
         .filter_map(|(path, file)| Some((path.canonicalize().ok()?, file)))
         .collect();
 
-    let _tree = kernel.lock_tree(project)?;
-    let mut saved = vec![kernel.tree.join("rust/.kernel.o.cmd")];
+    let mut saved = vec![tree.path.join("rust/.kernel.o.cmd")];
     saved.extend(folders.iter().flat_map(|folder| saved_commands(folder)));
     let scratch = tempfile::tempdir()?;
     let mut findings = String::new();
@@ -63,21 +67,21 @@ fn check(project: &Project, profile: &str, with_modules: bool) -> Result<()> {
             continue;
         };
         crates += 1;
-        let mut shell = kernel.toolchain.command("sh", &kernel.tree);
+        let mut shell = tree.toolchain.command("sh", &tree.path);
         shell
             .args(["-c", &script])
             .env("CLIPPY", &clippy)
             .env("SCRATCH", scratch.path());
         shell
             .env("RUSTC_BOOTSTRAP", "1")
-            .env("CLIPPY_CONF_DIR", &kernel.tree);
+            .env("CLIPPY_CONF_DIR", &tree.path);
         shell.envs(exported_paths(&file)?);
         let finished = process::capture(shell, "clippy")?;
         for diagnostic in Diagnostic::all_in(&finished.output) {
             let our_place = diagnostic.places().find_map(|place| {
                 Some((
                     place,
-                    ours.get(&kernel.tree.join(&place.file_name).canonicalize().ok()?)?,
+                    ours.get(&tree.path.join(&place.file_name).canonicalize().ok()?)?,
                 ))
             });
             if let Some((place, file)) = our_place {
@@ -98,7 +102,7 @@ fn check(project: &Project, profile: &str, with_modules: bool) -> Result<()> {
     ensure!(
         crates > 1,
         "found none of our crates' commands in {}",
-        kernel.tree.display()
+        tree.path.display()
     );
     ensure!(findings.is_empty(), findings);
     Ok(())

@@ -111,15 +111,20 @@ fn failures(runner: &Runner) -> Result<()> {
     let command =
         r#"for row; do [ "$row" != bad ] || { echo "no luck" >&2; exit 3; }; echo "$row 5"; done"#;
     let odd = "$(reboot -f); \"<b>";
-    let mut xtask = bench(runner, "stock", &format!("['a', 'bad', '{odd}']"), command)?;
+    let mut xtask = bench(
+        runner,
+        runner.profile,
+        &format!("['a', 'bad', '{odd}']"),
+        command,
+    )?;
     let results = finish(runner, &mut xtask, 1)?;
     for row in ["a", odd] {
         ensure!(
-            problem(&results, "stock", row)?.is_none(),
+            problem(&results, runner.profile, row)?.is_none(),
             "{row} did not go on"
         );
     }
-    let Some(Problem::Failed { log, .. }) = problem(&results, "stock", "bad")? else {
+    let Some(Problem::Failed { log, .. }) = problem(&results, runner.profile, "bad")? else {
         anyhow::bail!("the bad row did not fail");
     };
     ensure!(
@@ -132,7 +137,7 @@ fn failures(runner: &Runner) -> Result<()> {
 fn resume(runner: &Runner) -> Result<()> {
     const RUNS: usize = 7;
     let command = "echo a $(od -An -N4 -tu4 /dev/urandom)";
-    let mut xtask = bench(runner, "stock", "['a']", command)?;
+    let mut xtask = bench(runner, runner.profile, "['a']", command)?;
     xtask.args(["--runs", &RUNS.to_string()]);
     // At most four guests run at once, so one has ended when the fifth begins.
     let mut first = xtask.stderr(Stdio::piped()).spawn()?;

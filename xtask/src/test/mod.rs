@@ -36,6 +36,8 @@ use script::Script;
 
 /// The layers as they ship: with their fast paths, and without lockdep.
 pub const EVERY_LAYER: &str = "shipped";
+/// The same image, for the controls and for what needs no layer.
+const LAYERS_OFF: &str = "shipped_off";
 
 struct Test {
     name: String,
@@ -226,7 +228,7 @@ impl Test {
             Kind::Guest(entry) => Some(&entry.profile),
             Kind::Scorecard(profile, _) => Some(scorecard::kernel_for(profile)),
             Kind::RunCommand(_) if self.is_slow() => Some(bench_command::UNPROTECTED),
-            Kind::RunCommand(_) => Some(run_command::PROFILE),
+            Kind::RunCommand(_) => Some(LAYERS_OFF),
         }
     }
 
@@ -239,10 +241,9 @@ impl Test {
             Kind::Guest(entry) => return boot::run(rig, &self.name, entry, soak, case),
             Kind::Scorecard(profile, extent) => return scorecard::run(rig, profile, *extent, case),
             Kind::CompileFail(file) => compile_fail::run(project, &*rig.kernel(EVERY_LAYER)?, file),
-            Kind::RunCommand(check) => check(&Runner::new(
-                project,
-                &rig.kernel(run_command::PROFILE)?.profile.name,
-            )?),
+            Kind::RunCommand(check) => {
+                check(&Runner::new(project, &rig.profile(LAYERS_OFF)?.name)?)
+            }
         };
         Ok(vec![Case::from_result("", result)])
     }

@@ -7,15 +7,15 @@ use anyhow::{ensure, Result};
 
 use super::results::Case;
 use super::rig::Rig;
-use super::EVERY_LAYER;
+use super::{EVERY_LAYER, LAYERS_OFF};
 use crate::parallel;
 use crate::scorecard::{Bench, Row, Rows};
 
-/// With ours, the mistakes are caught; without, the same trials see the harm.
-pub const PROFILES: [&str; 3] = ["full", "ironheap", "stock"];
+/// With the layers on, the mistakes are caught; with them off, the same trials see the harm.
+pub const PROFILES: [&str; 2] = ["full", "only_lists"];
 
-/// Linux's own detectors, which the README shows beside those.
-pub const SLOW_PROFILES: [&str; 2] = ["stock+slub_debug", "stock+kfence"];
+/// The README's other columns, which take further images.
+pub const SLOW_PROFILES: [&str; 4] = ["ironheap", "stock", "stock+slub_debug", "stock+kfence"];
 
 #[derive(Clone, Copy)]
 pub enum Extent {
@@ -46,6 +46,7 @@ fn profiles_differ(row: &Row) -> bool {
 pub fn kernel_for(profile: &str) -> &str {
     match profile {
         "full" => EVERY_LAYER,
+        "only_lists" => LAYERS_OFF,
         other => other,
     }
 }

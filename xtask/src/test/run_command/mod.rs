@@ -17,8 +17,6 @@ use crate::files;
 use crate::project::Project;
 use crate::run::KERNEL_FAILED;
 
-pub const PROFILE: &str = "stock";
-
 pub type Check = fn(&Runner) -> Result<()>;
 
 pub const CHECKS: [(&str, Check); 12] = [
@@ -39,7 +37,7 @@ pub const CHECKS: [(&str, Check); 12] = [
 /// Starts xtask in an empty folder of its own.
 pub struct Runner<'a> {
     project: &'a Project,
-    profile: &'a str,
+    pub profile: &'a str,
     folder: TempDir,
 }
 
