@@ -124,7 +124,7 @@ static bool commit_draft(void)
 static void commit_root_s_draft(void)
 {
 	draft = prepare_creds();
-	victim_tries(commit_draft);
+	victim_can(commit_draft);
 }
 
 static void look_at_victim(void)
@@ -141,7 +141,7 @@ static void lose_record(void)
 	victim->ksmap_record = INT_MAX;
 #endif
 	borrow();
-	victim_tries(use_capability);
+	victim_can(use_capability);
 }
 
 static void lower_count(void)

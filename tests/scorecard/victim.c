@@ -33,17 +33,11 @@ bool victim_can(bool (*work)(void))
 {
 	question = work;
 	complete(&asked);
-	wait_for_completion(&answered);
+	while (!wait_for_completion_timeout(&answered, HZ / 10)) {
+		if (READ_ONCE(victim->exit_state))
+			return false;
+	}
 	return answer;
-}
-
-void victim_tries(bool (*work)(void))
-{
-	get_task_struct(victim);
-	question = work;
-	complete(&asked);
-	while (!wait_for_completion_timeout(&answered, HZ / 10) && !READ_ONCE(victim->exit_state))
-		continue;
 }
 
 static bool drop_privileges(void)
@@ -71,7 +65,10 @@ static bool drop_privileges(void)
 int victim_start(void)
 {
 	victim = kthread_run(serve, NULL, "scorecard-victim");
-	return PTR_ERR_OR_ZERO(victim) ?: victim_can(drop_privileges) ? 0 : -ENOMEM;
+	if (IS_ERR(victim))
+		return PTR_ERR(victim);
+	get_task_struct(victim);
+	return victim_can(drop_privileges) ? 0 : -ENOMEM;
 }
 
 void *writable_alias(const void *address)

@@ -12,10 +12,8 @@ extern struct task_struct *victim;
 extern const struct cred *victim_cred;
 
 int victim_start(void);
-/* Runs @work in the victim, and returns its result. */
+/* Runs @work in the victim, and returns its result: false if it dies of it. */
 bool victim_can(bool (*work)(void));
-/* The same for work that may kill it. */
-void victim_tries(bool (*work)(void));
 
 /* The address at which the kernel itself writes @address. */
 void *writable_alias(const void *address);

@@ -31,6 +31,8 @@ find_init() {
 }
 
 check_layers boot
+# Its oops has turned tracing off.
+echo 1 >$tracing/tracing_on
 check bpf-reads-credentials test 4321 = \
 	"$("$TEST_PROGRAMS/uid_probe" __x64_sys_getppid "$(fact cred_offset)" "$(fact uid_offset)")"
 check kprobe-reads-credentials \

@@ -124,7 +124,7 @@ static void message(void)
 	long type;
 
 	send_message(queue);
-	command("watch do_msgsnd");
+	command("watch msgsnd");
 	send_message(queue);
 	command("zero-entry");
 	CHECK(msgrcv(queue, &type, 0, 2, IPC_NOWAIT) == -1 && errno == EIO);
@@ -151,7 +151,7 @@ static void timer(void)
 {
 	int fd;
 
-	command("watch do_timerfd_settime");
+	command("watch timerfd_settime");
 	fd = cancelled_timer();
 	command("zero-entry");
 	close(fd);
@@ -174,6 +174,7 @@ static void anon_vma(void)
 
 static void ignore(int signal)
 {
+	(void)signal;
 }
 
 static void receiver(void)
@@ -183,7 +184,7 @@ static void receiver(void)
 	long type;
 
 	signal(SIGUSR1, ignore);
-	command("watch do_msgrcv");
+	command("watch msgrcv");
 	if (!fork()) {
 		while (write(commands, "zero-entry", strlen("zero-entry")) < 0)
 			usleep(1000);

@@ -275,17 +275,19 @@ extern "C" fn ironheap_task_check(task: &Task<'_>, role: Role, caller: c_ulong) 
     let Some(record) = task.record() else {
         return Address(0);
     };
-    // Both are put right first, as a report reads the current task's credentials.
+    // All is put right first, as a report and its oops read the current task's credentials.
     let offset = root().tasks.offset_of(record);
     let was_misled = task.offset.swap(offset, Relaxed) != offset;
-    let checked = record.binding.check(role, task.pointers[role as usize]);
+    let checked = [Role::Subjective, Role::Objective]
+        .map(|role| record.binding.check(role, task.pointers[role as usize]));
     if was_misled {
         forged("the task's record was replaced", task.address);
     }
-    match (checked.forged, role) {
-        (Some(found), Role::Subjective) => forged("the task's cred was replaced", found),
-        (Some(found), Role::Objective) => forged("the task's real_cred was replaced", found),
-        (None, _) => {}
+    if let Some(found) = checked[Role::Subjective as usize].forged {
+        forged("the task's cred was replaced", found);
     }
-    checked.trusted
+    if let Some(found) = checked[Role::Objective as usize].forged {
+        forged("the task's real_cred was replaced", found);
+    }
+    checked[role as usize].trusted
 }

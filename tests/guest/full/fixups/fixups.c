@@ -35,6 +35,8 @@ static bool bpf_reads_zero(const void *address)
 
 	if (!program)
 		return false;
+	/* Without a type it counts as a classic program, which has no fixups. */
+	program->type = BPF_PROG_TYPE_KPROBE;
 	program->len = ARRAY_SIZE(code);
 	program->aux->num_exentries = 1;
 	memcpy(program->insnsi, code, sizeof(code));

@@ -11,7 +11,7 @@
 #include <linux/kprobes.h>
 #include <linux/module.h>
 
-/* The function that is watched, by the start of its name, and what it added last. */
+/* The function that is watched, by a part of its name, and what it added last. */
 static char watched[32];
 static struct ilist_node *entry;
 static struct ilist_head *head;
@@ -25,7 +25,7 @@ static int on_add(struct kprobe *probe, struct pt_regs *regs)
 	char caller[KSYM_SYMBOL_LEN];
 
 	sprint_symbol(caller, regs->dx);
-	if (*watched && str_has_prefix(caller, watched)) {
+	if (*watched && strstr(caller, watched)) {
 		entry = (void *)regs->di;
 		head = (void *)regs->si;
 	}
