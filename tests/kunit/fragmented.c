@@ -3,6 +3,7 @@
 
 #include <linux/delay.h>
 #include <linux/vmalloc.h>
+#include <linux/workqueue.h>
 
 #include "fixture.h"
 
@@ -19,21 +20,50 @@ static void release_hoard(void *list)
 		__free_page(page);
 }
 
+static void nap(struct work_struct *work)
+{
+	msleep(200);
+}
+
+/* A new task needs pages in a row under any allocator, so the workers are made first. */
+static void add_idle_workers(struct workqueue_struct *queue, int cpu)
+{
+	static struct work_struct naps[6];
+
+	for (size_t i = 0; i < ARRAY_SIZE(naps); i++) {
+		INIT_WORK(&naps[i], nap);
+		queue_work_on(cpu, queue, &naps[i]);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(naps); i++)
+		flush_work(&naps[i]);
+}
+
+static void take_all(gfp_t gfp, struct list_head *even, struct list_head *odd)
+{
+	struct page *page;
+
+	while ((page = alloc_page(gfp | __GFP_NOWARN)))
+		list_add(&page->lru, page_to_pfn(page) % 2 ? odd : even);
+}
+
 /* Holds every page with an even number until the case ends. */
 static void fragment_memory(struct kunit *test)
 {
 	struct list_head *hoard = kunit_kmalloc(test, sizeof(*hoard), GFP_KERNEL);
-	struct page *page;
 	LIST_HEAD(odd);
+	int cpu;
 
 	KUNIT_ASSERT_NOT_NULL(test, hoard);
 	INIT_LIST_HEAD(hoard);
 	KUNIT_ASSERT_EQ(test, kunit_add_action(test, release_hoard, hoard), 0);
+	for_each_online_cpu(cpu) {
+		add_idle_workers(system_wq, cpu);
+		add_idle_workers(system_unbound_wq, cpu);
+	}
 	finish_deferred_frees();
 	/* First all that reclaim can find, and then the reserves. */
-	while ((page = alloc_page(GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN) ?:
-		       alloc_page(__GFP_MEMALLOC | __GFP_NOWARN)))
-		list_add(&page->lru, page_to_pfn(page) % 2 ? &odd : hoard);
+	take_all(GFP_KERNEL | __GFP_RETRY_MAYFAIL, hoard, &odd);
+	take_all(__GFP_MEMALLOC, hoard, &odd);
 	release_hoard(&odd);
 }
 
