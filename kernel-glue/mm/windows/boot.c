@@ -205,7 +205,7 @@ void __init temporal_plan(struct ironheap_machine *machine)
 	if (chosen == IRONHEAP_GATE_OFF)
 		return;
 
-	if (!quarantine_limit && *CONFIG_IRONHEAP_TEMPORAL_QUARANTINE_DEFAULT)
+	if (!quarantine_limit && strlen(CONFIG_IRONHEAP_TEMPORAL_QUARANTINE_DEFAULT) > 0)
 		set_quarantine(CONFIG_IRONHEAP_TEMPORAL_QUARANTINE_DEFAULT);
 	place_windows(&plan, chosen);
 	ironheap_scale_budget(PFN_PHYS(memblock_estimated_nr_free_pages()), quarantine_limit);
