@@ -11,4 +11,4 @@ if $cases --has-keys; then
 fi
 $cases fallback before_init
 printf 'KTAP version 1\nok 1 keys # SKIP %s\n1..1\n' \
-	"this machine has no protection keys; guest/mpk and guest/mpk-stock run those cases"
+	"this machine has no protection keys; guest/mpk runs those cases, and so does guest/mpk-stock under --all"
