@@ -67,9 +67,11 @@ pub fn main(project: &Project, flags: &flags::Scorecard) -> Result<ExitCode> {
     store.save(&card)?;
     print!("{}", card.table().text());
     eprintln!("Wrote {}", store.folder.join(Card::FILE).display());
-    let failed = card
-        .cells()
-        .any(|(_, cell)| cell.finding.verdict == Verdict::Failed);
+    let failed = (trials.iter().zip(&cells)).any(|((row, _), cell)| {
+        let expected = row.expect.get(&cell.profile);
+        cell.finding.verdict == Verdict::Failed
+            && !expected.is_some_and(|it| it.verdicts().contains(&Verdict::Failed))
+    });
     Ok(ExitCode::from(u8::from(failed)))
 }
 

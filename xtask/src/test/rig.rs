@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{anyhow, Result};
 
-use crate::guest::Emulator;
+use crate::files;
+use crate::guest::{Accelerator, Emulator};
 use crate::host::Make;
 use crate::kernel::{self, Kernel};
 use crate::profile::Profile;
@@ -64,7 +65,37 @@ impl<'a> Rig<'a> {
         let mut emulator = self.emulator.lock().unwrap_or_else(PoisonError::into_inner);
         Ok(match &*emulator {
             Some(found) => found.clone(),
-            None => (emulator.insert(Emulator::find(self.project)?.into())).clone(),
+            None => (emulator.insert(find_emulator(self.project)?.into())).clone(),
         })
+    }
+}
+
+/// Under KVM a guest has the host's CPU, on which a layer that the tests expect may stay off.
+fn find_emulator(project: &Project) -> Result<Emulator> {
+    let mut emulator = Emulator::find(project)?;
+    if emulator.accelerator == Accelerator::Kvm
+        && !suits_every_layer(&files::read_text(Path::new("/proc/cpuinfo"))?)
+    {
+        eprintln!("Emulating, without KVM: not every layer works on this CPU");
+        emulator.accelerator = Accelerator::Tcg;
+    }
+    Ok(emulator)
+}
+
+/// `ksmap` needs SMAP and libmpk keys. The mitigations of those two bugs can turn `rerand` off.
+fn suits_every_layer(cpuinfo: &str) -> bool {
+    let has = |wanted| cpuinfo.split_whitespace().any(|word| word == wanted);
+    has("smap") && has("ospke") && !has("srso") && !has("retbleed")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::suits_every_layer;
+
+    #[test]
+    fn kvm_is_for_cpus_that_run_every_layer() {
+        assert!(suits_every_layer("flags : smap ospke\nbugs : spectre_v1\n"));
+        assert!(!suits_every_layer("flags : smap\nbugs : spectre_v1\n"));
+        assert!(!suits_every_layer("flags : smap ospke\nbugs : srso\n"));
     }
 }
