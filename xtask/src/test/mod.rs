@@ -242,7 +242,8 @@ impl Test {
             Kind::Scorecard(profile, extent) => return scorecard::run(rig, profile, *extent, case),
             Kind::CompileFail(file) => compile_fail::run(project, &*rig.kernel(EVERY_LAYER)?, file),
             Kind::RunCommand(check) => {
-                check(&Runner::new(project, &rig.profile(LAYERS_OFF)?.name)?)
+                let kernel = rig.kernel(self.profile().unwrap_or(LAYERS_OFF))?;
+                check(&Runner::new(project, &kernel.profile.name)?)
             }
         };
         Ok(vec![Case::from_result("", result)])
