@@ -188,6 +188,12 @@ fn hit_stale_breakpoint(outcome: &Outcome) -> bool {
         .is_some_and(|report| report.headline.starts_with("Oops: int3: "))
 }
 
+/// A task that oopses under `rcu_read_lock()` keeps that lock until `exit_rcu()`, and Linux warns
+/// if it happens to sleep on the way there.
+fn follows_from_an_oops(headline: &str) -> bool {
+    headline.starts_with("WARNING: ") && headline.contains(" rcu_note_context_switch+")
+}
+
 /// Checks that the boot ended as `entry` expects, with its reports and no others.
 fn judge(entry: &Entry, outcome: &Outcome, whole: bool) -> Result<()> {
     let reports = log::reports(&outcome.console);
@@ -198,8 +204,11 @@ fn judge(entry: &Entry, outcome: &Outcome, whole: bool) -> Result<()> {
         Some(Crash::Panic) => log::is_panic(headline),
         None => false,
     };
+    let mut crashed = false;
     for report in &reports {
+        crashed |= is_the_crash(&report.headline);
         let expected = is_the_crash(&report.headline)
+            || crashed && follows_from_an_oops(&report.headline)
             || entry.reports.iter().any(|it| it.is_match(&report.headline));
         ensure!(expected, "unexpected report:\n{}", report.text);
     }
@@ -215,7 +224,6 @@ fn judge(entry: &Entry, outcome: &Outcome, whole: bool) -> Result<()> {
         process::tail(&outcome.stderr, 20)
     );
     if whole {
-        let crashed = reports.iter().any(|report| is_the_crash(&report.headline));
         ensure!(
             crashed == entry.crash.is_some(),
             "the kernel did not crash as it should"
@@ -264,6 +272,17 @@ mod tests {
             "ironheap: double free\nWARNING: CPU: 0"
         ));
         assert!(!accepts(keys, End::Exited(1), "ironheap: double free"));
+    }
+
+    #[test]
+    fn sleeping_under_rcu_is_excused_only_after_the_expected_oops() {
+        let oops = "Oops: invalid opcode\n";
+        let slept = "WARNING: CPU: 0 PID: 9 at a.h:1 rcu_note_context_switch+0x1/0x2\n";
+        let other = "WARNING: CPU: 0 PID: 9 at a.c:1 do_exit+0x1/0x2\n";
+        let accepts = |log: [&str; 2]| accepts("crash = 'oops'", End::Exited(0), &log.concat());
+        assert!(accepts([oops, slept]));
+        assert!(!accepts([slept, oops]));
+        assert!(!accepts([oops, other]));
     }
 
     #[test]
