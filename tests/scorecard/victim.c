@@ -75,7 +75,7 @@ void *writable_alias(const void *address)
 {
 #ifdef CONFIG_IRONHEAP_KSMAP
 	if (ksmap_contains(address))
-		return (void *)address + (KSMAP_ALIAS - KSMAP_VIEW);
+		return (void *)address + (KSMAP_WRITE_MAP - KSMAP_READ_MAP);
 #endif
 	return (void *)address;
 }

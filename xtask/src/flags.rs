@@ -84,6 +84,9 @@ pub struct BuildKernel {
     /// Only configure it, and print the path of its .config
     #[arg(long)]
     pub dry_run: bool,
+    /// Only compile mm/ironheap, and print the path of the tree
+    #[arg(long, conflicts_with = "dry_run")]
+    pub check: bool,
 }
 
 #[derive(Args)]

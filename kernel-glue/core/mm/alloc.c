@@ -15,7 +15,7 @@
 #include <linux/kmemleak.h>
 #include <trace/events/kmem.h>
 
-#include "../internal.h"
+#include "../../internal.h"
 #include "internal.h"
 
 /* Options whose hooks have work at every allocation. */
@@ -36,12 +36,11 @@ static __always_inline bool might_alloc_matters(void)
 	return IS_ENABLED(CONFIG_PREEMPT_DYNAMIC) && should_resched(0);
 }
 
-/* KFENCE uses its pool again with no regard for dangling pointers. */
 static __always_inline bool kfence_wants_sample(void)
 {
 #ifdef CONFIG_KFENCE
 	return static_branch_unlikely(&kfence_allocation_key) &&
-	       atomic_read(&kfence_allocation_gate) <= 0 && !temporal_enabled();
+	       atomic_read(&kfence_allocation_gate) <= 0 && !hook_forbids_kfence();
 #else
 	return false;
 #endif
@@ -141,8 +140,8 @@ static __always_inline void *cache_alloc(struct kmem_cache *s,
 					 struct list_lru *lru, gfp_t gfp,
 					 int node)
 {
-	if (is_protected(s))
-		return ksmap_cache_alloc(s, gfp);
+	if (hook_serves_cache(s))
+		return hook_cache_alloc(s, gfp);
 	if (needs_hooks(s, gfp) || trace_kmem_cache_alloc_enabled())
 		return kmem_cache_alloc_hooked(s, gfp, node, lru, _RET_IP_);
 	return alloc_unhooked(s, gfp, node);
@@ -167,26 +166,38 @@ void *kmem_cache_alloc_node_noprof(struct kmem_cache *s, gfp_t gfp, int node)
 }
 EXPORT_SYMBOL(kmem_cache_alloc_node_noprof);
 
+static int alloc_one_by_one(struct kmem_cache *s, gfp_t gfp, size_t count, void **objects)
+{
+	for (size_t i = 0; i < count; i++) {
+		objects[i] = hook_cache_alloc(s, gfp);
+		if (!objects[i]) {
+			kmem_cache_free_bulk(s, i, objects);
+			return 0;
+		}
+	}
+	return count;
+}
+
 int kmem_cache_alloc_bulk_noprof(struct kmem_cache *s, gfp_t gfp, size_t count,
 				 void **objects)
 {
-	size_t guarded, filled, i;
+	size_t sampled, filled, i;
 
-	if (is_protected(s))
-		return ksmap_cache_alloc_bulk(s, gfp, count, objects);
+	if (hook_serves_cache(s))
+		return alloc_one_by_one(s, gfp, count, objects);
 	if (!count || !may_proceed(s, gfp))
 		return 0;
 
 	/* KFENCE takes a sample far less often than once in each call. */
 	objects[0] = sample(s, s->object_size, gfp);
-	guarded = !!objects[0];
-	filled = guarded + ironheap_alloc_bulk(s, gfp, count - guarded,
-					       objects + guarded);
+	sampled = !!objects[0];
+	filled = sampled + ironheap_alloc_bulk(s, gfp, count - sampled,
+					       objects + sampled);
 
-	for (i = guarded; IS_ENABLED(CONFIG_KASAN) && i < filled; i++)
+	for (i = sampled; IS_ENABLED(CONFIG_KASAN) && i < filled; i++)
 		objects[i] = kasan_slab_alloc(s, objects[i], gfp & gfp_allowed_mask, false);
 	if (unlikely(slab_want_init_on_alloc(gfp, s))) {
-		for (i = guarded; i < filled; i++)
+		for (i = sampled; i < filled; i++)
 			memset(objects[i], 0, s->object_size);
 	}
 	if (IS_ENABLED(CONFIG_DEBUG_KMEMLEAK) || mem_alloc_profiling_enabled()) {

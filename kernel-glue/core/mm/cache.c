@@ -9,47 +9,8 @@
 
 #include "internal.h"
 
-/* linux/platform.rs reads it. */
+/* compose/heaps.rs reads it. */
 static_assert(offsetof(struct kmem_cache, ironheap) == 0);
-
-void __init kmem_cache_init(void)
-{
-	struct ironheap_machine machine = {
-		.direct_map = PAGE_OFFSET,
-		.alias_mask = ULONG_MAX,
-		.frames = ironheap_possible_frames(),
-		.cpus = nr_cpu_ids,
-		.nodes = nr_node_ids,
-		.max_slab_order = PAGE_ALLOC_COSTLY_ORDER,
-	};
-
-	/* Guard pages leave few blocks of a higher order. */
-	if (debug_guardpage_minorder())
-		machine.max_slab_order = 0;
-	if (IS_ENABLED(CONFIG_IRONHEAP_TEMPORAL))
-		temporal_plan(&machine);
-	if (!ironheap_start(&machine, GFP_NOWAIT))
-		panic("Ironheap has no memory for its first metadata\n");
-	if (IS_ENABLED(CONFIG_IRONHEAP_KSMAP))
-		ksmap_start(&machine);
-	if (IS_ENABLED(CONFIG_IRONHEAP_TEMPORAL))
-		temporal_start();
-
-	slab_state = PARTIAL;
-	setup_kmalloc_cache_index_table();
-	create_kmalloc_caches();
-	ironheap_watch_hotplug();
-
-	pr_info("Ironheap slab allocator: %u CPUs, %u nodes, on_violation=%s\n",
-		nr_cpu_ids, nr_node_ids, ironheap_response_name());
-}
-
-void __init kmem_cache_init_late(void)
-{
-	/* With sysfs, FULL says that each cache has its folder there. */
-	if (!IS_ENABLED(CONFIG_SYSFS))
-		slab_state = FULL;
-}
 
 void *ironheap_zalloc_metadata(size_t bytes, gfp_t gfp)
 {
@@ -64,8 +25,8 @@ void *ironheap_zalloc_metadata(size_t bytes, gfp_t gfp)
 
 void ironheap_free_metadata(void *place)
 {
-	if (is_protected(place))
-		ksmap_free_kmem_cache(place);
+	if (hook_serves_cache(place))
+		hook_free_kmem_cache(place);
 	else if (IS_ENABLED(CONFIG_KASAN) && virt_to_slab(place))
 		kfree(place);
 	else
@@ -74,8 +35,7 @@ void ironheap_free_metadata(void *place)
 
 slab_flags_t kmem_cache_flags(slab_flags_t flags, const char *name)
 {
-	/* An exemption must reach this cache, and no other. */
-	if (temporal_enabled() && temporal_exempts(name))
+	if (hook_forbids_merge(name))
 		flags |= SLAB_NO_MERGE;
 	return IS_ENABLED(CONFIG_SLUB_DEBUG) ? ironheap_with_boot_debugging(flags, name) : flags;
 }
@@ -85,15 +45,14 @@ int do_kmem_cache_create(struct kmem_cache *s, const char *name,
 			 slab_flags_t flags)
 {
 	struct ironheap_cache_spec spec = {
-		.owner = s,
+		.cache = s,
 		.name = name,
 		.size = size,
 		.align = args->align,
-		.user_offset = args->useroffset,
-		.user_size = args->usersize,
-		.has_constructor = args->ctor || IS_ENABLED(CONFIG_KASAN),
-		.typesafe_by_rcu = flags & SLAB_TYPESAFE_BY_RCU,
-		.scanned = temporal_enabled() && !temporal_exempts(name),
+		.usercopy_offset = args->useroffset,
+		.usercopy_size = args->usersize,
+		.has_constructor = args->ctor,
+		.init_on_free = want_init_on_free(),
 	};
 	struct ironheap_cache_info info;
 	int err;
@@ -112,19 +71,13 @@ int do_kmem_cache_create(struct kmem_cache *s, const char *name,
 			(flags & SLAB_CACHE_DMA32 ? GFP_DMA32 : 0) |
 			(flags & SLAB_RECLAIM_ACCOUNT ? __GFP_RECLAIMABLE : 0);
 
-	/* Only the gate can write to its objects. */
-	if (is_protected(s))
-		s->flags &= ~SLAB_DEBUG_FLAGS;
-	/* KASAN has red zones and poison of its own, and its records lie there. */
 	if (IS_ENABLED(CONFIG_KASAN)) {
-		s->flags &= ~(SLAB_RED_ZONE | SLAB_POISON);
 		spec.size = ALIGN(size, sizeof(void *));
 		kasan_cache_create(s, &spec.size, &s->flags);
 	}
+	spec.flags = s->flags;
 	spec.debugging = ironheap_checks_in(s->flags);
-	spec.watch_frees = IRONHEAP_WATCH_ALL_FREES || slab_want_init_on_free(s);
-	err = IS_ENABLED(CONFIG_IRONHEAP_KSMAP) ? ksmap_check_spec(&spec, flags) : 0;
-	err = err ?: ironheap_cache_create(&spec, GFP_KERNEL, &s->ironheap);
+	err = ironheap_cache_create(&spec, GFP_KERNEL, &s->ironheap);
 	if (err)
 		return err;
 
@@ -196,8 +149,11 @@ int __kmem_cache_shrink(struct kmem_cache *s)
 int __kmem_cache_shutdown(struct kmem_cache *s)
 {
 	void *sampled = ironheap_any_kfence_object(s);
-	unsigned long slabs = temporal_enabled() ? temporal_shrink_for_good(s) :
-						   ironheap_drain_and_shrink(s);
+	unsigned long slabs;
+
+	hook_begin_shutdown(s);
+	slabs = ironheap_drain_and_shrink(s);
+	hook_end_shutdown(s);
 
 	/* KFENCE would take its object away, and Rust may have pinned it. */
 	if (sampled)
@@ -211,7 +167,7 @@ void ironheap_log_leftover(struct kmem_cache *s, void *object)
 {
 	pr_err("Ironheap keeps destroyed cache %s for its live object %p\n",
 	       s->name, object);
-	ironheap_log_owners(object);
+	ironheap_log_tracks(object);
 }
 
 void __kmem_cache_release(struct kmem_cache *s)
@@ -235,6 +191,19 @@ void get_slabinfo(struct kmem_cache *s, struct slabinfo *slabinfo)
 	slabinfo->batchcount = info.sheaf_capacity / 2;
 }
 EXPORT_SYMBOL_IF_KUNIT(get_slabinfo);
+
+/* linux/arch.rs adds to it. One CPU's part may be negative. */
+DEFINE_PER_CPU(long, ironheap_dead_bytes_here) __visible;
+
+size_t ironheap_dead_bytes(void)
+{
+	long bytes = 0;
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		bytes += READ_ONCE(per_cpu(ironheap_dead_bytes_here, cpu));
+	return max(bytes, 0L);
+}
 
 void ironheap_construct(struct kmem_cache *s, void *object)
 {

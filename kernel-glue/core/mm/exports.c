@@ -20,8 +20,3 @@ EXPORT_SYMBOL_IF_KUNIT(ironheap_response_name);
 EXPORT_SYMBOL_IF_KUNIT(ironheap_slot_start);
 EXPORT_SYMBOL_IF_KUNIT(ironheap_violation_count);
 EXPORT_SYMBOL_IF_KUNIT(ironheap_violation_name);
-
-#ifdef CONFIG_IRONHEAP_KSMAP
-EXPORT_SYMBOL_IF_KUNIT(ironheap_domain_bytes);
-EXPORT_SYMBOL_IF_KUNIT(ironheap_domain_mode);
-#endif

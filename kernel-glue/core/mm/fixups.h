@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* What Linux has promised the instruction that faulted in a layer's memory. */
-#ifndef MM_IRONHEAP_FIXUPS_H
-#define MM_IRONHEAP_FIXUPS_H
+#ifndef MM_IRONHEAP_CORE_FIXUPS_H
+#define MM_IRONHEAP_CORE_FIXUPS_H
 
 #include <linux/kallsyms.h>
 #include <linux/kprobes.h>
@@ -38,4 +38,4 @@ static inline bool ironheap_is_probe(struct pt_regs *regs, int fixup, bool write
 	return write ? ironheap_is_probing_write(regs->ip) : !(regs->flags & X86_EFLAGS_AC);
 }
 
-#endif /* MM_IRONHEAP_FIXUPS_H */
+#endif /* MM_IRONHEAP_CORE_FIXUPS_H */

@@ -67,10 +67,8 @@ static void free_one_by_one(struct kmem_cache *s, size_t count, void **objects,
 
 void kmem_cache_free_bulk(struct kmem_cache *s, size_t count, void **objects)
 {
-	if (IS_ENABLED(CONFIG_KASAN))
+	if (IS_ENABLED(CONFIG_KASAN) || hook_serves_cache(s))
 		free_one_by_one(s, count, objects, _RET_IP_);
-	else if (is_protected(s))
-		ksmap_cache_free_bulk(s, count, objects, _RET_IP_);
 	else
 		ironheap_free_bulk(s, count, objects, _RET_IP_);
 }
@@ -87,8 +85,7 @@ static __always_inline void tell_debuggers(struct kmem_cache *s, void *object)
 				     KCSAN_ACCESS_WRITE | KCSAN_ACCESS_ASSERT);
 }
 
-static __always_inline void settle_accounts(struct kmem_cache *s, int node,
-					    struct slabobj_ext *ext)
+static __always_inline void uncharge(struct kmem_cache *s, int node, struct slabobj_ext *ext)
 {
 #ifdef CONFIG_MEM_ALLOC_PROFILING
 	if (ext && ext->ref.ct)
@@ -100,11 +97,11 @@ static __always_inline void settle_accounts(struct kmem_cache *s, int node,
 #endif
 }
 
-static noinline void wipe_and_settle(struct kmem_cache *s, int node,
-				     struct slabobj_ext *ext, void *object)
+static noinline void wipe_and_uncharge(struct kmem_cache *s, int node,
+				       struct slabobj_ext *ext, void *object)
 {
 	memset(object, 0, s->inuse);
-	settle_accounts(s, node, ext);
+	uncharge(s, node, ext);
 }
 
 void ironheap_object_freed(struct kmem_cache *s, int node, void *extension,
@@ -117,9 +114,9 @@ void ironheap_object_freed(struct kmem_cache *s, int node, void *extension,
 	tell_debuggers(s, object);
 	/* Both are tail calls, so that the usual one saves no registers. */
 	if (unlikely(slab_want_init_on_free(s)))
-		wipe_and_settle(s, node, ext, object);
+		wipe_and_uncharge(s, node, ext, object);
 	else
-		settle_accounts(s, node, ext);
+		uncharge(s, node, ext);
 }
 
 /* What the page allocator would do only after the quarantine, or at another address. */
@@ -134,17 +131,16 @@ static void large_alias_freed(void *object)
 	ironheap_uncharge_large(folio);
 }
 
-void ironheap_large_freed(void *object)
+void ironheap_large_freed(void *object, bool is_alias)
 {
 	kmemleak_free(object);
-	if (ironheap_is_alias((unsigned long)object))
+	if (is_alias)
 		large_alias_freed(object);
 }
 
 /*
- * Takes a free that Rust refused. KFENCE's objects arrive here, as its pool is
- * not in the frame table, and so cost the fast path nothing. So do those of
- * debugged caches, whose slots have a state of their own.
+ * Takes a free that the fast path refused. KFENCE's objects arrive here, as its pool
+ * is not in the frame table, and so cost the fast path nothing.
  *
  * KFENCE names as the freeing function the one above the first frame whose name
  * begins with "kfree". The entry point and Rust have both left by tail calls,
@@ -153,21 +149,11 @@ void ironheap_large_freed(void *object)
 noinline void kfree_refused(void *object, unsigned long caller,
 			    struct kmem_cache *expected)
 {
-	void *alias = temporal_enabled() ? ironheap_alias_of(object) : NULL;
 	struct kmem_cache *actual;
 	struct slab *slab;
 
-	/* Some drivers free what sg_virt() or page_address() gave them. */
-	if (alias) {
-		if (expected)
-			ironheap_free_from(expected, alias, caller);
-		else
-			ironheap_free_any(alias, caller);
-		return;
-	}
 	if (!is_kfence_address(object)) {
-		if (!ironheap_free_debugged(expected, object))
-			ironheap_report_refused_free(expected, object, caller);
+		ironheap_free_refused(expected, object, caller);
 		return;
 	}
 
@@ -176,7 +162,7 @@ noinline void kfree_refused(void *object, unsigned long caller,
 	if (actual) {
 		slab = virt_to_slab(object);
 		tell_debuggers(actual, object);
-		settle_accounts(actual, slab_nid(slab), slab_obj_exts(slab));
+		uncharge(actual, slab_nid(slab), slab_obj_exts(slab));
 	}
 	if (kfence_free(object))
 		prevent_tail_call_optimization();

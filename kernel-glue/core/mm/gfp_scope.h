@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef MM_IRONHEAP_GFP_SCOPE_H
-#define MM_IRONHEAP_GFP_SCOPE_H
+#ifndef MM_IRONHEAP_CORE_GFP_SCOPE_H
+#define MM_IRONHEAP_CORE_GFP_SCOPE_H
 
 #include <linux/sched/mm.h>
 
@@ -14,4 +14,4 @@ static inline unsigned int ironheap_limit_reclaim_to(gfp_t gfp)
 				   (gfp & __GFP_FS ? 0 : PF_MEMALLOC_NOFS));
 }
 
-#endif /* MM_IRONHEAP_GFP_SCOPE_H */
+#endif /* MM_IRONHEAP_CORE_GFP_SCOPE_H */

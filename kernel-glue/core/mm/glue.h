@@ -1,17 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * What Rust uses of the C shims. bindgen reads this file, so it includes as
- * little as it can. rust.h has the other direction.
+ * Every function of the allocator that crosses between C and Rust, but for the few in
+ * <linux/ironheap.h>. bindgen reads this file, and export!() holds each function that
+ * Rust defines against its line here.
  */
-#ifndef MM_IRONHEAP_GLUE_H
-#define MM_IRONHEAP_GLUE_H
+#ifndef MM_IRONHEAP_CORE_GLUE_H
+#define MM_IRONHEAP_CORE_GLUE_H
 
-#include <linux/gfp_types.h>
-#include <linux/spinlock_types_raw.h>
-#include <linux/types.h>
+#include <linux/ironheap.h>
+#include <linux/slab.h>
 
-struct kmem_cache;
-struct page;
+struct ironheap_cache;
 
 /* bindgen cannot expand the macros themselves. */
 enum {
@@ -27,8 +26,13 @@ enum {
 	IRONHEAP_GFP_THISNODE = ___GFP_THISNODE,
 };
 
+enum {
+	IRONHEAP_SLAB_TYPESAFE_BY_RCU = (__force unsigned int)SLAB_TYPESAFE_BY_RCU,
+};
+
 struct ironheap_machine {
 	unsigned long direct_map;
+	/* Takes an offset from the direct map to the same frame's offset in it. */
 	unsigned long alias_mask;
 	unsigned long frames;
 	unsigned int cpus;
@@ -50,7 +54,7 @@ struct ironheap_debugging {
 	bool free_list;
 	bool red_zones;
 	bool poison;
-	bool owners;
+	bool store_user;
 };
 
 /* Who allocated or freed an object. */
@@ -62,17 +66,15 @@ struct ironheap_track {
 };
 
 struct ironheap_cache_spec {
-	struct kmem_cache *owner;
+	struct kmem_cache *cache;
 	const char *name;
+	slab_flags_t flags;
 	unsigned int size;
 	unsigned int align;
-	unsigned int user_offset;
-	unsigned int user_size;
+	unsigned int usercopy_offset;
+	unsigned int usercopy_size;
 	bool has_constructor;
-	bool typesafe_by_rcu;
-	bool watch_frees;
-	bool hidden;
-	bool scanned;
+	bool init_on_free;
 	struct ironheap_debugging debugging;
 };
 
@@ -94,10 +96,36 @@ struct ironheap_node_info {
 	unsigned long taken_in_partial;
 };
 
+/* One of KFENCE's objects. slab/sampled.rs describes the members. */
+struct ironheap_sampled {
+	struct kmem_cache *cache;
+	unsigned long start;
+	size_t size;
+	bool is_allocated;
+	bool is_being_freed;
+	bool is_charged;
+	bool typesafe_by_rcu;
+};
+
+enum ironheap_verdict {
+	IRONHEAP_FREE_IS_VALID,
+	IRONHEAP_FREE_IS_FOR_KFENCE,
+	IRONHEAP_FREE_IS_REFUSED,
+};
+
+/* A kind of metadata, for tests of its protection. */
+enum ironheap_part {
+	IRONHEAP_GEOMETRY,
+	IRONHEAP_DESCRIPTOR,
+	IRONHEAP_MAP,
+	IRONHEAP_SHEAF,
+	IRONHEAP_NODE,
+};
+
 #define IRONHEAP_VIOLATION_KINDS 18
 
 /* What follows a violation's line in the log. */
-enum ironheap_sequel {
+enum ironheap_action {
 	IRONHEAP_BACKTRACE,
 	IRONHEAP_OOPS,
 	IRONHEAP_PANIC,
@@ -105,7 +133,7 @@ enum ironheap_sequel {
 	IRONHEAP_NOTHING,
 };
 
-/* pages.c */
+/* Defined in C: pages.c */
 bool ironheap_get_slab_pages(struct ironheap_block *block, gfp_t gfp,
 			     unsigned int order, int node,
 			     struct kmem_cache *s, unsigned int objects);
@@ -140,19 +168,20 @@ void ironheap_wait_for_grace_period(void);
 
 /* cache.c */
 void ironheap_construct(struct kmem_cache *s, void *object);
+size_t ironheap_dead_bytes(void);
 u64 ironheap_random(void);
 void ironheap_log_leftover(struct kmem_cache *s, void *object);
 
 /* free.c */
 void ironheap_object_freed(struct kmem_cache *s, int node, void *extension,
 			   size_t index, void *object);
-void ironheap_large_freed(void *object);
+void ironheap_large_freed(void *object, bool is_alias);
 void kfree_refused(void *object, unsigned long caller, struct kmem_cache *s);
 
 /* slab_debug.c */
 void ironheap_log_ignored_letter(unsigned char letter);
 
-/* owners.c */
+/* tracks.c */
 void ironheap_track_caller(struct ironheap_track *track, gfp_t gfp);
 unsigned long ironheap_allocator_caller(void);
 
@@ -161,22 +190,77 @@ bool ironheap_rate_limit_allows(void);
 void ironheap_trace_violation(const char *kind, const char *cache, const char *text,
 			      void *address, unsigned long caller);
 void ironheap_log_violation(const char *text, void *address,
-			    unsigned long caller, enum ironheap_sequel sequel);
+			    unsigned long caller, enum ironheap_action action);
 
-#ifdef CONFIG_IRONHEAP_KSMAP
-#include "domain/glue.h"
-#endif
-#ifdef CONFIG_IRONHEAP_TEMPORAL
-#include "windows/glue.h"
-#endif
-#ifdef CONFIG_IRONHEAP_LISTS
-#include "lists/glue.h"
-#endif
-#ifdef CONFIG_IRONHEAP_RERAND
-#include "moving/glue.h"
-#endif
-#ifdef CONFIG_IRONHEAP_MPK
-#include "mpk/glue.h"
-#endif
+/* Defined in Rust, and described there: compose/entry/ */
+bool ironheap_start(const struct ironheap_machine *machine, gfp_t gfp);
+void ironheap_grace_period_ended(void);
+unsigned long ironheap_frame_limit(void);
+unsigned long ironheap_metadata_bytes(void);
+void *ironheap_alloc_metadata(size_t bytes, gfp_t gfp);
+void ironheap_release_metadata(void *place);
 
-#endif /* MM_IRONHEAP_GLUE_H */
+int ironheap_cache_create(const struct ironheap_cache_spec *spec, gfp_t gfp,
+			  struct ironheap_cache **cache);
+bool ironheap_cache_destroy(struct kmem_cache *s);
+void ironheap_cache_describe(struct kmem_cache *s,
+			     struct ironheap_cache_info *info);
+void ironheap_cache_free_dead(struct kmem_cache *s);
+void ironheap_cache_describe_node(struct kmem_cache *s, unsigned int node,
+				  struct ironheap_node_info *info);
+unsigned long ironheap_cache_count_live(struct kmem_cache *s);
+bool ironheap_cache_has_cached_on(struct kmem_cache *s,
+				  unsigned int cpu);
+bool ironheap_cache_drain(struct kmem_cache *s);
+void ironheap_cache_drain_dead_cpu(struct kmem_cache *s,
+				   unsigned int cpu);
+unsigned long ironheap_cache_shrink(struct kmem_cache *s);
+void ironheap_cache_log_leftovers(struct kmem_cache *s);
+
+void *ironheap_alloc(struct ironheap_cache *cache, gfp_t gfp);
+void *ironheap_alloc_on_node(struct ironheap_cache *cache, gfp_t gfp, int node);
+size_t ironheap_alloc_bulk(struct kmem_cache *s, gfp_t gfp,
+			   size_t count, void **objects);
+void *ironheap_alloc_large(size_t size, gfp_t gfp, int node);
+void *ironheap_extend_slab(void *object, size_t words, gfp_t gfp);
+
+void ironheap_free(const void *object, unsigned long caller);
+void ironheap_free_to(struct ironheap_cache *cache, void *object,
+		      unsigned long caller);
+void ironheap_free_refused(struct kmem_cache *expected, void *object, unsigned long caller);
+bool ironheap_try_free(struct kmem_cache *expected, void *object);
+bool ironheap_free_dead(void *object);
+void ironheap_free_bulk(struct kmem_cache *s, size_t count,
+			void **objects, unsigned long caller);
+
+bool ironheap_debug_review(const char *options);
+bool ironheap_debug_choose(const char *options, const char *name,
+			   bool serves_a_debugger, struct ironheap_debugging *checks);
+void ironheap_narrow(const void *object, size_t size);
+unsigned long ironheap_cache_validate(struct kmem_cache *s);
+void ironheap_history_of(const void *address, struct ironheap_track *allocated,
+			 struct ironheap_track *freed);
+
+void *ironheap_metadata_of(const void *address, enum ironheap_part part);
+size_t ironheap_usable_size(const void *object);
+const void *ironheap_resolve_alias(const void *address);
+void *ironheap_slot_start(const void *address);
+bool ironheap_allows_user_copy(const void *address, size_t length);
+bool ironheap_cache_allows_user_copy(struct kmem_cache *s,
+				     size_t offset, size_t length);
+
+void ironheap_report_refused_free(struct kmem_cache *expected,
+				  void *object, unsigned long caller);
+enum ironheap_verdict ironheap_judge_sampled_free(const struct ironheap_sampled *sampled,
+						  struct kmem_cache *expected, void *object);
+void ironheap_report_sampled_free(const struct ironheap_sampled *sampled,
+				  struct kmem_cache *expected, void *object, unsigned long caller);
+void ironheap_report_user_copy(struct kmem_cache *s,
+			       const void *address, size_t offset,
+			       size_t length, unsigned long caller);
+bool ironheap_set_response(const char *name);
+const char *ironheap_response_name(void);
+const char *ironheap_violation_name(unsigned int kind);
+unsigned long ironheap_violation_count(unsigned int kind);
+
+#endif /* MM_IRONHEAP_CORE_GLUE_H */

@@ -1,19 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* What the C shims share. */
-#ifndef MM_IRONHEAP_INTERNAL_H
-#define MM_IRONHEAP_INTERNAL_H
+#ifndef MM_IRONHEAP_CORE_INTERNAL_H
+#define MM_IRONHEAP_CORE_INTERNAL_H
 
 #include <linux/slab.h>
 
-#include "../slab.h"
-#include "domain/domain.h"
-#include "rust.h"
-#include "windows/windows.h"
+#include "../../slab.h"
+#include "hooks.h"
 
-/* Whether some debugging option must see every free. */
-#define IRONHEAP_WATCH_ALL_FREES					\
-	(IS_ENABLED(CONFIG_DEBUG_KMEMLEAK) || IS_ENABLED(CONFIG_LOCKDEP) || \
-	 IS_ENABLED(CONFIG_DEBUG_OBJECTS_FREE) || IS_ENABLED(CONFIG_KCSAN))
+/* On each page of metadata. The page allocator clears it. */
+#define PG_ironheap_metadata	PG_owner_priv_1
 
 /* kasan.c */
 void kfree_sanitized(void *object, unsigned long caller, struct kmem_cache *expected);
@@ -23,11 +19,11 @@ static __always_inline bool is_sanitized(const void *object)
 	return IS_ENABLED(CONFIG_KASAN) && !is_kfence_address(object);
 }
 
-/* The plain heap's fast paths take the cache that @s points to. */
+/* The ordinary heap's fast paths take the cache that @s points to. */
 static __always_inline void *ironheap_alloc_from(struct kmem_cache *s, gfp_t gfp, int node)
 {
-	if (all_guarded())
-		return ironheap_guarded_alloc(s, gfp, node);
+	if (hook_replaces_heap())
+		return hook_alloc(s, gfp, node);
 	if (node == NUMA_NO_NODE)
 		return ironheap_alloc(s->ironheap, gfp);
 	return ironheap_alloc_on_node(s->ironheap, gfp, node);
@@ -37,8 +33,8 @@ static __always_inline void ironheap_free_any(const void *object, unsigned long 
 {
 	if (is_sanitized(object))
 		kfree_sanitized((void *)object, caller, NULL);
-	else if (all_guarded())
-		ironheap_guarded_free(object, caller);
+	else if (hook_replaces_heap())
+		hook_free(object, caller);
 	else
 		ironheap_free(object, caller);
 }
@@ -48,10 +44,10 @@ static __always_inline void ironheap_free_from(struct kmem_cache *s, void *objec
 {
 	if (is_sanitized(object))
 		kfree_sanitized(object, caller, s);
-	else if (is_protected(s))
-		ksmap_cache_free(s, object, caller);
-	else if (all_guarded())
-		ironheap_guarded_free_to(s, object, caller);
+	else if (hook_serves_cache(s))
+		hook_cache_free(s, object, caller);
+	else if (hook_replaces_heap())
+		hook_free_to(s, object, caller);
 	else
 		ironheap_free_to(s->ironheap, object, caller);
 }
@@ -126,20 +122,15 @@ static inline void *ironheap_any_kfence_object(struct kmem_cache *s)
 }
 #endif
 
-/* owned_caches.c, for rust/kernel/ironheap/cache.rs. The first may sleep, and the second does not. */
-struct ironheap_owned_cache *ironheap_create_owned_cache(const char *name, unsigned int size,
-							 unsigned int align, slab_flags_t flags);
-void ironheap_drop_owned_cache(struct ironheap_owned_cache *owned);
-
 /* slab_debug.c */
 slab_flags_t ironheap_with_boot_debugging(slab_flags_t flags, const char *name);
 struct ironheap_debugging ironheap_checks_in(slab_flags_t flags);
 slab_flags_t ironheap_flags_for(struct ironheap_debugging checks);
 
-/* owners.c */
+/* tracks.c */
 struct kmem_obj_info;
-void ironheap_log_owners(const void *address);
-void ironheap_describe_owners(const void *address, struct kmem_obj_info *info);
+void ironheap_log_tracks(const void *address);
+void ironheap_describe_tracks(const void *address, struct kmem_obj_info *info);
 
 /* report.c. For a boot argument with a bad @value, which may be NULL. Returns the error. */
 int ironheap_ignore_argument(const char *name, const char *value, const char *wanted);
@@ -147,4 +138,4 @@ int ironheap_ignore_argument(const char *name, const char *value, const char *wa
 /* report.c, for the tests. */
 void ironheap_reset_rate_limit(void);
 
-#endif /* MM_IRONHEAP_INTERNAL_H */
+#endif /* MM_IRONHEAP_CORE_INTERNAL_H */

@@ -2,8 +2,8 @@
 /*
  * Generic KASAN's part in a free.
  *
- * Every cache withholds its freed slots. A slot in KASAN's quarantine is so a
- * dead one, whose second free is refused, and leaving the quarantine revives it.
+ * Every cache delays the reuse of its slots. A slot in KASAN's quarantine is so a
+ * dead one, whose second free is refused. It becomes free as it leaves the quarantine.
  */
 
 #include <linux/kasan.h>
@@ -29,7 +29,7 @@ bool __kmem_cache_empty(struct kmem_cache *s)
 void ___cache_free(struct kmem_cache *s, void *object, unsigned long caller)
 {
 	/* The quarantine's links lie in freed objects, and can have been overwritten. */
-	if (!ironheap_revive(object))
+	if (!ironheap_free_dead(object))
 		ironheap_report_refused_free(s, object, caller);
 }
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Which of KFENCE's objects are live, and which frees of them are valid. */
+/* What KFENCE knows of its objects. slab/sampled.rs says which frees of them are valid. */
 
 #include <kunit/visibility.h>
 
-#include "../kfence/kfence.h"
+#include "../../kfence/kfence.h"
 #include "internal.h"
 
 /*
@@ -39,14 +39,20 @@ struct kmem_cache *ironheap_kfence_cache_of(const void *object)
 }
 EXPORT_SYMBOL_IF_KUNIT(ironheap_kfence_cache_of);
 
-/* Given an invalid free of any other, __kfence_free() acts before it checks. */
-static bool kfence_would_refuse(const struct kfence_metadata *meta)
+/* Under the object's lock. */
+static struct ironheap_sampled describe(const struct kfence_metadata *meta)
 {
+	return (struct ironheap_sampled){
+		.cache = meta->cache,
+		.start = meta->addr,
+		.size = meta->size,
+		.is_allocated = meta->state == KFENCE_OBJECT_ALLOCATED,
+		.is_being_freed = test_bit(meta - kfence_metadata, freed),
 #ifdef CONFIG_MEMCG
-	if (meta->obj_exts.objcg)
-		return false;
+		.is_charged = meta->obj_exts.objcg,
 #endif
-	return !meta->cache || !(meta->cache->flags & SLAB_TYPESAFE_BY_RCU);
+		.typesafe_by_rcu = meta->cache && (meta->cache->flags & SLAB_TYPESAFE_BY_RCU),
+	};
 }
 
 /*
@@ -58,31 +64,20 @@ bool ironheap_kfence_admit_free(void *object, struct kmem_cache *expected,
 				unsigned long caller, struct kmem_cache **valid)
 {
 	struct kfence_metadata *meta = addr_to_metadata((unsigned long)object);
-	bool live = false, inside = false;
-	struct kmem_cache *s = NULL;
-	size_t offset = 0;
+	enum ironheap_verdict verdict = IRONHEAP_FREE_IS_REFUSED;
+	struct ironheap_sampled sampled = {};
 
-	*valid = NULL;
 	if (meta) {
 		guard(raw_spinlock_irqsave)(&meta->lock);
-		s = meta->cache;
-		offset = (unsigned long)object - meta->addr;
-		inside = s && offset < meta->size;
-		live = s && !offset && meta->state == KFENCE_OBJECT_ALLOCATED;
-		if (live && (!expected || expected == s) &&
-		    !test_and_set_bit(meta - kfence_metadata, freed))
-			*valid = s;
-		if (*valid || (!live && kfence_would_refuse(meta)))
-			return true;
+		sampled = describe(meta);
+		verdict = ironheap_judge_sampled_free(&sampled, expected, object);
+		if (verdict == IRONHEAP_FREE_IS_VALID)
+			set_bit(meta - kfence_metadata, freed);
 	}
-
-	if (live && expected && expected != s)
-		ironheap_report_wrong_cache(expected, s, object, caller);
-	else if (inside)
-		ironheap_report_sampled_free(s, object, offset, caller);
-	else
-		ironheap_report_refused_free(expected, object, caller);
-	return false;
+	if (verdict == IRONHEAP_FREE_IS_REFUSED)
+		ironheap_report_sampled_free(&sampled, expected, object, caller);
+	*valid = verdict == IRONHEAP_FREE_IS_VALID ? sampled.cache : NULL;
+	return verdict != IRONHEAP_FREE_IS_REFUSED;
 }
 
 void *ironheap_any_kfence_object(struct kmem_cache *s)

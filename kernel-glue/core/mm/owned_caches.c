@@ -11,12 +11,6 @@
 
 #include "internal.h"
 
-/* rust/kernel/ironheap/cache.rs reads the first field. */
-struct ironheap_owned_cache {
-	struct kmem_cache *cache;
-	struct llist_node dropped;
-};
-
 static LLIST_HEAD(dropped);
 
 static void destroy_dropped(struct work_struct *work)

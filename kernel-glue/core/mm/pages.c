@@ -11,7 +11,7 @@
 #include <linux/swap.h>
 #include <linux/vmstat.h>
 
-#include "../internal.h"
+#include "../../internal.h"
 #include "internal.h"
 
 static struct page *get_block(struct ironheap_block *block, gfp_t gfp,
@@ -114,8 +114,8 @@ bool ironheap_get_metadata_pages(struct ironheap_block *block, gfp_t gfp,
 	if (!page)
 		return false;
 
-	for (unsigned int i = 0; temporal_enabled() && i < 1 << order; i++)
-		set_bit(PG_unscanned, &nth_page(page, i)->flags);
+	for (unsigned int i = 0; i < 1 << order; i++)
+		set_bit(PG_ironheap_metadata, &nth_page(page, i)->flags);
 	mod_node_page_state(page_pgdat(page), NR_SLAB_UNRECLAIMABLE_B,
 			    PAGE_SIZE << order);
 	return true;

@@ -14,8 +14,6 @@ size_t __ksize(const void *object)
 {
 	if (is_kfence_address(object))
 		return ironheap_kfence_cache_of(object) ? kfence_ksize(object) : 0;
-	if (temporal_enabled() && !ironheap_is_alias((unsigned long)object))
-		object = ironheap_alias_of(object) ?: object;
 	/* The rest of the slot is KASAN's. */
 	if (IS_ENABLED(CONFIG_KASAN) && ironheap_usable_size(object) && virt_to_slab(object))
 		return virt_to_slab(object)->slab_cache->object_size;
@@ -29,7 +27,7 @@ void __kmem_obj_info(struct kmem_obj_info *info, void *object, struct slab *slab
 	info->kp_slab = slab;
 	info->kp_slab_cache = slab->slab_cache;
 	info->kp_objp = ironheap_slot_start(object);
-	ironheap_describe_owners(object, info);
+	ironheap_describe_tracks(object, info);
 }
 #endif
 
@@ -58,14 +56,10 @@ static noinline void check_refused_copy(const void *address,
 	struct kmem_cache *s = slab->slab_cache;
 	const void *start;
 
-	if (temporal_enabled()) {
-		/* The copy will fault, and be reported for what it is. */
-		if (ironheap_is_closed_alias(address))
-			return;
-		address = ironheap_alias_of(address) ?: address;
-		if (ironheap_allows_user_copy(address, length))
-			return;
-	}
+	/* A copy at a closed alias will fault, and be reported for what it is. */
+	address = ironheap_resolve_alias(address);
+	if (!address || ironheap_allows_user_copy(address, length))
+		return;
 	if (is_kfence_address(address)) {
 		start = kfence_object_start(address);
 		if (s && ironheap_cache_allows_user_copy(s,

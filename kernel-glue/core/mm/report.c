@@ -27,17 +27,17 @@ void ironheap_trace_violation(const char *kind, const char *cache, const char *t
 }
 
 void ironheap_log_violation(const char *text, void *address,
-			    unsigned long caller, enum ironheap_sequel sequel)
+			    unsigned long caller, enum ironheap_action action)
 {
 	pr_err("ironheap: %s, address %p, caller %pS\n", text, address,
 	       (void *)caller);
-	ironheap_log_owners(address);
+	ironheap_log_tracks(address);
 	add_taint(TAINT_BAD_PAGE, LOCKDEP_STILL_OK);
 
-	if (sequel == IRONHEAP_PANIC)
+	if (action == IRONHEAP_PANIC)
 		panic("Ironheap caught a violation, and on_violation=panic");
-	BUG_ON(sequel == IRONHEAP_OOPS);
-	if (sequel == IRONHEAP_BACKTRACE) {
+	BUG_ON(action == IRONHEAP_OOPS);
+	if (action == IRONHEAP_BACKTRACE) {
 		dump_stack();
 		check_panic_on_warn("Ironheap violation");
 	}

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The boot argument slab_debug=, and the flags that stand for its letters.
- * linux/debug.rs reads the argument, and slab/debug.rs makes the checks.
+ * compose/entry/debug.rs reads the argument, and slab/debug.rs makes the checks.
  */
 
 #include <linux/init.h>
@@ -21,7 +21,7 @@ struct ironheap_debugging ironheap_checks_in(slab_flags_t flags)
 		.free_list = flags & SLAB_CONSISTENCY_CHECKS,
 		.red_zones = flags & SLAB_RED_ZONE,
 		.poison = flags & SLAB_POISON,
-		.owners = flags & SLAB_STORE_USER,
+		.store_user = flags & SLAB_STORE_USER,
 	};
 }
 
@@ -30,7 +30,7 @@ slab_flags_t ironheap_flags_for(struct ironheap_debugging checks)
 	return (checks.free_list ? SLAB_CONSISTENCY_CHECKS : 0) |
 	       (checks.red_zones ? SLAB_RED_ZONE : 0) |
 	       (checks.poison ? SLAB_POISON : 0) |
-	       (checks.owners ? SLAB_STORE_USER : 0);
+	       (checks.store_user ? SLAB_STORE_USER : 0);
 }
 
 slab_flags_t ironheap_with_boot_debugging(slab_flags_t flags, const char *name)

@@ -15,7 +15,7 @@
 #include <linux/workqueue.h>
 #include <asm/tlbflush.h>
 
-#include "../internal.h"
+#include "../../internal.h"
 #include "gfp_scope.h"
 #include "internal.h"
 
@@ -114,7 +114,7 @@ static unsigned long make_block(gfp_t gfp)
 	return make_scattered((gfp & GFP_RECLAIM_MASK) | __GFP_NOWARN);
 }
 
-static void tend(struct work_struct *work)
+static void refill(struct work_struct *work)
 {
 	struct llist_node *node, *next;
 
@@ -139,14 +139,14 @@ static void tend(struct work_struct *work)
 		smp_store_release(&spares[i], block);
 	}
 }
-static DECLARE_WORK(tender, tend);
+static DECLARE_WORK(refill_work, refill);
 
 /* By way of an interrupt, as the allocator's caller may hold the scheduler's locks. */
-static void wake_tender(struct irq_work *work)
+static void wake_refill(struct irq_work *work)
 {
-	queue_work(system_unbound_wq, &tender);
+	queue_work(system_unbound_wq, &refill_work);
 }
-static DEFINE_IRQ_WORK(wake_request, wake_tender);
+static DEFINE_IRQ_WORK(wake_request, wake_refill);
 
 static unsigned long take_ready(void)
 {
@@ -203,7 +203,7 @@ static int __init start(void)
 		return -ENOMEM;
 	/* Pairs with the acquire in ironheap_get_spare_block(). */
 	smp_store_release(&place_count, count);
-	queue_work(system_unbound_wq, &tender);
+	queue_work(system_unbound_wq, &refill_work);
 	return 0;
 }
 core_initcall(start);

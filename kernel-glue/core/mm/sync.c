@@ -8,9 +8,11 @@
 
 #include "internal.h"
 
-/* linux/cpu.rs reaches these with instructions of its own. */
+/* linux/arch.rs reaches these with instructions of its own. */
 static_assert(offsetof(struct pcpu_hot, preempt_count) == 8);
 static_assert(offsetof(struct pcpu_hot, cpu_number) == 12);
+static_assert(HARDIRQ_MASK == 0xf0000);
+static_assert(SOFTIRQ_OFFSET == 0x100);
 
 /* The locks never nest, so one lockdep class serves them all. */
 void ironheap_lock_init(raw_spinlock_t *lock)
@@ -62,8 +64,6 @@ void ironheap_start_grace_period(void)
 
 void ironheap_wait_for_grace_period(void)
 {
-	if (temporal_enabled())
-		temporal_rotate();
 	rcu_barrier();
 	/* It returns at once if another CPU has yet to queue the callback. */
 	cond_resched();

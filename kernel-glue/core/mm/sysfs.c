@@ -6,7 +6,6 @@
 #include <linux/sysfs.h>
 
 #include "internal.h"
-#include "moving/moving.h"
 
 static ssize_t on_violation_show(struct kobject *dir,
 				 struct kobj_attribute *attribute, char *text)
@@ -55,12 +54,12 @@ static int __init create_files(void)
 
 	if (!dir)
 		return -ENOMEM;
-	if (IS_ENABLED(CONFIG_IRONHEAP_KSMAP) && sysfs_create_group(dir, &ksmap_attributes))
-		return -ENOMEM;
-	if (IS_ENABLED(CONFIG_IRONHEAP_RERAND) && rerand_create_files(dir))
-		return -ENOMEM;
-	if (IS_ENABLED(CONFIG_IRONHEAP_TEMPORAL) && temporal_create_files(dir))
-		return -ENOMEM;
+	for_each_layer(layer) {
+		int err = layer->create_files ? layer->create_files(dir) : 0;
+
+		if (err)
+			return err;
+	}
 
 	for (unsigned int kind = 0; kind < IRONHEAP_VIOLATION_KINDS; kind++) {
 		struct kobj_attribute *counter = &counters[kind];

@@ -9,7 +9,7 @@
 
 #include "../internal.h"
 
-static_assert(IRONHEAP_ZONE_SHIFT == KSMAP_ZONE_SHIFT);
+static_assert(IRONHEAP_MAP_SHIFT == KSMAP_MAP_SHIFT);
 static_assert(IRONHEAP_RECORD_SIZE == KSMAP_RECORD_SIZE);
 
 DEFINE_STATIC_KEY_FALSE_RO(ksmap_key);
@@ -52,7 +52,7 @@ void __init ksmap_start(const struct ironheap_machine *machine)
 {
 	const char *why_not = obstacle();
 
-	BUILD_BUG_ON(IRONHEAP_VIEW != KSMAP_VIEW);
+	BUILD_BUG_ON(IRONHEAP_VIEW != KSMAP_READ_MAP);
 	if (mode_is("off"))
 		return;
 	/* A boot argument that comes late, from bootconfig, has not forced it. */

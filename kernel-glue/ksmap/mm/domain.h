@@ -12,7 +12,7 @@
 
 #include "rust.h"
 
-#define TO_ALIAS		(KSMAP_ALIAS - KSMAP_VIEW)
+#define TO_ALIAS		(KSMAP_WRITE_MAP - KSMAP_READ_MAP)
 
 #define KSMAP_CACHES		256
 #define KSMAP_CACHE_BYTES	ALIGN(KMEM_CACHE_BYTES, sizeof(long))

@@ -20,7 +20,7 @@ static unsigned long view_of(unsigned long address)
 {
 	if (ksmap_contains((void *)address) || is_in_init_cred(address))
 		return address;
-	if (ksmap_in_zone((void *)address, KSMAP_ALIAS))
+	if (ksmap_in_map((void *)address, KSMAP_WRITE_MAP))
 		return address - TO_ALIAS;
 	return ksmap_view_of_direct(address);
 }

@@ -3,9 +3,9 @@
 #ifndef MM_IRONHEAP_DOMAIN_GLUE_H
 #define MM_IRONHEAP_DOMAIN_GLUE_H
 
-/* As in <linux/ksmap_zone.h> and <linux/ksmap_cred.h>, which boot.c asserts. */
+/* As in <linux/ksmap_map.h> and <linux/ksmap_cred.h>, which boot.c asserts. */
 static const unsigned long IRONHEAP_VIEW = 0xfffffe8000000000UL;
-#define IRONHEAP_ZONE_SHIFT	37
+#define IRONHEAP_MAP_SHIFT	37
 #define IRONHEAP_RECORD_SIZE	2048
 
 /* How many caches hold group lists. */

@@ -41,7 +41,7 @@ static bool fill_entry(unsigned long *entry, gfp_t gfp)
 
 static p4d_t *zone_entry(void)
 {
-	return p4d_offset(pgd_offset_k(KSMAP_VIEW), KSMAP_VIEW);
+	return p4d_offset(pgd_offset_k(KSMAP_READ_MAP), KSMAP_READ_MAP);
 }
 
 static pmd_t *block_entry(unsigned long address)
@@ -52,7 +52,7 @@ static pmd_t *block_entry(unsigned long address)
 /* Before the first fork, which copies the top level for good. */
 bool __init ksmap_reserve_zone(void)
 {
-	pgd_t *top = pgd_offset_k(KSMAP_VIEW);
+	pgd_t *top = pgd_offset_k(KSMAP_READ_MAP);
 
 	if (pgtable_l5_enabled())
 		set_pgd(top, __pgd(pgd_val(*top) | _PAGE_USER));

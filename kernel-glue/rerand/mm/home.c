@@ -68,7 +68,7 @@ static __always_inline struct page *page_in(unsigned long entry)
 	return pfn_to_page(PHYS_PFN(entry & PTE_PFN_MASK));
 }
 
-noinstr unsigned long __rerand_home(unsigned long address, unsigned long *key)
+noinstr unsigned long __rerand_unalias(unsigned long address, unsigned long *key)
 {
 	unsigned long flags, code, key_page, home = address;
 
@@ -94,6 +94,6 @@ struct pt_regs *rerand_regs_to_show(struct pt_regs *regs, struct pt_regs *copy)
 		return regs;
 	*copy = *regs;
 	for (size_t i = 0; i < sizeof(*copy) / sizeof(*words); i++)
-		words[i] = rerand_home(words[i]);
+		words[i] = rerand_unalias(words[i]);
 	return copy;
 }

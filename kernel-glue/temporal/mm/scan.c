@@ -8,7 +8,7 @@
  */
 
 #include <linux/ioport.h>
-#include <linux/ksmap_zone.h>
+#include <linux/ksmap_map.h>
 #include <linux/mm.h>
 #include <linux/nmi.h>
 #include <linux/sched/clock.h>

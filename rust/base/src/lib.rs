@@ -8,23 +8,23 @@
 // Kbuild adds the attribute itself.
 #![cfg_attr(not(CONFIG_RUST), no_std)]
 #![warn(missing_docs)]
+#![deny(unsafe_code)]
 
 mod address;
-mod cpu;
 mod damage;
-mod kept;
-mod lock;
-mod pages;
-mod store;
+mod name;
+#[allow(unsafe_code)]
+mod raw;
 mod violation;
 mod word;
 
 pub use address::{Address, Frame, Node, PAGE_SHIFT, PAGE_SIZE};
-pub use cpu::Cpus;
 pub use damage::Damage;
-pub use kept::Kept;
-pub use lock::{Guard, Locked, RawLock};
-pub use pages::{Block, Effort, PageSource, Placement, Purpose, MAX_ORDER};
-pub use store::{Cell, PlainStore, Store};
-pub use violation::{Mistake, Name, Response, Violation, ViolationKind};
+pub use name::Name;
+pub use raw::cpu::Cpus;
+pub use raw::lock::{Guard, Locked, RawLock};
+pub use raw::pages::{Block, Effort, PageSource, Placement, Purpose, MAX_ORDER};
+pub use raw::store::{Cell, PlainStore, Store, WritesAnywhere};
+pub use raw::store_box::StoreBox;
+pub use violation::{Kind, Mistake, Response, Violation};
 pub use word::Word;

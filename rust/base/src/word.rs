@@ -9,8 +9,14 @@ pub(crate) use loom::sync::atomic;
 
 use atomic::{AtomicPtr, AtomicU16, AtomicU32, AtomicU8, AtomicUsize, Ordering};
 
-/// An integer or pointer with an atomic counterpart.
-pub trait Word: Copy + PartialEq {
+#[allow(unreachable_pub)]
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// An integer or pointer with an atomic counterpart of the same size. A store's unsafe code counts
+/// on that, so no other crate can implement it.
+pub trait Word: Copy + PartialEq + sealed::Sealed {
     /// The counterpart.
     type Atomic: Sync;
 
@@ -29,6 +35,8 @@ pub trait Word: Copy + PartialEq {
 
 macro_rules! word {
     ($word:ty, $atomic:ty $(, $generic:ident)?) => {
+        impl$(<$generic>)? sealed::Sealed for $word {}
+
         impl$(<$generic>)? Word for $word {
             type Atomic = $atomic;
 

@@ -24,15 +24,21 @@ struct TicketedLock {
     tickets: Cell<usize, PlainStore>,
 }
 
-// SAFETY: One compare-and-swap from zero succeeds until the holder swaps back.
-unsafe impl RawLock for TicketedLock {
-    type Saved = usize;
-
-    fn new() -> Self {
+impl Default for TicketedLock {
+    fn default() -> Self {
         Self {
             holder: Cell::new(0),
             tickets: Cell::new(0),
         }
+    }
+}
+
+// SAFETY: One compare-and-swap from zero succeeds until the holder swaps back.
+unsafe impl RawLock for TicketedLock {
+    type Saved = usize;
+
+    unsafe fn for_store() -> Self {
+        Self::default()
     }
 
     fn lock(&self) -> usize {

@@ -4,7 +4,12 @@
 
 #![cfg(not(loom))]
 
-use ironheap_base::{Address, Damage, Mistake, Name, Response, Violation, ViolationKind};
+use ironheap_base::{Address, Damage, Kind, Mistake, Name, Response, Violation};
+
+const LAYERS: Kind = Kind {
+    counter: c"slip",
+    text: "some slip",
+};
 
 #[test]
 fn each_mistake_has_its_message_and_its_counter() {
@@ -49,44 +54,20 @@ fn each_mistake_has_its_message_and_its_counter() {
             c"blocked_access",
         ),
         (
-            Mistake::RefusedWrite,
-            "refused write in cache filp",
-            c"refused_write",
+            Mistake::Other {
+                kind: &LAYERS,
+                reason: None,
+            },
+            "some slip in cache filp",
+            c"slip",
         ),
         (
-            Mistake::ForgedCache,
-            "forged cache in cache filp",
-            c"forged_cache",
-        ),
-        (
-            Mistake::ForgedCredentials { reason: "cred" },
-            "forged credentials in cache filp: cred",
-            c"forged_credentials",
-        ),
-        (
-            Mistake::BadCount,
-            "bad reference count in cache filp",
-            c"bad_count",
-        ),
-        (
-            Mistake::ChangedRegisters,
-            "changed registers in cache filp",
-            c"changed_registers",
-        ),
-        (
-            Mistake::BadListReference { reason: "zero" },
-            "bad list reference in cache filp: zero",
-            c"bad_list_reference",
-        ),
-        (
-            Mistake::DoubleListAdd,
-            "double list add in cache filp",
-            c"double_list_add",
-        ),
-        (
-            Mistake::DoubleListDelete,
-            "double list delete in cache filp",
-            c"double_list_delete",
+            Mistake::Other {
+                kind: &LAYERS,
+                reason: Some("why"),
+            },
+            "some slip in cache filp: why",
+            c"slip",
         ),
         (
             Mistake::OverwrittenRedZone(Damage::find(&[7, 1, 7, 2, 7], -2, 7).unwrap()),
@@ -104,7 +85,6 @@ fn each_mistake_has_its_message_and_its_counter() {
             c"corrupt_free_list",
         ),
     ];
-    assert_eq!(cases.len(), ViolationKind::ALL.len());
     for (mistake, message, counter) in cases {
         let violation = Violation {
             mistake,
@@ -112,7 +92,7 @@ fn each_mistake_has_its_message_and_its_counter() {
             cache: Some(Name::new(b"filp")),
         };
         assert_eq!(violation.to_string(), message);
-        assert_eq!(violation.kind().counter_name(), counter);
+        assert_eq!(violation.kind().counter, counter);
     }
 }
 
@@ -137,10 +117,7 @@ fn a_long_name_is_cut() {
 }
 
 #[test]
-fn kinds_and_responses_are_listed_by_discriminant() {
-    assert!((0..)
-        .zip(ViolationKind::ALL)
-        .all(|(index, kind)| kind as usize == index));
+fn responses_are_listed_by_discriminant() {
     assert!((0..)
         .zip(Response::ALL)
         .all(|(index, response)| response as usize == index));

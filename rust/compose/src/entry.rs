@@ -1,14 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The functions that C calls, as declared in `rust.h`.
+//! The allocator's functions that C calls, as `core/glue.h` declares them.
 //!
-//! A reference or a [`CText`] among their arguments is a pointer that C promises to be valid. An
-//! [`Address`] is a pointer that may be anything.
-//!
-//! [`Address`]: ironheap_base::Address
-//! [`CText`]: crate::text::CText
+//! These modules offer nothing to other Rust, so only C can reach [`HEAPS`].
 
 mod alloc;
 mod cache;
-pub(crate) mod free;
+mod debug;
+mod free;
 mod query;
+mod refusal;
+
+use crate::heaps::Heaps;
+
+// SAFETY: `kmem_cache_init()` starts the heaps or panics. Before that, C calls only
+// `ironheap_debug_review`, which does not use them.
+const HEAPS: Heaps = unsafe { Heaps::assume_started() };

@@ -33,15 +33,15 @@ use crate::glue;
 use ironheap_base::Address;
 
 const VIEW: Address = Address(glue::IRONHEAP_VIEW as usize);
-const ZONE_SHIFT: u32 = glue::IRONHEAP_ZONE_SHIFT;
+const MAP_SHIFT: u32 = glue::IRONHEAP_MAP_SHIFT;
 
 /// From an address in the view to the same byte in the alias.
-const TO_ALIAS: usize = 2 << ZONE_SHIFT;
+const TO_ALIAS: usize = 2 << MAP_SHIFT;
 
 /// Whether `address` is the domain's, in constant time.
 #[inline(always)]
 pub(crate) fn contains(address: Address) -> bool {
-    address.0 as isize >> ZONE_SHIFT == VIEW.0 as isize >> ZONE_SHIFT
+    address.0 as isize >> MAP_SHIFT == VIEW.0 as isize >> MAP_SHIFT
 }
 
 /// How many pages of the view the pools can reach.

@@ -15,7 +15,7 @@ use core::arch::asm;
 use core::ffi::c_ulong;
 use core::mem::MaybeUninit;
 use ironheap_base::{Address, Block, Cpus, Frame};
-use ironheap_ilist::{Platform, Pool, Refusal, MAGAZINES_PER_PAGE};
+use ironheap_lists::{Platform, Pool, Refusal, MAGAZINES_PER_PAGE};
 use pages::MetaLock;
 
 /// A task, a soft interrupt and a hard one each have a stock. None of them interrupts its own kind.

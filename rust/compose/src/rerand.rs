@@ -17,7 +17,7 @@ use crate::store::MetaStore;
 use core::cell::Cell;
 use core::mem::{align_of, offset_of, size_of};
 use core::ptr::{self, NonNull};
-use ironheap_base::{Address, Frame, Kept, PlainStore, Store, PAGE_SIZE};
+use ironheap_base::{Address, Frame, StoreBox, PlainStore, Store, PAGE_SIZE};
 use ironheap_rerand::{Counter, Counters, KeyPage, Machine, Mover, OutOfMemory, Stack, Table};
 use ironheap_rerand::{STACKS_PER_CPU, STACK_PAGES};
 
@@ -95,16 +95,16 @@ fn nonzero(value: u64) -> Result<usize, OutOfMemory> {
 impl Machine for Linux {
     type Store = MetaStore;
 
-    fn keep<T: 'static>(&self, value: T) -> Result<Kept<T, MetaStore>, OutOfMemory> {
+    fn keep<T: 'static>(&self, value: T) -> Result<StoreBox<T, MetaStore>, OutOfMemory> {
         let place = self.records.cut(|| get_zeroed(0, MOVER_GFP))?;
         // SAFETY: The place is new and is never freed. The mover's only cells are the store's.
-        Ok(unsafe { Kept::new(place, value) })
+        Ok(unsafe { StoreBox::new(place, value) })
     }
 
     fn keep_stack(&self, stack: Stack) -> Result<&'static Stack, OutOfMemory> {
         let new_page = || self.new_page().ok().map(in_direct_map);
         // SAFETY: The place is new and is never freed.
-        Ok(unsafe { Kept::<_, PlainStore>::new(self.stacks.cut(new_page)?, stack) }.share())
+        Ok(unsafe { StoreBox::<_, PlainStore>::new(self.stacks.cut(new_page)?, stack) }.share())
     }
 
     fn new_key_page(&self) -> Result<KeyPage, OutOfMemory> {

@@ -6,26 +6,10 @@ use crate::alloc::{AllocError, Flags};
 use crate::error::{code::*, Result};
 use crate::str::CStr;
 use crate::sync::Arc;
-use core::ffi::{c_char, c_uint};
+use core::ffi::c_uint;
 use core::marker::PhantomData;
 use core::mem::{align_of, size_of};
 use core::ptr::NonNull;
-
-/// The start of `struct ironheap_owned_cache`.
-#[repr(C)]
-struct Owned {
-    cache: NonNull<bindings::kmem_cache>,
-}
-
-extern "C" {
-    fn ironheap_create_owned_cache(
-        name: *const c_char,
-        size: c_uint,
-        align: c_uint,
-        flags: bindings::slab_flags_t,
-    ) -> Option<NonNull<Owned>>;
-    fn ironheap_drop_owned_cache(owned: NonNull<Owned>);
-}
 
 /// A slab cache whose objects are all `T`s. It is never merged with another cache.
 ///
@@ -63,7 +47,7 @@ extern "C" {
 ///
 /// This value owns `owned`, whose cache is `raw`. Its objects have the size and alignment of a `T`.
 pub struct Cache<T> {
-    owned: NonNull<Owned>,
+    owned: NonNull<bindings::ironheap_owned_cache>,
     raw: NonNull<bindings::kmem_cache>,
     /// Invariant in `T`. The cache owns no `T`; the boxes do.
     objects: PhantomData<fn(T) -> T>,
@@ -100,14 +84,15 @@ impl<T> Cache<T> {
         let (size, align) = (size as c_uint, align_of::<T>() as c_uint);
         let flags = flags | 1 << bindings::_slab_flag_bits__SLAB_NO_MERGE;
         // SAFETY: `name` is a string, which is copied unless it lasts for ever.
-        let owned =
-            unsafe { ironheap_create_owned_cache(name.as_char_ptr().cast(), size, align, flags) };
-        let owned = owned.ok_or(ENOMEM)?;
+        let owned = unsafe {
+            bindings::ironheap_create_owned_cache(name.as_char_ptr(), size, align, flags)
+        };
+        let owned = NonNull::new(owned).ok_or(ENOMEM)?;
         // INVARIANT: The cache is new, unmerged, and was made for `T`.
         Ok(Self {
             owned,
-            // SAFETY: C has just filled it in, and nothing else has it yet.
-            raw: unsafe { owned.as_ref() }.cache,
+            // SAFETY: C has just filled it in with a cache, and nothing else has it yet.
+            raw: unsafe { NonNull::new_unchecked(owned.as_ref().cache) },
             objects: PhantomData,
         })
     }
@@ -137,7 +122,7 @@ impl<T> Cache<T> {
 impl<T> Drop for Cache<T> {
     fn drop(&mut self) {
         // SAFETY: This value owns the cache, and every box that still exists keeps it alive.
-        unsafe { ironheap_drop_owned_cache(self.owned) }
+        unsafe { bindings::ironheap_drop_owned_cache(self.owned.as_ptr()) }
     }
 }
 

@@ -1,38 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Ironheap on Linux: the platform that the allocator runs on, and the functions that C calls.
+//! The allocator's binding to Linux, and what every layer's binding stands on.
+//!
+//! It names no layer. [`aliasing::Aliasing`] and [`memory::MetaMemory`] are for one layer to
+//! implement and others to use, and the crate `compose` chooses the types.
 //!
 //! Only Kbuild compiles this crate. It must not use the `kernel` crate's allocating types, which
 //! would call back into it.
 
-mod cpu;
-mod debug;
-mod entry;
-mod heap;
-#[cfg(CONFIG_IRONHEAP_KSMAP)]
-mod ksmap;
-#[cfg(CONFIG_IRONHEAP_LISTS)]
-mod lists;
-mod lock;
-#[cfg(CONFIG_IRONHEAP_MPK)]
-mod mpk;
-mod pages;
-mod platform;
-mod report;
-#[cfg(CONFIG_IRONHEAP_RERAND)]
-mod rerand;
-#[cfg(any(
-    CONFIG_IRONHEAP_LISTS,
-    CONFIG_IRONHEAP_RERAND,
-    CONFIG_IRONHEAP_TEMPORAL
-))]
-mod store;
-#[cfg(CONFIG_IRONHEAP_TEMPORAL)]
-mod temporal;
-mod text;
+#[macro_use]
+pub mod abi;
+pub mod aliasing;
+pub mod arch;
+pub mod boot;
+pub mod cpu;
+pub mod debug;
+pub mod free;
+pub mod kmem_cache;
+pub mod lock;
+pub mod machine;
+pub mod memory;
+pub mod pages;
+pub mod platform;
+pub mod report;
+pub mod services;
+pub mod text;
 
-/// The C shims, as declared in `glue.h`.
-#[allow(clippy::all, dead_code, non_camel_case_types, unreachable_pub)]
-mod glue {
-    include!(env!("IRONHEAP_GLUE"));
-}
+glue!("core");

@@ -2,18 +2,29 @@
 
 //! The allocator's lock: a raw spinlock, which may be taken under any other.
 
-use crate::glue::{self, raw_spinlock_t};
+use crate::glue;
 use core::cell::UnsafeCell;
 use core::ffi::c_ulong;
 use core::mem::{align_of, MaybeUninit};
 use ironheap_base::RawLock;
+use kernel::bindings::raw_spinlock_t;
 
 /// # Invariants
 ///
 /// The spinlock is initialised. It holds no pointer to itself, so it can move while it is free.
-pub(crate) struct Lock(UnsafeCell<MaybeUninit<raw_spinlock_t>>);
+pub struct Lock(UnsafeCell<MaybeUninit<raw_spinlock_t>>);
 
 const _: () = assert!(align_of::<Lock>() <= 8, "metadata is aligned to 8 bytes");
+
+impl Default for Lock {
+    #[inline]
+    fn default() -> Self {
+        let lock = Self(UnsafeCell::new(MaybeUninit::zeroed()));
+        // SAFETY: The memory is ours to initialise.
+        unsafe { glue::ironheap_lock_init(lock.0.get().cast()) };
+        lock
+    }
+}
 
 // SAFETY: A spinlock is made to be shared.
 unsafe impl Sync for Lock {}
@@ -22,16 +33,14 @@ unsafe impl Sync for Lock {}
 unsafe impl RawLock for Lock {
     type Saved = c_ulong;
 
-    fn new() -> Self {
-        let lock = Self(UnsafeCell::new(MaybeUninit::zeroed()));
-        // SAFETY: The memory is ours to initialise.
-        unsafe { glue::ironheap_lock_init(lock.0.get().cast()) };
-        lock
+    #[inline]
+    unsafe fn for_store() -> Self {
+        Self::default()
     }
 
     #[inline(always)]
     fn lock(&self) -> c_ulong {
-        // SAFETY: By the type's invariants.
+        // SAFETY: `default` has initialised the spinlock.
         unsafe { glue::ironheap_lock(self.0.get().cast()) }
     }
 

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The page allocator as a [`PageSource`].
+//! The page allocator.
 
+use crate::abi::pointer;
+use crate::cpu::cond_resched;
 use crate::glue::{
     self, gfp_t, ironheap_block, IRONHEAP_GFP_DIRECT_RECLAIM as DIRECT_RECLAIM,
     IRONHEAP_GFP_HIGH as HIGH, IRONHEAP_GFP_KSWAPD_RECLAIM as KSWAPD_RECLAIM,
@@ -9,27 +11,25 @@ use crate::glue::{
     IRONHEAP_GFP_NORETRY as NORETRY, IRONHEAP_GFP_NOWARN as NOWARN,
     IRONHEAP_GFP_RETRY_MAYFAIL as RETRY_MAYFAIL, IRONHEAP_GFP_THISNODE as THISNODE,
 };
-use crate::heap::machine;
-use crate::platform::{breathe, pointer, Linux, Owner};
+use crate::kmem_cache::KmemCache;
+use crate::machine::machine;
 use core::ffi::{c_int, c_uint};
 use core::mem::MaybeUninit;
-use ironheap_base::{
-    Address, Block, Effort, Frame, Node, PageSource, Placement, Purpose, PAGE_SHIFT,
-};
+use ironheap_base::{Address, Block, Effort, Frame, Node, Placement, Purpose};
 
 const NO_NODE: c_int = -1;
 
 /// The node that a caller names, unless it has no memory that a slab could come from.
 #[inline]
-pub(crate) fn usable_node(node: c_int) -> Option<Node> {
-    let possible = usize::try_from(node).is_ok_and(|node| node < Linux::nodes());
+pub fn usable_node(node: c_int) -> Option<Node> {
+    let possible = usize::try_from(node).is_ok_and(|node| node < machine().nodes);
     // SAFETY: The node is in range.
     (possible && unsafe { glue::ironheap_node_has_memory(node) }).then_some(Node(node as u16))
 }
 
 /// The caller's flags, cut down to `effort`.
 #[inline(always)]
-pub(crate) fn flags_for(effort: Effort, gfp: gfp_t) -> gfp_t {
+pub fn flags_for(effort: Effort, gfp: gfp_t) -> gfp_t {
     let without_waiting = gfp & !(DIRECT_RECLAIM | NOFAIL) | NOWARN | NOMEMALLOC;
     match effort {
         Effort::Opportunistic => without_waiting & !KSWAPD_RECLAIM,
@@ -50,14 +50,14 @@ unsafe fn get_metadata_pages(
     order: c_uint,
     node: c_int,
 ) -> bool {
-    // SAFETY: The caller vouches for the arguments.
+    // SAFETY: `out` can be written and the node is valid. The shim takes any flags but NOFAIL.
     let get = |gfp| unsafe { glue::ironheap_get_metadata_pages(out, gfp & !NOFAIL, order, node) };
     if gfp & (NOFAIL | DIRECT_RECLAIM) != NOFAIL | DIRECT_RECLAIM {
         return get(gfp);
     }
     let mut found = get(gfp | NOWARN | RETRY_MAYFAIL);
     while !found {
-        breathe();
+        cond_resched();
         found = get(gfp | NOWARN | HIGH);
     }
     true
@@ -79,7 +79,7 @@ pub(crate) fn alloc_spare_metadata(order: u8, placement: Placement, gfp: gfp_t) 
     const ORDER: u8 = glue::IRONHEAP_SPARE_ORDER as u8;
     // Scattered pages split the direct map for good, so one round of reclaim comes first.
     let once = gfp & !(NOFAIL | RETRY_MAYFAIL) | NORETRY | NOWARN;
-    if let Some(block) = Linux::alloc(Purpose::Metadata, order, placement, Effort::Full, once) {
+    if let Some(block) = alloc(Purpose::Metadata, order, placement, Effort::Full, once) {
         return Some(block);
     }
     let mut block = MaybeUninit::<ironheap_block>::uninit();
@@ -90,104 +90,73 @@ pub(crate) fn alloc_spare_metadata(order: u8, placement: Placement, gfp: gfp_t) 
     }
 }
 
-// SAFETY: The shims return naturally aligned blocks of the page allocator, in the direct map. The
-// numbers of nodes are below `nr_node_ids`, which is final before the allocator starts.
-unsafe impl PageSource for Linux {
-    type Request = gfp_t;
-    type Owner = Owner;
-
-    #[inline(always)]
-    fn nodes() -> usize {
-        machine().nodes
-    }
-
-    #[inline(always)]
-    fn frame_of(address: Address) -> Frame {
-        let mask = if cfg!(CONFIG_IRONHEAP_TEMPORAL) {
-            machine().alias_mask
-        } else {
-            usize::MAX
-        };
-        Frame((address.offset_from(machine().direct_map) & mask) >> PAGE_SHIFT)
-    }
-
-    #[inline]
-    fn alloc(
-        purpose: Purpose<Owner>,
-        order: u8,
-        placement: Placement,
-        effort: Effort,
-        gfp: gfp_t,
-    ) -> Option<Block> {
-        let gfp = flags_for(effort, gfp);
-        let (node, gfp) = match placement {
-            Placement::Anywhere => (NO_NODE, gfp),
-            Placement::Prefer(node) => (node.0.into(), gfp),
-            Placement::Only(node) => (usable_node(node.0.into())?.0.into(), gfp | THISNODE),
-        };
-        let mut block = MaybeUninit::<ironheap_block>::uninit();
-        let (out, shift) = (block.as_mut_ptr(), order.into());
-        // SAFETY: `out` can be written, the node is possible, and an owner is a valid cache.
-        let found = unsafe {
-            match purpose {
-                Purpose::Slab { owner, objects } => glue::ironheap_get_slab_pages(
-                    out,
-                    gfp,
-                    shift,
-                    node,
-                    owner.as_ptr(),
-                    objects.into(),
-                ),
-                Purpose::Large => glue::ironheap_get_large_pages(out, gfp, shift, node),
-                Purpose::Metadata => get_metadata_pages(out, gfp, shift, node),
+/// `ironheap_base::PageSource::alloc`
+#[inline]
+pub(crate) fn alloc(
+    purpose: Purpose<KmemCache>,
+    order: u8,
+    placement: Placement,
+    effort: Effort,
+    gfp: gfp_t,
+) -> Option<Block> {
+    let gfp = flags_for(effort, gfp);
+    let (node, gfp) = match placement {
+        Placement::Anywhere => (NO_NODE, gfp),
+        Placement::Prefer(node) => (node.0.into(), gfp),
+        Placement::Only(node) => (usable_node(node.0.into())?.0.into(), gfp | THISNODE),
+    };
+    let mut block = MaybeUninit::<ironheap_block>::uninit();
+    let (out, shift) = (block.as_mut_ptr(), order.into());
+    // SAFETY: `out` can be written, the node is possible, and an owner is a valid cache.
+    let found = unsafe {
+        match purpose {
+            Purpose::Slab { owner, objects } => {
+                glue::ironheap_get_slab_pages(out, gfp, shift, node, owner.as_ptr(), objects.into())
             }
-        };
-        // SAFETY: A shim that succeeds fills the block in.
-        found.then(|| block_from(unsafe { block.assume_init() }, order))
-    }
+            Purpose::Large => glue::ironheap_get_large_pages(out, gfp, shift, node),
+            Purpose::Metadata => get_metadata_pages(out, gfp, shift, node),
+        }
+    };
+    // SAFETY: A shim that succeeds fills the block in.
+    found.then(|| block_from(unsafe { block.assume_init() }, order))
+}
 
-    #[inline]
-    unsafe fn release(purpose: Purpose<Owner>, block: Block) {
-        let (pfn, order) = (block.frame.0 as _, block.order.into());
-        // SAFETY: The block came from the shim that each of these undoes.
-        unsafe {
-            match purpose {
-                Purpose::Slab { owner, .. } => {
-                    glue::ironheap_put_slab_pages(pfn, order, owner.as_ptr())
-                }
-                Purpose::Large => glue::ironheap_put_large_pages(pfn, order),
-                Purpose::Metadata if glue::ironheap_put_scattered_block(pointer(block.base)) => {}
-                Purpose::Metadata => glue::ironheap_put_metadata_pages(pfn, order),
+/// # Safety
+///
+/// `block` came from [`alloc`] or [`alloc_spare_metadata`] for `purpose`, and is not used again.
+#[inline]
+pub(crate) unsafe fn release(purpose: Purpose<KmemCache>, block: Block) {
+    let (pfn, order) = (block.frame.0 as _, block.order.into());
+    // SAFETY: The block came from the shim that each of these undoes.
+    unsafe {
+        match purpose {
+            Purpose::Slab { owner, .. } => {
+                glue::ironheap_put_slab_pages(pfn, order, owner.as_ptr())
             }
+            Purpose::Large => glue::ironheap_put_large_pages(pfn, order),
+            Purpose::Metadata if glue::ironheap_put_scattered_block(pointer(block.base)) => {}
+            Purpose::Metadata => glue::ironheap_put_metadata_pages(pfn, order),
         }
     }
+}
 
-    fn may_use_reserves(gfp: gfp_t) -> bool {
-        // SAFETY: It only looks at the flags and the current task.
-        unsafe { glue::ironheap_may_use_reserves(gfp) }
-    }
+/// `2^order` pages of the direct map, on any node, that are counted and marked as metadata.
+pub fn get_metadata(order: u8, gfp: gfp_t) -> Option<Block> {
+    alloc(
+        Purpose::Metadata,
+        order,
+        Placement::Anywhere,
+        Effort::Full,
+        gfp,
+    )
+}
 
-    fn policy_node() -> Node {
-        // SAFETY: It only looks at the current task.
-        let node = unsafe { glue::ironheap_policy_node() };
-        usable_node(node).unwrap_or_else(<Self as ironheap_base::Cpus>::local_node)
-    }
-
-    fn may_fall_back_to(node: Node, gfp: gfp_t) -> bool {
-        let node = node.0.into();
-        // SAFETY: A node that has memory has its data.
-        gfp & THISNODE == 0
-            && usable_node(node).is_some()
-            && unsafe { glue::ironheap_cpuset_allows(node, gfp) }
-    }
-
-    fn start_grace_period() {
-        // SAFETY: The last one has ended, so the shim's one `rcu_head` is free.
-        unsafe { glue::ironheap_start_grace_period() }
-    }
-
-    fn wait_for_grace_period() {
-        // SAFETY: Only the destruction of a cache waits, and that may sleep and holds no lock.
-        unsafe { glue::ironheap_wait_for_grace_period() }
-    }
+/// Undoes [`get_metadata`]. Of the block, only the base, the frame and the order matter.
+///
+/// # Safety
+///
+/// `block` came from there, and is not used again.
+pub unsafe fn put_metadata(block: Block) {
+    // SAFETY: `get_metadata` got it for this purpose.
+    unsafe { release(Purpose::Metadata, block) }
 }

@@ -1,86 +1,140 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Linux as a [`Platform`]. Its pages, CPUs and locks have modules of their own.
+//! Linux as the allocator's [`Platform`], with metadata in ordinary memory.
 
-use crate::glue::{self, gfp_t, kmem_cache};
+use crate::abi::pointer;
+use crate::aliasing::Aliasing;
+use crate::cpu::Cpu;
+use crate::glue::{self, gfp_t};
+use crate::kmem_cache::KmemCache;
 use crate::lock::Lock;
-use core::ffi::c_void;
-use core::ptr::{self, NonNull};
-use ironheap_base::{Address, Block, Placement, PlainStore};
-use ironheap_slab::{Freed, Platform};
+use crate::machine::{machine, random};
+use crate::{arch, debug, pages};
+use core::marker::PhantomData;
+use core::ptr;
+use ironheap_base::{
+    Address, Block, Cpus, Effort, Frame, Node, PageSource, Placement, PlainStore, Purpose,
+    Violation,
+};
+use ironheap_slab::{Freed, Platform, Track};
 
-/// The platform.
-pub(crate) struct Linux;
+/// The platform. `A` gives its slabs their addresses.
+pub struct Linux<A>(PhantomData<A>);
 
-/// A cache of this platform. C knows it as `struct ironheap_cache`.
-pub(crate) type Cache = ironheap_slab::Cache<Linux>;
+crate::impl_cpus!(Linux<A> where A: Aliasing);
 
-/// The `struct kmem_cache` that stands for a [`Cache`] in the rest of the kernel.
-///
-/// # Invariants
-///
-/// It is initialised, and outlives the cache.
-#[derive(Clone, Copy)]
-#[repr(transparent)]
-pub(crate) struct Owner(NonNull<kmem_cache>);
+// SAFETY: The shims return naturally aligned blocks of the page allocator, in the direct map. The
+// numbers of nodes are below `nr_node_ids`, which is final before the allocator starts.
+unsafe impl<A: Aliasing> PageSource for Linux<A> {
+    type Request = gfp_t;
+    type Owner = KmemCache;
 
-// SAFETY: Rust only passes the pointer to C, which uses a `struct kmem_cache` from any CPU.
-unsafe impl Sync for Owner {}
-
-impl Owner {
-    /// # Safety
-    ///
-    /// `cache` meets the type's invariants.
-    pub(crate) unsafe fn new(cache: NonNull<kmem_cache>) -> Self {
-        Self(cache)
+    #[inline(always)]
+    fn nodes() -> usize {
+        machine().nodes
     }
 
     #[inline(always)]
-    pub(crate) fn as_ptr(self) -> *mut kmem_cache {
-        self.0.as_ptr()
+    fn frame_of(address: Address) -> Frame {
+        match A::IS_POSSIBLE {
+            true => machine().aliased_frame(address),
+            false => machine().direct_frame(address),
+        }
     }
 
-    #[cfg(CONFIG_IRONHEAP_KSMAP)]
     #[inline(always)]
-    pub(crate) fn address(self) -> Address {
-        Address(self.as_ptr() as usize)
+    fn alloc(
+        purpose: Purpose<KmemCache>,
+        order: u8,
+        placement: Placement,
+        effort: Effort,
+        gfp: gfp_t,
+    ) -> Option<Block> {
+        pages::alloc(purpose, order, placement, effort, gfp)
     }
 
-    /// The cache that it points to. Only the plain heap believes that pointer.
     #[inline(always)]
-    pub(crate) fn plain_cache(self) -> &'static Cache {
-        // SAFETY: The pointer is the first field, and is set when the cache is made.
-        unsafe { self.0.cast::<&Cache>().as_ptr().read() }
+    unsafe fn release(purpose: Purpose<KmemCache>, block: Block) {
+        // SAFETY: Every block of this platform comes from that module.
+        unsafe { pages::release(purpose, block) }
+    }
+
+    fn may_use_reserves(gfp: gfp_t) -> bool {
+        // SAFETY: It only looks at the flags and the current task.
+        unsafe { glue::ironheap_may_use_reserves(gfp) }
+    }
+
+    fn policy_node() -> Node {
+        // SAFETY: It only looks at the current task.
+        let node = unsafe { glue::ironheap_policy_node() };
+        pages::usable_node(node).unwrap_or_else(Cpu::local_node)
+    }
+
+    fn may_fall_back_to(node: Node, gfp: gfp_t) -> bool {
+        let node = node.0.into();
+        // SAFETY: A node that has memory has its data.
+        gfp & glue::IRONHEAP_GFP_THISNODE == 0
+            && pages::usable_node(node).is_some()
+            && unsafe { glue::ironheap_cpuset_allows(node, gfp) }
+    }
+
+    fn start_grace_period() {
+        // SAFETY: The last one has ended, so the shim's one `rcu_head` is free.
+        unsafe { glue::ironheap_start_grace_period() }
+    }
+
+    fn wait_for_grace_period() {
+        A::drain_quarantine();
+        // SAFETY: Only the destruction of a cache waits, and that may sleep and holds no lock.
+        unsafe { glue::ironheap_wait_for_grace_period() }
     }
 }
 
-/// An address as C wants it.
-#[inline(always)]
-pub(crate) fn pointer(address: Address) -> *mut c_void {
-    address.0 as *mut c_void
-}
-
-#[inline]
-pub(crate) fn random() -> u64 {
-    // SAFETY: It can be called in any context.
-    unsafe { glue::ironheap_random() }
-}
-
-/// `cond_resched()`, for a caller that may sleep.
-#[inline]
-pub(crate) fn breathe() {
-    // SAFETY: It takes no argument and touches nothing of the caller's.
-    unsafe { glue::ironheap_cond_resched() }
-}
-
-impl Platform for Linux {
+// SAFETY: `Aliasing` promises the aliased blocks, and `spare_blocks.c` maps all but the first and
+// last page of a spare one. Objects are written at their own addresses.
+unsafe impl<A: Aliasing> Platform for Linux<A> {
     type Store = PlainStore;
     type Lock = Lock;
 
-    crate::debug::platform_hooks!();
+    const SCANS: bool = A::IS_POSSIBLE;
 
-    #[cfg(CONFIG_IRONHEAP_TEMPORAL)]
-    crate::temporal::platform_hooks!();
+    #[inline(always)]
+    fn alloc_aliased(
+        purpose: Purpose<KmemCache>,
+        order: u8,
+        placement: Placement,
+        effort: Effort,
+        gfp: gfp_t,
+    ) -> Option<Block> {
+        A::alloc::<Self>(purpose, order, placement, effort, gfp)
+    }
+
+    unsafe fn unalias(block: &Block) {
+        // SAFETY: `A` gave the block its address, of which no copy remains.
+        unsafe { A::unmap_unused(block) }
+    }
+
+    fn is_direct(address: Address) -> bool {
+        A::IS_POSSIBLE && machine().is_direct(address)
+    }
+
+    #[inline(always)]
+    fn count_dead(bytes: usize) {
+        arch::count_dead(bytes)
+    }
+
+    #[inline(always)]
+    fn count_quarantined(bytes: usize) {
+        A::count_quarantined(bytes)
+    }
+
+    fn track(gfp: Option<gfp_t>) -> Option<Track> {
+        debug::track(gfp)
+    }
+
+    fn damaged(violation: &Violation) {
+        debug::damaged(violation)
+    }
 
     #[inline]
     fn shuffle_seed() -> Option<u64> {
@@ -88,11 +142,11 @@ impl Platform for Linux {
     }
 
     fn alloc_spare_metadata(order: u8, placement: Placement, gfp: gfp_t) -> Option<Block> {
-        crate::pages::alloc_spare_metadata(order, placement, gfp)
+        pages::alloc_spare_metadata(order, placement, gfp)
     }
 
     #[inline]
-    unsafe fn construct(owner: &Owner, object: Address) {
+    unsafe fn construct(owner: &KmemCache, object: Address) {
         // SAFETY: Only a cache with a constructor asks for this, and the object is unused.
         unsafe { glue::ironheap_construct(owner.as_ptr(), pointer(object)) }
     }
@@ -113,7 +167,10 @@ impl Platform for Linux {
                     object.index,
                     address,
                 ),
-                None => glue::ironheap_large_freed(address),
+                None => glue::ironheap_large_freed(
+                    address,
+                    A::IS_POSSIBLE && !machine().is_direct(object.address),
+                ),
             }
         }
     }

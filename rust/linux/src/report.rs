@@ -2,18 +2,40 @@
 
 //! Violations: counting them, reporting them, and choosing what follows.
 
-use crate::glue::{self, ironheap_sequel};
-use crate::heap::{with_cache, with_heap};
-use crate::platform::{pointer, Owner};
+use crate::abi::pointer;
+use crate::glue::{self, ironheap_action};
+use crate::services::services;
 use crate::text::CText;
-use core::ffi::{c_char, c_uint, c_ulong};
+use core::ffi::{c_char, c_uint, c_ulong, CStr};
 use core::fmt::{self, Write};
 use core::ptr;
 use core::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed};
-use ironheap_base::{Address, Mistake, Name, Response, Violation, ViolationKind};
+use ironheap_base::{Address, Mistake, Name, Response, Violation};
 
-const KINDS: usize = ViolationKind::ALL.len();
-const _: () = assert!(KINDS == glue::IRONHEAP_VIOLATION_KINDS as usize);
+const KINDS: usize = glue::IRONHEAP_VIOLATION_KINDS as usize;
+
+/// The files of `/sys/kernel/ironheap/violations/`. Every kernel has them all, so that what watches
+/// them need not know its layers.
+const COUNTERS: [&CStr; KINDS] = [
+    c"double_free",
+    c"interior_free",
+    c"foreign_free",
+    c"never_allocated_free",
+    c"wrong_cache_free",
+    c"usercopy_overrun",
+    c"blocked_access",
+    c"refused_write",
+    c"forged_cache",
+    c"forged_credentials",
+    c"bad_count",
+    c"changed_registers",
+    c"bad_list_reference",
+    c"double_list_add",
+    c"double_list_delete",
+    c"overwritten_red_zone",
+    c"overwritten_poison",
+    c"corrupt_free_list",
+];
 
 const DEFAULT_RESPONSE: Response = if cfg!(CONFIG_IRONHEAP_ON_VIOLATION_DEFAULT_WARN) {
     Response::Warn
@@ -76,7 +98,7 @@ impl Write for Line {
 }
 
 /// Counts, traces and logs a violation. If it is `blocked`, the caller goes on to oops.
-pub(crate) fn report(violation: &Violation, caller: c_ulong, blocked: bool) {
+pub fn report(violation: &Violation, caller: c_ulong, blocked: bool) {
     respond(violation, caller, blocked, response())
 }
 
@@ -90,14 +112,17 @@ pub(crate) fn report_damage(violation: &Violation, caller: c_ulong) {
 }
 
 fn respond(violation: &Violation, caller: c_ulong, blocked: bool, response: Response) {
-    COUNTS[violation.kind() as usize].fetch_add(1, Relaxed);
+    let counter = violation.kind().counter;
+    if let Some((_, count)) = COUNTERS.iter().zip(&COUNTS).find(|it| *it.0 == counter) {
+        count.fetch_add(1, Relaxed);
+    }
     let (line, address) = (Line::of(violation), pointer(violation.address));
     let cache = Line::of(violation.cache.unwrap_or(Name::new(b"")));
-    let kind = violation.kind().counter_name().as_ptr();
+    let kind = counter.as_ptr();
     // SAFETY: All three texts end in a zero byte.
     unsafe { glue::ironheap_trace_violation(kind, cache.as_ptr(), line.as_ptr(), address, caller) };
 
-    let sequel: ironheap_sequel = match response {
+    let action: ironheap_action = match response {
         Response::Panic => glue::IRONHEAP_PANIC,
         _ if blocked => glue::IRONHEAP_NOTHING,
         Response::Oops => glue::IRONHEAP_OOPS,
@@ -106,29 +131,26 @@ fn respond(violation: &Violation, caller: c_ulong, blocked: bool, response: Resp
         Response::Warn => return,
     };
     // SAFETY: The text ends in a zero byte. An oops drops nothing, so what is locked stays locked.
-    unsafe { glue::ironheap_log_violation(line.as_ptr(), address, caller, sequel) }
+    unsafe { glue::ironheap_log_violation(line.as_ptr(), address, caller, action) }
 }
 
-/// A mistake made with `address`, in the name of the cache that it is in.
-#[cfg(any(CONFIG_IRONHEAP_KSMAP, CONFIG_IRONHEAP_LISTS))]
 fn violation_at(mistake: Mistake, address: Address) -> Violation {
     Violation {
         mistake,
         address,
-        cache: crate::heap::with_heap_at!(address, |heap| heap.cache_name_at(address)),
+        cache: services().and_then(|heaps| heaps.cache_name_at(address)),
     }
 }
 
-#[cfg(any(CONFIG_IRONHEAP_KSMAP, CONFIG_IRONHEAP_LISTS))]
+/// Reports a mistake made with `address`, in the name of the cache that it is in.
 #[cold]
-pub(crate) fn report_at(mistake: Mistake, address: Address, caller: c_ulong) {
+pub fn report_at(mistake: Mistake, address: Address, caller: c_ulong) {
     report(&violation_at(mistake, address), caller, false)
 }
 
 /// [`report_at`] for a caller that would do harm if it went on. It does not return.
-#[cfg(any(CONFIG_IRONHEAP_KSMAP, CONFIG_IRONHEAP_LISTS))]
 #[cold]
-pub(crate) fn report_and_oops_at(mistake: Mistake, address: Address, caller: c_ulong) {
+pub fn report_and_oops_at(mistake: Mistake, address: Address, caller: c_ulong) {
     let response = match response() {
         Response::Warn => Response::Oops,
         other => other,
@@ -137,117 +159,38 @@ pub(crate) fn report_and_oops_at(mistake: Mistake, address: Address, caller: c_u
 }
 
 /// [`report_at`] for a caller that goes on to oops.
-#[cfg(CONFIG_IRONHEAP_KSMAP)]
 #[cold]
-pub(crate) fn report_fatal_at(mistake: Mistake, address: Address, caller: c_ulong) {
+pub fn report_fatal_at(mistake: Mistake, address: Address, caller: c_ulong) {
     report(&violation_at(mistake, address), caller, true)
 }
 
-fn name_of(owner: Owner) -> Name {
-    with_cache!(owner, |_, cache| cache.name())
-}
-
-#[no_mangle]
-extern "C" fn ironheap_report_refused_free(
-    expected: Option<Owner>,
-    object: Address,
-    caller: c_ulong,
-) {
-    if with_heap!(|heap| heap.is_leaked(object)) {
-        return;
+export!(
+    /// Says whether `name` is a response.
+    ///
+    /// # Safety
+    ///
+    /// The kernel is still booting.
+    unsafe fn ironheap_set_response(name: CText<'_>) -> bool {
+        let response = Response::from_name(name.as_c_str());
+        response
+            .map(|response| RESPONSE.store(response as u8, Relaxed))
+            .is_some()
     }
-    let violation = match expected {
-        Some(owner) => with_cache!(owner, |heap, cache| heap
-            .explain_refusal(object, Some(cache))),
-        None => with_heap!(|heap| heap.explain_refusal(object, None)),
-    };
-    #[cfg(CONFIG_IRONHEAP_TEMPORAL)]
-    let violation = crate::temporal::explain_stale_free(object).unwrap_or(violation);
-    report(&violation, caller, false)
-}
 
-/// For an object that is not in the heap: one of KFENCE's.
-#[no_mangle]
-extern "C" fn ironheap_report_wrong_cache(
-    expected: Owner,
-    actual: Owner,
-    address: Address,
-    caller: c_ulong,
-) {
-    let violation = Violation {
-        mistake: Mistake::WrongCacheFree {
-            actual: name_of(actual),
-        },
-        address,
-        cache: Some(name_of(expected)),
-    };
-    report(&violation, caller, false)
-}
+    fn ironheap_response_name() -> *const c_char {
+        response().name().as_ptr()
+    }
 
-/// For an address `offset` bytes into one of KFENCE's objects, which is free if that is 0.
-#[no_mangle]
-extern "C" fn ironheap_report_sampled_free(
-    cache: Owner,
-    address: Address,
-    offset: usize,
-    caller: c_ulong,
-) {
-    let violation = Violation {
-        mistake: match offset {
-            0 => Mistake::DoubleFree,
-            _ => Mistake::InteriorFree { offset },
-        },
-        address,
-        cache: Some(name_of(cache)),
-    };
-    report(&violation, caller, false)
-}
+    /// Null if there is no such kind.
+    fn ironheap_violation_name(kind: c_uint) -> *const c_char {
+        COUNTERS
+            .get(kind as usize)
+            .map_or(ptr::null(), |name| name.as_ptr())
+    }
 
-#[no_mangle]
-extern "C" fn ironheap_report_user_copy(
-    cache: Option<Owner>,
-    address: Address,
-    offset: usize,
-    length: usize,
-    caller: c_ulong,
-) {
-    let violation = Violation {
-        mistake: Mistake::UsercopyOverrun { offset, length },
-        address,
-        cache: cache.map(name_of),
-    };
-    report(&violation, caller, true)
-}
-
-/// Says whether `name` is a response.
-///
-/// # Safety
-///
-/// The kernel is still booting.
-#[no_mangle]
-unsafe extern "C" fn ironheap_set_response(name: CText<'_>) -> bool {
-    let response = Response::from_name(name.as_c_str());
-    response
-        .map(|response| RESPONSE.store(response as u8, Relaxed))
-        .is_some()
-}
-
-#[no_mangle]
-extern "C" fn ironheap_response_name() -> *const c_char {
-    response().name().as_ptr()
-}
-
-/// Null if there is no such kind.
-#[no_mangle]
-extern "C" fn ironheap_violation_name(kind: c_uint) -> *const c_char {
-    ViolationKind::ALL
-        .get(kind as usize)
-        .map_or(ptr::null(), |kind| kind.counter_name().as_ptr())
-}
-
-#[no_mangle]
-extern "C" fn ironheap_violation_count(kind: c_uint) -> c_ulong {
-    COUNTS
-        .get(kind as usize)
-        .map_or(0, |count| count.load(Relaxed) as c_ulong)
-}
+    fn ironheap_violation_count(kind: c_uint) -> usize {
+        COUNTS
+            .get(kind as usize)
+            .map_or(0, |count| count.load(Relaxed))
+    }
+);

@@ -3,7 +3,7 @@
 //! A reader under RCU against a writer, under loom:
 //!
 //! ```sh
-//! RUSTFLAGS="--cfg loom" cargo test --release -p ironheap-ilist --test loom
+//! RUSTFLAGS="--cfg loom" cargo test --release -p ironheap_lists --test loom
 //! ```
 //!
 //! `LOOM_MAX_PREEMPTIONS` deepens the search.
@@ -13,7 +13,7 @@
 #[path = "loom/machine.rs"]
 mod machine;
 
-use ironheap_ilist::{Cursor, End, Link, List, Pool, Room};
+use ironheap_lists::{Cursor, End, Link, List, Pool, Room};
 use loom::cell::UnsafeCell;
 use machine::{rendezvous, Host};
 use std::ops::Range;

@@ -5,7 +5,7 @@
 use crate::{Machine, OutOfMemory};
 use core::ops::Deref;
 use core::{iter, mem};
-use ironheap_base::{Kept, Store};
+use ironheap_base::{StoreBox, Store};
 
 struct Link<T, S> {
     next: Chain<T, S>,
@@ -13,7 +13,7 @@ struct Link<T, S> {
 }
 
 /// A record that is on no chain.
-pub(crate) struct Record<T, S>(Kept<Link<T, S>, S>);
+pub(crate) struct Record<T, S>(StoreBox<Link<T, S>, S>);
 
 impl<T: 'static, S: Store> Record<T, S> {
     pub(crate) fn new(machine: &impl Machine<Store = S>, value: T) -> Result<Self, OutOfMemory> {

@@ -4,7 +4,7 @@
 
 use crate::Stack;
 use core::sync::atomic::AtomicU64;
-use ironheap_base::{Address, Frame, Kept, Store};
+use ironheap_base::{Address, Frame, StoreBox, Store};
 
 /// A page table of any level.
 pub type Table = [AtomicU64; 512];
@@ -42,7 +42,7 @@ pub trait Machine {
     type Store: Store;
 
     /// Moves `value` to a part of the store that is never freed.
-    fn keep<T: 'static>(&self, value: T) -> Result<Kept<T, Self::Store>, OutOfMemory>;
+    fn keep<T: 'static>(&self, value: T) -> Result<StoreBox<T, Self::Store>, OutOfMemory>;
 
     /// Moves `stack` to memory that wrappers can write, and that is never freed.
     fn keep_stack(&self, stack: Stack) -> Result<&'static Stack, OutOfMemory>;

@@ -9,6 +9,7 @@ mod bins;
 mod chunk;
 
 use crate::meta::Meta;
+use crate::platform::Unplaced;
 use crate::platform::{Cell, Locked, Platform};
 use bins::Bins;
 use chunk::Chunk;
@@ -47,9 +48,9 @@ pub(crate) struct Arena<P: Platform> {
 impl<P: Platform> Arena<P> {
     pub(crate) fn new(placement: Placement) -> Self {
         Self {
-            bins: Locked::<_, P>::new(Bins::new()),
-            low: Cell::<_, P>::new(1),
-            block_bytes: Cell::<_, P>::new(0),
+            bins: Locked::<_, P>::unplaced(Bins::new()),
+            low: Cell::<_, P>::unplaced(1),
+            block_bytes: Cell::<_, P>::unplaced(0),
             placement,
         }
     }

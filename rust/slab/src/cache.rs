@@ -7,42 +7,15 @@ use crate::debug::Debugging;
 use crate::geometry::Geometry;
 use crate::meta::{Link, Meta, MetaSlice, Pointer};
 use crate::node::NodeSlabs;
+use crate::platform::Unplaced;
 use crate::platform::{Cell, Locked, Platform};
+use crate::policy::{Policy, Reuse};
 use crate::sheaf::{OpenSheaf, Sheaf};
 use crate::slab::Route;
 use core::mem::size_of;
 use core::ops::{Deref, Range};
 use core::ptr::NonNull;
 use ironheap_base::{Name, Node, Purpose};
-
-/// When a freed slot may be handed out again.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Reuse {
-    /// At once.
-    #[default]
-    Immediate,
-    /// Not until a scan has found no pointer to it, or [`crate::Heap::revive`] allows it. A slab
-    /// stays while it has a dead slot, so it needs no address of its own.
-    Withheld,
-    /// Not until a scan has found no pointer to it. Slabs lie at addresses of their own, and wait
-    /// in a quarantine when they end. See [`crate::Quarantined`].
-    Scanned,
-}
-
-/// What is special about a cache. None of it slows down a cache that does without.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Policy {
-    /// When slots are used again.
-    pub reuse: Reuse,
-    /// Call [`Platform::construct`] for each object of a new slab.
-    pub construct: bool,
-    /// Call [`Platform::freed`] for each free.
-    pub watch_frees: bool,
-    /// Keep an empty slab's pages for a grace period, for readers that hold no reference.
-    pub defer_release: bool,
-    /// Check each allocation and free. Objects are then freed by [`crate::Heap::free_debugged`].
-    pub debugging: Debugging,
-}
 
 /// What a new cache should be.
 #[derive(Clone, Debug)]
@@ -54,7 +27,7 @@ pub struct CacheSpec<Owner> {
     /// Its alignment.
     pub align: usize,
     /// The bytes of an object that may be copied to and from user space.
-    pub user_window: Range<usize>,
+    pub usercopy_region: Range<usize>,
     /// What is special about the cache.
     pub policy: Policy,
     /// What the platform wants to know of it.
@@ -68,7 +41,7 @@ impl<Owner> CacheSpec<Owner> {
             name: self.name,
             size: self.size,
             align: self.align,
-            user_window: self.user_window,
+            usercopy_region: self.usercopy_region,
             policy: self.policy,
             owner,
         }
@@ -103,7 +76,7 @@ pub struct Cache<P: Platform> {
     pub(crate) route_reasons: u16,
     is_debugged: bool,
     object_size: usize,
-    user_window: Range<usize>,
+    usercopy_region: Range<usize>,
     name: Name,
     /// Where the cache itself is, for its slabs to point to.
     place: NonNull<u8>,
@@ -124,14 +97,14 @@ impl<P: Platform> Cache<P> {
         let reasons = [
             (spec.owner.is_none(), Route::LARGE),
             (spec.policy.watch_frees, Route::WATCHED),
-            (spec.policy.reuse == Reuse::Withheld, Route::WITHHELD),
+            (spec.policy.reuse == Reuse::Delayed, Route::DELAYED),
             (spec.policy.reuse == Reuse::Scanned, Route::SCANNED),
         ];
         let bytes = size_of::<Self>()
             + MetaSlice::<Link<Sheaf<P>, P>>::bytes(P::possible())
             + MetaSlice::<Locked<NodeSlabs<P>, P>>::bytes(P::nodes());
         let place = arena.alloc(bytes, request)?;
-        let new_node = |_| Locked::<_, P>::new(NodeSlabs::new(geometry.empty_slabs_kept()));
+        let new_node = |_| Locked::<_, P>::unplaced(NodeSlabs::new(geometry.empty_slabs_kept()));
         // SAFETY: `place` has room for the cache and both arrays, which are all made of words.
         unsafe {
             let arrays = NonNull::new_unchecked(place.as_ptr().add(size_of::<Self>()));
@@ -145,10 +118,10 @@ impl<P: Platform> Cache<P> {
                 route_reasons: reasons.iter().map(|&(on, bit)| u16::from(on) * bit).sum(),
                 is_debugged: spec.policy.debugging.any(),
                 object_size: spec.size,
-                user_window: spec.user_window,
+                usercopy_region: spec.usercopy_region,
                 name: spec.name,
                 place,
-                descriptors: Cell::<_, P>::new(0),
+                descriptors: Cell::<_, P>::unplaced(0),
             };
             Some(Meta::new::<P>(place, cache))
         }
@@ -163,6 +136,11 @@ impl<P: Platform> Cache<P> {
     #[inline(always)]
     pub fn geometry(&self) -> &Geometry {
         &self.geometry
+    }
+
+    /// When its slots are used again.
+    pub fn reuse(&self) -> Reuse {
+        self.policy.reuse
     }
 
     /// The checks that it was asked for and can have.
@@ -211,12 +189,12 @@ impl<P: Platform> Cache<P> {
     /// Whether `length` bytes from `offset` in an object may be copied to or from user space.
     #[inline(always)]
     pub fn allows_user_copy(&self, offset: usize, length: usize) -> bool {
-        let room = self.user_window.end.checked_sub(offset);
-        offset >= self.user_window.start && room.is_some_and(|room| length <= room)
+        let room = self.usercopy_region.end.checked_sub(offset);
+        offset >= self.usercopy_region.start && room.is_some_and(|room| length <= room)
     }
 
-    pub(crate) fn user_window(&self) -> &Range<usize> {
-        &self.user_window
+    pub(crate) fn usercopy_region(&self) -> &Range<usize> {
+        &self.usercopy_region
     }
 
     /// What [`OwnedCache::into_raw`] gives for it.

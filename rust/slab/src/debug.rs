@@ -14,12 +14,13 @@ mod record;
 pub use options::{Choice, DebugOptions};
 pub use record::{History, Track};
 
-use crate::cache::{Cache, Policy, Reuse};
+use crate::cache::Cache;
 use crate::free::Refused;
 use crate::geometry::Geometry;
 use crate::heap::Heap;
 use crate::meta::Meta;
 use crate::platform::Platform;
+use crate::policy::{Policy, Reuse};
 use crate::slab::{Slab, Slot, SlotView};
 use crate::state::{MapEntry, SlotState};
 use core::ptr;
@@ -39,7 +40,7 @@ pub struct Debugging {
     /// Keep known bytes in each free object.
     pub poison: bool,
     /// Record where each object was allocated and freed.
-    pub owners: bool,
+    pub store_user: bool,
 }
 
 impl Debugging {
@@ -48,7 +49,7 @@ impl Debugging {
         free_list: true,
         red_zones: true,
         poison: true,
-        owners: true,
+        store_user: true,
     };
 
     /// Whether anything is checked.
@@ -126,7 +127,7 @@ pub(crate) fn hand_out<P: Platform>(slot: Slot<P>, request: P::Request) -> Addre
     let marks = unsafe { Marks::of(&view) };
     report(&view, [free_list::check(view.slab), marks.mend_poison()]);
     report(&view, marks.mend_red_zones());
-    if let Some(record) = view.record().filter(|_| view.debugging().owners) {
+    if let Some(record) = view.record().filter(|_| view.debugging().store_user) {
         record.note_allocation(P::track(Some(request)));
     }
     slot.hand_out_as(MapEntry::LIVE_DEBUGGED)
@@ -221,7 +222,7 @@ impl<P: Platform> Heap<P> {
         let tail = record.map_or(0, |record| record.take_tail());
         report(&view, [free_list::check(view.slab), marks.mend_tail(tail)]);
         report(&view, marks.mend_red_zones());
-        if let Some(record) = record.filter(|_| view.debugging().owners) {
+        if let Some(record) = record.filter(|_| view.debugging().store_user) {
             record.note_free(P::track(None));
         }
 
@@ -255,13 +256,13 @@ impl<P: Platform> Heap<P> {
     }
 
     /// Checks every slab of `cache`, if it is being debugged, and says how much damage there was.
-    /// `breathe` is called now and then, with the task not pinned.
-    pub fn validate(&self, cache: &Cache<P>, breathe: impl FnMut()) -> usize {
+    /// `cond_resched` is called now and then, with the task not pinned.
+    pub fn validate(&self, cache: &Cache<P>, cond_resched: impl FnMut()) -> usize {
         if !cache.is_debugged() {
             return 0;
         }
         let mut found = 0;
-        self.table.for_each_slab(breathe, |slab, _pin| {
+        self.table.for_each_slab(cond_resched, |slab, _pin| {
             if ptr::eq(cache, &*slab.cache) {
                 // SAFETY: It was in the table under this pin, and its cache defers the release.
                 found += unsafe { validate(slab) };

@@ -2,12 +2,13 @@
 
 //! Freeing: the check, the way into a sheaf, and the way from there back to the slabs.
 
-use crate::cache::{Cache, Reuse};
+use crate::cache::Cache;
 use crate::heap::Heap;
 use crate::inspect::Object;
 use crate::meta::Meta;
 use crate::node::Unwanted;
 use crate::platform::{Freed, Platform};
+use crate::policy::Reuse;
 use crate::sheaf::OpenSheaf;
 use crate::slab::{Route, Slab, Slot, SlotView};
 use crate::state::{MapEntry, SlotState};
@@ -134,7 +135,7 @@ impl<P: Platform> Heap<P> {
         if route.0 & (Route::SCANNED | Route::LARGE) == Route::SCANNED {
             return self.bury(slab, slot, pin);
         }
-        if !route.has(Route::LARGE | Route::WITHHELD | Route::RESERVES) {
+        if !route.has(Route::LARGE | Route::DELAYED | Route::RESERVES) {
             if let Some(mut sheaf) = cache
                 .open_sheaf(&pin)
                 .filter(|sheaf| sheaf.node() == route.node())
@@ -151,7 +152,7 @@ impl<P: Platform> Heap<P> {
     #[inline(never)]
     fn free_slowly(&self, slab: Meta<Slab<P>>, mut slot: Slot<P>, pin: P::Pin) {
         let (cache, route) = (slab.cache, slab.route());
-        if route.has(Route::WITHHELD) {
+        if route.has(Route::DELAYED) {
             P::count_dead(slab.slot_bytes());
             return slot.withhold();
         }
@@ -222,7 +223,7 @@ impl<P: Platform> Heap<P> {
     }
 
     /// Gives up the cache's slabs that have no live or cached slot, but for those of
-    /// [`Reuse::Withheld`] that have dead ones. Says how many slabs it has left.
+    /// [`Reuse::Delayed`] that have dead ones. Says how many slabs it has left.
     pub fn shrink(&self, cache: &Cache<P>) -> usize {
         let unwanted = Unwanted::new();
         let mut left = 0;
@@ -237,13 +238,13 @@ impl<P: Platform> Heap<P> {
         left
     }
 
-    /// Frees each dead slot of [`Reuse::Withheld`] for which `reusable`, called with the task
+    /// Frees each dead slot of [`Reuse::Delayed`] for which `reusable`, called with the task
     /// pinned, says so. Returns how many. No scan may be under way.
-    pub fn revive(&self, mut reusable: impl FnMut(&Object<'_, P>) -> bool) -> usize {
+    pub fn free_dead_if(&self, mut reusable: impl FnMut(&Object<'_, P>) -> bool) -> usize {
         let mut revived = 0;
         self.for_each_slot(SlotState::Dead, |object| {
             let view = &object.view;
-            if let Some(slot) = (view.slab.route().has(Route::WITHHELD) && reusable(object))
+            if let Some(slot) = (view.slab.route().has(Route::DELAYED) && reusable(object))
                 .then(|| view.claim(MapEntry::dead(view.index as u16)))
                 .flatten()
             {
@@ -254,13 +255,13 @@ impl<P: Platform> Heap<P> {
         revived
     }
 
-    /// Frees the dead slot of [`Reuse::Withheld`] that starts at `address`. No scan may be under
+    /// Frees the dead slot of [`Reuse::Delayed`] that starts at `address`. No scan may be under
     /// way.
-    pub fn revive_at(&self, address: Address) -> Result<(), Refused> {
+    pub fn free_dead_at(&self, address: Address) -> Result<(), Refused> {
         let pin = P::pin();
         let view = self.slot_starting_at(address, None, &pin);
         let view = view
-            .filter(|view| view.slab.route().has(Route::WITHHELD))
+            .filter(|view| view.slab.route().has(Route::DELAYED))
             .ok_or(Refused)?;
         let slot = view
             .claim(MapEntry::dead(view.index as u16))

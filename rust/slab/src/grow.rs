@@ -2,12 +2,13 @@
 
 //! New slabs, large objects, and extensions of slabs.
 
-use crate::cache::{Cache, Reuse};
+use crate::cache::Cache;
 use crate::debug;
 use crate::geometry::Shape;
 use crate::heap::Heap;
 use crate::meta::Meta;
 use crate::platform::Platform;
+use crate::policy::Reuse;
 use crate::slab::{Slab, Slot};
 use core::ptr::NonNull;
 use ironheap_base::{Address, Block, Effort, Node, Placement};
@@ -112,7 +113,8 @@ impl<P: Platform> Heap<P> {
             prepared.and_then(|()| arena.alloc(debug::metadata_bytes(cache, objects), request))
         else {
             if cache.policy.reuse == Reuse::Scanned {
-                P::unalias(&block);
+                // SAFETY: The block has only just got its alias, and no descriptor has it.
+                unsafe { P::unalias(&block) };
             }
             // SAFETY: The block was got for this purpose, and nothing refers to it.
             unsafe { P::release(cache.purpose(objects), block) };

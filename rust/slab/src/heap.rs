@@ -3,11 +3,12 @@
 //! The heap, and the making and destroying of its caches.
 
 use crate::arena::{Arena, FirstBlock};
-use crate::cache::{Cache, CacheSpec, OwnedCache, Policy, Reuse};
+use crate::cache::{Cache, CacheSpec, OwnedCache};
 use crate::debug;
 use crate::geometry::Geometry;
 use crate::meta::{Meta, MetaSlice};
 use crate::platform::Platform;
+use crate::policy::{Policy, Reuse};
 use crate::retire::Retired;
 use crate::table::FrameTable;
 use core::mem::size_of;
@@ -36,7 +37,7 @@ pub enum CreateError {
     /// The objects have no size, or fit no block.
     BadSize,
     /// The user window reaches outside the object.
-    BadUserWindow,
+    BadUsercopyRegion,
     /// There is no memory for its metadata.
     OutOfMemory,
 }
@@ -87,7 +88,7 @@ impl<P: Platform> Heap<P> {
             name: spec.large_name,
             size: 0,
             align: 0,
-            user_window: 0..0,
+            usercopy_region: 0..0,
             policy: Policy {
                 reuse: if spec.scan_large {
                     Reuse::Scanned
@@ -116,8 +117,8 @@ impl<P: Platform> Heap<P> {
     ) -> Result<OwnedCache<P>, CreateError> {
         let geometry = debug::lay_out(&mut spec.policy, spec.size, spec.align, self.max_slab_order)
             .ok_or(CreateError::BadSize)?;
-        if spec.user_window.end > spec.size {
-            return Err(CreateError::BadUserWindow);
+        if spec.usercopy_region.end > spec.size {
+            return Err(CreateError::BadUsercopyRegion);
         }
         let owner = Some(spec.owner);
         let cache = Cache::new(

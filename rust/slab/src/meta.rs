@@ -3,6 +3,7 @@
 //! Pointers into the metadata store.
 
 use crate::platform::Platform;
+use crate::platform::Unplaced;
 use core::mem::size_of;
 use core::ops::Deref;
 use core::ptr::{self, NonNull};
@@ -145,7 +146,7 @@ pub(crate) type Link<T, P> = Pointer<T, <P as Platform>::Store>;
 impl<T, S: Store> Pointer<T, S> {
     #[inline(always)]
     pub(crate) fn empty() -> Self {
-        Self(Cell::new(ptr::null_mut()))
+        Self(Cell::unplaced(ptr::null_mut()))
     }
 
     /// Reads a link that a lock guards, or that only this CPU writes.

@@ -4,6 +4,7 @@
 
 use crate::list::List;
 use crate::meta::Meta;
+use crate::platform::Unplaced;
 use crate::platform::{Cell, Platform};
 use crate::slab::{Route, Slab, Slot};
 use ironheap_base::PlainStore;
@@ -33,11 +34,11 @@ impl<P: Platform> NodeSlabs<P> {
             partial: List::new(),
             reserved: List::new(),
             empty: List::new(),
-            empty_count: Cell::<_, P>::new(0),
+            empty_count: Cell::<_, P>::unplaced(0),
             empty_kept,
-            slabs: Cell::<_, P>::new(0),
-            slots: Cell::<_, P>::new(0),
-            free_slots: Cell::<_, P>::new(0),
+            slabs: Cell::<_, P>::unplaced(0),
+            slots: Cell::<_, P>::unplaced(0),
+            free_slots: Cell::<_, P>::unplaced(0),
         }
     }
 

@@ -12,7 +12,14 @@ use ironheap_base::{
 };
 
 /// The system that a [`crate::Heap`] runs on.
-pub trait Platform: PageSource + Cpus + Sized + 'static {
+///
+/// # Safety
+///
+/// - Blocks from [`Platform::alloc_aliased`] and [`Platform::alloc_spare_metadata`] are as those
+///   from [`PageSource::alloc`], but for what their descriptions say.
+/// - [`Platform::object_bytes`] leads to the bytes of that slab, which can be read and written.
+/// - [`Platform::alloc_extension`] gives zeroed words that are the caller's alone.
+pub unsafe trait Platform: PageSource + Cpus + Sized + 'static {
     /// The way to write metadata.
     type Store: Store;
 
@@ -66,7 +73,17 @@ pub trait Platform: PageSource + Cpus + Sized + 'static {
     }
 
     /// Takes back the address of a block from [`Platform::alloc_aliased`] that was never used.
-    fn unalias(_block: &Block) {}
+    ///
+    /// # Safety
+    ///
+    /// No copy of that address remains.
+    unsafe fn unalias(_block: &Block) {}
+
+    /// Whether `address` is in the mapping that every frame has for good, beside any alias. No
+    /// dangling pointer to an aliased slab leads there.
+    fn is_direct(_address: Address) -> bool {
+        false
+    }
 
     /// Adds to the bytes in dead slots of slabs that have not ended. The sum wraps.
     #[inline(always)]
@@ -75,7 +92,7 @@ pub trait Platform: PageSource + Cpus + Sized + 'static {
     /// Hears that a block of `bytes` enters the quarantine. It must not sleep.
     fn count_quarantined(_bytes: usize) {}
 
-    /// Describes the caller, for [`crate::Debugging::owners`]. A free has no request.
+    /// Describes the caller, for [`crate::Debugging::store_user`]. A free has no request.
     fn track(_request: Option<Self::Request>) -> Option<Track> {
         None
     }
@@ -133,3 +150,24 @@ pub struct Freed<'a, P: Platform> {
 
 pub(crate) type Cell<W, P> = ironheap_base::Cell<W, <P as Platform>::Store>;
 pub(crate) type Locked<T, P> = ironheap_base::Locked<T, <P as Platform>::Lock>;
+
+// FIXME: Unsound. Each use must move into the constructor that puts the value in the store.
+pub(crate) trait Unplaced<T> {
+    fn unplaced(value: T) -> Self;
+}
+
+impl<W: ironheap_base::Word, S: Store> Unplaced<W> for ironheap_base::Cell<W, S> {
+    #[inline(always)]
+    fn unplaced(value: W) -> Self {
+        // SAFETY: FIXME
+        unsafe { Self::for_store(value) }
+    }
+}
+
+impl<T, L: RawLock> Unplaced<T> for ironheap_base::Locked<T, L> {
+    #[inline(always)]
+    fn unplaced(value: T) -> Self {
+        // SAFETY: FIXME
+        unsafe { Self::for_store(value) }
+    }
+}

@@ -10,6 +10,7 @@ use crate::debug;
 use crate::heap::Heap;
 use crate::meta::Meta;
 use crate::node::{SlabList, Unwanted};
+use crate::platform::Unplaced;
 use crate::platform::{Locked, Platform};
 use crate::slab::{Route, Slab};
 
@@ -27,7 +28,7 @@ struct Batches<P: Platform> {
 
 impl<P: Platform> Retired<P> {
     pub(crate) fn new() -> Self {
-        Self(Locked::<_, P>::new(Batches {
+        Self(Locked::<_, P>::unplaced(Batches {
             ageing: SlabList::new(),
             waiting: SlabList::new(),
             quarantined: SlabList::new(),

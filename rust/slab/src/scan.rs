@@ -2,8 +2,8 @@
 
 //! The heap's part in a scan, which frees the dead slots that nothing points at.
 //!
-//! One task at a time calls [`Heap::nominate_dead`]. Then, while nothing else runs, each pointer
-//! goes to [`Heap::note_pointer`]. [`Heap::revive_nominated`] frees the slots that were dead
+//! One task at a time calls [`Heap::mark_candidates`]. Then, while nothing else runs, each pointer
+//! goes to [`Heap::note_pointer`]. [`Heap::free_candidates`] frees the slots that were dead
 //! before, and that no pointer has struck out.
 
 use crate::heap::Heap;
@@ -11,7 +11,7 @@ use crate::platform::Platform;
 use crate::slab::{Route, Slab, SlotView};
 use crate::state::{MapEntry, SlotState};
 use core::ops::Range;
-use ironheap_base::{Address, Frame, Name, PAGE_SIZE};
+use ironheap_base::{Address, Frame, PAGE_SIZE};
 
 /// A smaller user window is not worth splitting an object for.
 const LARGEST_SCANNED_WINDOW: usize = 64;
@@ -28,9 +28,9 @@ pub enum Noted {
 }
 
 impl<P: Platform> Heap<P> {
-    /// Nominates each dead slot. `breathe` is called now and then, with the task not pinned.
-    pub fn nominate_dead(&self, breathe: impl FnMut()) {
-        self.for_each_slot_of_dead_slabs(breathe, |view| {
+    /// Nominates each dead slot. `cond_resched` is called now and then, with the task not pinned.
+    pub fn mark_candidates(&self, cond_resched: impl FnMut()) {
+        self.for_each_slot_of_dead_slabs(cond_resched, |view| {
             let index = view.index as u16;
             // Only the scanning task changes a dead entry.
             if view.entry() == MapEntry::dead(index) {
@@ -61,9 +61,9 @@ impl<P: Platform> Heap<P> {
         Noted::Slot
     }
 
-    /// Frees the slots that are still nominated. `breathe` is as for [`Heap::nominate_dead`].
-    pub fn revive_nominated(&self, breathe: impl FnMut()) {
-        self.for_each_slot_of_dead_slabs(breathe, |view| {
+    /// Frees the slots that are still nominated. `cond_resched` is as for [`Heap::mark_candidates`].
+    pub fn free_candidates(&self, cond_resched: impl FnMut()) {
+        self.for_each_slot_of_dead_slabs(cond_resched, |view| {
             let nominated = MapEntry::nominated(view.index as u16);
             if view.entry() != nominated || !(withholds(&view.slab) || uncount_one(&view.slab)) {
                 return;
@@ -74,21 +74,20 @@ impl<P: Platform> Heap<P> {
         });
     }
 
-    /// Shows the live objects of the slab that starts at `frame`, as few ranges. If
-    /// `has_user_bytes` says so of their cache's name, a large user window is left out.
+    /// Shows the live objects of the slab that starts at `frame`, as few ranges. Under
+    /// [`crate::Policy::holds_user_data`], a large usercopy region is left out.
     #[inline]
     pub fn for_each_live_range(
         &self,
         frame: Frame,
         pin: &P::Pin,
-        has_user_bytes: impl FnOnce(Name) -> bool,
         mut visit: impl FnMut(Range<Address>),
     ) {
         let Some(slab) = (self.table.slab_at(frame, pin)).filter(|slab| slab.frame == frame) else {
             return;
         };
-        let (window, bytes) = (slab.cache.user_window(), slab.slot_bytes());
-        let skips = window.len() > LARGEST_SCANNED_WINDOW && has_user_bytes(slab.cache.name());
+        let (window, bytes) = (slab.cache.usercopy_region(), slab.slot_bytes());
+        let skips = window.len() > LARGEST_SCANNED_WINDOW && slab.cache.policy.holds_user_data;
         let mut run = slab.base..slab.base;
         let mut add = |part: Range<Address>| {
             if part.start != run.end {
@@ -123,10 +122,10 @@ impl<P: Platform> Heap<P> {
     /// For the slabs that may have dead slots and have not ended.
     fn for_each_slot_of_dead_slabs(
         &self,
-        breathe: impl FnMut(),
+        cond_resched: impl FnMut(),
         mut visit: impl FnMut(SlotView<P>),
     ) {
-        self.table.for_each_slab(breathe, |slab, _pin| {
+        self.table.for_each_slab(cond_resched, |slab, _pin| {
             if withholds(&slab) || (1..slab.objects).contains(&slab.dead.get()) {
                 slab.slots().for_each(&mut visit);
             }
@@ -137,7 +136,7 @@ impl<P: Platform> Heap<P> {
 /// Such a slab does not count its dead slots.
 #[inline(always)]
 fn withholds<P: Platform>(slab: &Slab<P>) -> bool {
-    slab.route().has(Route::WITHHELD)
+    slab.route().has(Route::DELAYED)
 }
 
 /// Takes a dead slot off the slab's count, so that the slab cannot end. Fails if it has ended.

@@ -3,6 +3,7 @@
 //! The slots of one cache that one CPU has at hand.
 
 use crate::meta::Meta;
+use crate::platform::Unplaced;
 use crate::platform::{Cell, Platform};
 use crate::slab::Slot;
 use core::marker::PhantomData;
@@ -62,14 +63,14 @@ impl<P: Platform> Sheaf<P> {
     /// `place` is the caller's own metadata of [`Sheaf::metadata_bytes`].
     pub(crate) unsafe fn new(place: NonNull<u8>, capacity: u32, node: Node) -> Meta<Self> {
         let fill = |capacity| Fill {
-            len: Cell::<_, P>::new(0),
+            len: Cell::<_, P>::unplaced(0),
             capacity,
         };
         let sheaf = Self {
             _padding: Padding::default(),
             arena: node,
-            open: Cell::<_, P>::new(0),
-            node: Cell::<_, P>::new(node.0),
+            open: Cell::<_, P>::unplaced(0),
+            node: Cell::<_, P>::unplaced(node.0),
             local: fill(capacity),
             remote: fill(Self::remote_capacity(capacity)),
             slots: [],

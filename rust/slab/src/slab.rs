@@ -5,6 +5,7 @@
 use crate::cache::Cache;
 use crate::list::{Linked, Links};
 use crate::meta::{Link, Meta, Pointer};
+use crate::platform::Unplaced;
 use crate::platform::{Cell, Platform};
 use crate::state::MapEntry;
 use core::mem::size_of;
@@ -28,7 +29,7 @@ impl Route {
     /// The block is one object.
     pub(crate) const LARGE: u16 = 1 << 12;
     /// A freed slot becomes dead.
-    pub(crate) const WITHHELD: u16 = 1 << 13;
+    pub(crate) const DELAYED: u16 = 1 << 13;
     /// A freed slot becomes dead and is counted, and the slab ends in the quarantine.
     pub(crate) const SCANNED: u16 = 1 << 14;
 
@@ -118,10 +119,10 @@ impl<P: Platform> Slab<P> {
             cache,
             order: block.order,
             objects,
-            route: Cell::<_, P>::new(block.node.0 | reserves | cache.route_reasons),
-            first_free: Cell::<_, P>::new(MapEntry::END),
-            taken: Cell::<_, P>::new(0),
-            dead: Cell::<_, P>::new(0),
+            route: Cell::<_, P>::unplaced(block.node.0 | reserves | cache.route_reasons),
+            first_free: Cell::<_, P>::unplaced(MapEntry::END),
+            taken: Cell::<_, P>::unplaced(0),
+            dead: Cell::<_, P>::unplaced(0),
         };
         // SAFETY: The caller vouches for `place`, and the map is filled before anyone sees it.
         unsafe {
@@ -226,7 +227,12 @@ impl<P: Platform> Meta<Slab<P>> {
                 entry
             };
             // SAFETY: `index` is below `objects`, and the caller vouches for the rest.
-            unsafe { Meta::new::<P>(self.entry_place(index.into()), Cell::<u16, P>::new(entry)) };
+            unsafe {
+                Meta::new::<P>(
+                    self.entry_place(index.into()),
+                    Cell::<u16, P>::unplaced(entry),
+                )
+            };
         }
         self.first_free.set(first);
     }

@@ -80,10 +80,10 @@ impl<P: Platform> FrameTable<P> {
     }
 
     /// Calls `visit`, with the task pinned, once for each slab that is there throughout, and
-    /// `breathe` now and then between them.
+    /// `cond_resched` now and then between them.
     pub(crate) fn for_each_slab(
         &self,
-        mut breathe: impl FnMut(),
+        mut cond_resched: impl FnMut(),
         mut visit: impl FnMut(Meta<Slab<P>>, &P::Pin),
     ) {
         let present = self
@@ -96,7 +96,7 @@ impl<P: Platform> FrameTable<P> {
             let Some(links) = self.leaf(Frame(frames.start)) else {
                 continue;
             };
-            breathe();
+            cond_resched();
             let used = frames.zip(&*links).filter(|(_, link)| link.get().is_some());
             for (frame, link) in used {
                 let pin = P::pin();

@@ -26,7 +26,7 @@ fn cache_with(heap: &Heap<Host>, objects_per_slab: usize, policy: Policy) -> Own
         name: Name::new(b"raced"),
         size: PAGE_SIZE / objects_per_slab,
         align: 8,
-        user_window: 0..0,
+        usercopy_region: 0..0,
         policy,
         owner: (),
     };
@@ -177,12 +177,12 @@ fn two_cpus_that_extend_a_slab_get_one_extension() {
 fn of_two_revivals_at_once_exactly_one_wins() {
     explore(1, |heap| {
         let policy = Policy {
-            reuse: Reuse::Withheld,
+            reuse: Reuse::Delayed,
             ..Policy::default()
         };
         let cache = cache_with(heap, 1, policy);
         assert_eq!(heap.free(alloc(heap, &cache), None), Ok(()));
-        let revive = || heap.revive(|_| true);
+        let revive = || heap.free_dead_if(|_| true);
         let (first, second) = race(revive, revive);
         assert_eq!(first + second, 1);
         finish(heap, cache, &[]);

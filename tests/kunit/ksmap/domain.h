@@ -10,7 +10,7 @@
 
 static inline void *alias_of(const void *view)
 {
-	return (void *)view + (KSMAP_ALIAS - KSMAP_VIEW);
+	return (void *)view + (KSMAP_WRITE_MAP - KSMAP_READ_MAP);
 }
 
 static inline void need_domain(struct kunit *test)

@@ -4,7 +4,7 @@
 #include <linux/module.h>
 #include <trace/events/printk.h>
 
-#include "../../internal.h"
+#include "../../core/internal.h"
 #include "fixture.h"
 
 #define PREFIX "ironheap: "

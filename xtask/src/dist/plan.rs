@@ -8,8 +8,8 @@ use anyhow::{ensure, Result};
 use serde::Deserialize;
 
 use crate::files;
+use crate::kernel::layers;
 use crate::kernel::{overlay, patches};
-use crate::profile::Tree;
 use crate::project::Project;
 
 const FILE: &str = "kernel-glue/series.toml";
@@ -39,7 +39,7 @@ pub enum Commit {
 pub fn commits(project: &Project) -> Result<Vec<Commit>> {
     let Series { step: steps } = files::read_toml(&project.root.join(FILE))?;
     let placed = overlay::placements(project)?;
-    let mut patches = patches::list(project, Tree::Layered)?;
+    let mut patches = patches::list(project, &layers::all(project)?)?;
     let folder = project.root.join("kernel-glue/patches");
     let (mut commits, mut absent) = (Vec::new(), placed.keys().collect::<BTreeSet<_>>());
     let mut written = BTreeMap::new();

@@ -12,9 +12,9 @@ use tempfile::TempDir;
 use super::plan::{self, Commit};
 use super::AUTHOR;
 use crate::host::toolchain::Toolchain;
+use crate::kernel::layers;
 use crate::kernel::patches;
 use crate::kernel::source::Source;
-use crate::profile::Tree;
 use crate::project::Project;
 use crate::{files, host, process};
 
@@ -77,7 +77,7 @@ impl Repository {
     fn of(project: &Project, source: &Source) -> Result<Self> {
         let repository = Self(tempfile::tempdir()?);
         let mut paths = BTreeSet::new();
-        for patch in patches::list(project, Tree::Layered)? {
+        for patch in patches::list(project, &layers::all(project)?)? {
             let text = files::read_text(&patch)?;
             paths.extend(patches::paths_in(&text).into_iter().map(Path::to_owned));
         }

@@ -11,6 +11,7 @@ mod ac_check;
 mod base_config;
 mod changes;
 pub mod kconfig;
+pub mod layers;
 mod module;
 pub mod overlay;
 pub mod patches;
@@ -38,6 +39,9 @@ use recipe::Recipe;
 use source::Source;
 use tree::BuildTree;
 
+/// In a Linux tree.
+pub const OUR_FOLDER: &str = "mm/ironheap/";
+
 /// A built kernel. Its image and modules stay as they are while this lives.
 pub struct Kernel {
     pub profile: Profile,
@@ -59,6 +63,8 @@ pub fn main(project: &Project, flags: &flags::BuildKernel) -> Result<ExitCode> {
         let toolchain = find_toolchain(project, &profile)?;
         let build = Build::configure(project, &profile, &toolchain)?;
         build.tree.path.join(".config")
+    } else if flags.check {
+        make_in_tree(project, &profile, OUR_FOLDER)?
     } else {
         build(project, &profile)?.image
     };
@@ -151,14 +157,14 @@ impl<'a> Build<'a> {
         let key = Digest::default()
             .add(&source.hash)
             .add(&lines)
-            .add([profile.tree as u8])
+            .add([u8::from(profile.tree != Tree::Pristine)])
             .add(toolchain.identity())
             .add(tree::LINE_TABLES.concat())
             .finish();
         let tree = BuildTree::lock(project, toolchain, &project.cache.trees().join(&key))?;
 
         // Read after the wait for the lock, so as not to undo a newer build.
-        let overlay = overlay_of(project, profile, &source)?;
+        let overlay = overlay_of(project, profile, &lines, &source)?;
         let mut stamp = overlay.hash(|_| true);
         if ac_check::is_needed(&lines) {
             // An image that passed under another list must be checked again.
@@ -207,8 +213,8 @@ impl<'a> Build<'a> {
         let mut arguments = vec!["bzImage"];
         arguments.extend(has_modules.then_some("modules"));
         // Otherwise ccache preprocesses each file once more, to look for its twin.
-        let has_no_twins =
-            self.recipe.requests.shares_no_objects() || profile.tree == Tree::Layered;
+        let has_no_twins = self.recipe.requests.shares_no_objects()
+            || !layers::chosen(project, &config)?.is_empty();
         arguments.extend(has_no_twins.then_some("CCACHE_DEPEND=1"));
         tree.make(&format!("building {name}"), arguments)?;
         if ac_check::is_needed(&config) {
@@ -244,13 +250,26 @@ impl Kernel {
     }
 }
 
-fn overlay_of(project: &Project, profile: &Profile, source: &Source) -> Result<Overlay> {
+fn overlay_of(
+    project: &Project,
+    profile: &Profile,
+    config: &str,
+    source: &Source,
+) -> Result<Overlay> {
     let mut overlay = Overlay::default();
     if profile.tree != Tree::Pristine {
         for (target, file) in overlay::placements(project)? {
             overlay.add(target, &file)?;
         }
-        patches::apply(project, profile.tree, &source.path, &mut overlay)?;
+        let chosen = layers::chosen(project, config)?;
+        // A layer whose patches are missing must not be offered.
+        for layer in layers::all(project)?
+            .iter()
+            .filter(|it| !chosen.contains(it))
+        {
+            overlay.blank(&Path::new(OUR_FOLDER).join(layer).join("Kconfig"));
+        }
+        patches::apply(project, &chosen, &source.path, &mut overlay)?;
     }
     Ok(overlay)
 }

@@ -9,6 +9,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{ensure, Result};
 use serde::Deserialize;
 
+use super::layers;
 use crate::files::{self, Digest};
 use crate::project::Project;
 
@@ -33,7 +34,7 @@ struct Placement {
 pub fn placements(project: &Project) -> Result<BTreeMap<PathBuf, PathBuf>> {
     let layout: Layout = files::read_toml(&project.root.join("kernel-glue/layout.toml"))?;
     let mut placed = BTreeMap::new();
-    for Placement { from, to } in layout.copy {
+    for Placement { from, to } in expand(project, layout.copy)? {
         ensure!(
             is_inside(&to),
             "kernel-glue/layout.toml: `{}` is not a path inside the tree",
@@ -56,6 +57,25 @@ pub fn placements(project: &Project) -> Result<BTreeMap<PathBuf, PathBuf>> {
         }
     }
     Ok(placed)
+}
+
+/// Gives each layer its own copy of the entries with `{layer}`, if it has that folder and no other
+/// entry names the target.
+fn expand(project: &Project, entries: Vec<Placement>) -> Result<Vec<Placement>> {
+    const LAYER: &str = "{layer}";
+    let (patterns, mut plain): (Vec<_>, Vec<_>) =
+        (entries.into_iter()).partition(|it| it.from.to_string_lossy().contains(LAYER));
+    for layer in layers::all(project)? {
+        let fill = |path: &Path| PathBuf::from(path.to_string_lossy().replace(LAYER, &layer));
+        for pattern in &patterns {
+            let (from, to) = (fill(&pattern.from), fill(&pattern.to));
+            let is_replaced = to != pattern.to && plain.iter().any(|it| it.to == to);
+            if project.root.join(&from).is_dir() && !is_replaced {
+                plain.push(Placement { from, to });
+            }
+        }
+    }
+    Ok(plain)
 }
 
 pub fn is_inside(path: &Path) -> bool {
@@ -90,6 +110,13 @@ impl Overlay {
     pub fn add(&mut self, target: PathBuf, source: &Path) -> Result<()> {
         self.0.insert(target, File::read(source)?);
         Ok(())
+    }
+
+    /// Empties `target`, if it is one of the files.
+    pub fn blank(&mut self, target: &Path) {
+        if let Some(Some(file)) = self.0.get_mut(target) {
+            file.content.clear();
+        }
     }
 
     pub fn supplies(&self, target: &Path) -> bool {

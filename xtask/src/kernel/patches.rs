@@ -8,26 +8,36 @@ use std::process::Command;
 
 use anyhow::{ensure, Result};
 
+use super::layers;
 use super::overlay::{is_inside, Overlay};
-use crate::profile::Tree;
 use crate::project::Project;
 use crate::{files, process};
 
-/// In the order in which they apply.
-pub fn list(project: &Project, tree: Tree) -> Result<Vec<PathBuf>> {
-    let folder = project.root.join("kernel-glue/patches");
-    let mut patches = files::list_with_extension(&folder, "patch")?;
-    if tree == Tree::Layered {
-        patches.extend(files::list_with_extension(&folder.join("layers"), "patch")?);
+/// Those of a kernel with `chosen` layers, in the order in which they apply.
+pub fn list(project: &Project, chosen: &[String]) -> Result<Vec<PathBuf>> {
+    let joining = (!chosen.is_empty()).then_some(layers::COMPOSE);
+    let mut patches = Vec::new();
+    for name in [layers::CORE]
+        .into_iter()
+        .chain(joining)
+        .chain(chosen.iter().map(String::as_str))
+    {
+        let folder = layers::folder(project, name).join("patches");
+        patches.extend(files::list_with_extension(&folder, "patch")?);
     }
     Ok(patches)
 }
 
 /// Patches scratch copies of the files concerned, and adds the results to `overlay`.
-pub fn apply(project: &Project, tree: Tree, pristine: &Path, overlay: &mut Overlay) -> Result<()> {
+pub fn apply(
+    project: &Project,
+    chosen: &[String],
+    pristine: &Path,
+    overlay: &mut Overlay,
+) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let mut touched = BTreeSet::new();
-    for patch in list(project, tree)? {
+    for patch in list(project, chosen)? {
         let name = project.relative(&patch).display();
         let text = String::from_utf8_lossy(&files::read(&patch)?).into_owned();
         let paths = paths_in(&text);

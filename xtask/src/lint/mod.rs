@@ -13,9 +13,9 @@ use anyhow::{ensure, Result};
 
 use crate::host::toolchain::Toolchain;
 use crate::host::{self, Program};
+use crate::kernel::layers;
 use crate::kernel::source::Source;
 use crate::kernel::{overlay, patches};
-use crate::profile::Tree;
 use crate::project::Project;
 use crate::test::results::{Case, Tally};
 use crate::{files, flags, process};
@@ -190,7 +190,7 @@ fn checkpatch(project: &Project) -> Result<()> {
         // Some of Linux's own BUG_ON()s and printk()s get new operands.
         (
             "--patch --ignore AVOID_BUG,PREFER_PR_LEVEL",
-            patches::list(project, Tree::Layered)?,
+            patches::list(project, &layers::all(project)?)?,
         ),
     ] {
         if inputs.is_empty() {

@@ -16,7 +16,7 @@
 #ifndef _LINUX_KSMAP_H
 #define _LINUX_KSMAP_H
 
-#include <linux/ksmap_zone.h>
+#include <linux/ksmap_map.h>
 #include <linux/slab.h>
 #include <linux/string.h>
 

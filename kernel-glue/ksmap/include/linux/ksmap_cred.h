@@ -3,7 +3,7 @@
 #ifndef _LINUX_KSMAP_CRED_H
 #define _LINUX_KSMAP_CRED_H
 
-#include <linux/ksmap_zone.h>
+#include <linux/ksmap_map.h>
 #include <linux/sched.h>
 
 struct cred;

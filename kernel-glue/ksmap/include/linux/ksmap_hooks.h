@@ -12,8 +12,8 @@
 struct kmem_cache;
 struct pt_regs;
 
-/* boot.c */
-bool ksmap_needs_pti(void);
+/* caches.c */
+struct kmem_cache *ksmap_alloc_kmem_cache(void);
 
 /* cred.c */
 void ksmap_adopt_creds(struct kmem_cache *jar, rcu_callback_t release);
@@ -44,8 +44,5 @@ static inline void ksmap_before_change(struct pt_regs *regs) { }
 static inline void ksmap_after_change(struct pt_regs *regs) { }
 static inline void ksmap_abandon_frames(void) { }
 #endif
-
-/* fault.c */
-bool ksmap_claims_fault(struct pt_regs *regs, unsigned long error, unsigned long address);
 
 #endif /* _LINUX_KSMAP_HOOKS_H */

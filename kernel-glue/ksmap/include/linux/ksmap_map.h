@@ -6,8 +6,8 @@
  * read-only, and all pointers lead there. The gate's alias is writable, but as
  * user pages, which SMAP keeps from the kernel and PTI from user mode.
  */
-#ifndef _LINUX_KSMAP_ZONE_H
-#define _LINUX_KSMAP_ZONE_H
+#ifndef _LINUX_KSMAP_MAP_H
+#define _LINUX_KSMAP_MAP_H
 
 #include <linux/bug.h>
 #include <linux/compiler.h>
@@ -16,9 +16,9 @@
 
 #ifdef CONFIG_IRONHEAP_KSMAP
 
-#define KSMAP_ZONE_SHIFT	37
-#define KSMAP_VIEW		0xfffffe8000000000UL
-#define KSMAP_ALIAS		(KSMAP_VIEW + (2UL << KSMAP_ZONE_SHIFT))
+#define KSMAP_MAP_SHIFT	37
+#define KSMAP_READ_MAP		0xfffffe8000000000UL
+#define KSMAP_WRITE_MAP		(KSMAP_READ_MAP + (2UL << KSMAP_MAP_SHIFT))
 
 DECLARE_STATIC_KEY_FALSE(ksmap_key);
 
@@ -28,14 +28,14 @@ static __always_inline bool ksmap_enabled(void)
 	return static_branch_likely(&ksmap_key);
 }
 
-static __always_inline bool ksmap_in_zone(const void *address, unsigned long zone)
+static __always_inline bool ksmap_in_map(const void *address, unsigned long zone)
 {
-	return (long)address >> KSMAP_ZONE_SHIFT == (long)zone >> KSMAP_ZONE_SHIFT;
+	return (long)address >> KSMAP_MAP_SHIFT == (long)zone >> KSMAP_MAP_SHIFT;
 }
 
 static __always_inline bool ksmap_contains(const void *address)
 {
-	return ksmap_in_zone(address, KSMAP_VIEW);
+	return ksmap_in_map(address, KSMAP_READ_MAP);
 }
 
 void __cold ksmap_report_user_copy(const void *kernel_side);
@@ -46,7 +46,7 @@ void __cold ksmap_report_user_copy(const void *kernel_side);
  */
 static __always_inline void ksmap_check_user_copy(const void *kernel_side)
 {
-	if (ksmap_enabled() && unlikely(ksmap_in_zone(kernel_side, KSMAP_ALIAS))) {
+	if (ksmap_enabled() && unlikely(ksmap_in_map(kernel_side, KSMAP_WRITE_MAP))) {
 		ksmap_report_user_copy(kernel_side);
 		BUG();
 	}
@@ -59,4 +59,4 @@ static inline bool ksmap_contains(const void *address) { return false; }
 static __always_inline void ksmap_check_user_copy(const void *kernel_side) { }
 
 #endif /* CONFIG_IRONHEAP_KSMAP */
-#endif /* _LINUX_KSMAP_ZONE_H */
+#endif /* _LINUX_KSMAP_MAP_H */

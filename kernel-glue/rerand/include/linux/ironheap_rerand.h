@@ -29,7 +29,7 @@ void rerand_stop_module(struct module *mod);
 /* Whether the code at @address, in a module that cannot go away, runs from an alias. */
 bool rerand_runs_elsewhere(const void *address);
 
-unsigned long __rerand_home(unsigned long address, unsigned long *key);
+unsigned long __rerand_unalias(unsigned long address, unsigned long *key);
 struct pt_regs *rerand_regs_to_show(struct pt_regs *regs, struct pt_regs *copy);
 
 /* Between these, a stack that another @task has left stays mapped. */
@@ -53,9 +53,9 @@ static __always_inline bool rerand_in_region(unsigned long address)
  * For an address in a mapped alias, that of the same code at home, which is what
  * every table knows. Any other is returned as it is. It works in any context.
  */
-static __always_inline unsigned long rerand_home(unsigned long address)
+static __always_inline unsigned long rerand_unalias(unsigned long address)
 {
-	return rerand_in_region(address) ? __rerand_home(address, NULL) : address;
+	return rerand_in_region(address) ? __rerand_unalias(address, NULL) : address;
 }
 
 /*
@@ -67,7 +67,7 @@ static inline unsigned long rerand_unwind(unsigned long address, unsigned long *
 	if ((long)address >= 0)
 		address ^= *key;
 	*key = 0;
-	return rerand_in_region(address) ? __rerand_home(address, key) : address;
+	return rerand_in_region(address) ? __rerand_unalias(address, key) : address;
 }
 
 /*
@@ -116,7 +116,7 @@ static inline struct pt_regs *rerand_regs_to_show(struct pt_regs *regs, struct p
 static inline void rerand_watch_stack(struct task_struct *task) { }
 static inline void rerand_unwatch_stack(struct task_struct *task) { }
 
-static __always_inline unsigned long rerand_home(unsigned long address)
+static __always_inline unsigned long rerand_unalias(unsigned long address)
 {
 	return address;
 }

@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * Where Linux calls into the temporal layer. Each call of a function without a
- * stub stands behind ironheap_is_alias() or IS_ENABLED().
+ * stub stands behind IS_ENABLED().
  */
 #ifndef _LINUX_IRONHEAP_TEMPORAL_H
 #define _LINUX_IRONHEAP_TEMPORAL_H
 
 #include <linux/ironheap_windows.h>
-
-struct pt_regs;
 
 /* It is settled before the first allocation. */
 static __always_inline bool temporal_enabled(void)
@@ -17,13 +15,22 @@ static __always_inline bool temporal_enabled(void)
 }
 
 bool temporal_needs_region(void);
-bool temporal_needs_pti(void);
-bool temporal_claims_fault(struct pt_regs *regs, unsigned long error, unsigned long address);
 
 #ifdef CONFIG_IRONHEAP_TEMPORAL
-void temporal_setup_cpu(void);
-#else
-static inline void temporal_setup_cpu(void) { }
-#endif
 
+/*
+ * For a cache whose usercopy region holds only bytes from or for user space, and never
+ * one of the kernel's pointers. The scan leaves that region out.
+ */
+#define SLAB_USER_DATA	__SLAB_FLAG_BIT(_SLAB_USER_DATA)
+
+void temporal_setup_cpu(void);
+
+#else
+
+#define SLAB_USER_DATA	__SLAB_FLAG_UNUSED
+
+static inline void temporal_setup_cpu(void) { }
+
+#endif /* CONFIG_IRONHEAP_TEMPORAL */
 #endif /* _LINUX_IRONHEAP_TEMPORAL_H */

@@ -2,99 +2,87 @@
 
 //! Freeing. `caller` is the return address to blame if the free is refused.
 
-use crate::glue;
-use crate::heap::{heap, with_cache, with_heap};
-use crate::platform::{pointer, Cache, Owner};
-use core::ffi::c_ulong;
-use core::ptr::{self, NonNull};
+use super::HEAPS;
+use crate::heaps::{with_cache, with_heap, Ordinary};
+use core::ffi::{c_ulong, c_void};
+use core::ptr::NonNull;
 use ironheap_base::Address;
-use ironheap_slab::{Heap, Platform};
+use ironheap_linux::export;
+use ironheap_linux::free::{free, refused};
+use ironheap_linux::glue;
+use ironheap_linux::kmem_cache::KmemCache;
+use ironheap_slab::Cache;
 
 /// The highest of the values that `kfree` ignores.
 const ZERO_SIZE_PTR: Address = Address(16);
 
-#[inline(always)]
-pub(crate) fn free<P: Platform>(
-    heap: &Heap<P>,
-    object: Address,
-    expected: Option<&ironheap_slab::Cache<P>>,
-    caller: c_ulong,
-) where
-    P::Owner: Into<Owner>,
-{
-    if heap.free(object, expected).is_err() {
-        let owner = expected.and_then(|cache| cache.owner());
-        refused(object, owner.map(|&owner| owner.into()), caller);
+export!(
+    fn ironheap_free(object: Address, caller: c_ulong) {
+        free(HEAPS.ordinary(), object, None, caller)
     }
-}
 
-#[inline(always)]
-fn refused(object: Address, expected: Option<Owner>, caller: c_ulong) {
-    let owner = expected.map_or(ptr::null_mut(), Owner::as_ptr);
-    // SAFETY: It takes any address, and a valid cache or none.
-    unsafe { glue::kfree_refused(pointer(object), caller, owner) }
-}
+    fn ironheap_free_to(cache: &Cache<Ordinary>, object: Address, caller: c_ulong) {
+        free(HEAPS.ordinary(), object, Some(cache), caller)
+    }
 
-#[no_mangle]
-extern "C" fn ironheap_free(object: Address, caller: c_ulong) {
-    free(heap(), object, None, caller)
-}
+    /// Without a cache, the objects may be anything that `kfree` takes.
+    ///
+    /// # Safety
+    ///
+    /// `objects` points to `count` pointers, and is not in one of those objects.
+    unsafe fn ironheap_free_bulk(
+        kmem_cache: Option<KmemCache>,
+        count: usize,
+        objects: *mut *mut c_void,
+        caller: c_ulong,
+    ) {
+        if count == 0 {
+            return;
+        }
+        // SAFETY: The array has that many pointers, and outlives the frees.
+        let objects = unsafe { core::slice::from_raw_parts(objects.cast::<Address>(), count) };
+        match kmem_cache {
+            Some(kmem_cache) => with_cache!(HEAPS, kmem_cache, |heap, cache| {
+                heap.free_bulk(cache, objects, |object| {
+                    refused(object, Some(kmem_cache), caller)
+                })
+            }),
+            None => objects
+                .iter()
+                .filter(|&&object| object > ZERO_SIZE_PTR)
+                .for_each(|&object| with_heap!(HEAPS, |heap| free(heap, object, None, caller))),
+        }
+    }
 
-#[no_mangle]
-extern "C" fn ironheap_free_to(cache: &Cache, object: Address, caller: c_ulong) {
-    free(heap(), object, Some(cache), caller)
-}
+    /// # Safety
+    ///
+    /// `place` came from `ironheap_alloc_metadata`, and is not used again.
+    unsafe fn ironheap_release_metadata(place: NonNull<u8>) {
+        // SAFETY: It came from `alloc_metadata` of this heap, and is not used again.
+        unsafe { HEAPS.ordinary().free_metadata(place) }
+    }
 
-/// A free that reports nothing, and says whether it was valid.
+    /// # Safety
+    ///
+    /// It is called once for each `ironheap_start_grace_period`, after that period.
+    unsafe fn ironheap_grace_period_ended() {
+        // SAFETY: The ordinary heap is the one that starts its grace periods there.
+        unsafe { HEAPS.ordinary().grace_period_ended() }
+    }
+);
+
 #[cfg(CONFIG_KASAN)]
-#[no_mangle]
-extern "C" fn ironheap_try_free(expected: Option<Owner>, object: Address) -> bool {
-    let freed = heap().free(object, expected.map(Owner::plain_cache));
-    freed.is_ok() || crate::debug::ironheap_free_debugged(expected, object)
-}
-
-/// Says whether `object` was dead. KASAN excludes the scan.
-#[cfg(CONFIG_KASAN)]
-#[no_mangle]
-extern "C" fn ironheap_revive(object: Address) -> bool {
-    heap().revive_at(object).is_ok()
-}
-
-/// Without a cache, the objects may be anything that `kfree` takes.
-///
-/// # Safety
-///
-/// `objects` points to `count` pointers, and is not in one of those objects.
-#[no_mangle]
-unsafe extern "C" fn ironheap_free_bulk(
-    owner: Option<Owner>,
-    count: usize,
-    objects: *const Address,
-    caller: c_ulong,
-) {
-    if count == 0 {
-        return;
+export!(
+    /// For KASAN: a free that reports nothing, and says whether it was valid.
+    fn ironheap_try_free(expected: Option<KmemCache>, object: Address) -> bool {
+        // SAFETY: A kernel with KASAN has only the ordinary heap.
+        let expected = expected.map(|kmem_cache| unsafe { kmem_cache.cache() });
+        HEAPS.ordinary().free(object, expected).is_ok()
+            || HEAPS.ordinary().free_debugged(object, expected).is_ok()
     }
-    // SAFETY: The caller vouches for the array.
-    let objects = unsafe { core::slice::from_raw_parts(objects, count) };
-    match owner {
-        Some(owner) => with_cache!(owner, |heap, cache| {
-            heap.free_bulk(cache, objects, |object| {
-                refused(object, Some(owner), caller)
-            })
-        }),
-        None => objects
-            .iter()
-            .filter(|&&object| object > ZERO_SIZE_PTR)
-            .for_each(|&object| with_heap!(|heap| free(heap, object, None, caller))),
-    }
-}
 
-/// # Safety
-///
-/// `place` came from `ironheap_alloc_metadata`, and is not used again.
-#[no_mangle]
-unsafe extern "C" fn ironheap_release_metadata(place: NonNull<u8>) {
-    // SAFETY: The caller vouches for it.
-    unsafe { heap().free_metadata(place) }
-}
+    /// For KASAN, as `object` leaves its quarantine. Says whether it was dead.
+    fn ironheap_free_dead(object: Address) -> bool {
+        HEAPS.ordinary().free_dead_at(object).is_ok()
+    }
+);

@@ -25,7 +25,7 @@ const READABLE: usize = 0;
 const HIDDEN: usize = PART;
 pub(super) const RECORDS: usize = 2 * PART;
 
-const _: () = assert!(RECORDS + PART <= 1 << super::ZONE_SHIFT);
+const _: () = assert!(RECORDS + PART <= 1 << super::MAP_SHIFT);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Mode {

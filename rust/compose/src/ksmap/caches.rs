@@ -8,7 +8,7 @@ use super::boot::{
     self, all_guarded, guarded_heap, protected_heap, Registered, GUARDED, PROTECTED,
 };
 use super::platform::{Gated, GatedOwner, Guarded, Protected};
-use super::{cred, gate, groups, TO_ALIAS, VIEW, ZONE_SHIFT};
+use super::{cred, gate, groups, TO_ALIAS, VIEW, MAP_SHIFT};
 use crate::entry::free::free;
 use crate::glue::{self, gfp_t, ironheap_cache_spec};
 use crate::heap::heap;
@@ -118,7 +118,7 @@ pub(crate) fn create(
     spec.policy.defer_release = true;
     // The domain has no alias windows.
     if spec.policy.reuse == Reuse::Scanned {
-        spec.policy.reuse = Reuse::Withheld;
+        spec.policy.reuse = Reuse::Delayed;
     }
     Some(PROTECTED.get().create(spec, gfp))
 }
@@ -162,7 +162,7 @@ fn public(owner: Owner) -> Option<&'static ProtectedCache> {
 
 /// Whether the other side of a copy is memory that setting AC does nothing for.
 fn needs_no_gate(address: Address, bytes: usize) -> bool {
-    let in_alias = address.offset_from(VIEW.plus(TO_ALIAS)) >> ZONE_SHIFT == 0;
+    let in_alias = address.offset_from(VIEW.plus(TO_ALIAS)) >> MAP_SHIFT == 0;
     (address.0 as isize) < 0 && !in_alias && address.0.checked_add(bytes).is_some()
 }
 

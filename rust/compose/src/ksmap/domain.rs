@@ -12,7 +12,7 @@ use crate::glue::{
     IRONHEAP_GFP_NOFAIL as NOFAIL, IRONHEAP_GFP_NOMEMALLOC as NOMEMALLOC,
     IRONHEAP_GFP_NORETRY as NORETRY, IRONHEAP_GFP_NOWARN as NOWARN,
 };
-use crate::platform::{breathe, Linux};
+use crate::platform::{cond_resched, Linux};
 use core::mem::MaybeUninit;
 use ironheap_base::{Address, Locked};
 use ironheap_ksmap::{Buddy, SpinLock, BLOCK_ORDER};
@@ -78,7 +78,7 @@ impl Pool {
                 if gfp & NOFAIL == 0 {
                     return self.buddy.lock().take(order);
                 }
-                breathe();
+                cond_resched();
             }
         }
     }

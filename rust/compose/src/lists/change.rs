@@ -8,7 +8,7 @@ use crate::glue::gfp_t;
 use crate::heap::with_heap;
 use crate::report::report_and_oops_at;
 use core::ffi::{c_int, c_ulong};
-use ironheap_ilist::{End, Link, OutOfMemory, Refusal, Room};
+use ironheap_lists::{End, Link, OutOfMemory, Refusal, Room};
 
 const ENOMEM: c_int = 12;
 const EINVAL: c_int = 22;

@@ -6,7 +6,7 @@
 use super::{pool, unless_refused};
 use crate::platform::Linux;
 use core::ffi::c_ulong;
-use ironheap_ilist::{Cursor, End, Link, Pool};
+use ironheap_lists::{Cursor, End, Link, Pool};
 
 /// `struct ilist_cursor`. Its entry is null at the end of a walk.
 #[repr(C)]

@@ -8,7 +8,7 @@ use crate::glue::{
     IRONHEAP_GFP_NOWARN as NOWARN,
 };
 use crate::heap::with_heap;
-use crate::platform::{breathe, Linux};
+use crate::platform::{cond_resched, Linux};
 use core::ffi::c_void;
 use core::ops::Range;
 use core::ptr;
@@ -37,9 +37,9 @@ pub(super) fn scan(collector: &mut Collector<'static, Linux>) -> Outcome {
         collector,
         swept: None,
     };
-    with_heap!(|heap| heap.nominate_dead(breathe));
+    with_heap!(|heap| heap.mark_candidates(cond_resched));
     #[cfg(CONFIG_IRONHEAP_KSMAP)]
-    crate::ksmap::with_protected_heap(|heap| heap.nominate_dead(breathe));
+    crate::ksmap::with_protected_heap(|heap| heap.mark_candidates(cond_resched));
     // SAFETY: The collector keeps CPUs from coming and going, and `pause` outlives the call.
     let measured = unsafe { glue::ironheap_stop_and_scan(ptr::addr_of_mut!(pause).cast()) };
     let mut blocked_pages = 0;
@@ -47,9 +47,9 @@ pub(super) fn scan(collector: &mut Collector<'static, Linux>) -> Outcome {
         blocked_pages = swept.blocked_pages;
         // SAFETY: Each CPU flushed its TLB as the pause ended.
         unsafe { swept.free_tables() };
-        with_heap!(|heap| heap.revive_nominated(breathe));
+        with_heap!(|heap| heap.free_candidates(cond_resched));
         #[cfg(CONFIG_IRONHEAP_KSMAP)]
-        crate::ksmap::with_protected_heap(|heap| heap.revive_nominated(breathe));
+        crate::ksmap::with_protected_heap(|heap| heap.free_candidates(cond_resched));
     }
     Outcome {
         blocked_pages,

@@ -5,7 +5,7 @@
 //! Its store writes only to pages that are handed out.
 
 use ironheap_base::{Address, Block, Frame, Node, PlainStore, RawLock, Store, Word, PAGE_SIZE};
-use ironheap_ilist::{Cursor, End, Link, List, Platform, Pool, Room};
+use ironheap_lists::{Cursor, End, Link, List, Platform, Pool, Room};
 use std::alloc::{alloc, dealloc, Layout};
 use std::cell::{Cell, RefCell};
 use std::mem::size_of_val;

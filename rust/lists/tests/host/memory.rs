@@ -4,7 +4,7 @@
 
 use crate::machine::{pages_held, state, Host, Machine, Memory};
 use ironheap_base::{Address, PAGE_SIZE};
-use ironheap_ilist::{End, Link, OutOfMemory, Pool, Room, MAGAZINES_PER_PAGE};
+use ironheap_lists::{End, Link, OutOfMemory, Pool, Room, MAGAZINES_PER_PAGE};
 use std::collections::BTreeSet;
 
 const ROOMS: [Room; 3] = [Room::Once, Room::Kept, Room::Rcu];

@@ -3,7 +3,7 @@
 //! Random operations on a few lists, against `VecDeque`.
 
 use crate::machine::{state, Host, Machine, CONTEXTS};
-use ironheap_ilist::{End, Pool, Room, SLOTS};
+use ironheap_lists::{End, Pool, Room, SLOTS};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use std::collections::VecDeque;

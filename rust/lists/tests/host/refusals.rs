@@ -4,7 +4,7 @@
 
 use crate::machine::Machine;
 use ironheap_base::{Address, PAGE_SIZE};
-use ironheap_ilist::{End, Fault, Link, Refusal, Room};
+use ironheap_lists::{End, Fault, Link, Refusal, Room};
 
 const LEN: usize = 20;
 /// An entry that has room and is on no list.

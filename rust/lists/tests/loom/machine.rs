@@ -6,7 +6,7 @@
 //! hide a missing barrier. No grace period ends while the reader runs.
 
 use ironheap_base::{Address, Block, Frame, Node, PlainStore, RawLock, Store, Word, PAGE_SIZE};
-use ironheap_ilist::Platform;
+use ironheap_lists::Platform;
 use loom::sync::atomic::{AtomicUsize, Ordering};
 use std::cell::{Cell, RefCell};
 use std::ptr::NonNull;

@@ -6,7 +6,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use ironheap_base::{Address, Frame, Kept, PlainStore, PAGE_SHIFT, PAGE_SIZE};
+use ironheap_base::{Address, Frame, StoreBox, PlainStore, PAGE_SHIFT, PAGE_SIZE};
 use ironheap_rerand::plan::Facts;
 use ironheap_rerand::{Code, Counter, Counters, KeyPage, Layout, Machine, Mover, OutOfMemory};
 use ironheap_rerand::{Owner, Stack, Table, STACKS_PER_CPU};
@@ -194,16 +194,16 @@ pub fn give_back(stack: &Stack) {
 impl Machine for &Host {
     type Store = PlainStore;
 
-    fn keep<T: 'static>(&self, value: T) -> Result<Kept<T, PlainStore>, OutOfMemory> {
+    fn keep<T: 'static>(&self, value: T) -> Result<StoreBox<T, PlainStore>, OutOfMemory> {
         self.allocate()?;
         self.records.set(self.records.get() + 1);
         let place = Box::leak(Box::new(std::mem::MaybeUninit::<T>::uninit()));
         // SAFETY: The place is new, and is never freed.
-        Ok(unsafe { Kept::new(std::ptr::NonNull::from(place).cast(), value) })
+        Ok(unsafe { StoreBox::new(std::ptr::NonNull::from(place).cast(), value) })
     }
 
     fn keep_stack(&self, stack: Stack) -> Result<&'static Stack, OutOfMemory> {
-        self.keep(stack).map(Kept::share)
+        self.keep(stack).map(StoreBox::share)
     }
 
     fn new_key_page(&self) -> Result<KeyPage, OutOfMemory> {

@@ -6,6 +6,7 @@ use super::chunk::{Chunk, FreeChunk};
 use super::ALIGN;
 use crate::list::List;
 use crate::meta::Meta;
+use crate::platform::Unplaced;
 use crate::platform::{Cell, Platform};
 use core::ptr::NonNull;
 use ironheap_base::PAGE_SIZE;
@@ -40,8 +41,8 @@ pub(super) struct Bins<P: Platform> {
 impl<P: Platform> Bins<P> {
     pub(super) fn new() -> Self {
         Self {
-            occupied: [0, 0].map(Cell::<_, P>::new),
-            spare_bytes: Cell::<_, P>::new(0),
+            occupied: [0, 0].map(Cell::<_, P>::unplaced),
+            spare_bytes: Cell::<_, P>::unplaced(0),
             bins: core::array::from_fn(|_| List::new()),
         }
     }

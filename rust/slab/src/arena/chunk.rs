@@ -9,6 +9,7 @@
 use super::ALIGN;
 use crate::list::{Linked, Links};
 use crate::meta::Meta;
+use crate::platform::Unplaced;
 use crate::platform::{Cell, Platform};
 use core::mem::size_of;
 use core::ptr::NonNull;
@@ -68,8 +69,8 @@ impl<P: Platform> Chunk<P> {
     #[inline]
     fn header(size: usize, size_before: usize) -> Self {
         Self {
-            size: Cell::<_, P>::new(size as u32),
-            size_before: Cell::<_, P>::new(size_before as u32),
+            size: Cell::<_, P>::unplaced(size as u32),
+            size_before: Cell::<_, P>::unplaced(size_before as u32),
         }
     }
 

@@ -28,7 +28,7 @@ impl Choice {
             b'F' => self.debugging.free_list = true,
             b'Z' => self.debugging.red_zones = true,
             b'P' => self.debugging.poison = true,
-            b'U' => self.debugging.owners = true,
+            b'U' => self.debugging.store_user = true,
             b'A' => self.fault_injection = true,
             b'-' => *self = Self::default(),
             _ => return false,
@@ -89,9 +89,12 @@ impl<'a> DebugOptions<'a> {
         general.last().map(|block| block.choice())
     }
 
-    /// Whether any cache could have its owners recorded.
-    pub fn records_owners(self) -> bool {
-        self.0.is_empty() || self.blocks().any(|block| block.choice().debugging.owners)
+    /// Whether any cache could have its users recorded.
+    pub fn stores_users(self) -> bool {
+        self.0.is_empty()
+            || self
+                .blocks()
+                .any(|block| block.choice().debugging.store_user)
     }
 
     /// The letters that are ignored.

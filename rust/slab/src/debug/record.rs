@@ -3,6 +3,7 @@
 //! What a debugged cache remembers of each slot. The records follow the slab's map.
 
 use crate::meta::{Meta, MetaSlice};
+use crate::platform::Unplaced;
 use crate::platform::{Cell, Platform};
 use crate::slab::{Slab, SlotView};
 use core::mem::{align_of, size_of};
@@ -34,7 +35,7 @@ struct StoredTrack<P: Platform>([Cell<u32, P>; 4]);
 
 impl<P: Platform> StoredTrack<P> {
     fn none() -> Self {
-        Self([0; 4].map(Cell::<_, P>::new))
+        Self([0; 4].map(Cell::<_, P>::unplaced))
     }
 
     fn get(&self) -> Option<Track> {
@@ -112,7 +113,7 @@ pub(super) unsafe fn initialize<P: Platform>(slab: Meta<Slab<P>>) {
     let blank = |_| Record::<P> {
         allocated: StoredTrack::none(),
         freed: StoredTrack::none(),
-        tail: Cell::<_, P>::new(0),
+        tail: Cell::<_, P>::unplaced(0),
     };
     // SAFETY: The caller vouches for the room.
     unsafe {

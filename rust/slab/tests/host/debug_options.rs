@@ -12,7 +12,7 @@ fn letters(options: &str, cache: &str) -> Option<String> {
         checks.free_list,
         checks.red_zones,
         checks.poison,
-        checks.owners,
+        checks.store_user,
         choice.fault_injection,
     ];
     Some(
@@ -71,7 +71,7 @@ fn unknown_letters_are_found_outside_names() {
 fn any_block_can_ask_for_owners() {
     for (options, expected) in [("", true), (",a", true), ("Z;U,a", true), ("Z,U", false)] {
         assert_eq!(
-            DebugOptions(options.as_bytes()).records_owners(),
+            DebugOptions(options.as_bytes()).stores_users(),
             expected,
             "{options}"
         );

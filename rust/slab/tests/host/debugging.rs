@@ -97,7 +97,7 @@ fn a_write_after_free_is_found_at_reuse_validation_or_the_slabs_end() {
 
 #[test]
 fn a_dead_slot_is_poisoned_too() {
-    for reuse in [Reuse::Withheld, Reuse::Scanned] {
+    for reuse in [Reuse::Delayed, Reuse::Scanned] {
         boot(Config::default());
         let cache = with_policy(
             SIZE,
@@ -167,8 +167,8 @@ fn a_changed_map_is_found() {
 
 #[test]
 fn a_second_free_is_refused_and_the_first_is_remembered() {
-    for owners in [true, false] {
-        let cache = victim(Debugging { owners, ..ALL });
+    for store_user in [true, false] {
+        let cache = victim(Debugging { store_user, ..ALL });
         let stacks = |object: Address| {
             let history = heap().history(object.plus(SIZE / 2));
             [history.allocated, history.freed].map(|it| it.map(|it| (it.stack.get(), it.cpu)))
@@ -181,10 +181,10 @@ fn a_second_free_is_refused_and_the_first_is_remembered() {
         assert_eq!(report.to_string(), "double free in cache victim");
         assert_eq!(
             stacks(object),
-            [owners.then_some((1, 0)), owners.then_some((2, 2))]
+            [store_user.then_some((1, 0)), store_user.then_some((2, 2))]
         );
         assert_eq!(alloc(&cache), object);
-        assert_eq!(stacks(object), [owners.then_some((3, 0)), None]);
+        assert_eq!(stacks(object), [store_user.then_some((3, 0)), None]);
     }
 }
 
@@ -259,15 +259,15 @@ fn one_withheld_slot_can_be_revived() {
     let cache = with_policy(
         SIZE,
         Policy {
-            reuse: Reuse::Withheld,
+            reuse: Reuse::Delayed,
             ..Policy::default()
         },
     );
     let (revived, left) = (alloc(&cache), alloc(&cache));
-    assert_eq!(heap().revive_at(revived), Err(Refused));
+    assert_eq!(heap().free_dead_at(revived), Err(Refused));
     free_all([revived, left]);
-    assert_eq!(heap().revive_at(revived), Ok(()));
-    assert_eq!(heap().revive_at(revived), Err(Refused));
+    assert_eq!(heap().free_dead_at(revived), Ok(()));
+    assert_eq!(heap().free_dead_at(revived), Err(Refused));
     assert_eq!(cache.usage().in_use, 1);
 }
 
@@ -279,12 +279,13 @@ fn correct_use_is_never_reported() {
         (1..3000usize, 0..8u32, 1..16u8, steps),
         |(size, shift, bits, steps)| {
             boot(Config::default());
-            let [free_list, red_zones, poison, owners] = [1, 2, 4, 8].map(|bit| bits & bit != 0);
+            let [free_list, red_zones, poison, store_user] =
+                [1, 2, 4, 8].map(|bit| bits & bit != 0);
             let policy = checking(Debugging {
                 free_list,
                 red_zones,
                 poison,
-                owners,
+                store_user,
             });
             let cache = create(CacheSpec {
                 policy,

@@ -90,10 +90,10 @@ fn impossible_caches_are_refused() {
         assert_eq!(error(spec), Some(CreateError::BadSize), "{size}, {align}");
     }
     let spec = CacheSpec {
-        user_window: 8..61,
+        usercopy_region: 8..61,
         ..spec("bad", 60)
     };
-    assert_eq!(error(spec), Some(CreateError::BadUserWindow));
+    assert_eq!(error(spec), Some(CreateError::BadUsercopyRegion));
 }
 
 #[test]

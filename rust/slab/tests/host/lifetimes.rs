@@ -116,7 +116,7 @@ fn objects_are_constructed_with_their_slab_and_not_when_reused() {
 fn a_withheld_slot_is_used_again_only_once_revived() {
     let heap = boot(Config::default());
     let cache = cache_with(Policy {
-        reuse: Reuse::Withheld,
+        reuse: Reuse::Delayed,
         ..Policy::default()
     });
     let objects = alloc_many(&cache, objects_per_slab(&cache));
@@ -124,7 +124,10 @@ fn a_withheld_slot_is_used_again_only_once_revived() {
     assert_eq!(squeeze(&cache), 1);
     pages(|pages| pages.refuse(|_| true));
     assert_eq!(heap.alloc(&cache, None, ORDINARY), None);
-    assert_eq!(heap.revive(|object| object.address() == objects[3]), 1);
+    assert_eq!(
+        heap.free_dead_if(|object| object.address() == objects[3]),
+        1
+    );
     assert_eq!(heap.alloc(&cache, None, ORDINARY), Some(objects[3]));
     assert_eq!(heap.alloc(&cache, None, ORDINARY), None);
 }

@@ -16,7 +16,7 @@ pub fn spec(name: &str, size: usize) -> CacheSpec<u32> {
         name: Name::new(name.as_bytes()),
         size,
         align: 8,
-        user_window: 0..0,
+        usercopy_region: 0..0,
         policy: Policy::default(),
         owner: 0,
     }

@@ -83,7 +83,7 @@ fn a_bulk_free_refuses_only_its_mistakes() {
 fn a_bulk_free_follows_the_policy() {
     let heap = boot(Config::default());
     let policy = Policy {
-        reuse: Reuse::Withheld,
+        reuse: Reuse::Delayed,
         ..Policy::default()
     };
     let spec = CacheSpec {
@@ -93,7 +93,7 @@ fn a_bulk_free_follows_the_policy() {
     let kept = heap.create_cache(spec, ORDINARY).unwrap();
     let objects = alloc_many(&kept, 10);
     heap.free_bulk(&kept, &objects, |object| panic!("refused {object:?}"));
-    assert_eq!(heap.revive(|_| true), 10);
+    assert_eq!(heap.free_dead_if(|_| true), 10);
 }
 
 #[test]
@@ -120,7 +120,7 @@ fn double_free_by_any_two_cpus() {
 fn double_free_of_a_withheld_object() {
     boot(Config::default());
     let policy = Policy {
-        reuse: Reuse::Withheld,
+        reuse: Reuse::Delayed,
         ..Policy::default()
     };
     let files = create(CacheSpec {
@@ -228,7 +228,7 @@ fn free_to_the_wrong_cache() {
 fn copy_beyond_the_user_window() {
     let heap = boot(Config::default());
     let files = create(CacheSpec {
-        user_window: 16..48,
+        usercopy_region: 16..48,
         ..spec("files", 64)
     });
     let object = alloc(&files);

@@ -66,8 +66,8 @@ fn the_last_free_meets_a_revival() {
     explore(1, |heap| {
         let (cache, [dead, last]) = one_slab(heap, 2);
         free(heap, dead);
-        heap.nominate_dead(|| ());
-        race(|| heap.revive_nominated(|| ()), || free(heap, last));
+        heap.mark_candidates(|| ());
+        race(|| heap.free_candidates(|| ()), || free(heap, last));
         ends_by_shrinking(heap, cache, 1, 2);
     });
 }
@@ -88,12 +88,12 @@ fn a_revival_meets_a_shrink() {
         let (cache, [pointed_at, forgotten]) = one_slab(heap, 4);
         free(heap, pointed_at);
         free(heap, forgotten);
-        heap.nominate_dead(|| ());
+        heap.mark_candidates(|| ());
         assert_ne!(
             heap.note_pointer(pointed_at, &Host::pin()),
             ironheap_slab::Noted::NoSlab
         );
-        race(|| heap.revive_nominated(|| ()), || heap.shrink(&cache));
+        race(|| heap.free_candidates(|| ()), || heap.shrink(&cache));
         ends_by_shrinking(heap, cache, 1, 4);
     });
 }

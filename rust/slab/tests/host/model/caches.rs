@@ -17,7 +17,7 @@ impl CachePlan {
         self.size.next_multiple_of(self.align.max(8))
     }
 
-    pub(super) fn user_window(&self) -> Range<usize> {
+    pub(super) fn usercopy_region(&self) -> Range<usize> {
         self.size / 8..self.size - self.size / 4
     }
 }
@@ -44,7 +44,7 @@ impl Model {
                 name: name_of(Some(number)),
                 size: plan.size,
                 align: plan.align,
-                user_window: plan.user_window(),
+                usercopy_region: plan.usercopy_region(),
                 policy: plan.policy,
                 owner: number as u32,
             };
@@ -108,8 +108,8 @@ impl Model {
                 .partition::<Vec<_>, _>(|object| ledger.objects[object].cache == Some(plan));
             drop(ledger);
             own.into_iter().for_each(|object| self.free(object, true));
-            if self.plans[plan].policy.reuse == Reuse::Withheld {
-                self.revive(1);
+            if self.plans[plan].policy.reuse == Reuse::Delayed {
+                self.free_dead_if(1);
             }
         }
         let Some(cache) = self.caches.borrow_mut()[plan].take() else {

@@ -154,7 +154,7 @@ impl Model {
         let allowed = place.as_ref().is_some_and(|place| {
             let window = place
                 .cache
-                .map_or(0..place.bytes, |plan| self.plans[plan].user_window());
+                .map_or(0..place.bytes, |plan| self.plans[plan].usercopy_region());
             window.start <= offset && offset.saturating_add(length) <= window.end
         });
         assert_eq!(heap().allows_user_copy(address, length), allowed);

@@ -113,7 +113,7 @@ impl Model {
         let serial = record.block.serial;
         assert_eq!(block_of(object).serial, serial, "released while live");
         let policy = record.cache.map(|plan| self.plans[plan].policy);
-        if policy.is_some_and(|policy| policy.reuse == Reuse::Withheld) {
+        if policy.is_some_and(|policy| policy.reuse == Reuse::Delayed) {
             ledger.objects.insert(
                 object,
                 Record {
@@ -186,7 +186,7 @@ impl Model {
         ledger.freeable.push(object);
     }
 
-    pub(super) fn revive(&self, one_in: usize) {
+    pub(super) fn free_dead_if(&self, one_in: usize) {
         // By what does not depend on where the machine's memory is mapped.
         let chosen = |object: Address, record: &Record| {
             let key = record.block.serial + object.offset_from(record.block.base);
@@ -196,7 +196,7 @@ impl Model {
         due.retain(|&object, record| chosen(object, record));
 
         let mut allowed = 0;
-        let revived = heap().revive(|object| {
+        let revived = heap().free_dead_if(|object| {
             let (object, objects) = (object.address(), &mut self.ledger.borrow_mut().objects);
             assert!(objects[&object].dead, "{object:x?} is live");
             let allow = chosen(object, &objects[&object]);

@@ -161,7 +161,7 @@ fn cache_plan() -> impl Strategy<Value = CachePlan> {
     (size, align, [weighted(0.25); 4]).prop_map(|(size, align, flags)| {
         let [withheld, construct, watch_frees, defer_release] = flags;
         let reuse = if withheld {
-            Reuse::Withheld
+            Reuse::Delayed
         } else {
             Reuse::Immediate
         };

@@ -49,11 +49,11 @@ fn a_dead_slot_comes_back_only_when_nothing_points_into_it() {
 fn a_slot_that_dies_after_the_nomination_waits_for_the_next_scan() {
     let (cache, objects) = one_full_slab();
     free_all([objects[0]]);
-    heap().nominate_dead(|| ());
+    heap().mark_candidates(|| ());
     assert_double_free(objects[0]);
     note_pointers([]);
     free_all([objects[1]]);
-    heap().revive_nominated(|| ());
+    heap().free_candidates(|| ());
     assert_eq!(exhaust(&cache), [objects[0]]);
 }
 
@@ -61,7 +61,7 @@ fn a_slot_that_dies_after_the_nomination_waits_for_the_next_scan() {
 fn a_nomination_from_a_scan_that_never_paused_can_still_be_struck_out() {
     let (cache, objects) = one_full_slab();
     free_all([objects[0]]);
-    heap().nominate_dead(|| ());
+    heap().mark_candidates(|| ());
     scan([objects[0]]);
     assert_eq!(exhaust(&cache), []);
 }
@@ -70,7 +70,7 @@ fn a_nomination_from_a_scan_that_never_paused_can_still_be_struck_out() {
 fn a_pointer_by_an_older_alias_is_left_to_the_platform() {
     let (cache, objects) = one_full_slab();
     free_all([objects[0]]);
-    heap().nominate_dead(|| ());
+    heap().mark_candidates(|| ());
     for other in [objects[0].0 - Memory::BYTES, objects[0].0 + Memory::BYTES] {
         assert_eq!(
             heap().note_pointer(Address(other), &Host::pin()),
@@ -78,7 +78,7 @@ fn a_pointer_by_an_older_alias_is_left_to_the_platform() {
         );
     }
     assert_eq!(heap().note_pointer(objects[1], &Host::pin()), Noted::Slot);
-    heap().revive_nominated(|| ());
+    heap().free_candidates(|| ());
     assert_eq!(exhaust(&cache), [objects[0]]);
 }
 
@@ -179,7 +179,7 @@ fn keeping_one_object_in_64_wastes_no_more_than_a_scan_is_allowed_to_wait_for() 
 fn a_slab_without_an_alias_stays_while_a_dead_slot_is_pointed_at() {
     boot(Config::default());
     let mut spec = scanned_spec(SIZE);
-    spec.policy.reuse = ironheap_slab::Reuse::Withheld;
+    spec.policy.reuse = ironheap_slab::Reuse::Delayed;
     let cache = create(spec);
     let objects = alloc_many(&cache, objects_per_slab(&cache));
     free_all(objects.iter().copied());

@@ -30,7 +30,7 @@ fn note_pointers(pointers: impl IntoIterator<Item = Address>) {
 }
 
 fn scan(pointers: impl IntoIterator<Item = Address>) {
-    heap().nominate_dead(|| ());
+    heap().mark_candidates(|| ());
     note_pointers(pointers);
-    heap().revive_nominated(|| ());
+    heap().free_candidates(|| ());
 }

@@ -133,7 +133,7 @@ impl Model {
     }
 
     fn scan(&self, [before_pause, after_pause]: &[Step; 2]) {
-        without_interrupts(|| heap().nominate_dead(|| ()));
+        without_interrupts(|| heap().mark_candidates(|| ()));
         let mut revived = self.ledger.borrow().dead.clone();
         self.apply(before_pause);
         let pointers = self.ledger.borrow().pointers.clone();
@@ -142,7 +142,7 @@ impl Model {
         // One whose slab has ended is not revived, but the next audit does not see it either.
         revived.retain(|object, _| !pointers.contains_key(object));
         (self.ledger.borrow_mut().dead).retain(|object, _| !revived.contains_key(object));
-        heap().revive_nominated(|| assert!(!is_pinned()));
+        heap().free_candidates(|| assert!(!is_pinned()));
     }
 
     fn rotate_and_audit(&self) {

@@ -27,10 +27,10 @@ fn live_ranges(start: Address, has_user_bytes: bool) -> Vec<(usize, usize)> {
 }
 
 /// The start of a slab in which only the slots 0, 1 and 3 are live.
-fn slab_with(user_window: Range<usize>) -> Address {
+fn slab_with(usercopy_region: Range<usize>) -> Address {
     boot(Config::default());
     let cache = create(CacheSpec {
-        user_window,
+        usercopy_region,
         ..scanned_spec(SIZE)
     });
     let mut objects = alloc_many(&cache, objects_per_slab(&cache));

@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The configured layers, in the order in which they start. */
+
+#include "core/hooks.h"
+
+const struct ironheap_layer *const ironheap_layers[] = {
+#ifdef CONFIG_IRONHEAP_KSMAP
+	/* First, as the others keep their metadata in its memory. */
+	&ksmap_layer,
+#endif
+#ifdef CONFIG_IRONHEAP_TEMPORAL
+	&temporal_layer,
+#endif
+#ifdef CONFIG_IRONHEAP_RERAND
+	&rerand_layer,
+#endif
+	NULL
+};

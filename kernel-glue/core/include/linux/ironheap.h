@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What Linux's own files and the Rust kernel crate call in Ironheap, beside the slab
+ * API. Without CONFIG_IRONHEAP, each call is dead code.
+ */
+#ifndef _LINUX_IRONHEAP_H
+#define _LINUX_IRONHEAP_H
+
+#include <linux/llist.h>
+#include <linux/types.h>
+
+struct kmem_cache;
+struct pt_regs;
+struct slabobj_ext;
+
+/* Memory that no overflow of an object reaches, for struct kmem_cache and buckets. */
+void *ironheap_zalloc_metadata(size_t bytes, gfp_t gfp);
+void ironheap_free_metadata(void *place);
+
+/* An object's entry in its slab's obj_exts, or NULL, and the slab's node. */
+struct ironheap_extension {
+	struct slabobj_ext *place;
+	long nid;
+};
+
+struct ironheap_extension ironheap_extension_of(const void *object, size_t size);
+unsigned int ironheap_slot_number(const void *address);
+
+/* A cache that a Rust value owns. Creating one may sleep, and dropping it does not. */
+struct ironheap_owned_cache {
+	struct kmem_cache *cache;
+	struct llist_node dropped;
+};
+
+struct ironheap_owned_cache *ironheap_create_owned_cache(const char *name, unsigned int size,
+							 unsigned int align, slab_flags_t flags);
+void ironheap_drop_owned_cache(struct ironheap_owned_cache *owned);
+
+/* Whether any layer says so. struct ironheap_layer describes them. */
+bool ironheap_needs_pti(void);
+bool ironheap_claims_fault(struct pt_regs *regs, unsigned long error, unsigned long address);
+bool ironheap_forbids_sva(void);
+
+#endif /* _LINUX_IRONHEAP_H */

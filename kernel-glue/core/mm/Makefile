@@ -1,0 +1,20 @@
+# SPDX-License-Identifier: GPL-2.0
+
+# init_on_free wipes red zones. The rest stays checked, as rustc does not link
+# a crate without KASAN to a kernel crate with it.
+KASAN_SANITIZE_free.o := n
+
+# As for SLUB: what the allocator does is no function of a system call's input,
+# and the sanitizers themselves allocate.
+KCOV_INSTRUMENT := n
+KCSAN_SANITIZE := n
+
+# KFENCE and the reports count on tail calls, which FRAME_POINTER turns off.
+ccflags-y += -foptimize-sibling-calls
+
+obj-y += alloc.o boot.o cache.o extension.o free.o hooks.o hotplug.o pages.o query.o
+obj-y += owned_caches.o report.o slab_debug.o spare_blocks.o sync.o tracks.o
+obj-$(CONFIG_MODULES) += exports.o
+obj-$(CONFIG_KASAN) += kasan.o
+obj-$(CONFIG_KFENCE) += kfence.o
+obj-$(CONFIG_SYSFS) += cache_files.o cache_folders.o sysfs.o

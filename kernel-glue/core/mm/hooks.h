@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Every place where the allocator's C gives a layer a say. Without layers, all is empty. */
+#ifndef MM_IRONHEAP_CORE_HOOKS_H
+#define MM_IRONHEAP_CORE_HOOKS_H
+
+#include "../layers.h"
+#include "glue.h"
+
+struct kobject;
+
+/* What any number of layers may do, none of it often. Each member may be NULL. */
+struct ironheap_layer {
+	/* As the CPU's bugs are settled. */
+	bool (*needs_pti)(void);
+	/* Before the heap starts. */
+	void (*plan)(struct ironheap_machine *machine);
+	/* After that, and before the first cache is made. */
+	void (*start)(const struct ironheap_machine *machine);
+	/* In /sys/kernel/ironheap/. */
+	int (*create_files)(struct kobject *dir);
+	/* Sees each fault on a kernel address. If it is claimed, a fixup or an oops follows. */
+	bool (*claims_fault)(struct pt_regs *regs, unsigned long error, unsigned long address);
+	/* Whether a device must not walk the kernel's page tables. */
+	bool (*forbids_sva)(void);
+};
+
+/* It ends with NULL. */
+extern const struct ironheap_layer *const ironheap_layers[];
+
+#define for_each_layer(layer) \
+	for (const struct ironheap_layer *const *next = ironheap_layers, *layer; (layer = *next++);)
+
+/*
+ * The hooks below are inline, and belong to one layer at most. As in asm-generic, that
+ * layer's hooks.h defines a group, and a macro with the name of its first function.
+ */
+
+/* Whether the layer allocates and frees the objects of @s itself, and @s too. */
+#ifndef hook_serves_cache
+static inline bool hook_serves_cache(const struct kmem_cache *s) { return false; }
+static inline void *hook_cache_alloc(struct kmem_cache *s, gfp_t gfp) { return NULL; }
+static inline void hook_cache_free(struct kmem_cache *s, void *object, unsigned long caller) { }
+static inline void hook_free_kmem_cache(struct kmem_cache *s) { }
+#endif
+
+/* Whether the layer has its own fast paths for all other caches. */
+#ifndef hook_replaces_heap
+static inline bool hook_replaces_heap(void) { return false; }
+static inline void *hook_alloc(struct kmem_cache *s, gfp_t gfp, int node) { return NULL; }
+static inline void hook_free(const void *object, unsigned long caller) { }
+static inline void hook_free_to(struct kmem_cache *s, void *object, unsigned long caller) { }
+#endif
+
+/* Whether KFENCE must take no samples. */
+#ifndef hook_forbids_kfence
+static inline bool hook_forbids_kfence(void) { return false; }
+#endif
+
+/* Whether a new cache of this name must not be merged with another. */
+#ifndef hook_forbids_merge
+static inline bool hook_forbids_merge(const char *name) { return false; }
+#endif
+
+/* Around the last shrinking of a cache that is being destroyed. They may sleep. */
+#ifndef hook_begin_shutdown
+static inline void hook_begin_shutdown(struct kmem_cache *s) { }
+static inline void hook_end_shutdown(struct kmem_cache *s) { }
+#endif
+
+/* For other layers, during boot: whether SMAP must stay on. */
+#ifndef hook_needs_smap
+static inline bool hook_needs_smap(void) { return false; }
+#endif
+
+#endif /* MM_IRONHEAP_CORE_HOOKS_H */

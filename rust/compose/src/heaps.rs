@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The kernel's heaps, and which of them has an address or a cache.
+//!
+//! | Heap | Serves | Its metadata lies in |
+//! |---|---|---|
+//! | [`Heaps::ordinary`] | Ordinary caches | Ordinary memory |
+//! | [`Heaps::protected_metadata`] | Those, in its place, under `ironheap.ksmap=all` | Protected memory |
+//! | [`Heaps::protected_objects`] | Caches with `SLAB_KSMAP` | Protected memory, as do its objects |
+//!
+//! Their types differ, so macros choose among them.
+
+use core::ptr::NonNull;
+use ironheap_base::{Address, Frame, Name, Node};
+use ironheap_linux::aliasing::Aliasing;
+use ironheap_linux::boot::SetAtBoot;
+use ironheap_linux::glue::{self, gfp_t, ironheap_cache_spec, ironheap_machine};
+use ironheap_linux::kmem_cache::KmemCache;
+use ironheap_linux::platform::Linux;
+use ironheap_linux::services::{self, Services};
+use ironheap_linux::{export, machine};
+use ironheap_slab::{Cache, CacheSpec, CreateError, Heap, Platform};
+
+#[cfg(CONFIG_IRONHEAP_TEMPORAL)]
+pub(crate) use crate::temporal::state::Aliases;
+#[cfg(not(CONFIG_IRONHEAP_TEMPORAL))]
+pub(crate) use ironheap_linux::aliasing::NoAliases as Aliases;
+
+pub(crate) type Ordinary = Linux<Aliases>;
+
+#[link_section = ".data..ro_after_init"]
+static ORDINARY: SetAtBoot<Option<Heap<Ordinary>>> = SetAtBoot::new(None);
+
+/// Leads to the heaps. It takes no room, and spares the fast paths a test.
+///
+/// # Invariants
+///
+/// [`ironheap_start`] has succeeded by the time that it is used.
+#[derive(Clone, Copy)]
+pub(crate) struct Heaps(());
+
+impl Heaps {
+    /// # Safety
+    ///
+    /// The result is used only after [`ironheap_start`] has succeeded.
+    pub(crate) const unsafe fn assume_started() -> Self {
+        Self(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn ordinary(self) -> &'static Heap<Ordinary> {
+        // SAFETY: `ironheap_start` has set it, by the type's invariants.
+        unsafe { ORDINARY.get().as_ref().unwrap_unchecked() }
+    }
+}
+
+/// Evaluates `$body` with the heap that serves `kmalloc`.
+macro_rules! with_heap {
+    ($heaps:expr, |$heap:ident| $body:expr) => {
+        match $heaps {
+            #[cfg(CONFIG_IRONHEAP_KSMAP)]
+            heaps if heaps.protected_metadata().is_some() => {
+                let $heap = heaps.protected_metadata().unwrap();
+                $body
+            }
+            heaps => {
+                let $heap = heaps.ordinary();
+                $body
+            }
+        }
+    };
+}
+
+/// Evaluates `$body` with the heap that `$address` would be in.
+macro_rules! with_heap_at {
+    ($heaps:expr, $address:expr, |$heap:ident| $body:expr) => {
+        match $heaps {
+            #[cfg(CONFIG_IRONHEAP_KSMAP)]
+            heaps if heaps.protected_objects_at($address).is_some() => {
+                let $heap = heaps.protected_objects_at($address).unwrap();
+                $body
+            }
+            heaps => $crate::heaps::with_heap!(heaps, |$heap| $body),
+        }
+    };
+}
+
+/// Evaluates `$body` with the cache that the `KmemCache` stands for, and its heap.
+macro_rules! with_cache {
+    ($heaps:expr, $kmem_cache:expr, |$heap:pat_param, $cache:ident| $body:expr) => {
+        match $heaps.resolve($kmem_cache) {
+            $crate::heaps::Resolved::Ordinary($heap, $cache) => $body,
+            #[cfg(CONFIG_IRONHEAP_KSMAP)]
+            $crate::heaps::Resolved::ProtectedMetadata($heap, $cache) => $body,
+            #[cfg(CONFIG_IRONHEAP_KSMAP)]
+            $crate::heaps::Resolved::ProtectedObjects($heap, $cache) => $body,
+        }
+    };
+}
+
+pub(crate) use {with_cache, with_heap, with_heap_at};
+
+/// A cache and its heap.
+pub(crate) enum Resolved {
+    Ordinary(&'static Heap<Ordinary>, &'static Cache<Ordinary>),
+}
+
+impl Heaps {
+    #[inline(always)]
+    pub(crate) fn resolve(self, kmem_cache: KmemCache) -> Resolved {
+        // SAFETY: No other heap has claimed it, so the ordinary one made its cache, which the
+        // `KmemCache` outlives.
+        Resolved::Ordinary(self.ordinary(), unsafe { kmem_cache.cache() })
+    }
+
+    /// Makes a cache in the heap that is for it, and returns its address.
+    pub(crate) fn create_cache(
+        self,
+        _asked: &ironheap_cache_spec,
+        spec: CacheSpec<KmemCache>,
+        gfp: gfp_t,
+    ) -> Result<Address, CreateError> {
+        let cache = self.ordinary().create_cache(spec, gfp)?;
+        Ok(Address(cache.into_raw().as_ptr() as usize))
+    }
+
+    /// Follows the destruction of a cache.
+    pub(crate) fn forget_cache(self, _kmem_cache: KmemCache) {}
+
+    /// The size of the metadata of the caches that hold ordinary objects.
+    pub(crate) fn metadata_bytes(self) -> usize {
+        self.ordinary().metadata_bytes()
+    }
+}
+
+impl Services for Heaps {
+    fn cache_name_at(&self, address: Address) -> Option<Name> {
+        with_heap_at!(*self, address, |heap| heap.cache_name_at(address))
+    }
+
+    fn frame_limit(&self) -> Frame {
+        self.ordinary().frame_limit()
+    }
+
+    fn alloc_extension(&self, node: Node, words: usize, gfp: gfp_t) -> Option<NonNull<u8>> {
+        Ordinary::alloc_extension(self.ordinary(), node, words, gfp)
+    }
+
+    unsafe fn free_extension(&self, node: Node, array: NonNull<u8>) {
+        // SAFETY: `alloc_extension` took it from this heap, and it is not used again.
+        unsafe { Ordinary::free_extension(self.ordinary(), node, array) }
+    }
+
+    fn throttle(&self, order: u8, gfp: gfp_t) {
+        Aliases::throttle(order, gfp)
+    }
+}
+
+export!(
+    /// Makes the ordinary heap, and says whether there was memory for it.
+    ///
+    /// # Safety
+    ///
+    /// It is called once, while one CPU runs with interrupts off, and `found` is true.
+    unsafe fn ironheap_start(found: &ironheap_machine, gfp: gfp_t) -> bool {
+        // SAFETY: Nothing else runs, or has used the allocator. No other heap has this platform,
+        // so every cache that this one is given is its own.
+        unsafe {
+            machine::describe(found);
+            let Some(heap) = Heap::new(machine::heap_spec(found), gfp) else {
+                return false;
+            };
+            ORDINARY.set(Some(heap));
+            services::offer(&Heaps(()));
+        }
+        true
+    }
+);

@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What is special about a cache, and how that follows from its flags.
+
+use crate::debug::Debugging;
+
+/// When a freed slot may be handed out again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Reuse {
+    /// At once.
+    #[default]
+    Immediate,
+    /// Not until a scan has found no pointer to it, or [`crate::Heap::free_dead_if`] allows it. A slab
+    /// stays while it has a dead slot, so it needs no address of its own.
+    Delayed,
+    /// Not until a scan has found no pointer to it. Slabs lie at addresses of their own, and wait
+    /// in a quarantine when they end. See [`crate::Quarantined`].
+    Scanned,
+}
+
+/// What is special about a cache. None of it slows down a cache that does without.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Policy {
+    /// When slots are used again.
+    pub reuse: Reuse,
+    /// Call [`Platform::construct`] for each object of a new slab.
+    pub construct: bool,
+    /// Call [`Platform::freed`] for each free.
+    pub watch_frees: bool,
+    /// Keep an empty slab's pages for a grace period, for readers that hold no reference.
+    pub defer_release: bool,
+    /// The usercopy region holds none of the kernel's pointers, so a scan may leave it out.
+    pub holds_user_data: bool,
+    /// Check each allocation and free. Objects are then freed by [`crate::Heap::free_debugged`].
+    pub debugging: Debugging,
+}
+
+/// What a cache's creator and `slab_debug=` ask for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Requested {
+    /// It has a constructor.
+    pub constructor: bool,
+    /// `SLAB_TYPESAFE_BY_RCU`
+    pub typesafe_by_rcu: bool,
+    /// The checks.
+    pub debugging: Debugging,
+}
+
+/// The options of the kernel that concern every cache.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct KernelOptions {
+    /// KASAN, which has a quarantine, red zones and poison of its own, and prepares each object.
+    pub kasan: bool,
+    /// Freed objects are zeroed, unless what they hold is still of use.
+    pub init_on_free: bool,
+    /// A debugger, such as lockdep or kmemleak, must see every free.
+    pub watches_frees: bool,
+}
+
+impl Policy {
+    /// The policy of a new cache, before any layer has its say.
+    #[inline]
+    pub fn choose(requested: Requested, kernel: KernelOptions) -> Self {
+        let mut debugging = requested.debugging;
+        debugging.red_zones &= !kernel.kasan;
+        debugging.poison &= !kernel.kasan;
+        let keeps_contents = requested.constructor || requested.typesafe_by_rcu || debugging.poison;
+        Self {
+            reuse: if kernel.kasan {
+                Reuse::Delayed
+            } else {
+                Reuse::Immediate
+            },
+            construct: requested.constructor || kernel.kasan,
+            watch_frees: kernel.watches_frees || kernel.init_on_free && !keeps_contents,
+            defer_release: requested.typesafe_by_rcu,
+            holds_user_data: false,
+            debugging,
+        }
+    }
+}
