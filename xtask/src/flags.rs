@@ -68,6 +68,8 @@ pub enum Command {
     Scorecard(Scorecard),
     /// Compare and draw stored results
     Report(Report),
+    /// Write the results that are stored in docs/figures into the manual
+    Figures(Figures),
     /// Run suites on this machine's own kernel, as root
     Bench(Bench),
     /// Make the patch series and the packages
@@ -254,6 +256,13 @@ pub struct Scorecard {
     /// The folder for scorecard.json and the logs
     #[arg(long, value_name = "DIR", default_value = DEFAULT_OUT)]
     pub out: PathBuf,
+}
+
+#[derive(Args)]
+pub struct Figures {
+    /// Change nothing, and fail if a page is out of date
+    #[arg(long)]
+    pub check: bool,
 }
 
 #[derive(Args)]

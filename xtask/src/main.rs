@@ -27,6 +27,7 @@ fn dispatch(flags: Xtask) -> Result<ExitCode> {
         Command::Doc => xtask::doc::main(&project),
         Command::Scorecard(flags) => xtask::scorecard::main(&project, &flags),
         Command::Report(flags) => xtask::report::main(&flags),
+        Command::Figures(flags) => xtask::report::manual::main(&project.root, &flags),
         Command::Doctor => xtask::doctor::main(&project),
         Command::Run(flags) => xtask::run::main(&project, flags),
         Command::Test(flags) => xtask::test::main(&project, &flags),

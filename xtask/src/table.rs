@@ -39,7 +39,12 @@ impl Table {
     }
 
     pub fn markdown(&self) -> String {
-        let mut text = format!("## {}\n\n", markdown(&self.title));
+        format!("## {}\n\n{}", markdown(&self.title), self.markdown_body())
+    }
+
+    /// Without the title.
+    pub fn markdown_body(&self) -> String {
+        let mut text = String::new();
         for (index, line) in self.lines.iter().enumerate() {
             let cells: Vec<_> = line.iter().map(|cell| markdown(cell.trim())).collect();
             text += &format!("| {} |\n", cells.join(" | "));

@@ -145,6 +145,12 @@ impl Block {
         self.rows.iter().filter(|row| row.role == Role::Counts)
     }
 
+    /// The row that counts and costs most in that column.
+    pub fn worst(&self, column: usize) -> Option<&Row> {
+        let costs = (self.counting()).filter_map(|row| Some((row, row.cells[column].cost.as_ref()?)));
+        Some(costs.max_by(|(_, a), (_, b)| a.value.total_cmp(&b.value))?.0)
+    }
+
     pub fn has_mean(&self) -> bool {
         self.counting().count() > 1 && self.means.len() > 1
     }

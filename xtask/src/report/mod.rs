@@ -9,6 +9,7 @@ mod gate;
 mod heatmap;
 mod html;
 mod interaction;
+pub mod manual;
 mod merge;
 mod stats;
 mod tables;

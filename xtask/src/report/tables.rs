@@ -102,9 +102,8 @@ fn marked(cell: &Cell) -> String {
 }
 
 fn worst(block: &Block, column: usize) -> [String; 3] {
-    let costs = (block.counting()).filter_map(|row| Some((row, row.cells[column].cost.as_ref()?)));
-    match costs.max_by(|(_, a), (_, b)| a.value.total_cmp(&b.value)) {
-        Some((row, _)) if block.means[column].cost.is_some() => {
+    match block.worst(column) {
+        Some(row) if block.means[column].cost.is_some() => {
             [row.name.clone(), marked(&row.cells[column]), String::new()]
         }
         _ => Default::default(),
