@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=sh
-# Sourced by the guest's test scripts: prints their results as KTAP.
+# Sourced by the test scripts: prints their results as KTAP.
 
 echo "KTAP version 1"
 ktap_count=0

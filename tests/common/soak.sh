@@ -2,7 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # soak.sh SECONDS: stress-ng, hackbench, CPU hot-plug and out-of-memory kills,
 # all at once. The checks show that each ran; xtask judges the kernel's log.
-. ../guest/ktap.sh
+# shellcheck source=ktap.sh
+. "${0%/*}/ktap.sh"
 
 seconds=$1
 work=/dev/shm

@@ -11,8 +11,8 @@ if ! "$built/cases" --has-keys; then
 	exit
 fi
 
-# shellcheck source=../guest/ktap.sh
-. ../guest/ktap.sh
+# shellcheck source=../common/ktap.sh
+. ../common/ktap.sh
 # shellcheck source=memcached.sh
 . ./memcached.sh
 # shellcheck disable=SC3045 # Every shell that Linux has takes it.

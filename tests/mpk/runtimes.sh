@@ -4,8 +4,8 @@
 cd "$(dirname "$0")" || exit
 built=$(cd ../../target/mpk && pwd) || exit
 
-# shellcheck source=../guest/ktap.sh
-. ../guest/ktap.sh
+# shellcheck source=../common/ktap.sh
+. ../common/ktap.sh
 for loaded in direct indirect dlopen; do
 	check "pkey_set_undoes_nothing_$loaded" "$built/stepped-$loaded" pkey_set
 done

@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # The program works without a checkout, however it was installed. Cargo gets the last commit.
-. ../guest/ktap.sh
+. ../common/ktap.sh
 
 top=$(cd ../.. && pwd)
 work=$(mktemp -d)

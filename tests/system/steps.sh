@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=sh
-. ../guest/ktap.sh
+. ../common/ktap.sh
 
 # step NAME COMMAND...: a check without which the later ones mean nothing.
 step() {

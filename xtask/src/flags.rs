@@ -248,7 +248,7 @@ pub struct Scorecard {
         default_value = "stock,stock+slub_debug,stock+kfence,stock+kasan,ironheap"
     )]
     pub profiles: Vec<String>,
-    /// Rows of tests/scorecard/ [default: all]
+    /// Rows, by name [default: all]
     #[arg(long, value_name = "X,Y", value_delimiter = ',')]
     pub rows: Vec<String>,
     /// The folder for scorecard.json and the logs

@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # The base configuration has the hardening that Debian ships, and says so to a user's tools.
-. ./ktap.sh
+. ../../common/ktap.sh
 
 is_on() {
 	zcat /proc/config.gz | grep -qx "CONFIG_$1=y"

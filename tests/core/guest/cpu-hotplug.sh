@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # CPUs go and come while hackbench allocates on all of them.
-. ./ktap.sh
+. ../../common/ktap.sh
 
 cpus=/sys/devices/system/cpu
 

@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # Injected allocation failures reach the caller, and end when switched off.
-. ./ktap.sh
+. ../../common/ktap.sh
 
 failslab=/sys/kernel/debug/failslab
 

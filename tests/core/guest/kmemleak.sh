@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # kmemleak finds nothing after boot, and does find what a module leaks.
-. ./ktap.sh
+. ../../common/ktap.sh
 
 kmemleak=/sys/kernel/debug/kmemleak
 

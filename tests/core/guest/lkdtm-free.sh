@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # LKDTM's bad frees: each is logged, counted once and survived.
-. ./ktap.sh
+. ../../common/ktap.sh
 
 # refused MISTAKE COUNTER MESSAGE
 refused() {

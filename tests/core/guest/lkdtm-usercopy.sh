@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # LKDTM copies within an object, then beyond it or its whitelist.
-. ./ktap.sh
+. ../../common/ktap.sh
 
 # stopped MISTAKE MESSAGE
 stopped() {

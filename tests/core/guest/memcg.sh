@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # Slab objects are charged to a memory cgroup, uncharged, and held to its limit.
-. ./ktap.sh
+. ../../common/ktap.sh
 
 group=/sys/fs/cgroup/test
 count=4000

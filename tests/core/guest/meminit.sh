@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # The kernel's test_meminit. With "dirty" it must fail, which shows that it can.
-. ./ktap.sh
+. ../../common/ktap.sh
 
 dmesg -C
 modprobe test_meminit 2>/dev/null

@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # Memory blocks go offline and come back, with slab in use throughout.
-. ./ktap.sh
+. ../../common/ktap.sh
 
 total() {
 	field MemTotal: /proc/meminfo

@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # The sample module, and one that drops its caches in atomic context, built out of tree.
-. ./ktap.sh
+. ../../common/ktap.sh
 
 check loads insmod /run/modules/rust_cache.ko
 check works logged '^rust_cache: ok'

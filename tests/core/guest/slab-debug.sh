@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # slab-debug.sh all|named|off: what slab_debug= finds, and what its reports show.
-. ./ktap.sh
+. ../../common/ktap.sh
 
 slip() {
 	dmesg -C

@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # /sys/kernel/slab agrees with /proc/slabinfo, and Linux's slabinfo tool can use it.
-. ./ktap.sh
+. ../../common/ktap.sh
 
 top=/sys/kernel/slab
 inodes=$top/shmem_inode_cache
@@ -48,7 +48,7 @@ shrinks() {
 check shapes shapes_agree
 before=$(number $inodes/objects)
 for cpu in 0 1; do
-	taskset -c $cpu sh -c ". ./ktap.sh >/dev/null; make_files /dev/shm/many/$cpu $((count / 2))"
+	taskset -c $cpu sh -c ". ../../common/ktap.sh >/dev/null; make_files /dev/shm/many/$cpu $((count / 2))"
 done
 slabs=$(number $inodes/slabs)
 check objects test "$(number $inodes/objects)" -ge $((before + count))

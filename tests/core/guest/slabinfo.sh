@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # /proc/slabinfo, slabtop and the Slab: line follow what is allocated.
-. ./ktap.sh
+. ../../common/ktap.sh
 
 count=5000
 

@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # The kmem tracepoints fire, with the caller and the sizes.
-. ./ktap.sh
+. ../../common/ktap.sh
 
 tracing=/sys/kernel/tracing
 trace=/dev/shm/trace

@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # Each violation fires the tracepoint, even if the rate limit keeps it out of the log.
-. ./ktap.sh
+. ../../common/ktap.sh
 
 tracing=/sys/kernel/tracing
 event=$tracing/events/ironheap/ironheap_violation

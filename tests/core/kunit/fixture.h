@@ -6,7 +6,7 @@
 #include <kunit/test.h>
 #include <linux/uaccess.h>
 
-#include "../core/internal.h"
+#include "../../core/internal.h"
 
 /* Far more objects than a sheaf holds. */
 #define MANY 4096

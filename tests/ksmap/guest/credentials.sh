@@ -1,8 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # credentials.sh cred|off: whatever uses credentials works, with the layer in that mode.
-# shellcheck source=../ktap.sh
-. ./ktap.sh
+. ../../common/ktap.sh
 
 mode=$1
 work=/dev/shm/ksmap

@@ -1,8 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # The domain grows without 2 MiB in a row, fails cleanly without memory, and is charged.
-# shellcheck source=../ktap.sh
-. ./ktap.sh
+. ../../common/ktap.sh
 
 fail=/sys/kernel/debug/fail_page_alloc
 group=/sys/fs/cgroup/holder

@@ -1,11 +1,10 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # An oops prints the task's user, and must not meet the other forged pointer there.
-# shellcheck source=../ktap.sh
-. ./ktap.sh
+. ../../common/ktap.sh
 
 borrows() (
-	cd ../scorecard && sh run.sh cred_borrowed_open | grep '^no harm'
+	cd ../../scorecard && sh run.sh cred_borrowed_open | grep '^no harm'
 )
 
 check is-stopped borrows

@@ -6,7 +6,7 @@
 #include <linux/ksmap.h>
 #include <linux/uaccess.h>
 
-#include "../fixture.h"
+#include "../core/fixture.h"
 
 static inline void *alias_of(const void *view)
 {

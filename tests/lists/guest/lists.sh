@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # lists.sh [failures]: each converted list is in magazines, keeps its order and gives
 # all back. With fault injection, it also survives the failure of each reservation.
-. ./ktap.sh
+. ../../common/ktap.sh
 
 program=$TEST_PROGRAMS/lists
 

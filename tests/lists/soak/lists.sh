@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # lists.sh SECONDS: stress-ng on every converted list at once. Afterwards, no
 # more magazines may be held than before.
-. ../guest/ktap.sh
+. ../../common/ktap.sh
 
 # Sets $held, without a fork: that would have magazines of its own.
 count_held() {

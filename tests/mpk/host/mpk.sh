@@ -2,12 +2,12 @@
 # SPDX-License-Identifier: GPL-2.0
 # libmpk on this machine's CPU and kernel, with every workload at its full size.
 set -e
-cases=../../target/mpk/cases
+cases=../../../target/mpk/cases
 
 if $cases --has-keys; then
 	$cases
-	sh ../mpk/runtimes.sh
-	exec sh ../mpk/examples.sh 1024
+	sh ../runtimes.sh
+	exec sh ../examples.sh 1024
 fi
 $cases fallback before_init
 printf 'KTAP version 1\nok 1 keys # SKIP %s\n1..1\n' \

@@ -1,9 +1,8 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck source-path=SCRIPTDIR/..
 # bare_returns.sh off|move: sysfs claims the return thunks only if no module bypasses them.
-. ./ktap.sh
-. ./rerand/controls.sh
+. ../../common/ktap.sh
+. ./controls.sh
 
 says() {
 	grep -Eq "$2" "/sys/devices/system/cpu/vulnerabilities/$1"

@@ -1,10 +1,9 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck source-path=SCRIPTDIR/..
 # drivers.sh PERIOD...: real drivers carry data, all at once, while they move.
-. ./ktap.sh
-. ./rerand/controls.sh
-. ./rerand/loads.sh
+. ../../common/ktap.sh
+. ./controls.sh
+. ./loads.sh
 
 # start LOAD: in the background, leaving a file if it succeeds.
 start() {

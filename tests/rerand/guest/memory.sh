@@ -1,9 +1,8 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck source-path=SCRIPTDIR/..
 # memory.sh MOVES: so many moves take no more memory than a few.
-. ./ktap.sh
-. ./rerand/controls.sh
+. ../../common/ktap.sh
+. ./controls.sh
 
 moves=$1
 

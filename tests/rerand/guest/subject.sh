@@ -1,10 +1,9 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck source-path=SCRIPTDIR/..
 # subject.sh BITS PROTECTION...: each of far, moves, encrypts and stacks must be seen
 # if it is named, and must not be if it is not. BITS of the address must be random.
-. ./ktap.sh
-. ./rerand/controls.sh
+. ../../common/ktap.sh
+. ./controls.sh
 
 bits=$1
 shift

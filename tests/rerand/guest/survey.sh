@@ -1,12 +1,11 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck source-path=SCRIPTDIR/..
 # Every module that the rerand_survey layer names loads, moves and unloads.
-. ./ktap.sh
-. ./rerand/controls.sh
+. ../../common/ktap.sh
+. ./controls.sh
 
 names=$(sed -n '/^CONFIG_IRONHEAP_RERAND_MOVE=/,/"$/{s/.*="//; s/["\\]//g; p}' \
-	../../configs/layers/rerand_survey.toml | tr - _)
+	../../../configs/layers/tests/rerand_survey.toml | tr - _)
 
 loads_moves_and_unloads() {
 	modprobe "$1" && keeps_moving "$1" && eventually modprobe -r "$1" && [ ! -d "/sys/module/$1" ]

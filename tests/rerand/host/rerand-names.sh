@@ -1,9 +1,9 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # The build's check that each name in CONFIG_IRONHEAP_RERAND_MOVE and _PLACE is a module's.
-. ../guest/ktap.sh
+. ../../common/ktap.sh
 
-makefile=$(pwd)/../../kernel-glue/rerand/mm/check_names.mk
+makefile=$(pwd)/../../../kernel-glue/rerand/mm/check_names.mk
 tree=$(mktemp -d)
 trap 'rm -rf "$tree"' EXIT
 cd "$tree" && mkdir -p include/config || exit

@@ -1,9 +1,8 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck source-path=SCRIPTDIR/..
 # A fault that Linux fixes up by contract is no violation.
-. ./ktap.sh
-. ./temporal/controls.sh
+. ../../common/ktap.sh
+. ../../temporal/guest/controls.sh
 
 address_of() {
 	grep -m1 " $1\$" /proc/kallsyms | sed 's/^\([0-9a-f]*\).*/0x\1/'

@@ -1,9 +1,8 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck source-path=SCRIPTDIR/..
 # Starts a second kernel by kexec, and a third by crashing that. Each runs this script.
 # The third reads the second's memory, and prints the results of all three.
-. ./full/layers.sh
+. ./layers.sh
 
 results=/run/xtask/results
 stage=$(tr ' ' '\n' </proc/cmdline | sed -n 's/^test_stage=//p' | tail -n 1)
@@ -21,7 +20,7 @@ load() {
 }
 
 # The first two stages keep their results for the last.
-. ./ktap.sh >/dev/null
+. ../../common/ktap.sh >/dev/null
 [ ! -e $results ] || ktap_count=$(grep -c '^\(not \)\?ok ' $results)
 
 case $stage in

@@ -1,9 +1,8 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck source-path=SCRIPTDIR/..
 # machine.sh KSMAP TEMPORAL RERAND: the layers are in those modes, and do as they say.
-. ./ktap.sh
-. ./full/layers.sh
+. ../../common/ktap.sh
+. ./layers.sh
 
 says_why() {
 	[ "$(mode "$1")" != off ] || logged "^Ironheap $1 is off: ."

@@ -1,9 +1,8 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck source-path=SCRIPTDIR/..
 # kprobes and BPF, on the kernel, on the code that writes credentials and on a moving module.
-. ./ktap.sh
-. ./full/layers.sh
+. ../../common/ktap.sh
+. ./layers.sh
 
 tracing=/sys/kernel/tracing
 

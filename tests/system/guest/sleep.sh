@@ -1,17 +1,16 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck source-path=SCRIPTDIR/..
 # The layers survive a suspend. Hibernation is refused with ksmap, and works without.
 
 # 9p does not come back from a suspend, and even closing one of its files would then hang.
 if [ "$PATH" != /run/xtask/bin ]; then
-	cp --parents ktap.sh full/*.sh /dev/shm && cd /dev/shm || exit
+	cd ../.. && cp --parents common/ktap.sh system/guest/*.sh /dev/shm && cd /dev/shm/system/guest || exit
 	PATH=/run/xtask/bin
-	exec sh full/sleep.sh
+	exec sh sleep.sh
 fi
-. ./ktap.sh
-. ./full/layers.sh
-. ./full/state.sh
+. ../../common/ktap.sh
+. ./layers.sh
+. ./state.sh
 
 logged() {
 	dmesg | grep -q "$1"

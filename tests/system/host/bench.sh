@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # `bench`, on this machine's own kernel.
-. ../guest/ktap.sh
+. ../../common/ktap.sh
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

@@ -1,25 +1,29 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # The series and the packages, used as someone without a checkout would.
-. ../guest/ktap.sh
+. ../../common/ktap.sh
 
-top=$(cd ../.. && pwd)
+top=$(cd ../../.. && pwd)
 # The image of shipped. A boot argument would become a default of Kconfig's, and take another build.
 profile=distro+rerand+services+operations
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work" || exit
 
+xtask() {
+	"$XTASK" --base-config "$BASE_CONFIG" ${ALLOW_OFF:+--allow-off "$ALLOW_OFF"} "$@"
+}
+
 series_applies() {
-	"$XTASK" dist series --check "${IRONHEAP_KERNEL_SRC:-/usr/src/linux-source-6.12.tar.xz}"
+	xtask dist series --check "${IRONHEAP_KERNEL_SRC:-/usr/src/linux-source-6.12.tar.xz}"
 }
 
 packages_unpack() {
-	"$XTASK" dist kernel mpk --profile $profile || return
+	xtask dist kernel mpk --profile $profile || return
 	for package in dist/*.deb; do
 		dpkg-deb --extract "$package" root || return
 	done
-	image=$("$XTASK" build-kernel --profile $profile) && cmp "$image" root/boot/vmlinuz-*
+	image=$(xtask build-kernel --profile $profile) && cmp "$image" root/boot/vmlinuz-*
 }
 
 # module_builds SAMPLE
@@ -29,7 +33,7 @@ module_builds() {
 }
 
 modules_load() {
-	"$XTASK" run --profile $profile --timeout 120 -- \
+	xtask run --profile $profile --timeout 120 -- \
 		sh -c 'insmod rust-cache/*.ko && insmod protected-cache/*.ko'
 }
 

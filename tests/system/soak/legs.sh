@@ -2,9 +2,9 @@
 # SPDX-License-Identifier: GPL-2.0
 # legs.sh SECONDS: soak.sh in four legs, while moving drivers carry data and, if the
 # kernel can inject them, allocations fail. Memory must not grow over the last two.
-. ../guest/ktap.sh
-. ../guest/rerand/controls.sh
-. ../guest/rerand/loads.sh
+. ../../common/ktap.sh
+. ../../rerand/guest/controls.sh
+. ../../rerand/guest/loads.sh
 
 leg_seconds=$(($1 / 4))
 work=/dev/shm
@@ -73,7 +73,7 @@ leg() {
 	for load in $loads; do
 		repeat "$load" &
 	done
-	sh ./soak.sh $leg_seconds >$work/leg.log 2>&3
+	sh ../../common/soak.sh $leg_seconds >$work/leg.log 2>&3
 	touch $work/leg-over
 	wait
 	grep -q '^1\.\.' $work/leg.log && ! grep -q '^not ok' $work/leg.log && return

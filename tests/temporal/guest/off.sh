@@ -1,8 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck source-path=SCRIPTDIR/..
 # off.sh chosen|refused: the layer is off, claims nothing and costs no SMAP.
-. ./ktap.sh
+. ../../common/ktap.sh
 
 # The suite's stale pointers do reach newer objects, which shows that it can fail.
 reuse_is_seen() {

@@ -1,11 +1,10 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck source-path=SCRIPTDIR/..
 # system.sh GATE: the layer's files, CPU hot-plug and DMA under that gate. It needs
 # ironheap.temporal_quarantine=32M, and KFENCE asked to sample.
-. ./ktap.sh
-. ./temporal/controls.sh
-. ./temporal/dma.sh
+. ../../common/ktap.sh
+. ./controls.sh
+. ./dma.sh
 
 gate=$1
 probe=/sys/kernel/debug/gate_probe

@@ -7,7 +7,7 @@
 #include <linux/mm.h>
 #include <linux/uaccess.h>
 
-#include "../fixture.h"
+#include "../core/fixture.h"
 
 /* The least that kmalloc() takes straight from the page allocator. */
 #define LARGE	(2 * KMALLOC_MAX_CACHE_SIZE)

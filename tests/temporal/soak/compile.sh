@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # compile.sh SECONDS: builds some of Linux's host programs with make -j8 until time
 # is up, while the windows rotate. Each build must give the objects of the first.
-. ../guest/ktap.sh
-. ../guest/temporal/controls.sh
+. ../../common/ktap.sh
+. ../guest/controls.sh
 
 seconds=$1
 scripts=$KERNEL_TREE/scripts

@@ -1,8 +1,8 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # Linux's own test of protection keys, unchanged, while the pku gate rotates.
-. ../guest/ktap.sh
-. ../guest/temporal/controls.sh
+. ../../common/ktap.sh
+. ../guest/controls.sh
 
 program=/dev/shm/protection_keys
 

@@ -2,15 +2,15 @@
 # SPDX-License-Identifier: GPL-2.0
 # temporal.sh DIVISOR SECONDS: soak.sh for that part of the time. The windows must
 # have gone round meanwhile, and what waits for them must be within bounds.
-. ../guest/ktap.sh
-. ../guest/temporal/controls.sh
+. ../../common/ktap.sh
+. ../guest/controls.sh
 
 seconds=$((($2 + $1 - 1) / $1))
 results=/dev/shm/soak.ktap
 
 soak() {
 	# `check` has joined standard error to the results.
-	sh soak.sh $seconds >$results 2>&3
+	sh ../../common/soak.sh $seconds >$results 2>&3
 	sed 's/^/# /' $results
 	grep -q '^1\.\.' $results && ! grep -q '^not ok' $results
 }

@@ -36,7 +36,7 @@ impl<'a> Journal<'a> {
     }
 
     /// Whether more samples of this cell would be of no use.
-    pub fn is_spoilt(&self, profile: &str, benchmark: &str) -> bool {
+    pub fn has_problem(&self, profile: &str, benchmark: &str) -> bool {
         (self.lock().entry(profile, benchmark)).is_some_and(|entry| entry.problem.is_some())
     }
 
@@ -66,7 +66,7 @@ impl<'a> Journal<'a> {
     }
 }
 
-/// Stands for all that the figures depend on: a run resumes only if it is the same.
+/// Stands for all that the readings depend on: a run resumes only if it is the same.
 pub fn fingerprint(
     project: &Project,
     meta: &Meta,

@@ -7,12 +7,12 @@ use anyhow::{ensure, Result};
 use serde::Deserialize;
 
 use super::suite::Suite;
+use crate::catalog::Catalog;
 use crate::files;
 use crate::flags::{QemuBench, Shard};
 use crate::host::Need;
 use crate::profile::Profile;
 use crate::project::Project;
-use crate::shelf::Shelf;
 
 const DEFAULT_PRESET: &str = "default";
 
@@ -36,7 +36,7 @@ pub struct Matrix {
 impl Matrix {
     pub fn choose(project: &Project, flags: &QemuBench) -> Result<Self> {
         let name = flags.preset.as_deref().unwrap_or(DEFAULT_PRESET);
-        let file = Shelf::of(project, "preset").find(name, Path::new(""))?;
+        let file = Catalog::of(project, "preset").find(name, Path::new(""))?;
         let preset: Preset = files::read_toml(&file)?;
         let either = |typed: &[String], preset: Vec<String>| match typed {
             [] => (preset, file.with_file_name("")),
@@ -45,7 +45,7 @@ impl Matrix {
         let (names, base) = either(&flags.profiles, preset.profiles);
         let mut profiles = Profile::resolve_all(project, &names, &base)?;
         let (names, base) = either(&flags.suites, preset.suites);
-        let mut suites = Suite::load_all(&Shelf::of(project, "suite"), &names, &base)?;
+        let mut suites = Suite::load_all(&Catalog::of(project, "suite"), &names, &base)?;
         for suite in &mut suites {
             suite.runs = flags.runs.unwrap_or(suite.runs);
         }

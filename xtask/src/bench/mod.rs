@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 //! `qemu-bench`: runs suites on several profiles and stores the samples.
 
-mod figures;
 mod journal;
 mod machine;
 mod matrix;
@@ -9,6 +8,7 @@ pub mod native;
 mod phoronix;
 mod probe;
 mod programs;
+mod readings;
 mod sampling;
 mod schedule;
 mod series;
@@ -163,7 +163,7 @@ fn begin(
                     series,
                     boot,
                 };
-                (boot.all_rows()).for_each(|row| results.record(sampler.spoilt(row, &problem)));
+                (boot.all_rows()).for_each(|row| results.record(sampler.unmeasured(row, &problem)));
             }
         }
     }

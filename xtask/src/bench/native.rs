@@ -16,6 +16,7 @@ use super::sampling::Sampler;
 use super::series::{Clocks, Series};
 use super::suite::{Suite, ALL};
 use super::{describe, empty_results, machine, matrix};
+use crate::catalog::Catalog;
 use crate::flags::{self, Clock, Format, Output};
 use crate::guest::{End, Outcome};
 use crate::host::toolchain::assignment;
@@ -25,7 +26,6 @@ use crate::project::Project;
 use crate::report::Report;
 use crate::results::store::{Store, Stored};
 use crate::results::{Configuration, Meta, Origin, Results};
-use crate::shelf::Shelf;
 use crate::{files, process};
 
 const IP: Program = Program {
@@ -89,7 +89,7 @@ pub fn main(project: &Project, flags: &flags::Bench) -> Result<ExitCode> {
                     boot,
                 };
                 let rows = boot.all_rows();
-                let rows = rows.filter(|row| !journal.is_spoilt(name, &series.benchmark(row)));
+                let rows = rows.filter(|row| !journal.has_problem(name, &series.benchmark(row)));
                 let entries = sampler.sample(
                     rows.collect(),
                     |rows| run(suite, &programs, flags.scale, rows),
@@ -122,7 +122,7 @@ fn folder_of(name: &str) -> String {
 }
 
 fn choose(project: &Project, flags: &flags::Bench) -> Result<Vec<Suite>> {
-    let mut suites = Suite::load_all(&Shelf::of(project, "suite"), &flags.suites, Path::new(""))?;
+    let mut suites = Suite::load_all(&Catalog::of(project, "suite"), &flags.suites, Path::new(""))?;
     let is_harmless = |suite: &Suite| suite.native && suite.devices.is_empty();
     if flags.suites.iter().any(|name| name.trim() == ALL) {
         suites.retain(is_harmless);

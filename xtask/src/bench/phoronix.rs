@@ -4,7 +4,7 @@
 use anyhow::{ensure, Context, Result};
 use roxmltree::{Document, Node};
 
-use super::figures::Figure;
+use super::readings::Reading;
 use crate::results::Better;
 
 const OPENING: &str = "<PhoronixTestSuite";
@@ -12,30 +12,30 @@ const CLOSING: &str = "</PhoronixTestSuite>";
 
 /// The results of `test`, such as `pts/sqlite`, in the files that `output` holds.
 /// A test has a result for each choice of its options.
-pub fn read(output: &str, test: &str) -> Result<Vec<Figure>> {
-    let mut figures: Vec<Figure> = Vec::new();
+pub fn read(output: &str, test: &str) -> Result<Vec<Reading>> {
+    let mut readings: Vec<Reading> = Vec::new();
     let files = output.split_inclusive(CLOSING);
     for xml in files.filter_map(|text| Some(&text[text.find(OPENING)?..])) {
         let document = Document::parse(xml).context("the Phoronix result file is damaged")?;
         let results = children(document.root_element(), "Result");
-        for figure in results.filter_map(|result| figure(result, test)) {
+        for reading in results.filter_map(|result| reading(result, test)) {
             ensure!(
-                figures.iter().all(|other| other.row != figure.row),
+                readings.iter().all(|other| other.row != reading.row),
                 "several Phoronix results are called `{}`",
-                figure.row
+                reading.row
             );
-            figures.push(figure);
+            readings.push(reading);
         }
     }
     ensure!(
-        !figures.is_empty(),
+        !readings.is_empty(),
         "no Phoronix result for `{test}`: the command must print the composite.xml of a run of it"
     );
-    Ok(figures)
+    Ok(readings)
 }
 
 /// `None` for another test's result, and for a sensor's trace or a pass or fail.
-fn figure(result: Node, test: &str) -> Option<Figure> {
+fn reading(result: Node, test: &str) -> Option<Reading> {
     let identifier = text(result, "Identifier");
     let is_version = |rest: &str| rest.chars().all(|c| c.is_ascii_digit() || c == '.');
     let unversioned = identifier
@@ -66,7 +66,7 @@ fn figure(result: Node, test: &str) -> Option<Figure> {
         [] => Err("the Phoronix test gave no value"),
         _ => Err("the Phoronix result holds other systems' figures too; save it under a new name"),
     };
-    Some(Figure {
+    Some(Reading {
         row,
         scale: Some((unit.to_owned(), better)),
         value: value.map_err(String::from),
@@ -92,18 +92,23 @@ mod tests {
     fn each_result_keeps_its_unit_and_direction() {
         let output = format!("Running...\n{SAMPLE}\nDone.\n");
         let found = read(&output, "pts/sqlite").unwrap();
-        let figure = |row: &str, unit: &str, better, value| Figure {
+        let reading = |row: &str, unit: &str, better, value| Reading {
             row: row.into(),
             scale: Some((unit.into(), better)),
             value: Ok(value),
         };
         let row = "SQLite, Threads / Copies: 1 (Seconds)";
-        assert_eq!(found[0], figure(row, "Seconds", Better::Lower, 12.5));
+        assert_eq!(found[0], reading(row, "Seconds", Better::Lower, 12.5));
         assert_eq!(found.len(), 2);
         let row = "Redis, Test: GET & SET (Requests Per Second)";
         assert_eq!(
             read(&output, "pts/redis").unwrap(),
-            [figure(row, "Requests Per Second", Better::Higher, 98765.43)]
+            [reading(
+                row,
+                "Requests Per Second",
+                Better::Higher,
+                98765.43
+            )]
         );
     }
 

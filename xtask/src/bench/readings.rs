@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-//! Reads the figures that a suite's command prints.
+//! The values that a suite's command prints.
 
 use anyhow::{bail, Result};
 
@@ -8,7 +8,7 @@ use super::suite::Format;
 use crate::results::Better;
 
 #[derive(Debug, PartialEq)]
-pub struct Figure {
+pub struct Reading {
     pub row: String,
     /// The unit and the direction, if the output gives its own.
     pub scale: Option<(String, Better)>,
@@ -16,11 +16,11 @@ pub struct Figure {
     pub value: Result<f64, String>,
 }
 
-/// What `output` has for `row`, which may be several figures in another format.
-pub fn read(format: Format, output: &str, row: &str, may_be_zero: bool) -> Result<Vec<Figure>> {
+/// What `output` has for `row`, which may be several readings in another format.
+pub fn read(format: Format, output: &str, row: &str, may_be_zero: bool) -> Result<Vec<Reading>> {
     match format {
         Format::Phoronix => phoronix::read(output, row),
-        Format::Lines => Ok(vec![Figure {
+        Format::Lines => Ok(vec![Reading {
             row: row.to_owned(),
             scale: None,
             value: Ok(find(output, row, may_be_zero)?),
@@ -42,8 +42,8 @@ fn find(output: &str, row: &str, may_be_zero: bool) -> Result<f64> {
     }
     match value.parse::<f64>() {
         // Ratios and their logarithms need more than zero.
-        Ok(figure) if figure.is_normal() && figure > 0.0 || may_be_zero && figure == 0.0 => {
-            Ok(figure)
+        Ok(reading) if reading.is_normal() && reading > 0.0 || may_be_zero && reading == 0.0 => {
+            Ok(reading)
         }
         _ => bail!("`{row}` is {value:?}: the command must print a positive number"),
     }

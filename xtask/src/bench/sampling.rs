@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 
-use super::figures::{self, Figure};
+use super::readings::{self, Reading};
 use super::series::Series;
 use super::suite::Boot;
 use crate::guest::{log, End, Outcome};
@@ -19,7 +19,7 @@ pub struct Sampler<'a> {
 impl Sampler<'_> {
     /// `run` boots a guest for the given rows, and `keep` stores a failed one's log.
     ///
-    /// The first row without a figure is blamed, and those after it get a fresh
+    /// The first row without a reading is blamed, and those after it get a fresh
     /// guest, until two guests in a row have measured nothing.
     pub fn sample(
         &self,
@@ -32,11 +32,11 @@ impl Sampler<'_> {
             let outcome = run(&rows);
             if let Some(reason) = outcome.not_in_effect(self.profile).into_iter().next() {
                 let problem = Problem::NotInEffect { reason };
-                entries.extend(rows.iter().map(|row| self.spoilt(row, &problem)));
+                entries.extend(rows.iter().map(|row| self.unmeasured(row, &problem)));
                 break;
             }
-            let (mut figures, missing) = self.read(&outcome, &rows);
-            let is_fruitless = figures.is_empty();
+            let (mut readings, missing) = self.read(&outcome, &rows);
+            let is_fruitless = readings.is_empty();
             let blamed = if is_fruitless && was_fruitless {
                 missing.len()
             } else {
@@ -45,35 +45,39 @@ impl Sampler<'_> {
             rows = missing.iter().skip(blamed).map(|(row, _)| *row).collect();
             was_fruitless = is_fruitless;
 
-            figures.extend(
+            readings.extend(
                 missing
                     .into_iter()
                     .take(blamed)
                     .map(|(row, why)| failure(row, why)),
             );
-            let has_failed = figures.iter().any(|figure| figure.value.is_err());
+            let has_failed = readings.iter().any(|reading| reading.value.is_err());
             let log = if has_failed {
                 keep(&outcome)?
             } else {
                 String::new()
             };
-            entries.extend(figures.into_iter().map(|figure| self.entry(figure, &log)));
+            entries.extend(
+                readings
+                    .into_iter()
+                    .map(|reading| self.entry(reading, &log)),
+            );
         }
         Ok(entries)
     }
 
-    /// What is settled, and the rows without a figure, each with the reason.
+    /// What is settled, and the rows without a reading, each with the reason.
     fn read<'r>(
         &self,
         outcome: &Outcome,
         rows: &[&'r String],
-    ) -> (Vec<Figure>, Vec<(&'r String, String)>) {
+    ) -> (Vec<Reading>, Vec<(&'r String, String)>) {
         let trouble = trouble(outcome);
-        let (mut figures, mut missing) = (Vec::new(), Vec::new());
+        let (mut readings, mut missing) = (Vec::new(), Vec::new());
         for &row in rows {
             let may_be_zero = self.boot.parts.contains(row);
-            match figures::read(self.series.suite.format, &outcome.stdout, row, may_be_zero) {
-                Ok(found) => figures.extend(found),
+            match readings::read(self.series.suite.format, &outcome.stdout, row, may_be_zero) {
+                Ok(found) => readings.extend(found),
                 Err(error) => missing.push((row, trouble.clone().unwrap_or(format!("{error:#}")))),
             }
         }
@@ -83,28 +87,28 @@ impl Sampler<'_> {
                 let all = rows.iter().map(|row| failure(row, why.clone()));
                 (all.collect(), Vec::new())
             }
-            _ => (figures, missing),
+            _ => (readings, missing),
         }
     }
 
     /// The cell of a row that cannot be measured.
-    pub fn spoilt(&self, row: &str, problem: &Problem) -> Entry {
+    pub fn unmeasured(&self, row: &str, problem: &Problem) -> Entry {
         Entry {
             problem: Some(problem.clone()),
             ..self.entry(failure(row, String::new()), "")
         }
     }
 
-    fn entry(&self, figure: Figure, log: &str) -> Entry {
+    fn entry(&self, reading: Reading, log: &str) -> Entry {
         let series = self.series;
-        let (unit, better) = (figure.scale).unwrap_or((series.unit().into(), series.suite.better));
+        let (unit, better) = (reading.scale).unwrap_or((series.unit().into(), series.suite.better));
         Entry {
             profile: self.profile.name.clone(),
-            benchmark: series.benchmark(&figure.row),
+            benchmark: series.benchmark(&reading.row),
             unit,
             better,
-            samples: figure.value.iter().copied().collect(),
-            problem: figure.value.err().map(|reason| Problem::Failed {
+            samples: reading.value.iter().copied().collect(),
+            problem: reading.value.err().map(|reason| Problem::Failed {
                 reason,
                 log: log.to_owned(),
             }),
@@ -112,8 +116,8 @@ impl Sampler<'_> {
     }
 }
 
-fn failure(row: &str, reason: String) -> Figure {
-    Figure {
+fn failure(row: &str, reason: String) -> Reading {
+    Reading {
         row: row.to_owned(),
         scale: None,
         value: Err(reason),
@@ -144,7 +148,7 @@ mod tests {
     use crate::bench::suite::Suite;
     use crate::profile::Tree;
 
-    /// Each row's figure or status, and the number of boots.
+    /// Each row's reading or status, and the number of boots.
     fn sample(guest: impl Fn(&[&String]) -> (End, String, &'static str)) -> (String, u32) {
         let text = "description = ''\ncommand = ''\n[[boot]]\nrows = ['a', 'b', 'c', 'd']";
         let suite: Suite = toml::from_str(text).unwrap();
@@ -212,7 +216,7 @@ mod tests {
     }
 
     #[test]
-    fn the_figures_of_a_doubtful_boot_are_refused() {
+    fn the_readings_of_a_doubtful_boot_are_refused() {
         for (status, console) in [(3, ""), (0, "[ 1.0] WARNING: CPU: 0")] {
             let found = sample(|_| (End::Exited(status), EVERY_ROW.into(), console));
             assert_eq!(found, (["failed"; 4].join(" "), 1));

@@ -32,7 +32,7 @@ impl Job<'_> {
 
     fn rows(&self, journal: &Journal) -> Vec<&String> {
         let rows = self.series.suite.boots[self.boot].all_rows();
-        rows.filter(|row| !journal.is_spoilt(self.subject.name(), &self.series.benchmark(row)))
+        rows.filter(|row| !journal.has_problem(self.subject.name(), &self.series.benchmark(row)))
             .collect()
     }
 

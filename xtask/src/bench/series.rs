@@ -9,7 +9,7 @@ use crate::results::{is_size, WALL_SUFFIX};
 /// One suite on one clock: one block of the table.
 pub struct Series<'a> {
     pub suite: &'a Suite,
-    /// `None` if the suite's figures are sizes.
+    /// `None` if the suite's readings are sizes.
     pub clock: Option<Clock>,
     /// Wall time that stands beside the instruction counts of the same run.
     pub beside: bool,

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{ensure, Context, Result};
 use serde::Deserialize;
 
+use crate::catalog::{self, Catalog};
 use crate::host::{Make, Need};
 use crate::results::{Better, WALL_SUFFIX};
-use crate::shelf::{self, Shelf};
 use crate::{files, guest};
 
 /// Stands for every suite of `configs/suites`.
@@ -23,11 +23,11 @@ pub struct Suite {
     pub name: String,
     #[serde(skip)]
     pub file: PathBuf,
-    /// What one figure stands for.
+    /// What one reading stands for.
     pub description: String,
     #[serde(default)]
     pub format: Format,
-    /// Without a unit, figures are nanoseconds. All but sizes are on the guest's clock.
+    /// Without a unit, readings are nanoseconds. All but sizes are on the guest's clock.
     pub unit: Option<String>,
     #[serde(default)]
     pub better: Better,
@@ -92,17 +92,17 @@ impl Boot {
 
 impl Suite {
     /// Loads suites by name or by path. Relative paths start at `base`.
-    pub fn load_all(shelf: &Shelf, references: &[String], base: &Path) -> Result<Vec<Self>> {
+    pub fn load_all(catalog: &Catalog, references: &[String], base: &Path) -> Result<Vec<Self>> {
         let mut suites: Vec<Self> = Vec::new();
         for reference in references {
             let found = match reference.trim() {
-                ALL => shelf.all()?,
-                _ => vec![shelf.find(reference, base)?],
+                ALL => catalog.all()?,
+                _ => vec![catalog.find(reference, base)?],
             };
             for file in found {
                 let suite = Self::load(&file)?;
                 for earlier in &suites {
-                    shelf::refuse_namesakes("suite", &earlier.file, &file)?;
+                    catalog::refuse_name_clash("suite", &earlier.file, &file)?;
                     ensure!(
                         earlier.name != suite.name,
                         "suite `{}` is named twice; name it once, and use --runs to repeat",
@@ -210,7 +210,7 @@ mod tests {
 
     fn shipped(name: &str) -> Result<Vec<Suite>> {
         let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-        Suite::load_all(&Shelf::new(&root, "suite"), &[name.into()], &root)
+        Suite::load_all(&Catalog::new(&root, "suite"), &[name.into()], &root)
     }
 
     #[test]

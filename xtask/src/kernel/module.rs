@@ -80,11 +80,13 @@ impl Kernel {
 
 fn sources_in(folder: &Path) -> Result<Overlay> {
     let mut sources = Overlay::default();
-    for file in files::walk(folder)?
-        .iter()
-        .filter(|file| !is_build_product(file))
-    {
-        sources.add(file.strip_prefix(folder)?.to_owned(), file)?;
+    for (place, folder) in crate::test_folders::of_module(folder)? {
+        for file in files::walk(&folder)?
+            .iter()
+            .filter(|file| !is_build_product(file))
+        {
+            sources.add(place.join(file.strip_prefix(&folder)?), file)?;
+        }
     }
     Ok(sources)
 }

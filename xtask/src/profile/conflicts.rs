@@ -15,7 +15,7 @@ pub fn between(earlier: &Layer, later: &Layer, builds_on: bool) -> Option<String
 }
 
 fn trees(one: &Layer, other: &Layer) -> Option<String> {
-    (one.tree == Some(Tree::Pristine) && other.tree > one.tree).then(|| {
+    (one.tree == Some(Tree::Pristine) && other.tree == Some(Tree::Patched)).then(|| {
         let (pristine, patched) = (&one.name, &other.name);
         format!("`{pristine}` needs unpatched Linux and `{patched}` needs our patches")
     })

@@ -13,9 +13,9 @@ use anyhow::{bail, ensure, Context, Result};
 pub use boot_args::BootArg;
 pub use layer::{Layer, Tree};
 
+use crate::catalog::{self, Catalog};
 use crate::files;
 use crate::project::Project;
-use crate::shelf::{self, Shelf};
 
 #[derive(Clone, Debug)]
 pub struct Profile {
@@ -39,7 +39,7 @@ impl Profile {
             let profile = Self::resolve_from(project, text, base)?;
             for earlier in profiles.iter().flat_map(|earlier| &earlier.layers) {
                 for layer in &profile.layers {
-                    shelf::refuse_namesakes("layer", &earlier.file, &layer.file)?;
+                    catalog::refuse_name_clash("layer", &earlier.file, &layer.file)?;
                 }
             }
             ensure!(
@@ -56,11 +56,11 @@ impl Profile {
         let mut stack = Stack {
             project,
             layers: Vec::new(),
-            foundations: Vec::new(),
+            requirements: Vec::new(),
             chain: Vec::new(),
         };
         let mut names = Vec::new();
-        for reference in split(text, base) {
+        for reference in split(&Catalog::of(project, "layer"), text, base) {
             let index = stack.add(&reference, base)?;
             names.push(stack.layers[index].name.clone());
         }
@@ -89,13 +89,13 @@ impl Profile {
 }
 
 /// Splits at each `+` that is not part of the path of an existing file.
-fn split(text: &str, base: &Path) -> Vec<String> {
+fn split(layers: &Catalog, text: &str, base: &Path) -> Vec<String> {
     let parts: Vec<_> = text.split('+').collect();
     let (mut references, mut rest) = (Vec::new(), &parts[..]);
     while !rest.is_empty() {
         let is_file = |&count: &usize| {
             let joined = rest[..count].join("+");
-            shelf::is_path(&joined) && base.join(joined.trim()).is_file()
+            catalog::is_path(&joined) && layers.locate(&base.join(joined.trim())).is_file()
         };
         let count = (1..=rest.len()).find(is_file).unwrap_or(1);
         references.push(rest[..count].join("+"));
@@ -109,7 +109,7 @@ struct Stack<'a> {
     project: &'a Project,
     layers: Vec<Layer>,
     /// For each layer, those that it requires, however indirectly.
-    foundations: Vec<BTreeSet<usize>>,
+    requirements: Vec<BTreeSet<usize>>,
     /// The layers whose requirements led to the one being added.
     chain: Vec<String>,
 }
@@ -117,10 +117,10 @@ struct Stack<'a> {
 impl Stack<'_> {
     /// Returns the layer's index.
     fn add(&mut self, reference: &str, base: &Path) -> Result<usize> {
-        let file = Shelf::of(self.project, "layer").find(reference, base)?;
+        let file = Catalog::of(self.project, "layer").find(reference, base)?;
         let name = files::stem(&file);
         if let Some(index) = self.layers.iter().position(|layer| layer.name == name) {
-            shelf::refuse_namesakes("layer", &self.layers[index].file, &file)?;
+            catalog::refuse_name_clash("layer", &self.layers[index].file, &file)?;
             return Ok(index);
         }
         ensure!(
@@ -131,17 +131,17 @@ impl Stack<'_> {
         let layer = Layer::load(self.project, &file)?;
 
         self.chain.push(name.clone());
-        let mut foundation = BTreeSet::new();
+        let mut all_required = BTreeSet::new();
         for required in &layer.requires {
             let index = (self.add(required, file.parent().unwrap_or(base)))
                 .with_context(|| format!("`{name}` requires `{required}`"))?;
-            foundation.insert(index);
-            foundation.extend(&self.foundations[index]);
+            all_required.insert(index);
+            all_required.extend(&self.requirements[index]);
         }
         self.chain.pop();
 
         for (index, earlier) in self.layers.iter().enumerate() {
-            if let Some(why) = conflicts::between(earlier, &layer, foundation.contains(&index)) {
+            if let Some(why) = conflicts::between(earlier, &layer, all_required.contains(&index)) {
                 bail!(
                     "layer `{}` contradicts layer `{name}`: {why}; leave one out",
                     earlier.name
@@ -149,7 +149,7 @@ impl Stack<'_> {
             }
         }
         self.layers.push(layer);
-        self.foundations.push(foundation);
+        self.requirements.push(all_required);
         Ok(self.layers.len() - 1)
     }
 }

@@ -35,20 +35,24 @@ pub fn main(project: &Project, flags: &flags::Scorecard) -> Result<ExitCode> {
     host::require_for_guests(project, &[])?;
     let emulator = Emulator::find(project)?;
     let kernels = kernel::build_all(project, &profiles)?;
-    let benches = (kernels.iter())
-        .map(|kernel| Bench::new(project, &emulator, kernel, &rows))
+    let subjects = (kernels.iter())
+        .map(|kernel| Subject::new(project, &emulator, kernel, &rows))
         .collect::<Result<Vec<_>>>()?;
 
     let trials: Vec<_> = (rows.rows.iter())
-        .flat_map(|row| benches.iter().map(move |bench| (row, bench)))
+        .flat_map(|row| subjects.iter().map(move |subject| (row, subject)))
         .collect();
-    let profile_of = |bench: &Bench| bench.kernel.profile.name.clone();
+    let profile_of = |subject: &Subject| subject.kernel.profile.name.clone();
     let guests = parallel::guests();
-    let countdown = Countdown::new(trials.iter().map(|(_, bench)| (profile_of(bench), guests)));
-    let cells = parallel::map(&trials, guests, |(row, bench)| {
-        let profile = profile_of(bench);
+    let countdown = Countdown::new(
+        trials
+            .iter()
+            .map(|(_, subject)| (profile_of(subject), guests)),
+    );
+    let cells = parallel::map(&trials, guests, |(row, subject)| {
+        let profile = profile_of(subject);
         let title = format!("{} on {profile}", row.name);
-        let (finding, outcome) = countdown.step(&profile, &title, || bench.attempt(row));
+        let (finding, outcome) = countdown.step(&profile, &title, || subject.attempt(row));
         Ok(CardCell {
             log: store.log(&["scorecard", &row.name, &profile], &outcome.transcript())?,
             profile,
@@ -56,11 +60,11 @@ pub fn main(project: &Project, flags: &flags::Scorecard) -> Result<ExitCode> {
         })
     })?;
 
-    let filled = rows.rows.iter().zip(cells.chunks(benches.len()));
+    let filled = rows.rows.iter().zip(cells.chunks(subjects.len()));
     let card = Card {
         schema: Card::SCHEMA,
         meta: Origin::of(project, &kernels[0], &emulator),
-        profiles: benches.iter().map(profile_of).collect(),
+        profiles: subjects.iter().map(profile_of).collect(),
         rows: filled.map(|(row, cells)| card_row(row, cells)).collect(),
     };
     store.keep_earlier::<Card>()?;
@@ -86,14 +90,14 @@ fn card_row(row: &Row, cells: &[CardCell]) -> CardRow {
 }
 
 /// A kernel, with the scorecard's module built for it.
-pub struct Bench<'a> {
+pub struct Subject<'a> {
     emulator: &'a Emulator,
     kernel: &'a Kernel,
     rows: &'a Rows,
     modules: Vec<PathBuf>,
 }
 
-impl<'a> Bench<'a> {
+impl<'a> Subject<'a> {
     pub fn new(
         project: &Project,
         emulator: &'a Emulator,

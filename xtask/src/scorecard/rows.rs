@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-//! `tests/scorecard/rows.toml` and `rows/*.toml`: the mistakes, and how a detection looks in the log.
+//! The `rows.toml` of each `scorecard` folder in `tests`: the mistakes, and how a detection looks in the log.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -10,9 +10,9 @@ use serde::Deserialize;
 
 use super::verdict::Verdict;
 use crate::project::Project;
-use crate::{files, guest, suggest};
+use crate::{files, guest, suggest, test_folders};
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Rows {
     /// Holds the module and `run.sh`.
@@ -20,7 +20,7 @@ pub struct Rows {
     pub folder: PathBuf,
     #[serde(default, deserialize_with = "guest::log::patterns")]
     pub detectors: Vec<Regex>,
-    #[serde(rename = "row")]
+    #[serde(default, rename = "row")]
     pub rows: Vec<Row>,
 }
 
@@ -55,20 +55,34 @@ impl Expected {
 }
 
 impl Rows {
-    pub fn read(folder: &Path) -> Result<Self> {
-        let mut all: Self = files::read_toml(&folder.join("rows.toml"))?;
-        for file in files::list_with_extension(&folder.join("rows"), "toml")? {
-            let layer: Self = files::read_toml(&file)?;
-            all.detectors.extend(layer.detectors);
-            all.rows.extend(layer.rows);
+    /// Those of the checkout at `root`, in the order of the table.
+    pub fn read(root: &Path) -> Result<Self> {
+        let mut all = Self {
+            folder: root.join(test_folders::SCORECARD),
+            ..Self::default()
+        };
+        for folder in test_folders::of_kind(root, "scorecard")? {
+            let further = files::list_with_extension(&folder.join("rows"), "toml")?;
+            for file in [folder.join("rows.toml")].iter().chain(&further) {
+                let part: Self = files::read_toml(file)?;
+                all.detectors.extend(part.detectors);
+                for row in part.rows {
+                    ensure!(
+                        all.rows.iter().all(|other| other.name != row.name),
+                        "{}: row `{}` is listed twice; rename one",
+                        file.display(),
+                        row.name
+                    );
+                    all.rows.push(row);
+                }
+            }
         }
-        all.folder = folder.to_owned();
         Ok(all)
     }
 
     /// The named rows, or all if there are no names.
     pub fn load(project: &Project, names: &[String]) -> Result<Self> {
-        let mut all = Self::read(&project.root.join("tests/scorecard"))?;
+        let mut all = Self::read(&project.root)?;
         let known: Vec<_> = all.rows.iter().map(|row| row.name.as_str()).collect();
         for name in names {
             ensure!(

@@ -16,6 +16,8 @@ use crate::guest::{log, Accelerator, End, Options, Outcome, Streams};
 use crate::host::cc;
 use crate::{backtrace, files, process};
 
+/// Loads a module of KUnit suites.
+const KUNIT_SCRIPT: &str = "tests/common/kunit.sh";
 const DEFAULT_TIMEOUT: u64 = 300;
 /// Under a soak's load, the guest's heartbeat has to wait its turn.
 const SOAK_WATCHDOG: Duration = Duration::from_secs(300);
@@ -46,7 +48,7 @@ pub fn run(
     let mut options = Options {
         modules: kernel.build_modules(project, &modules)?,
         console: Some(console.clone()),
-        ..options_for(entry, case)
+        ..options_for(&project.root, entry, case)
     };
     let programs = TempDir::with_prefix("ironheap-test-")?;
     for (program, sources) in &entry.sources {
@@ -83,9 +85,9 @@ pub fn run(
         {
             break;
         }
-        let kept = console.with_extension(format!("int3-{}.log", boot - 1));
-        files::rename(&console, &kept)?;
-        eprintln!("QEMU's threads ran a stale int3 (see {}); starting boot {boot} of at most {SOAK_BOOTS}", kept.display());
+        let saved = console.with_extension(format!("int3-{}.log", boot - 1));
+        files::rename(&console, &saved)?;
+        eprintln!("QEMU's threads ran a stale int3 (see {}); starting boot {boot} of at most {SOAK_BOOTS}", saved.display());
         outcome = emulator.boot(&kernel, &options)?;
     }
 
@@ -132,22 +134,22 @@ fn variable(name: &str, folder: &Path) -> OsString {
     assignment
 }
 
-fn options_for(entry: &Entry, case: Option<&str>) -> Options {
+fn options_for(root: &Path, entry: &Entry, case: Option<&str>) -> Options {
     let (command, kunit_argument) = match &entry.kunit {
         Some(kunit) => (
-            kunit
-                .module
-                .as_ref()
-                .map_or(vec!["true"], |module| vec!["sh", "kunit.sh", module]),
+            match &kunit.module {
+                Some(module) => vec!["sh".into(), root.join(KUNIT_SCRIPT).into(), module.into()],
+                None => vec!["true".into()],
+            },
             format!(
                 "kunit.filter_glob={}",
                 case.map_or(kunit.suites.clone(), |case| glob(&kunit.suites, case))
             ),
         ),
         None => (
-            ["sh"]
+            ["sh".into()]
                 .into_iter()
-                .chain(entry.script.iter().map(String::as_str))
+                .chain(entry.script.iter().map(OsString::from))
                 .collect(),
             "kunit.enable=0".into(),
         ),
@@ -155,7 +157,7 @@ fn options_for(entry: &Entry, case: Option<&str>) -> Options {
     let defaults = Options::default();
     let numa_nodes = entry.numa.unwrap_or(defaults.numa_nodes);
     Options {
-        command: command.into_iter().map(OsString::from).collect(),
+        command,
         directory: Some(entry.folder.clone()),
         append: [vec![kunit_argument], entry.boot_args.clone()].concat(),
         cpu: entry.cpu.clone(),

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-//! The TOML files that list guest tests. `docs/commands.md` has the keys.
+//! The TOML files that list guest tests. `docs/testing.md` has the keys.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -94,17 +94,19 @@ impl Entry {
         if let Some(script) = self.script.first() {
             ensure!(
                 self.folder.join(script).is_file(),
-                "there is no {script} beside the manifest"
+                "there is no {script} in the manifest's folder"
             );
         }
         Ok(())
     }
 }
 
-pub fn load(folder: &Path) -> Result<Vec<Entry>> {
+pub fn load(folders: &[PathBuf]) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
-    for file in files::list_with_extension(folder, "toml")? {
-        add_entries(folder, &file, &mut entries)?;
+    for folder in folders {
+        for file in files::list_with_extension(folder, "toml")? {
+            add_entries(folder, &file, &mut entries)?;
+        }
     }
     Ok(entries)
 }

@@ -25,7 +25,7 @@ use regex_lite::Regex;
 use crate::host::toolchain::Toolchain;
 use crate::host::{self, Program, Survey};
 use crate::project::Project;
-use crate::{files, flags, parallel};
+use crate::{files, flags, parallel, test_folders};
 use filter::Filter;
 use manifest::Entry;
 use results::{Case, Tally};
@@ -136,11 +136,17 @@ fn all_tests(project: &Project, extent: Extent) -> Result<Vec<Test>> {
         },
     ];
     tests.extend(scripts(project, "host")?);
-    for file in files::list_with_extension(&project.root.join("tests/compile-fail"), "rs")? {
-        tests.push(Test {
-            name: format!("compile-fail/{}", files::stem(&file)),
-            kind: Kind::CompileFail(file),
-        });
+    for folder in test_folders::of_kind(&project.root, "compile-fail")? {
+        for file in files::list_with_extension(&folder, "rs")? {
+            let name = format!("compile-fail/{}", files::stem(&file));
+            ensure!(
+                tests.iter().all(|other| other.name != name),
+                "{}: there is another `{name}`; rename one",
+                file.display()
+            );
+            let kind = Kind::CompileFail(file);
+            tests.push(Test { name, kind });
+        }
     }
     tests.extend(guest_tests(project, "guest")?);
     let profiles = scorecard::PROFILES
@@ -163,7 +169,7 @@ fn all_tests(project: &Project, extent: Extent) -> Result<Vec<Test>> {
 }
 
 fn scripts(project: &Project, group: &str) -> Result<Vec<Test>> {
-    let scripts = script::load(&project.root.join("tests").join(group))?.into_iter();
+    let scripts = script::load(&test_folders::of_kind(&project.root, group)?)?.into_iter();
     Ok(scripts
         .map(|script| Test {
             name: format!("{group}/{}", script.name),
@@ -173,7 +179,7 @@ fn scripts(project: &Project, group: &str) -> Result<Vec<Test>> {
 }
 
 fn guest_tests(project: &Project, group: &str) -> Result<Vec<Test>> {
-    let entries = manifest::load(&project.root.join("tests").join(group))?.into_iter();
+    let entries = manifest::load(&test_folders::of_kind(&project.root, group)?)?.into_iter();
     Ok(entries
         .map(|entry| Test {
             name: format!("{group}/{}", entry.name),

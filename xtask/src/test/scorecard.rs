@@ -9,12 +9,12 @@ use super::results::Case;
 use super::rig::Rig;
 use super::{EVERY_LAYER, LAYERS_OFF};
 use crate::parallel;
-use crate::scorecard::{Bench, Row, Rows};
+use crate::scorecard::{Row, Rows, Subject};
 
 /// With the layers on, the mistakes are caught; with them off, the same trials see the harm.
 pub const PROFILES: [&str; 2] = ["full", "only_lists"];
 
-/// The README's other columns, which take further images.
+/// The manual's other columns, which take further images.
 pub const SLOW_PROFILES: [&str; 4] = ["ironheap", "stock", "stock+slub_debug", "stock+kfence"];
 
 #[derive(Clone, Copy)]
@@ -54,14 +54,14 @@ pub fn kernel_for(profile: &str) -> &str {
 pub fn run(rig: &Rig, profile: &str, extent: Extent, case: Option<&str>) -> Result<Vec<Case>> {
     let (kernel, emulator) = (rig.kernel(kernel_for(profile))?, rig.emulator()?);
     let rows = Rows::load(rig.project, &[])?;
-    let bench = Bench::new(rig.project, &emulator, &kernel, &rows)?;
+    let subject = Subject::new(rig.project, &emulator, &kernel, &rows)?;
     let expecting: Vec<_> = (extent.choose(&rows.rows).into_iter())
         .filter(|row| row.name.contains(case.unwrap_or_default()))
         .filter_map(|row| Some((row, row.expect.get(profile)?.verdicts())))
         .collect();
     parallel::map(&expecting, parallel::guests(), |(row, expected)| {
         let check = || {
-            let (finding, _) = bench.attempt(row);
+            let (finding, _) = subject.attempt(row);
             ensure!(
                 expected.contains(&finding.verdict),
                 "expected {expected:?}, got {finding:?}"
@@ -77,7 +77,8 @@ mod tests {
     use std::path::Path;
 
     use super::*;
-    use crate::files;
+    use crate::results::store::Stored;
+    use crate::scorecard::Card;
 
     fn row(name: &str, class: &str, ours: &str) -> Row {
         toml::from_str(&format!(
@@ -87,46 +88,30 @@ mod tests {
         .unwrap()
     }
 
-    /// Each table under "What it stops", with a cell for each profile in its heading.
+    /// The manual's table is drawn from that file.
     #[test]
-    fn the_readme_prints_only_what_is_expected() {
+    fn the_manual_prints_only_what_is_expected() {
         let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-        let rows = Rows::read(&root.join("tests/scorecard")).unwrap().rows;
-        let readme = files::read_text(&root.join("README.md")).unwrap();
-        let section = readme
-            .split("\n## ")
-            .find(|it| it.starts_with("What it stops"));
-        let (mut profiles, mut printed) = (Vec::new(), 0);
-        for line in section.unwrap().lines().filter(|it| it.starts_with("| ")) {
-            let plain = line.replace(['`', '*', '\\'], "");
-            let mut cells = plain.split('|').map(str::trim).filter(|it| !it.is_empty());
-            let mistake = cells.next().unwrap();
-            if mistake == "Mistake" {
-                let whole = |it: &str| {
-                    it.strip_prefix('+')
-                        .map_or(it.into(), |it| format!("stock+{it}"))
-                };
-                profiles = cells.map(whole).collect();
-                continue;
-            }
-            for (profile, cell) in profiles.iter().zip(cells) {
-                assert!([&PROFILES[..], &SLOW_PROFILES]
-                    .concat()
-                    .contains(&profile.as_str()));
-                let row = rows
-                    .iter()
-                    .find(|row| row.mistake.replace('`', "") == mistake);
-                let expected = row.and_then(|row| row.expect.get(profile));
-                let verdicts = expected.map_or(&[][..], |it| it.verdicts());
-                let cell = cell.replace("not judged", "failed");
-                assert!(
-                    verdicts.iter().any(|it| it.name() == cell),
-                    "{mistake} on {profile}"
-                );
-                printed += usize::from(profile == "full");
+        let rows = Rows::read(&root).unwrap().rows;
+        let card = Card::load(&root.join("docs/figures").join(Card::FILE)).unwrap();
+        let tested = [&PROFILES[..], &SLOW_PROFILES].concat();
+        let mut unexpected = Vec::new();
+        for (printed, cell) in card.cells() {
+            let (name, profile, verdict) = (&printed.name, &cell.profile, cell.finding.verdict);
+            assert!(tested.contains(&&**profile), "no test tries {profile}");
+            let row = rows.iter().find(|row| row.name == *name);
+            let expected = row.and_then(|row| row.expect.get(profile));
+            if !expected.is_some_and(|it| it.verdicts().contains(&verdict)) {
+                unexpected.push(format!("{name} on {profile}: {}", verdict.name()));
             }
         }
-        assert_eq!(printed, rows.len());
+        assert!(unexpected.is_empty(), "no `expect` has {unexpected:#?}");
+
+        let on_full = card.cells().filter(|(_, cell)| cell.profile == "full");
+        assert_eq!(
+            Vec::from_iter(on_full.map(|(row, _)| &row.name)),
+            Vec::from_iter(rows.iter().map(|row| &row.name))
+        );
     }
 
     #[test]

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
-//! The scripts that `tests/host/*.toml` lists, which run on the host and print KTAP.
+//! The scripts that run on the host and print KTAP. `docs/testing.md` has the keys of their manifests.
 
-use std::path::{Path, PathBuf};
+use std::io::Write;
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{ensure, Result};
 use regex_lite::Regex;
 use serde::Deserialize;
+use tempfile::NamedTempFile;
 
 use super::ktap;
 use super::results::Case;
@@ -37,12 +39,20 @@ pub struct Script {
     pub skips: Vec<Regex>,
 }
 
-pub fn load(folder: &Path) -> Result<Vec<Script>> {
-    let mut scripts = Vec::new();
-    for file in files::list_with_extension(folder, "toml")? {
-        for mut script in files::read_toml::<Manifest>(&file)?.test {
-            script.folder = folder.to_owned();
-            scripts.push(script);
+pub fn load(folders: &[PathBuf]) -> Result<Vec<Script>> {
+    let mut scripts: Vec<Script> = Vec::new();
+    for folder in folders {
+        for file in files::list_with_extension(folder, "toml")? {
+            for mut script in files::read_toml::<Manifest>(&file)?.test {
+                ensure!(
+                    scripts.iter().all(|other| other.name != script.name),
+                    "{}: test `{}` is listed twice; rename one",
+                    file.display(),
+                    script.name
+                );
+                script.folder = folder.to_owned();
+                scripts.push(script);
+            }
         }
     }
     Ok(scripts)
@@ -62,6 +72,11 @@ impl Script {
         if let Some(source) = &rig.project.kernel_src {
             shell.env("IRONHEAP_KERNEL_SRC", source.canonicalize()?);
         }
+        // A copy, as the original may be a pipe that has been read.
+        let mut base_config = NamedTempFile::with_prefix("ironheap-config-")?;
+        base_config.write_all(rig.project.base_config_text()?.as_bytes())?;
+        shell.env("BASE_CONFIG", base_config.path());
+        shell.env("ALLOW_OFF", rig.project.allow_off.join(","));
         let finished = process::capture(shell, &self.name)?;
         ensure!(
             finished.status.success(),

@@ -10,10 +10,11 @@ use crate::sandbox::Sandbox;
 fn with_shipped_layers() -> Sandbox {
     let sandbox = Sandbox::new();
     let configs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../configs");
+    let copy = sandbox.path("checkout/configs");
+    sandbox.remove("checkout/configs/layers");
     for kind in ["layers", "presets"] {
-        for file in files::list(&configs.join(kind)).unwrap() {
-            let copy = format!("checkout/configs/{kind}/{}", files::name(&file));
-            files::copy(&file, &sandbox.path(&copy)).unwrap();
+        for file in files::walk(&configs.join(kind)).unwrap() {
+            files::copy(&file, &copy.join(file.strip_prefix(&configs).unwrap())).unwrap();
         }
     }
     sandbox
@@ -126,6 +127,72 @@ fn two_files_cannot_share_a_name() {
         "scorecard --profiles stock,mine/stock.toml",
         &["two layers are called `stock`"],
     );
+}
+
+#[test]
+fn two_groups_cannot_share_a_name() {
+    let sandbox = with_shipped_layers();
+    sandbox.layer("tests/kfence", "");
+    sandbox.refuses(
+        "build-kernel --profile stock",
+        &[
+            "are called `kfence`",
+            "linux/kfence.toml",
+            "tests/kfence.toml",
+        ],
+    );
+}
+
+#[test]
+fn an_unknown_layer_gets_the_near_name_and_each_group() {
+    let sandbox = with_shipped_layers();
+    sandbox.layer("mine", "");
+    sandbox.refuses(
+        "build-kernel --profile kfense",
+        &[
+            "mean `kfence`",
+            "\n  mine\n  ironheap/: distro, ",
+            "\n  linux/: debug_pagealloc, ",
+            "\n  tests/: debug, ",
+        ],
+    );
+}
+
+/// Only a run whose preset, layers and suites have all opened gets as far as the results.
+#[test]
+fn a_stored_file_may_name_ours_without_the_group() {
+    let sandbox = with_shipped_layers();
+    files::rename(&sandbox.path("checkout"), &sandbox.path("c++")).unwrap();
+    std::os::unix::fs::symlink("c++", sandbox.path("checkout")).unwrap();
+    sandbox.layer("beside", "requires = ['./ksmap.toml', 'lists.toml']");
+    sandbox.write(
+        "mine/layer.toml",
+        "description = ''\ntree = 'layered'\n\
+         requires = ['temporal', '../checkout/configs/layers/services.toml']",
+    );
+    sandbox.write(
+        "checkout/configs/suites/s.toml",
+        "description = ''\ncommand = ''\n[[boot]]\nrows = ['a']",
+    );
+    sandbox.write(
+        "mine/preset.toml",
+        "description = ''\nsuites = ['../checkout/configs/suites/s.toml']\n\
+         profiles = ['stock+../c++/configs/layers/pti_on.toml', 'beside', './layer.toml']",
+    );
+    sandbox.write("out/results.json", "{");
+    sandbox.refuses(
+        "qemu-bench --preset mine/preset.toml --out out",
+        &["results.json is damaged"],
+    );
+
+    // Nowhere else is a subfolder searched.
+    sandbox.write("mine/group/deep.toml", "description = ''");
+    for missing in ["mine/deep.toml", "checkout/configs/layers/deep.toml"] {
+        sandbox.refuses(
+            &format!("build-kernel --profile {missing}"),
+            &[&format!("cannot open the layer {missing}")],
+        );
+    }
 }
 
 #[test]

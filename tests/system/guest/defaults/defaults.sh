@@ -3,7 +3,7 @@
 # shellcheck source-path=SCRIPTDIR/..
 # defaults.sh EXEMPT RERAND FILE=VALUE...: those are the settings in force, and RERAND is
 # what sysfs shows once a module from outside the tree has asked to move.
-. ./ktap.sh
+. ../../common/ktap.sh
 
 shows() {
 	grep -qx "$2" "/sys/kernel/ironheap/$1"

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Has overwriter.ko damage one of this program's lists, and checks what the kernel does next. */
 
-#include "../lists/harness.h"
+#include "../../../lists/guest/harness.h"
 
 #include <poll.h>
 #include <signal.h>

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck source-path=SCRIPTDIR/..
 # Under ironheap.on_violation=warn, a caller that was refused fails, leaks, or goes no further.
-. ./ktap.sh
+. ../../common/ktap.sh
 
 # ends COMMAND...: the task may keep its locks, and so never be reaped.
 ends() {

@@ -178,7 +178,7 @@ fn machine(runner: &Runner) -> Result<()> {
 }
 
 fn module(runner: &Runner) -> Result<()> {
-    let source = runner.project.root.join("tests/guest/leak");
+    let source = runner.project.root.join("tests/core/guest/leak");
     let before = files::list(&source)?;
     let script =
         "test ! -e /sys/module/leak; insmod /run/modules/leak.ko; cat /sys/module/leak/initstate";
