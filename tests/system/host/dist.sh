@@ -1,0 +1,55 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0
+# The series and the packages, used as someone without a checkout would.
+. ../../common/ktap.sh
+
+top=$(cd ../../.. && pwd)
+# The image of shipped. A boot argument would become a default of Kconfig's, and take another build.
+profile=distro+rerand+services+operations
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work" || exit
+
+xtask() {
+	"$XTASK" --base-config "$BASE_CONFIG" ${ALLOW_OFF:+--allow-off "$ALLOW_OFF"} "$@"
+}
+
+series_applies() {
+	xtask dist series --check "${IRONHEAP_KERNEL_SRC:-/usr/src/linux-source-6.12.tar.xz}"
+}
+
+packages_unpack() {
+	xtask dist kernel mpk --profile $profile || return
+	for package in dist/*.deb; do
+		dpkg-deb --extract "$package" root || return
+	done
+	image=$(xtask build-kernel --profile $profile) && cmp "$image" root/boot/vmlinuz-*
+}
+
+# module_builds SAMPLE
+module_builds() {
+	cp -r "$top/samples/$1" . &&
+		env -i PATH=/usr/bin:/bin make -C root/usr/src/linux-headers-* M="$work/$1"
+}
+
+modules_load() {
+	xtask run --profile $profile --timeout 120 -- \
+		sh -c 'insmod rust-cache/*.ko && insmod protected-cache/*.ko'
+}
+
+program_links_to_libmpk() {
+	libraries=$work/root/usr/lib/x86_64-linux-gnu
+	flags=$(PKG_CONFIG_SYSROOT_DIR=$work/root PKG_CONFIG_LIBDIR=$libraries/pkgconfig \
+		pkg-config --cflags --libs mpk) || return
+	# shellcheck disable=SC2086 # Several flags.
+	cc -o published "$top/tests/mpk/programs/published.c" $flags &&
+		LD_LIBRARY_PATH=$libraries ldd published | grep -F "$libraries/libmpk.so.1"
+}
+
+check series-applies series_applies
+check packages-unpack packages_unpack
+check c-module-builds module_builds protected-cache
+check rust-module-builds module_builds rust-cache
+check modules-load modules_load
+check program-links-to-libmpk program_links_to_libmpk
+finish
