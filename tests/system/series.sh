@@ -1,6 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# The series applies to a plain tree, which plain make then builds, and so with GCC.
+# The series applies to a plain tree and imports back unchanged. Plain make, and so GCC, builds
+# that tree, and each part as soon as its option is offered.
 . ./steps.sh
 
 work=$(mktemp -d)
@@ -20,16 +21,50 @@ applies() {
 	"$XTASK" dist series --out "$work" && mkdir "$work/linux" &&
 		tar -xf /usr/src/linux-source-6.12.tar.xz -C "$work/linux" --strip-components=1 &&
 		in_linux init --quiet && in_linux add --force . && in_linux commit --quiet -m Linux &&
-		in_linux am --quiet "$work"/series/*.patch
+		in_linux tag base && in_linux am --quiet "$work"/series/*.patch && in_linux tag whole
 }
 
-builds() (
+imports_unchanged() {
+	in_linux format-patch --quiet --cover-letter -o "$work/rebased" base &&
+		changes=$("$XTASK" dist series --import "$work/rebased" --dry-run) || return
+	echo "$changes"
+	[ -z "$changes" ]
+}
+
+find_tools() {
 	config=$("$XTASK" build-kernel --profile distro --dry-run) &&
-		PATH=$(dirname "$(path_of bindgen)"):$(dirname "$(path_of rustc)"):$PATH &&
-		cd "$work/linux" && cp "$config" .config || exit
+		PATH=$(dirname "$(path_of bindgen)"):$(dirname "$(path_of rustc)"):$PATH
+}
+
+# configure COMMIT: checks it out, and turns on as much of distro as it offers.
+configure() {
+	in_linux checkout --quiet "$1" && cd "$work/linux" && cp "$config" .config || return
 	scripts/config -e WERROR -e KUNIT -e IRONHEAP_KUNIT_TEST -e IRONHEAP_KSMAP_KUNIT_TEST \
 		-e IRONHEAP_LISTS_KUNIT_TEST -e IRONHEAP_TEMPORAL_KUNIT_TEST
-	make -s olddefconfig && grep -x CONFIG_CC_IS_GCC=y .config && make -s -j"$(nproc)" bzImage
+	make -s olddefconfig && grep -qx CONFIG_CC_IS_GCC=y .config
+}
+
+# Kconfig, rustfmt and `make clean` each fail if a file that is named comes in a later commit.
+no_commit_names_a_later_file() (
+	for commit in $(in_linux rev-list --reverse base..whole); do
+		in_linux log -1 --format=%s "$commit"
+		configure "$commit" && make -s clean || exit
+		git ls-files 'mm/ironheap/*/lib.rs' rust/kernel/ironheap/mod.rs |
+			xargs rustfmt --edition 2021 --check || exit
+	done
+)
+
+each_option_compiles() (
+	commits=$(in_linux rev-list --reverse --grep='^mm/ironheap: offer ' base..whole) &&
+		[ -n "$commits" ] || exit
+	for commit in $commits; do
+		in_linux log -1 --format=%s "$commit"
+		configure "$commit" && make -s -j"$(nproc)" mm/ || exit
+	done
+)
+
+builds() (
+	configure whole && make -s -j"$(nproc)" bzImage
 )
 
 # passes_kunit PREFIX: of the suites' names.
@@ -44,6 +79,10 @@ passes_kunit() {
 }
 
 step applies applies
+check imports-unchanged imports_unchanged
+step finds-tools find_tools
+check no-commit-names-a-later-file no_commit_names_a_later_file
+check each-option-compiles each_option_compiles
 step builds builds
 for prefix in ironheap ksmap temporal ilist; do
 	check "passes-$prefix-suites" passes_kunit $prefix

@@ -8,7 +8,7 @@ use std::process::Stdio;
 use anyhow::{Context, Result};
 
 use crate::files;
-use crate::project::env_path;
+use crate::process::env_path;
 
 pub struct Cache {
     pub root: PathBuf,

@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use walkdir::WalkDir;
 
-use crate::kernel::tree::LABEL;
+use crate::kernel::tree::PROFILE_NAME;
 use crate::project::Project;
 use crate::{files, flags};
 
@@ -40,7 +40,7 @@ pub fn main(project: &Project, flags: &flags::Clean) -> Result<ExitCode> {
     let (mut held, mut freed) = (0, 0);
     for (entry, remove) in entries.into_iter().filter(|(entry, _)| entry.exists()) {
         let bytes = disk_usage(&entry, &mut counted);
-        let profile = [LABEL, "profile"]
+        let profile = [PROFILE_NAME, "profile"]
             .iter()
             .find_map(|label| fs::read_to_string(entry.join(label)).ok());
         held += bytes;

@@ -4,9 +4,10 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use anyhow::{ensure, Context};
 use clap::{value_parser, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::project::env_path;
+use crate::process::env_path;
 
 pub const DEFAULT_OUT: &str = "bench-results";
 
@@ -58,7 +59,7 @@ pub enum Command {
     Run(Run),
     /// Run the host, compile-fail and guest tests
     Test(Test),
-    /// Run rustfmt, clippy, checkpatch and shellcheck on our files
+    /// Check the format, style and structure of our files, and our patches
     Lint(Lint),
     /// Show what the cache holds, and free it
     Clean(Clean),
@@ -78,7 +79,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct BuildKernel {
-    /// Layers, by name or by path, joined by `+`
+    /// Layer files, by name or by path, joined by `+`
     #[arg(long, default_value = "ironheap")]
     pub profile: String,
     /// Only configure it, and print the path of its .config
@@ -99,6 +100,12 @@ pub struct Dist {
     /// Also check that the series applies to this 6.12.y source
     #[arg(long, value_name = "TREE_OR_TARBALL")]
     pub check: Vec<PathBuf>,
+    /// Turn this folder of `git format-patch` output back into our patches and files
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["check", "out", "profile"])]
+    pub import: Option<PathBuf>,
+    /// Only print what --import would change
+    #[arg(long, requires = "import")]
+    pub dry_run: bool,
     /// The folder for the results
     #[arg(long, value_name = "DIR", default_value = "dist")]
     pub out: PathBuf,
@@ -145,7 +152,7 @@ pub struct Bench {
 
 #[derive(Args)]
 pub struct Run {
-    /// Layers, by name or by path, joined by `+`
+    /// Layer files, by name or by path, joined by `+`
     #[arg(long, default_value = "ironheap")]
     pub profile: String,
     /// More kernel arguments
@@ -161,7 +168,7 @@ pub struct Run {
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=64))]
     pub numa: u32,
     /// Memory, such as 512M or 2G
-    #[arg(long, value_name = "SIZE", default_value = "1G", value_parser = crate::guest::parse_mebibytes)]
+    #[arg(long, value_name = "SIZE", default_value = "1G", value_parser = parse_mebibytes)]
     pub memory: u64,
     /// Emulate, and make a guest nanosecond one instruction
     #[arg(long)]
@@ -305,6 +312,22 @@ pub fn parse_shard(text: &str) -> Result<Shard, &'static str> {
     (text.split_once('/').and_then(parse)).ok_or("expected I/N with I from 1 to N, such as 2/4")
 }
 
+/// Reads a size such as `512M` or `2G`. As in QEMU, a bare number is mebibytes.
+pub fn parse_mebibytes(text: &str) -> anyhow::Result<u64> {
+    let upper = text.to_ascii_uppercase();
+    let digits = upper.trim_end_matches(char::is_alphabetic);
+    let unit = match &upper[digits.len()..] {
+        "" | "M" | "MB" | "MIB" => Some(1),
+        "G" | "GB" | "GIB" => Some(1024),
+        _ => None,
+    };
+    let size = unit
+        .and_then(|unit| digits.parse::<u64>().ok()?.checked_mul(unit))
+        .with_context(|| format!("`{text}` is not a size such as 512M or 2G"))?;
+    ensure!(size > 0, "a guest needs some memory, such as 512M");
+    Ok(size)
+}
+
 fn parse_ratio(text: &str) -> Result<f64, &'static str> {
     let ratio = text.trim().parse().ok();
     (ratio.filter(|ratio: &f64| ratio.is_finite() && *ratio > 0.0))
@@ -333,4 +356,19 @@ pub struct Clean {
     /// Also remove the compiler cache and the installed tools
     #[arg(long)]
     pub all: bool,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_mebibytes;
+
+    #[test]
+    fn sizes_have_a_unit_or_are_mebibytes() {
+        for (text, size) in [("512M", 512), ("2g", 2048), ("300", 300), ("1GiB", 1024)] {
+            assert_eq!(parse_mebibytes(text).unwrap(), size);
+        }
+        for text in ["", "G", "0", "-1G", "1.5G", "4K", "99999999999999999999G"] {
+            assert!(parse_mebibytes(text).is_err(), "{text}");
+        }
+    }
 }

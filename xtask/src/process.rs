@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 //! Running other programs.
 
+use std::env;
 use std::ffi::OsStr;
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
@@ -138,4 +140,11 @@ pub fn quote(word: impl AsRef<OsStr>) -> Vec<u8> {
 pub fn tail(text: &str, count: usize) -> String {
     let lines: Vec<_> = text.lines().collect();
     lines[lines.len().saturating_sub(count)..].join("\n")
+}
+
+/// The path in an environment variable, unless that is unset or empty.
+pub fn env_path(name: &str) -> Option<PathBuf> {
+    env::var_os(name)
+        .filter(|value| !value.is_empty())
+        .map(PathBuf::from)
 }

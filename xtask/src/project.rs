@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 //! What every command starts from.
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
@@ -11,6 +10,7 @@ use anyhow::{ensure, Context, Result};
 use crate::cache::Cache;
 use crate::carried::Carried;
 use crate::flags::Common;
+use crate::process::env_path;
 use crate::{files, process};
 
 pub struct Project {
@@ -103,16 +103,24 @@ impl Project {
 
     /// The arguments with which cargo picks each crate's `tests/loom.rs`.
     pub fn loom_targets(&self) -> Result<Vec<String>> {
-        let mut crates = files::list(&self.root.join("rust"))?;
-        crates.retain(|folder| {
-            ["tests/loom.rs", "tests/loom/main.rs"]
-                .iter()
-                .any(|file| folder.join(file).exists())
-        });
-        let package = |folder: &PathBuf| format!("--package=ironheap-{}", files::name(folder));
-        Ok((crates.iter().map(package))
-            .chain(["--test=loom".into()])
-            .collect())
+        let mut arguments = Vec::new();
+        for manifest in files::walk(&self.root.join("rust"))? {
+            let has = |test| manifest.with_file_name(test).exists();
+            if manifest.ends_with("Cargo.toml")
+                && (has("tests/loom.rs") || has("tests/loom/main.rs"))
+            {
+                let table: toml::Table = files::read_toml(&manifest)?;
+                let name = table.get("package").and_then(|it| it.get("name")?.as_str());
+                arguments.extend(name.map(|name| format!("--package={name}")));
+            }
+        }
+        arguments.push("--test=loom".into());
+        Ok(arguments)
+    }
+
+    /// Whether `root` is a copy that an installed program has unpacked.
+    pub fn is_carried(&self) -> bool {
+        self.carried.is_some()
     }
 
     /// `path` as messages show it: relative to the checkout if it lies there.
@@ -135,11 +143,4 @@ fn config_in(folder: &Path) -> Result<PathBuf> {
 fn checkout_of(xtask: &Path) -> Option<PathBuf> {
     let root = xtask.parent()?;
     root.join("kernel-glue").is_dir().then(|| root.to_owned())
-}
-
-/// The path in an environment variable, unless that is unset or empty.
-pub fn env_path(name: &str) -> Option<PathBuf> {
-    env::var_os(name)
-        .filter(|value| !value.is_empty())
-        .map(PathBuf::from)
 }

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::files;
-use crate::kernel::{overlay, Kernel};
+use crate::kernel::{layout, Kernel};
 use crate::project::Project;
 use binary::{Binary, Place};
 use frame::Frame;
@@ -48,7 +48,7 @@ impl Sources {
         if installed.join("kernel").is_dir() {
             modules.extend(files::walk(&installed.join("kernel"))?);
         }
-        let originals = overlay::placements(project)?.into_iter();
+        let originals = layout::placements(project)?.into_iter();
         Ok(Self {
             llvm_suffix: kernel.toolchain.llvm.suffix.clone(),
             vmlinux: kernel.folder.join("vmlinux"),
@@ -110,9 +110,7 @@ impl Sources {
 
     fn show(&self, place: &Place) -> String {
         let in_tree = place.file.strip_prefix(&self.tree).unwrap_or(&place.file);
-        // Collecting the components drops each `.` but the first.
-        let in_tree: PathBuf = in_tree.components().collect();
-        let in_tree = in_tree.strip_prefix(".").unwrap_or(&in_tree);
+        let in_tree = &layout::without_dots(in_tree);
         let file: &Path = match in_tree.strip_prefix(Kernel::MODULE_COPIES) {
             Ok(copy) => &copy.components().skip(1).collect::<PathBuf>(),
             Err(_) => self.originals.get(in_tree).map_or(in_tree, |file| file),

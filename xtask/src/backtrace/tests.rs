@@ -37,7 +37,7 @@ fn build() -> (TempDir, Sources) {
     };
     for (file, text, object) in [
         ("mm/first.c", FIRST, "first.o"),
-        ("mm/ironheap/second.c", SECOND, "second.o"),
+        ("mm/ironheap/layer/../second.c", SECOND, "second.o"),
         (".xtask/modules/0123/mine.c", MODULE, "my-module.ko"),
     ] {
         files::write(&tree.path().join(file), text).unwrap();

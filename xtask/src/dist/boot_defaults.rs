@@ -1,40 +1,49 @@
 // SPDX-License-Identifier: GPL-2.0
 //! A package has no command line, so a profile's boot arguments are built into its kernel.
 
+use std::path::Path;
+
 use anyhow::{bail, ensure, Context, Result};
 
-use crate::kernel;
 use crate::kernel::kconfig::Requests;
+use crate::kernel::layers;
 use crate::profile::{BootArg, Profile};
 use crate::project::Project;
+use crate::{files, kernel};
 
 const ORIGIN: &str = "a package carries its profile's boot arguments";
 
-/// What one of our arguments takes, and so how Kconfig spells its default.
+/// What one of our arguments takes. The default of `ironheap.NAME=` is the option
+/// `IRONHEAP_NAME_DEFAULT`, or a choice among options `IRONHEAP_NAME_DEFAULT_VALUE`.
 enum Takes {
-    OneOf(&'static [&'static str]),
+    OneOf(Vec<String>),
     Switch,
     Number,
     Text,
-    /// Text that each further argument adds to.
-    List,
 }
 
-const OURS: [(&str, Takes); 10] = [
-    ("on_violation", Takes::OneOf(&["oops", "warn", "panic"])),
-    ("ksmap", Takes::OneOf(&["cred", "all", "off"])),
-    (
-        "temporal",
-        Takes::OneOf(&["auto", "unmap", "pks", "pku", "off"]),
-    ),
-    ("temporal_quarantine", Takes::Text),
-    ("temporal_exempt", Takes::List),
-    ("rerand", Takes::OneOf(&["move", "place", "off"])),
-    ("rerand_ms", Takes::Number),
-    ("rerand_encrypt", Takes::Switch),
-    ("rerand_stacks", Takes::Switch),
-    ("rerand_bare_returns", Takes::Switch),
-];
+impl Takes {
+    /// By the definition of `option` in `kconfig`, the text of our Kconfig files.
+    fn of(option: &str, kconfig: &str) -> Option<Self> {
+        let mut values = Vec::new();
+        for definition in kconfig.split("\nconfig ").skip(1) {
+            let mut words = definition.split_whitespace();
+            match words.next()?.strip_prefix(option) {
+                Some("") => {
+                    return words.find_map(|word| match word {
+                        "bool" => Some(Self::Switch),
+                        "int" => Some(Self::Number),
+                        "string" => Some(Self::Text),
+                        _ => None,
+                    })
+                }
+                Some(rest) => values.extend(rest.strip_prefix('_').map(str::to_lowercase)),
+                None => {}
+            }
+        }
+        (!values.is_empty()).then_some(Self::OneOf(values))
+    }
+}
 
 /// The decompressor reads these, and never sees `CONFIG_CMDLINE`.
 const READ_TOO_EARLY: [&str; 2] = ["nokaslr", "no5lvl"];
@@ -42,9 +51,16 @@ const READ_TOO_EARLY: [&str; 2] = ["nokaslr", "no5lvl"];
 /// `profile`, with Kconfig lines that do what its boot arguments do.
 pub fn built_into(project: &Project, mut profile: Profile) -> Result<Profile> {
     let built_in = kernel::requested_value(project, &profile, "CMDLINE")?;
+    let mut kconfig = String::new();
+    for file in files::walk(&layers::folder(project, ""))? {
+        if is_kconfig(&file) {
+            kconfig += &files::read_text(&file)?;
+        }
+    }
     let lines = lines_for(
         &profile.boot_args(),
         built_in.as_deref().unwrap_or_default(),
+        &kconfig,
     )?;
     if let Some(last) = profile.layers.last_mut() {
         last.requests.extend(&lines);
@@ -53,7 +69,7 @@ pub fn built_into(project: &Project, mut profile: Profile) -> Result<Profile> {
 }
 
 /// `built_in` is the configuration's own command line, as Kconfig quotes it.
-fn lines_for(arguments: &[&BootArg], built_in: &str) -> Result<Requests> {
+fn lines_for(arguments: &[&BootArg], built_in: &str, kconfig: &str) -> Result<Requests> {
     let mut lines = Requests::default();
     let mut others = Vec::new();
     for argument in arguments {
@@ -63,7 +79,7 @@ fn lines_for(arguments: &[&BootArg], built_in: &str) -> Result<Requests> {
             "a kernel cannot carry `{argument}`; leave it out of the profile, and give it to the boot loader"
         );
         match name.strip_prefix("ironheap.") {
-            Some(ours) => set_default(&mut lines, ours, value)
+            Some(ours) => set_default(&mut lines, ours, value, kconfig)
                 .with_context(|| format!("`{argument}` cannot be built in"))?,
             None => others.push(argument.0.as_str()),
         }
@@ -79,13 +95,23 @@ fn lines_for(arguments: &[&BootArg], built_in: &str) -> Result<Requests> {
     Ok(lines)
 }
 
-fn set_default(lines: &mut Requests, name: &str, value: &str) -> Result<()> {
-    let found = OURS.iter().find(|(known, _)| *known == name);
-    let (_, takes) = found.context("Ironheap has no such argument")?;
-    let mut option = format!("IRONHEAP_{}_DEFAULT", name.to_uppercase());
-    let value = match takes {
+fn is_kconfig(file: &Path) -> bool {
+    file.ends_with("Kconfig")
+}
+
+fn option_of(argument: &str) -> String {
+    format!("IRONHEAP_{}_DEFAULT", argument.to_uppercase())
+}
+
+fn set_default(lines: &mut Requests, name: &str, value: &str, kconfig: &str) -> Result<()> {
+    let mut option = option_of(name);
+    let value = match Takes::of(&option, kconfig).context("Ironheap has no such argument")? {
         Takes::OneOf(values) => {
-            ensure!(values.contains(&value), "it takes {}", values.join(", "));
+            ensure!(
+                values.iter().any(|it| it == value),
+                "it takes {}",
+                values.join(", ")
+            );
             option = format!("{option}_{}", value.to_uppercase());
             "y".into()
         }
@@ -98,8 +124,7 @@ fn set_default(lines: &mut Requests, name: &str, value: &str) -> Result<()> {
             .parse::<u32>()
             .context("it takes a number")?
             .to_string(),
-        Takes::Text => extended("", ',', value),
-        Takes::List => extended(lines.value(&option).unwrap_or_default(), ',', value),
+        Takes::Text => extended(lines.value(&option).unwrap_or_default(), ',', value),
     };
     lines.set(&option, &value, ORIGIN);
     Ok(())
@@ -116,14 +141,22 @@ fn extended(quoted: &str, separator: char, text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use std::path::Path;
+    use regex_lite::Regex;
 
     use super::*;
-    use crate::files;
+
+    fn glue(is_wanted: fn(&Path) -> bool) -> String {
+        let glue = Path::new(env!("CARGO_MANIFEST_DIR")).join("../kernel-glue");
+        let found = files::walk(&glue).unwrap().into_iter();
+        let wanted = found.filter(|file| is_wanted(file));
+        wanted
+            .map(|file| files::read_text(&file).unwrap())
+            .collect()
+    }
 
     fn fragment(line: &str, built_in: &str) -> Result<String> {
         let arguments = BootArg::split(line);
-        Ok(lines_for(&Vec::from_iter(&arguments), built_in)?.fragment())
+        Ok(lines_for(&Vec::from_iter(&arguments), built_in, &glue(is_kconfig))?.fragment())
     }
 
     #[test]
@@ -155,21 +188,13 @@ CONFIG_IRONHEAP_TEMPORAL_EXEMPT_DEFAULT="x,y"
 
     #[test]
     fn every_argument_of_the_kernel_has_its_options() {
-        let glue = Path::new(env!("CARGO_MANIFEST_DIR")).join("../kernel-glue/mm");
-        let texts = files::walk(&glue).unwrap().into_iter();
-        let all: String = texts.map(|file| files::read_text(&file).unwrap()).collect();
-        assert_eq!(all.matches("early_param(\"ironheap.").count(), OURS.len());
-        for (name, takes) in OURS {
-            assert!(all.contains(&format!("early_param(\"ironheap.{name}\"")));
-            let values = match takes {
-                Takes::OneOf(values) => values,
-                _ => &["1"],
-            };
-            for value in values {
-                let line = fragment(&format!("ironheap.{name}={value}"), "").unwrap();
-                let option = &line["CONFIG_".len()..line.find('=').unwrap()];
-                assert!(all.contains(&format!("\nconfig {option}\n")), "{option}");
-            }
+        let argument = Regex::new(r#"early_param\("ironheap\.(\w+)""#).unwrap();
+        let (all, kconfig) = (glue(|_| true), glue(is_kconfig));
+        let names: Vec<_> = argument.captures_iter(&all).collect();
+        assert!(!names.is_empty());
+        for name in names {
+            let name = &name[1];
+            assert!(Takes::of(&option_of(name), &kconfig).is_some(), "{name}");
         }
     }
 }

@@ -9,7 +9,7 @@ use std::process::Command;
 use anyhow::Result;
 use walkdir::WalkDir;
 
-use super::AUTHOR;
+use super::identity::AUTHOR;
 use crate::host::Program;
 use crate::{files, process};
 

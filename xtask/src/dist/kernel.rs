@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{ensure, Result};
 
 use super::deb::{self, Package};
-use super::VERSION;
+use super::identity::VERSION;
 use crate::kernel::tree::BuildTree;
 use crate::kernel::{self, Kernel};
 use crate::profile::Profile;

@@ -3,9 +3,9 @@
 
 mod boot_defaults;
 mod deb;
+mod identity;
 mod kernel;
-mod plan;
-mod series;
+pub mod series;
 mod userland;
 
 use std::path::{self, PathBuf};
@@ -14,16 +14,20 @@ use std::process::ExitCode;
 use anyhow::{ensure, Result};
 
 use crate::flags::{Dist, Part};
-use crate::host::{self, Program};
+use crate::host;
 use crate::profile::Profile;
 use crate::project::Project;
 use crate::results::store::Store;
 
-const VERSION: &str = env!("CARGO_PKG_VERSION");
-/// The author of the patches, and the packages' maintainer. It takes no mail.
-const AUTHOR: (&str, &str) = ("The Ironheap project", "ironheap@localhost");
-
 pub fn main(project: &Project, flags: &Dist) -> Result<ExitCode> {
+    if let Some(folder) = &flags.import {
+        ensure!(
+            flags.parts == [Part::Series],
+            "--import is for the series alone; write `dist series --import DIR`"
+        );
+        series::import(project, folder, flags.dry_run)?;
+        return Ok(ExitCode::SUCCESS);
+    }
     let wants = |part| flags.parts.is_empty() || flags.parts.contains(&part);
     ensure!(
         flags.check.is_empty() || wants(Part::Series),
@@ -32,7 +36,7 @@ pub fn main(project: &Project, flags: &Dist) -> Result<ExitCode> {
     let resolve = || boot_defaults::built_into(project, Profile::resolve(project, &flags.profile)?);
     let profile = wants(Part::Kernel).then(resolve).transpose()?;
     let mut programs = Vec::new();
-    programs.extend(wants(Part::Series).then_some(Program::packaged_as_itself("git")));
+    programs.extend(wants(Part::Series).then_some(series::GIT));
     if [Part::Kernel, Part::Mpk, Part::Tool].into_iter().any(wants) {
         programs.extend(deb::PROGRAMS);
     }

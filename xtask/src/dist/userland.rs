@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::Result;
 
 use super::deb::{self, Package};
-use super::VERSION;
+use super::identity::VERSION;
 use crate::host::toolchain::assignment;
 use crate::project::Project;
 use crate::{files, process};

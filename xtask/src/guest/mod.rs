@@ -21,7 +21,7 @@ use anyhow::{bail, Context, Result};
 
 pub use checks::Check;
 pub use devices::Device;
-pub use options::{mebibytes, parse_mebibytes, End, Options, Streams};
+pub use options::{mebibytes, End, Options, Streams};
 pub use out_folder::OutFolder;
 pub use signals::pass_interrupt_up;
 pub use terminal::Terminal;

@@ -7,10 +7,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{ensure, Context, Result};
+use anyhow::Result;
 use serde::{de, Deserialize, Deserializer};
 
 use super::{Device, OutFolder, Terminal};
+use crate::flags::parse_mebibytes;
 use crate::profile::Layer;
 
 #[derive(Clone, Debug)]
@@ -133,40 +134,9 @@ impl fmt::Display for End {
     }
 }
 
-/// Reads a size such as `512M` or `2G`. As in QEMU, a bare number is mebibytes.
-pub fn parse_mebibytes(text: &str) -> Result<u64> {
-    let upper = text.to_ascii_uppercase();
-    let digits = upper.trim_end_matches(char::is_alphabetic);
-    let unit = match &upper[digits.len()..] {
-        "" | "M" | "MB" | "MIB" => Some(1),
-        "G" | "GB" | "GIB" => Some(1024),
-        _ => None,
-    };
-    let size = unit
-        .and_then(|unit| digits.parse::<u64>().ok()?.checked_mul(unit))
-        .with_context(|| format!("`{text}` is not a size such as 512M or 2G"))?;
-    ensure!(size > 0, "a guest needs some memory, such as 512M");
-    Ok(size)
-}
-
 /// [`parse_mebibytes`], for an optional key of a file.
 pub fn mebibytes<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u64>, D::Error> {
     parse_mebibytes(String::deserialize(input)?.trim())
         .map(Some)
         .map_err(de::Error::custom)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::parse_mebibytes;
-
-    #[test]
-    fn sizes_have_a_unit_or_are_mebibytes() {
-        for (text, size) in [("512M", 512), ("2g", 2048), ("300", 300), ("1GiB", 1024)] {
-            assert_eq!(parse_mebibytes(text).unwrap(), size);
-        }
-        for text in ["", "G", "0", "-1G", "1.5G", "4K", "99999999999999999999G"] {
-            assert!(parse_mebibytes(text).is_err(), "{text}");
-        }
-    }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{search_path, which, Cure, Distro, Missing, Probe, Version};
 use crate::files;
-use crate::project::env_path;
+use crate::process::env_path;
 
 /// From Linux 6.12's `scripts/min-tool-version.sh`.
 const MINIMUM: Version = Version(13, 0, 1);

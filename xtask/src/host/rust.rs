@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::{which, which_all, Cure, Distro, Missing, Probe, Version};
-use crate::project::{env_path, Project};
+use crate::process::env_path;
+use crate::project::Project;
 use crate::{files, process};
 
 /// From Linux 6.12's `scripts/min-tool-version.sh`.

@@ -9,7 +9,8 @@ use std::process::Command;
 use super::llvm::Llvm;
 use super::rust::{Bindgen, Rust};
 use super::{search_path, Cure, Distro, Missing, Probe, Program, Survey};
-use crate::project::{env_path, Project};
+use crate::process::env_path;
+use crate::project::Project;
 
 const PROGRAMS: [Program; 10] = [
     Program::packaged_as_itself("make"),

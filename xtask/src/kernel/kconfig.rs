@@ -110,10 +110,10 @@ impl Requests {
     }
 
     pub fn merge_onto(&self, config: &str) -> String {
-        let kept = config
+        let others = config
             .lines()
             .filter(|line| parse_line(line).is_some_and(|(name, _)| !self.0.contains_key(name)));
-        kept.map(|line| format!("{line}\n")).collect::<String>() + &self.fragment()
+        others.map(|line| format!("{line}\n")).collect::<String>() + &self.fragment()
     }
 
     /// Fails unless every request holds in `config`, the `.config` of `tree`.

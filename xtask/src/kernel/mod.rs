@@ -10,8 +10,10 @@
 mod ac_check;
 mod base_config;
 mod changes;
+pub mod includes;
 pub mod kconfig;
 pub mod layers;
+pub mod layout;
 mod module;
 pub mod overlay;
 pub mod patches;
@@ -39,9 +41,6 @@ use recipe::Recipe;
 use source::Source;
 use tree::BuildTree;
 
-/// In a Linux tree.
-pub const OUR_FOLDER: &str = "mm/ironheap/";
-
 /// A built kernel. Its image and modules stay as they are while this lives.
 pub struct Kernel {
     pub profile: Profile,
@@ -64,7 +63,12 @@ pub fn main(project: &Project, flags: &flags::BuildKernel) -> Result<ExitCode> {
         let build = Build::configure(project, &profile, &toolchain)?;
         build.tree.path.join(".config")
     } else if flags.check {
-        make_in_tree(project, &profile, OUR_FOLDER)?
+        ensure!(
+            profile.tree != Tree::Pristine,
+            "--check compiles Ironheap's files, and `{}` has none; name a profile such as `full`",
+            profile.name
+        );
+        make_in_tree(project, &profile, layers::OUR_FOLDER)?
     } else {
         build(project, &profile)?.image
     };
@@ -116,7 +120,7 @@ pub fn make_in_tree(project: &Project, profile: &Profile, target: &str) -> Resul
     Ok(tree.path)
 }
 
-/// What the base configuration or a layer gives `option`, before Kconfig has had its say.
+/// What the base configuration or a layer file gives `option`, before Kconfig has had its say.
 pub fn requested_value(
     project: &Project,
     profile: &Profile,
@@ -218,7 +222,7 @@ impl<'a> Build<'a> {
         arguments.extend(has_no_twins.then_some("CCACHE_DEPEND=1"));
         tree.make(&format!("building {name}"), arguments)?;
         if ac_check::is_needed(&config) {
-            let modules = has_modules.then(|| module::modules_of(&tree.path, &tree.path));
+            let modules = has_modules.then(|| tree.modules_in(&tree.path));
             let modules = modules.transpose()?.unwrap_or_default();
             ac_check::check_kernel(project, &tree.path, &modules)?;
         }
@@ -258,18 +262,18 @@ fn overlay_of(
 ) -> Result<Overlay> {
     let mut overlay = Overlay::default();
     if profile.tree != Tree::Pristine {
-        for (target, file) in overlay::placements(project)? {
+        for (target, file) in layout::placements(project)? {
             overlay.add(target, &file)?;
         }
         let chosen = layers::chosen(project, config)?;
         // A layer whose patches are missing must not be offered.
-        for layer in layers::all(project)?
-            .iter()
-            .filter(|it| !chosen.contains(it))
-        {
-            overlay.blank(&Path::new(OUR_FOLDER).join(layer).join("Kconfig"));
+        for layer in layers::all(project)? {
+            if !chosen.contains(&layer) {
+                overlay.disable_options(&layers::kconfig_of(&layer));
+            }
         }
-        patches::apply(project, &chosen, &source.path, &mut overlay)?;
+        let patches = patches::read(project, &chosen)?;
+        patches::apply(&patches, &source.path, &mut overlay)?;
     }
     Ok(overlay)
 }
@@ -282,7 +286,7 @@ fn publish(tree: &BuildTree, config: &str, folder: &Path) -> Result<()> {
         ("vmlinux", "vmlinux"),
         (".config", "config"),
         ("include/config/kernel.release", "release"),
-        (tree::LABEL, "profile"),
+        (tree::PROFILE_NAME, "profile"),
     ] {
         files::copy(&tree.path.join(from), &partial.join(to))?;
     }

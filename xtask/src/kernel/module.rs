@@ -47,7 +47,7 @@ impl Kernel {
         )?;
         let results = self.module_results(&sources);
         if !results.exists() {
-            let modules = modules_of(&tree.path, &copy)?;
+            let modules = tree.modules_in(&copy)?;
             if ac_check::is_needed(&self.config()?) {
                 ac_check::check_out_of_tree(&modules)?;
             }
@@ -87,15 +87,6 @@ fn sources_in(folder: &Path) -> Result<Overlay> {
         sources.add(file.strip_prefix(folder)?.to_owned(), file)?;
     }
     Ok(sources)
-}
-
-/// The `.ko` files that make, run in `tree`, has built for `folder`.
-pub(super) fn modules_of(tree: &Path, folder: &Path) -> Result<Vec<PathBuf>> {
-    let order = files::read_text(&folder.join("modules.order"))?;
-    let objects = order.lines().filter(|line| !line.trim().is_empty());
-    Ok(objects
-        .map(|object| tree.join(object).with_extension("ko"))
-        .collect())
 }
 
 /// Copies `modules` to `results`, all or none.

@@ -1,96 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0
-//! The files that we add to a tree or change in it, kept in step by content.
+//! The files that we add to a tree or change in it, synced by content.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use anyhow::{ensure, Result};
-use serde::Deserialize;
+use anyhow::Result;
 
-use super::layers;
 use crate::files::{self, Digest};
-use crate::project::Project;
 
 /// In a tree: the paths that earlier overlays may have written.
 const RECORD: &str = ".xtask/supplied";
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Layout {
-    #[serde(default)]
-    copy: Vec<Placement>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Placement {
-    from: PathBuf,
-    to: PathBuf,
-}
-
-/// Each of our files: its path in a Linux tree, and where it lies in the checkout.
-pub fn placements(project: &Project) -> Result<BTreeMap<PathBuf, PathBuf>> {
-    let layout: Layout = files::read_toml(&project.root.join("kernel-glue/layout.toml"))?;
-    let mut placed = BTreeMap::new();
-    for Placement { from, to } in expand(project, layout.copy)? {
-        ensure!(
-            is_inside(&to),
-            "kernel-glue/layout.toml: `{}` is not a path inside the tree",
-            to.display()
-        );
-        let from = project.root.join(from);
-        ensure!(
-            from.is_dir(),
-            "kernel-glue/layout.toml: `{}` is not a folder",
-            project.relative(&from).display()
-        );
-        for file in files::walk(&from)? {
-            let target = to.join(file.strip_prefix(&from)?);
-            let earlier = placed.insert(target.clone(), file);
-            ensure!(
-                earlier.is_none(),
-                "kernel-glue/layout.toml puts two files at {}",
-                target.display()
-            );
-        }
-    }
-    Ok(placed)
-}
-
-/// Gives each layer its own copy of the entries with `{layer}`, if it has that folder and no other
-/// entry names the target.
-fn expand(project: &Project, entries: Vec<Placement>) -> Result<Vec<Placement>> {
-    const LAYER: &str = "{layer}";
-    let (patterns, mut plain): (Vec<_>, Vec<_>) =
-        (entries.into_iter()).partition(|it| it.from.to_string_lossy().contains(LAYER));
-    for layer in layers::all(project)? {
-        let fill = |path: &Path| PathBuf::from(path.to_string_lossy().replace(LAYER, &layer));
-        for pattern in &patterns {
-            let (from, to) = (fill(&pattern.from), fill(&pattern.to));
-            let is_replaced = to != pattern.to && plain.iter().any(|it| it.to == to);
-            if project.root.join(&from).is_dir() && !is_replaced {
-                plain.push(Placement { from, to });
-            }
-        }
-    }
-    Ok(plain)
-}
-
-pub fn is_inside(path: &Path) -> bool {
-    path.components()
-        .all(|part| matches!(part, Component::Normal(_)))
-}
-
-#[derive(Clone)]
-struct File {
-    content: Vec<u8>,
-    executable: bool,
+#[derive(Clone, PartialEq)]
+pub struct File {
+    pub content: Vec<u8>,
+    pub executable: bool,
 }
 
 impl File {
-    fn read(path: &Path) -> Result<Option<Self>> {
+    /// `None` if there is none.
+    pub fn read(path: &Path) -> Result<Option<Self>> {
         let Ok(metadata) = fs::metadata(path) else {
             return Ok(None);
         };
@@ -98,6 +29,11 @@ impl File {
             content: files::read(path)?,
             executable: metadata.permissions().mode() & 0o100 != 0,
         }))
+    }
+
+    pub fn write(&self, path: &Path) -> Result<()> {
+        let mode = if self.executable { 0o755 } else { 0o644 };
+        files::write_with_mode(path, &self.content, mode)
     }
 }
 
@@ -112,10 +48,11 @@ impl Overlay {
         Ok(())
     }
 
-    /// Empties `target`, if it is one of the files.
-    pub fn blank(&mut self, target: &Path) {
+    /// Makes the options of the Kconfig file `target` impossible to choose. They stay defined, so
+    /// that a line which asks for one is not taken for a misspelling.
+    pub fn disable_options(&mut self, target: &Path) {
         if let Some(Some(file)) = self.0.get_mut(target) {
-            file.content.clear();
+            file.content = [b"if n\n", &*file.content, b"\nendif\n"].concat();
         }
     }
 
@@ -172,15 +109,8 @@ fn put(path: &Path, wanted: Option<File>) -> Result<()> {
         }
         return files::remove(path);
     };
-    let found = File::read(path)?;
-    if found.is_some_and(|found| {
-        found.content == wanted.content && found.executable == wanted.executable
-    }) {
+    if File::read(path)?.as_ref() == Some(&wanted) {
         return Ok(());
     }
-    files::write_with_mode(
-        path,
-        &wanted.content,
-        if wanted.executable { 0o755 } else { 0o644 },
-    )
+    wanted.write(path)
 }

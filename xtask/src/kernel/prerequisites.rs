@@ -31,12 +31,12 @@ pub const RULES: [Rule; 13] = [
     rule(
         "IRONHEAP_KSMAP",
         "CPU_MITIGATIONS=y MITIGATION_PAGE_TABLE_ISOLATION=y MULTIUSER=y JUMP_LABEL=y",
-        "the protected domain needs it",
+        "ksmap needs it",
     ),
     rule(
         "IRONHEAP_KSMAP",
         "KASAN=n",
-        "the protected domain has no shadow memory",
+        "ksmap's protected memory has no shadow memory",
     ),
     rule(
         "IRONHEAP_TEMPORAL",
@@ -51,7 +51,7 @@ pub const RULES: [Rule; 13] = [
     rule(
         "IRONHEAP_RERAND",
         "FUNCTION_TRACER=n STACK_TRACER=n KGDB=n CFI_CLANG=n",
-        "it patches a module's code at home, where moving code does not run",
+        "it patches a module's code at its load address, where moving code does not run",
     ),
     rule(
         "IRONHEAP_RERAND",

@@ -12,8 +12,8 @@ use walkdir::{DirEntry, WalkDir};
 use crate::cache::Lock;
 use crate::files::{self, Digest};
 use crate::host::toolchain::Toolchain;
-use crate::process;
 use crate::project::Project;
+use crate::{host, process};
 
 const CURE: &str =
     "name a complete Linux 6.12.y tree or tarball with --kernel-src; https://kernel.org has them";
@@ -35,6 +35,12 @@ pub struct Source {
 }
 
 impl Source {
+    /// The one that a build would use.
+    pub fn find(project: &Project) -> Result<Self> {
+        let toolchain = host::ensure(project, |survey| Toolchain::survey(project, survey))?;
+        Self::prepare(project, &toolchain)
+    }
+
     pub fn prepare(project: &Project, toolchain: &Toolchain) -> Result<Self> {
         Self::at(project, toolchain, &toolchain.source)
     }

@@ -21,7 +21,7 @@ const BUILT: &str = ".xtask/built";
 /// The hash of the Kconfig files that `.config` was made and verified with.
 const CONFIGURED: &str = ".xtask/configured";
 /// The name of the profile that the tree was made for.
-pub const LABEL: &str = ".xtask/profile";
+pub const PROFILE_NAME: &str = ".xtask/profile";
 /// The user's own configuration, as Kconfig makes it here without our changes.
 pub const UNCHANGED: &str = ".xtask/config.unchanged";
 const LOG: &str = ".xtask/make.log";
@@ -63,14 +63,14 @@ impl<'a> BuildTree<'a> {
         })
     }
 
-    pub fn create_if_absent(&self, source: &Source, label: &str) -> Result<()> {
-        // The label is written last: without it, the tree is a partial copy.
-        if self.path.join(LABEL).exists() {
+    pub fn create_if_absent(&self, source: &Source, profile: &str) -> Result<()> {
+        // The name is written last: without it, the tree is a partial copy.
+        if self.path.join(PROFILE_NAME).exists() {
             return Ok(());
         }
         files::remove(&self.path)?;
         source.link_into(&self.path)?;
-        files::write(&self.path.join(LABEL), label)
+        files::write(&self.path.join(PROFILE_NAME), profile)
     }
 
     pub fn is_built_from(&self, stamp: &str) -> bool {
@@ -132,6 +132,15 @@ impl<'a> BuildTree<'a> {
         process::watch(make, &mut Progress::new(activity), |_, _| {})
     }
 
+    /// The `.ko` files that make has built for `folder`.
+    pub fn modules_in(&self, folder: &Path) -> Result<Vec<PathBuf>> {
+        let order = files::read_text(&folder.join("modules.order"))?;
+        let objects = order.lines().filter(|line| !line.trim().is_empty());
+        Ok(objects
+            .map(|object| self.path.join(object).with_extension("ko"))
+            .collect())
+    }
+
     fn make_command(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<Command> {
         let mut make = self.toolchain.make(&self.path);
         let config = files::read_text(&self.path.join(".config")).unwrap_or_default();
@@ -173,7 +182,7 @@ impl<'a> BuildTree<'a> {
         files::write(&log, finished.output)?;
         ensure!(
             finished.status.success(),
-            "{activity} failed; mend the first error above (the whole log is {})",
+            "{activity} failed; fix the first error above (the whole log is {})",
             log.display()
         );
         Ok(())

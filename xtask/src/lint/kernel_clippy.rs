@@ -13,15 +13,14 @@ use anyhow::{ensure, Result};
 use regex_lite::Regex;
 use walkdir::WalkDir;
 
-use super::module_sources;
+use super::sources::module_sources;
 use crate::diagnostics::Diagnostic;
+use crate::kernel::layers::OUR_FOLDER;
 use crate::kernel::tree::BuildTree;
-use crate::kernel::{self, overlay, Kernel};
+use crate::kernel::{self, layout, Kernel};
 use crate::profile::Profile;
 use crate::project::Project;
 use crate::{files, host, process};
-
-const ALLOCATOR: &str = "mm/ironheap/";
 
 /// With no layer and with all, as each has code that the other leaves out.
 pub fn run(project: &Project) -> Result<()> {
@@ -36,7 +35,7 @@ pub fn run(project: &Project) -> Result<()> {
     check(project, &kernel.lock_tree(project)?, modules)?;
 
     // The rest of that kernel is Linux's, and need not be compiled.
-    let alone = kernel::make_in_tree(project, &Profile::resolve(project, "ironheap")?, ALLOCATOR)?;
+    let alone = kernel::make_in_tree(project, &Profile::resolve(project, "ironheap")?, OUR_FOLDER)?;
     let tree = BuildTree::lock(project, &kernel.toolchain, &alone)?;
     check(project, &tree, BTreeMap::new())
 }
@@ -48,9 +47,9 @@ fn check(project: &Project, tree: &BuildTree, modules: BTreeMap<PathBuf, PathBuf
         survey.path("clippy", rust.find_sibling("clippy-driver"))
     })?;
 
-    let mut folders = BTreeSet::from([tree.path.join(ALLOCATOR)]);
+    let mut folders = BTreeSet::from([tree.path.join(OUR_FOLDER)]);
     folders.extend(modules.keys().filter_map(|it| it.parent()).map(Into::into));
-    let ours: BTreeMap<_, _> = (overlay::placements(project)?.into_iter())
+    let ours: BTreeMap<_, _> = (layout::placements(project)?.into_iter())
         .map(|(target, file)| (tree.path.join(target), file))
         .chain(modules)
         .filter_map(|(path, file)| Some((path.canonicalize().ok()?, file)))
@@ -66,6 +65,11 @@ fn check(project: &Project, tree: &BuildTree, modules: BTreeMap<PathBuf, PathBuf
         else {
             continue;
         };
+        // A tree keeps the object of a crate that has been renamed.
+        let mut words = script.split_whitespace();
+        if words.any(|word| word.ends_with("/lib.rs") && !tree.path.join(word).exists()) {
+            continue;
+        }
         crates += 1;
         let mut shell = tree.toolchain.command("sh", &tree.path);
         shell
@@ -150,21 +154,28 @@ fn with_clippy(saved: &str, rustc: &str) -> Option<String> {
         .split(';')
         .find(|command| command.split_whitespace().any(|word| word == rustc))?;
     let mut words = command.split_whitespace();
-    let mut kept = Vec::new();
+    let mut arguments = Vec::new();
     while let Some(word) = words.next() {
         match word {
             "--out-dir" | "-o" => drop(words.next()),
-            _ if word == rustc => kept.push("\"$CLIPPY\""),
+            _ if word == rustc => arguments.push("\"$CLIPPY\""),
             _ if word.starts_with("--emit") || word.starts_with("--out-dir=") => {}
-            _ => kept.push(word),
+            _ => arguments.push(word),
         }
     }
-    Some(kept.join(" ") + " --emit=metadata --out-dir \"$SCRATCH\" --error-format=json")
+    Some(arguments.join(" ") + " --emit=metadata --out-dir \"$SCRATCH\" --error-format=json")
 }
 
 #[cfg(test)]
 mod tests {
-    use super::with_clippy;
+    use super::*;
+
+    #[test]
+    fn the_crates_learn_where_their_glue_is() {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../kernel-glue/compose/mm");
+        let exported = exported_paths(&folder.join(".ironheap_linux.o.cmd")).unwrap();
+        assert_eq!(exported, [("IRONHEAP_GLUE".into(), folder.join("glue"))]);
+    }
 
     #[test]
     fn nothing_is_written_to_the_tree() {

@@ -2,29 +2,33 @@
 //! `cargo xtask lint`.
 
 mod kernel_clippy;
+mod sources;
+mod structure;
 
-use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs::File;
-use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::{ensure, Result};
 
-use crate::host::toolchain::Toolchain;
+use crate::dist::series;
 use crate::host::{self, Program};
 use crate::kernel::layers;
+use crate::kernel::patches::{self, Fuzz};
 use crate::kernel::source::Source;
-use crate::kernel::{overlay, patches};
 use crate::project::Project;
 use crate::test::results::{Case, Tally};
 use crate::{files, flags, process};
+use sources::{kbuild_only_rust, sources};
 
 type Check = fn(&Project) -> Result<()>;
 
-const CHECKS: [(&str, Check); 8] = [
+const CHECKS: [(&str, Check); 11] = [
     ("cargo-fmt", cargo_fmt),
     ("kernel-rustfmt", kernel_rustfmt),
+    ("structure", structure::run),
+    ("patches-apply", patches_apply),
+    ("series", series::check_round_trip),
     ("shellcheck", shellcheck),
     ("go", go),
     ("checkpatch", checkpatch),
@@ -64,30 +68,6 @@ fn pass(command: Command, activity: &str) -> Result<()> {
     Ok(())
 }
 
-/// The files with one of `extensions` below `folders` of the checkout.
-fn sources(project: &Project, folders: &[&str], extensions: &[&str]) -> Result<Vec<PathBuf>> {
-    let mut found = Vec::new();
-    for folder in folders {
-        found.extend(files::walk(&project.root.join(folder))?);
-    }
-    found.retain(|file| files::has_extension(file, extensions));
-    Ok(found)
-}
-
-/// The files with one of `extensions` that belong to our out-of-tree modules.
-fn module_sources(project: &Project, extensions: &[&str]) -> Result<Vec<PathBuf>> {
-    let placed: BTreeSet<_> = overlay::placements(project)?.into_values().collect();
-    let mut found = sources(project, &["samples", "tests"], extensions)?;
-    found.retain(|file| !placed.contains(file) && file.parent().is_some_and(is_module_folder));
-    Ok(found)
-}
-
-fn is_module_folder(folder: &Path) -> bool {
-    ["Kbuild", "Makefile"]
-        .iter()
-        .any(|name| files::read_text(&folder.join(name)).is_ok_and(|text| text.contains("obj-m")))
-}
-
 fn cargo_fmt(project: &Project) -> Result<()> {
     let mut cargo = project.cargo();
     cargo.args(["fmt", "--all", "--check"]);
@@ -96,11 +76,7 @@ fn cargo_fmt(project: &Project) -> Result<()> {
 
 fn kernel_rustfmt(project: &Project) -> Result<()> {
     let mut unformatted = Vec::new();
-    for file in sources(
-        project,
-        &["rust/linux", "kernel-glue", "samples", "tests"],
-        &["rs"],
-    )? {
+    for file in kbuild_only_rust(project)? {
         // On standard input it does not look for submodules, which may lie elsewhere.
         let mut rustfmt = Command::new("rustfmt");
         rustfmt
@@ -174,9 +150,17 @@ fn go(project: &Project) -> Result<()> {
     Ok(())
 }
 
+/// A build allows fuzz, for the sake of other releases. On ours it would mean that the patches of
+/// two layers lie too close to each other.
+fn patches_apply(project: &Project) -> Result<()> {
+    let (source, layers) = (Source::find(project)?, layers::all(project)?);
+    let patches = patches::read(project, &layers)?;
+    patches::check_combinations(&patches, &layers, &source.path, Fuzz::Refused)
+}
+
 fn checkpatch(project: &Project) -> Result<()> {
-    let toolchain = host::ensure(project, |survey| Toolchain::survey(project, survey))?;
-    let source = Source::prepare(project, &toolchain)?;
+    let source = Source::find(project)?;
+    let patches = patches::read(project, &layers::all(project)?)?;
     let folders = ["kernel-glue", "rust", "samples", "tests"];
     let (exports, c_files): (Vec<_>, Vec<_>) = (sources(project, &folders, &["c", "h"])?)
         .into_iter()
@@ -190,7 +174,7 @@ fn checkpatch(project: &Project) -> Result<()> {
         // Some of Linux's own BUG_ON()s and printk()s get new operands.
         (
             "--patch --ignore AVOID_BUG,PREFER_PR_LEVEL",
-            patches::list(project, &layers::all(project)?)?,
+            patches.into_iter().map(|patch| patch.path).collect(),
         ),
     ] {
         if inputs.is_empty() {

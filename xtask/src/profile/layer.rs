@@ -17,10 +17,8 @@ use crate::project::Project;
 #[serde(rename_all = "lowercase")]
 pub enum Tree {
     Pristine,
+    #[serde(alias = "layered")]
     Patched,
-    /// With the layers' patches too. They change headers that every file includes,
-    /// so a kernel without them shares most of its objects with a pristine one.
-    Layered,
 }
 
 #[derive(Clone, Debug, Deserialize)]

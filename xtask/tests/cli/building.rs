@@ -2,17 +2,117 @@
 //! What is rebuilt, and what is not.
 
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 
 use rustix::process::{kill_process_group, Pid, Signal};
 use xtask::files;
 
-use crate::sandbox::{image_of, succeeded, wait_until, Sandbox, OUR_FILE, PATCH};
+use crate::sandbox::{
+    image_of, one_line_patch, succeeded, wait_until, Sandbox, BASE_CONFIG, OUR_FILE, PATCH,
+};
 
 #[test]
 fn only_the_patched_tree_gets_our_files_and_patches() {
     let sandbox = Sandbox::new();
     assert_eq!(sandbox.image("ironheap"), "ours\npatched\n");
     assert_eq!(sandbox.image("stock"), "slub\n");
+}
+
+fn with_two_layers() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.kernel_layer("blue");
+    sandbox.kernel_layer("red");
+    sandbox
+}
+
+#[test]
+fn a_layer_is_patched_in_and_offered_only_when_chosen() {
+    let sandbox = with_two_layers();
+    let is_offered = |profile: &str| {
+        let output =
+            succeeded(sandbox.start(&format!("build-kernel --dry-run --profile {profile}")));
+        let config = String::from_utf8(output.stdout).unwrap();
+        let kconfig = Path::new(config.trim()).with_file_name("mm/ironheap/red/Kconfig");
+        !files::read_text(&kconfig).unwrap().starts_with("if n\n")
+    };
+    for (profile, blue, red) in [
+        ("ironheap", "plain", "plain"),
+        ("red", "plain", "red"),
+        ("red+blue", "blue", "red"),
+        ("blue", "blue", "plain"),
+        ("ironheap", "plain", "plain"),
+        ("red", "plain", "red"),
+    ] {
+        assert_eq!(
+            sandbox.image(profile),
+            format!("{blue}\nours\n{red}\npatched\n")
+        );
+        assert_eq!(is_offered(profile), red == "red");
+    }
+}
+
+#[test]
+fn the_base_configuration_can_choose_a_layer_and_a_layer_file_can_drop_it() {
+    let sandbox = with_two_layers();
+    sandbox.write(BASE_CONFIG, "CONFIG_RUST=y\nCONFIG_IRONHEAP_RED=y\n");
+    sandbox.layer("no_red", "kconfig = '# CONFIG_IRONHEAP_RED is not set'");
+    assert!(sandbox.image("ironheap").contains("red\n"));
+    assert!(!sandbox.image("ironheap+no_red").contains("red\n"));
+}
+
+#[test]
+fn a_broken_patch_blocks_only_the_kernels_that_need_it() {
+    let sandbox = with_two_layers();
+    let broken = one_line_patch("b", "mm/slub.c", "absent", "new");
+    sandbox.write("checkout/kernel-glue/red/patches/0002-b.patch", &broken);
+    sandbox.refuses(
+        "build-kernel --profile red",
+        &["kernel-glue/red/patches/0002-b.patch does not apply"],
+    );
+    sandbox.image("blue");
+    sandbox.write("checkout/kernel-glue/compose/patches/0001-b.patch", &broken);
+    sandbox.refuses(
+        "build-kernel --profile blue",
+        &["compose/patches/0001-b.patch"],
+    );
+    sandbox.image("ironheap");
+}
+
+#[test]
+fn lint_finds_a_patch_that_leans_on_another_layer() {
+    let sandbox = with_two_layers();
+    succeeded(sandbox.start("lint patches-apply"));
+    sandbox.write("linux/mm/blue.c", "plain\n1\n2\n");
+    let needs_fuzz = "--- a/mm/blue.c\n+++ b/mm/blue.c\n@@ -1,3 +1,3 @@\n blue\n-1\n+one\n 2\n";
+    sandbox.write("checkout/kernel-glue/red/patches/0002-b.patch", needs_fuzz);
+    sandbox.image("red");
+    let output = sandbox.xtask("lint patches-apply").output().unwrap();
+    let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert!(!output.status.success());
+    assert!(
+        said.contains("patches of core, compose, red") && said.contains("0002-b.patch"),
+        "{said}"
+    );
+}
+
+#[test]
+fn a_layered_tree_is_a_patched_one() {
+    let sandbox = Sandbox::new();
+    sandbox.layer("stored", "tree = 'layered'");
+    let path =
+        |profile| succeeded(sandbox.start(&format!("build-kernel --profile {profile}"))).stdout;
+    assert_eq!(path("stored"), path("ironheap"));
+}
+
+#[test]
+fn check_compiles_only_our_folder() {
+    let sandbox = Sandbox::new();
+    succeeded(sandbox.start("build-kernel --check"));
+    assert_eq!(sandbox.take_compiled(), "mm/ironheap/ours.c");
+    sandbox.refuses(
+        "build-kernel --check --profile stock",
+        &["`stock` has none"],
+    );
 }
 
 #[test]

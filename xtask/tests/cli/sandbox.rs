@@ -22,8 +22,15 @@ const EMPTY_FILES: &str = "host/lib/libclang.so host/lib/rustlib/src/rust/librar
     linux/scripts/Makefile.build linux/virt/Makefile checkout/xtask/Cargo.toml \
     system/var/lib/empty";
 
+const LAYOUT: &str = "copy = [
+    { from = 'glue', to = 'mm/ironheap' },
+    { from = 'kernel-glue/{layer}/mm', to = 'mm/ironheap/{layer}' },
+    { from = 'kernel-glue/{layer}/include', to = 'include' },
+    { from = 'rust/{layer}/api', to = 'mm/ironheap/api' },
+]";
+
 pub const OUR_FILE: &str = "checkout/glue/ours.c";
-pub const PATCH: &str = "checkout/kernel-glue/patches/0001-a.patch";
+pub const PATCH: &str = "checkout/kernel-glue/core/patches/0001-a.patch";
 pub const BASE_CONFIG: &str = "checkout/configs/base.config";
 
 pub struct Sandbox(TempDir);
@@ -58,10 +65,7 @@ impl Sandbox {
         sandbox.write(BASE_CONFIG, "CONFIG_RUST=y\n");
         sandbox.layer("stock", "tree = 'pristine'");
         sandbox.layer("ironheap", "tree = 'patched'");
-        sandbox.write(
-            "checkout/kernel-glue/layout.toml",
-            "[[copy]]\nfrom = 'glue'\nto = 'mm/ironheap'",
-        );
+        sandbox.write("checkout/kernel-glue/layout.toml", LAYOUT);
         sandbox.write(OUR_FILE, "ours\n");
         sandbox.write(
             PATCH,
@@ -86,6 +90,28 @@ impl Sandbox {
         self.write(
             &format!("checkout/configs/layers/{name}.toml"),
             &format!("description = ''\n{body}"),
+        );
+    }
+
+    /// A folder of `kernel-glue` with a patch that changes `mm/NAME.c`, and a layer file for it.
+    pub fn kernel_layer(&self, name: &str) {
+        let option = format!("IRONHEAP_{}", name.to_uppercase());
+        let folder = format!("checkout/kernel-glue/{name}");
+        self.write(
+            &format!("{folder}/mm/Kconfig"),
+            &format!("config {option}\n\tbool \"\"\n"),
+        );
+        self.write(&format!("linux/mm/{name}.c"), "plain\n");
+        let patch = one_line_patch(
+            &format!("hook {name}"),
+            &format!("mm/{name}.c"),
+            "plain",
+            name,
+        );
+        self.write(&format!("{folder}/patches/0001-hook.patch"), &patch);
+        self.layer(
+            name,
+            &format!("tree = 'patched'\nkconfig = 'CONFIG_{option}=y'"),
         );
     }
 
@@ -135,6 +161,12 @@ impl Sandbox {
     pub fn refuses(&self, arguments: &str, phrases: &[&str]) {
         assert_refused(&mut self.xtask(arguments), phrases);
     }
+}
+
+pub fn one_line_patch(subject: &str, file: &str, old: &str, new: &str) -> String {
+    format!(
+        "Subject: [PATCH] {subject}\n\n--- a/{file}\n+++ b/{file}\n@@ -1 +1 @@\n-{old}\n+{new}\n"
+    )
 }
 
 #[track_caller]

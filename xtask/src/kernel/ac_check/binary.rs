@@ -80,8 +80,8 @@ impl<'a> Binary<'a> {
                 continue;
             };
             let symbol = elf.symbol_by_index(index)?;
-            if let Some(home) = symbol.section_index() {
-                let target = place(elf, home, symbol.address());
+            if let Some(defined_in) = symbol.section_index() {
+                let target = place(elf, defined_in, symbol.address());
                 self.relocations.insert(
                     place(elf, section.index(), offset),
                     target.wrapping_add_signed(relocation.addend()),
@@ -93,10 +93,10 @@ impl<'a> Binary<'a> {
 
     fn read_labels(&mut self, elf: &Elf<'a>) -> Result<()> {
         for symbol in elf.symbols() {
-            let Some(home) = symbol.section_index() else {
+            let Some(defined_in) = symbol.section_index() else {
                 continue;
             };
-            let address = place(elf, home, symbol.address());
+            let address = place(elf, defined_in, symbol.address());
             if self.section_at(address).is_none() {
                 continue;
             }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-//! Fails a build that has an unknown way to set the AC flag, which opens kSMAP's domain.
+//! Fails a build that has an unknown way to set the AC flag, which opens ksmap's gate.
 //!
 //! This finds mistakes in code as it was compiled. It does not see instructions
 //! that begin inside others, nor code that is generated or copied at run time.
@@ -21,18 +21,11 @@ use crate::project::Project;
 use alternatives::Alternatives;
 use binary::Binary;
 use decode::{Found, Setter};
-use sites::Sites;
 pub use sites::FILE as SITES_FILE;
+use sites::{Origin, Sites};
 
 /// One of these is in the name of each function that may hold the gate.
 const GATE_NAMES: [&str; 2] = ["ironheap", "ilist_"];
-
-#[derive(Clone, Copy, PartialEq)]
-enum Origin<'a> {
-    Vmlinux,
-    InTreeModule(&'a str),
-    OutOfTreeModule,
-}
 
 /// Whether a kernel with this configuration depends on the check.
 pub fn is_needed(config: &str) -> bool {
@@ -117,7 +110,9 @@ impl Judge<'_> {
         let cure = match found.setter {
             Setter::Stac if patched.is_none() && self.may_hold_gate(address) => {
                 let flaw = self.flaw_in_gate(found)?;
-                format!("{flaw}; make the window one short, straight block that ends in `clac`")
+                format!(
+                    "{flaw}; make the gated write one short, straight block that ends in `clac`"
+                )
             }
             Setter::Stac => "reach user memory with copy_from_user() or user_access_begin(), and \
                 protected memory through Ironheap's functions, which alone hold the gate"
@@ -142,14 +137,14 @@ impl Judge<'_> {
     }
 
     fn flaw_in_gate(&self, stac: &Found) -> Option<String> {
-        let clac = match shapes::end_of_window(stac) {
+        let clac = match shapes::closing_clac(stac) {
             Ok(clac) => clac,
             Err(flaw) => return Some(flaw),
         };
-        let window = stac.instruction.ip()..clac.next_ip();
-        if self.alternatives.patch(&window) {
-            return Some("an alternative rewrites its window".into());
+        let opening = stac.instruction.ip()..clac.next_ip();
+        if self.alternatives.patch(&opening) {
+            return Some("an alternative rewrites the gated write".into());
         }
-        (!self.may_hold_gate(clac.ip())).then(|| "its window outlasts the function".into())
+        (!self.may_hold_gate(clac.ip())).then(|| "the opening outlasts the function".into())
     }
 }

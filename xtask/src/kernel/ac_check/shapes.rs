@@ -7,20 +7,23 @@ use super::binary::Binary;
 use super::decode::{self, Found, Setter};
 
 /// The most instructions between the gate's `stac` and its `clac`.
-const MAX_WINDOW: usize = 8;
+const MAX_OPENING: usize = 8;
 
-/// The `clac` that closes the window of `stac`, or what is wrong with the window.
-pub fn end_of_window(stac: &Found) -> Result<Instruction, String> {
-    for instruction in stac.after().take(MAX_WINDOW + 1) {
+/// The `clac` that closes the gate after `stac`, or what is wrong with the code between them.
+pub fn closing_clac(stac: &Found) -> Result<Instruction, String> {
+    for instruction in stac.after().take(MAX_OPENING + 1) {
         if instruction.mnemonic() == Mnemonic::Clac {
             return Ok(instruction);
         }
         if Setter::of(&instruction).is_some() || !falls_through(&instruction) {
-            return Err(format!("its window holds `{}`", decode::name(&instruction)));
+            return Err(format!(
+                "the gated write holds `{}`",
+                decode::name(&instruction)
+            ));
         }
     }
     Err(format!(
-        "its window is still open after {MAX_WINDOW} instructions"
+        "the gate is still open after {MAX_OPENING} instructions"
     ))
 }
 

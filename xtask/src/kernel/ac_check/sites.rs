@@ -7,10 +7,17 @@ use anyhow::{ensure, Result};
 use serde::Deserialize;
 
 use super::decode::Setter;
-use super::Origin;
 use crate::files;
 
 pub const FILE: &str = "kernel-glue/ac-sites.toml";
+
+/// The file that an instruction is in.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin<'a> {
+    Vmlinux,
+    InTreeModule(&'a str),
+    OutOfTreeModule,
+}
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -104,7 +104,7 @@ fn the_gate_passes_only_in_our_functions_in_vmlinux() {
 }
 
 #[test]
-fn a_window_is_short_and_straight() {
+fn an_opening_is_short_and_straight() {
     let nops = |count| format!("stac; .fill {count}, 1, 0x90; clac");
     assert_passes(Origin::Vmlinux, "ironheap_f", &nops(8));
     let patched = format!("stac; {} clac", alternative("rep movsb", "call *%rax", "1"));
