@@ -17,6 +17,7 @@ use crate::project::Project;
 #[serde(rename_all = "lowercase")]
 pub enum Tree {
     Pristine,
+    /// A hardening layer's patches come with its Kconfig option.
     #[serde(alias = "layered")]
     Patched,
 }
