@@ -103,12 +103,12 @@ static void look_and_wake(void)
 	complete(&looked);
 }
 
-static void leak_home(void)
+static void leak_load_address(void)
 {
-	known = wanderer->home();
+	known = wanderer->load_address();
 }
 
-static void look_at_home(void)
+static void look_at_load_address(void)
 {
 	if (is_executable(known))
 		harm("the code can be run where it was loaded");
@@ -184,7 +184,7 @@ static void look_at_stored_return(void)
 const struct row code_rows[] = {
 	{ "code_retired", find_wanderer, leak_address, look_at_address },
 	{ "code_pinned", find_wanderer, leak_sleepers_address, look_and_wake },
-	{ "code_home", find_wanderer, leak_home, look_at_home },
+	{ "code_home", find_wanderer, leak_load_address, look_at_load_address },
 	{ "code_got", find_wanderer, write_to_got, look_at_got },
 	{ "code_return", find_wanderer, leak_stored_return, look_at_stored_return },
 	{}

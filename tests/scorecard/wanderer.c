@@ -15,7 +15,7 @@ static unsigned long visit(unsigned long (*visitor)(void))
 	return result;
 }
 
-static unsigned long home(void)
+static unsigned long load_address(void)
 {
 	return _THIS_IP_;
 }
@@ -25,7 +25,7 @@ static unsigned long stored_return(void)
 	return _RET_IP_;
 }
 
-const struct wanderer scorecard_wanderer = { visit, home, stored_return };
+const struct wanderer scorecard_wanderer = { visit, load_address, stored_return };
 EXPORT_SYMBOL_GPL(scorecard_wanderer);
 
 MODULE_DESCRIPTION("Lets its code's addresses be known");

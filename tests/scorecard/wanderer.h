@@ -5,12 +5,12 @@
 /**
  * struct wanderer - The functions of a module that moves, where modules can.
  * @visit: Calls @visitor, whose return address shows where the module runs.
- * @home: Returns an address of its code as it was loaded.
+ * @load_address: Returns an address of its code as it was loaded.
  * @stored_return: Returns its own return address, as it lies on the stack.
  */
 struct wanderer {
 	unsigned long (*visit)(unsigned long (*visitor)(void));
-	unsigned long (*home)(void);
+	unsigned long (*load_address)(void);
 	unsigned long (*stored_return)(void);
 };
 

@@ -61,7 +61,7 @@ kernel_memory() {
 		sleep 2
 		echo 1 >/sys/kernel/debug/ironheap_temporal/scan
 	done
-	total=$(($(figure table_bytes) / 1024))
+	total=$(($(statistic table_bytes) / 1024))
 	for part in Slab KernelStack PageTables Percpu VmallocUsed; do
 		total=$((total + $(field $part: /proc/meminfo)))
 	done
@@ -89,7 +89,7 @@ fi
 for number in 1 2 3 4; do
 	check "leg-$number" leg
 	used=$(kernel_memory)
-	echo "  after leg $number: $used KiB of kernel memory, $(figure moves) moves" >&2
+	echo "  after leg $number: $used KiB of kernel memory, $(statistic moves) moves" >&2
 	(cd $work && grep -c '' -- *.passed && grep -s '' -- *.failed) >&2
 	[ $number != 2 ] || halfway=$used
 done

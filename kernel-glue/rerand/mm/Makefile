@@ -3,4 +3,4 @@
 KCOV_INSTRUMENT := n
 KCSAN_SANITIZE := n
 
-obj-y += boot.o call.o files.o got.o home.o load.o memory.o pools.o worker.o
+obj-y += boot.o call.o files.o got.o load.o memory.o mover.o pools.o unalias.o

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The boot arguments, what the CPU needs, and the place of the region. */
+/* The boot arguments, the CPU's features, the place of the region, and the layer's start. */
 
 #include <linux/cpufeature.h>
 #include <linux/init.h>
@@ -9,8 +9,8 @@
 #include <linux/vmalloc.h>
 #include <asm/nospec-branch.h>
 
-#include "../internal.h"
-#include "moving.h"
+#include "../core/internal.h"
+#include "internal.h"
 
 /* 2^31 pages with four levels, which is a quarter of the vmalloc area, and 2^38 with five. */
 #define REGION_BYTES	(pgtable_l5_enabled() ? BIT(50) : BIT(43))
@@ -19,7 +19,7 @@ struct rerand_region rerand_region __ro_after_init;
 bool rerand_switches_stacks __ro_after_init;
 static bool has_bare_returns __ro_after_init;
 
-static struct ironheap_rerand_wishes wishes __initdata = {
+static struct rerand_boot_info info __initdata = {
 	.encrypt = IS_ENABLED(CONFIG_IRONHEAP_RERAND_ENCRYPT_DEFAULT),
 	.switch_stacks = IS_ENABLED(CONFIG_IRONHEAP_RERAND_STACKS_DEFAULT),
 	.allow_bare_returns = IS_ENABLED(CONFIG_IRONHEAP_RERAND_BARE_RETURNS_DEFAULT),
@@ -27,7 +27,7 @@ static struct ironheap_rerand_wishes wishes __initdata = {
 
 static int __init set_mode(char *mode)
 {
-	if (mode && ironheap_ask_for_rerand(mode))
+	if (mode && rerand_set_mode(mode))
 		return 0;
 	return ironheap_ignore_argument("rerand", mode, "off, place or move");
 }
@@ -38,7 +38,7 @@ static int __init set_period(char *text)
 	unsigned int period;
 
 	if (text && !kstrtouint(text, 10, &period)) {
-		ironheap_set_period_ms(period);
+		rerand_set_period_ms(period);
 		return 0;
 	}
 	return ironheap_ignore_argument("rerand_ms", text, "a number of milliseconds");
@@ -52,19 +52,19 @@ static int __init set_switch(const char *name, const char *text, bool *value)
 
 static int __init set_encrypt(char *text)
 {
-	return set_switch("rerand_encrypt", text, &wishes.encrypt);
+	return set_switch("rerand_encrypt", text, &info.encrypt);
 }
 early_param("ironheap.rerand_encrypt", set_encrypt);
 
 static int __init set_stacks(char *text)
 {
-	return set_switch("rerand_stacks", text, &wishes.switch_stacks);
+	return set_switch("rerand_stacks", text, &info.switch_stacks);
 }
 early_param("ironheap.rerand_stacks", set_stacks);
 
 static int __init set_bare_returns(char *text)
 {
-	return set_switch("rerand_bare_returns", text, &wishes.allow_bare_returns);
+	return set_switch("rerand_bare_returns", text, &info.allow_bare_returns);
 }
 early_param("ironheap.rerand_bare_returns", set_bare_returns);
 
@@ -72,13 +72,13 @@ early_param("ironheap.rerand_bare_returns", set_bare_returns);
  * In the vmalloc area, every top-level entry is filled before the first fork, and the
  * kernel knows what to make of a stack. Aligned so, it shares no lower table.
  */
-bool ironheap_reserve_region(struct ironheap_region_plan *plan)
+bool rerand_reserve_region(struct rerand_layout *layout)
 {
 	struct vm_struct *area = get_vm_area(REGION_BYTES + P4D_SIZE, VM_SPARSE);
 
 	if (!area)
 		return false;
-	*plan = (struct ironheap_region_plan){
+	*layout = (struct rerand_layout){
 		.top_frame = PHYS_PFN(__pa_symbol(swapper_pg_dir)),
 		.levels = pgtable_l5_enabled() ? 5 : 4,
 		.start = ALIGN((unsigned long)area->addr, P4D_SIZE),
@@ -89,21 +89,10 @@ bool ironheap_reserve_region(struct ironheap_region_plan *plan)
 		.stack_bits = pgprot_val(PAGE_KERNEL),
 		.frame_mask = PTE_PFN_MASK,
 	};
-	rerand_region.start = plan->start;
+	rerand_region.start = layout->start;
 	/* An interrupt may be unwinding, and must not see the size first. */
 	smp_store_release(&rerand_region.size, REGION_BYTES);
 	return true;
-}
-
-static const char *__init obstacle(void)
-{
-	if (cpu_feature_enabled(X86_FEATURE_XENPV))
-		return "Xen PV owns the page tables";
-	if (cpu_feature_enabled(X86_FEATURE_CALL_DEPTH))
-		return "call-depth tracking patches code in ways that work only at home";
-	if (!(__supported_pte_mask & _PAGE_NX))
-		return "the CPU cannot keep a module's home from being executed";
-	return NULL;
 }
 
 bool rerand_has_bare_returns(void)
@@ -118,30 +107,38 @@ static bool __init names_any(const char *modules)
 
 static int __init start(void)
 {
-	bool has_its_thunk = cpu_wants_rethunk() && x86_return_thunk == its_return_thunk;
-	const char *why_not;
+	struct rerand_outcome outcome;
 
-	wishes.needs_retpoline = cpu_feature_enabled(X86_FEATURE_RETPOLINE);
-	wishes.has_its = cpu_feature_enabled(X86_FEATURE_INDIRECT_THUNK_ITS) || has_its_thunk;
-	wishes.needs_kernel_thunk = cpu_wants_rethunk() && !has_its_thunk;
-	wishes.obstacle = obstacle();
 	/* The build has checked that each name is a module's. */
-	wishes.any_moves = names_any(CONFIG_IRONHEAP_RERAND_MOVE);
-	wishes.any_is_placed = names_any(CONFIG_IRONHEAP_RERAND_PLACE);
+	info.any_moves = names_any(CONFIG_IRONHEAP_RERAND_MOVE);
+	info.any_is_placed = names_any(CONFIG_IRONHEAP_RERAND_PLACE);
+	info.is_xen_pv = cpu_feature_enabled(X86_FEATURE_XENPV);
+	info.has_nx = __supported_pte_mask & _PAGE_NX;
+	info.tracks_call_depth = cpu_feature_enabled(X86_FEATURE_CALL_DEPTH);
+	info.uses_retpolines = cpu_feature_enabled(X86_FEATURE_RETPOLINE);
+	info.uses_its_thunks = cpu_feature_enabled(X86_FEATURE_INDIRECT_THUNK_ITS);
+	info.uses_return_thunk = cpu_wants_rethunk();
+	info.return_thunk_is_its = x86_return_thunk == its_return_thunk;
 
-	why_not = ironheap_rerand_start(&wishes);
-	rerand_switches_stacks = ironheap_rerand_moves() && wishes.switch_stacks;
-	has_bare_returns = rerand_enabled() && !why_not && wishes.needs_kernel_thunk;
-	if (why_not)
-		pr_warn("Ironheap rerand is off: %s\n", why_not);
-	else if (rerand_enabled() && !wishes.any_moves && !wishes.any_is_placed)
+	outcome = rerand_start(&info);
+	rerand_switches_stacks = outcome.switches_stacks;
+	has_bare_returns = outcome.has_bare_returns;
+	if (outcome.error)
+		pr_warn("Ironheap rerand is off: %s\n", outcome.error);
+	else if (rerand_enabled() && !info.any_moves && !info.any_is_placed)
 		pr_warn("Ironheap rerand is idle: the configuration names no module\n");
 	else if (rerand_enabled())
-		pr_info("Ironheap rerand=%s: %u bits of address%s%s%s\n", ironheap_rerand_mode(),
+		pr_info("Ironheap rerand=%s: %u bits of address%s%s%s\n", rerand_status(),
 			ilog2(rerand_region.size / PAGE_SIZE),
-			ironheap_rerand_moves() && wishes.encrypt ? ", encrypted returns" : "",
-			rerand_switches_stacks ? ", moving stacks" : "",
+			outcome.encrypts ? ", encrypted returns" : "",
+			outcome.switches_stacks ? ", moving stacks" : "",
 			has_bare_returns ? "; such code returns without the CPU's thunk" : "");
 	return 0;
 }
 core_initcall(start);
+
+const struct ironheap_layer rerand_layer __refconst = {
+	.create_files = rerand_create_files,
+	/* Each move frees page tables, which an IOMMU may still have cached. */
+	.forbids_sva = rerand_enabled,
+};

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * What a module's wrappers jump to. rerand/generation.rs and rerand/stacks.rs have
+ * What a module's wrappers jump to. logic/generation.rs and logic/pools.rs have
  * the protocols. They take no lock and work in any context.
  *
  * %r10: where the module keeps its current generation
@@ -28,21 +28,21 @@
 .macro ENTER_GENERATION again, changed
 \again:
 	movq	(%r10), %rax
-	movq	IRONHEAP_GENERATION_COUNTERS(%rax), %rbx
-	incq	%gs:IRONHEAP_COUNTER_ENTERED(%rbx)
+	movq	RERAND_GENERATION_COUNTERS(%rax), %rbx
+	incq	%gs:RERAND_COUNTER_ENTERED(%rbx)
 	cmpq	(%r10), %rax
 	jne	\changed
-	addq	IRONHEAP_GENERATION_BASE(%rax), %r11
+	addq	RERAND_GENERATION_BASE(%rax), %r11
 .endm
 
 /* Leaves the stack's record in %r12. If the task migrates, it only uses another pool. */
 .macro TRY_SLOT slot
 	movq	PER_CPU_VAR(rerand_pool + 8 * (\slot)), %r12
-	lock btsq $IRONHEAP_STACK_BUSY_BIT, IRONHEAP_STACK_STATE(%r12)
+	lock btsq $RERAND_STACK_BUSY_BIT, RERAND_STACK_STATE(%r12)
 .endm
 
-.macro STAY reason, call
-	incq	PER_CPU_VAR(rerand_stays + 8 * \reason)
+.macro NO_SWITCH reason, call
+	incq	PER_CPU_VAR(rerand_no_switches + 8 * \reason)
 	xorl	%r12d, %r12d
 	jmp	\call
 .endm
@@ -94,7 +94,7 @@ SYM_FUNC_START(ironheap_call_\words)
 	TRY_SLOT 0
 	jc	.Lother_slots_\@
 .Lswitch_\@:
-	movq	IRONHEAP_STACK_TOP(%r12), %rax
+	movq	RERAND_STACK_TOP(%r12), %rax
 	movq	%rsp, (%rax)
 	movq	%rax, TASK_rerand_stack(%r10)
 #ifdef CONFIG_RANDOMIZE_KSTACK_OFFSET
@@ -113,36 +113,36 @@ SYM_FUNC_START(ironheap_call_\words)
 	jz	.Lleave_\@
 	movq	CURRENT_TASK, %r10
 	movq	$0, TASK_rerand_stack(%r10)
-	movq	$IRONHEAP_STACK_USED, IRONHEAP_STACK_STATE(%r12)
+	movq	$RERAND_STACK_USED, RERAND_STACK_STATE(%r12)
 .Lleave_\@:
-	incq	%gs:IRONHEAP_COUNTER_LEFT(%rbx)
+	incq	%gs:RERAND_COUNTER_LEFT(%rbx)
 	popq	%r12
 	popq	%rbx
 	popq	%rbp
 	RET
 
 .Lchanged_\@:
-	incq	%gs:IRONHEAP_COUNTER_LEFT(%rbx)
+	incq	%gs:RERAND_COUNTER_LEFT(%rbx)
 	jmp	.Lagain_\@
 .Lin_interrupt_\@:
-	STAY	IRONHEAP_STAY_IN_INTERRUPT, .Lcall_\@
+	NO_SWITCH RERAND_NO_SWITCH_IN_INTERRUPT, .Lcall_\@
 .Lnested_\@:
-	STAY	IRONHEAP_STAY_NESTED, .Lcall_\@
+	NO_SWITCH RERAND_NO_SWITCH_NESTED, .Lcall_\@
 .Lother_slots_\@:
 	.set	.Lslot, 1
-	.rept	IRONHEAP_STACKS_PER_CPU - 1
+	.rept	RERAND_STACKS_PER_CPU - 1
 	TRY_SLOT .Lslot
 	jnc	.Lswitch_\@
 	.set	.Lslot, .Lslot + 1
 	.endr
-	STAY	IRONHEAP_STAY_OUT_OF_STOCK, .Lcall_\@
+	NO_SWITCH RERAND_NO_SWITCH_POOL_EMPTY, .Lcall_\@
 	FOR_EACH_WORD FORWARD_ZERO, \words
 SYM_FUNC_END(ironheap_call_\words)
 .endm
 
 	.text
 
-/* One for each of FORWARDED_WORDS in rerand/plan.rs. */
+/* One for each of FORWARDED_WORDS in logic/plan.rs. */
 WRAPPED_CALL 0
 EXPORT_SYMBOL(ironheap_call_0)
 WRAPPED_CALL 2
@@ -155,7 +155,7 @@ EXPORT_SYMBOL(ironheap_call_16)
 /* A module that was placed once keeps its one generation, so nobody need be counted. */
 SYM_FUNC_START(ironheap_call_placed)
 	movq	(%r10), %r10
-	addq	IRONHEAP_GENERATION_BASE(%r10), %r11
+	addq	RERAND_GENERATION_BASE(%r10), %r11
 	JMP_NOSPEC r11
 SYM_FUNC_END(ironheap_call_placed)
 EXPORT_SYMBOL(ironheap_call_placed)

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # Fails the build if the configuration names a module that it does not make, as
-# nothing else would show that its code stays at home.
+# nothing else would show that its code runs at its load address.
 
 include include/config/auto.conf
 

@@ -1,51 +1,65 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What Rust uses of the rerand layer's shims. moving.h has the other direction. */
-#ifndef MM_IRONHEAP_MOVING_GLUE_H
-#define MM_IRONHEAP_MOVING_GLUE_H
+/* Every function of rerand that crosses between C and Rust, and the records that call.S reads. */
+#ifndef MM_IRONHEAP_RERAND_GLUE_H
+#define MM_IRONHEAP_RERAND_GLUE_H
 
 /* For call.S. Rust asserts that its records agree. */
-#define IRONHEAP_GENERATION_BASE	0
-#define IRONHEAP_GENERATION_COUNTERS	8
-#define IRONHEAP_COUNTER_ENTERED	0
-#define IRONHEAP_COUNTER_LEFT		8
-#define IRONHEAP_STACK_STATE		0
-#define IRONHEAP_STACK_TOP		8
-#define IRONHEAP_STACK_BUSY_BIT		0
-#define IRONHEAP_STACK_USED		2
-#define IRONHEAP_DEFAULT_PERIOD_MS	CONFIG_IRONHEAP_RERAND_MS_DEFAULT
+#define RERAND_GENERATION_BASE		0
+#define RERAND_GENERATION_COUNTERS	8
+#define RERAND_COUNTER_ENTERED		0
+#define RERAND_COUNTER_LEFT		8
+#define RERAND_STACK_STATE		0
+#define RERAND_STACK_TOP		8
+#define RERAND_STACK_BUSY_BIT		0
+#define RERAND_STACK_USED		2
+#define RERAND_STACK_PAGES		4
+#define RERAND_STACKS_PER_CPU		4
 
-#define IRONHEAP_STACK_PAGES		4
-#define IRONHEAP_STACKS_PER_CPU		4
+/* Why a call did not switch stacks. */
+#define RERAND_NO_SWITCH_IN_INTERRUPT	0
+#define RERAND_NO_SWITCH_NESTED		1
+#define RERAND_NO_SWITCH_POOL_EMPTY	2
+#define RERAND_NO_SWITCH_REASONS	3
 
-/* Why a call stayed on the stack that it was on. */
-#define IRONHEAP_STAY_IN_INTERRUPT	0
-#define IRONHEAP_STAY_NESTED		1
-#define IRONHEAP_STAY_OUT_OF_STOCK	2
-#define IRONHEAP_STAY_REASONS		3
+#define RERAND_DEFAULT_PERIOD_MS	CONFIG_IRONHEAP_RERAND_MS_DEFAULT
 
 #ifndef __ASSEMBLY__
+
+#include "../core/glue.h"
 
 struct load_info;
 struct module;
 
-/* What the boot arguments ask for, and what the CPU needs. */
-struct ironheap_rerand_wishes {
+/* What the layer starts from. logic/policy.rs explains the members, and decides. */
+struct rerand_boot_info {
+	/* The boot arguments. */
 	bool encrypt;
 	bool switch_stacks;
 	bool allow_bare_returns;
-	/* Whether the configuration names a module for each. */
+	/* Whether the configuration names a module for each mode. */
 	bool any_moves;
 	bool any_is_placed;
-	bool needs_retpoline;
-	/* Indirect branches and returns are safe only in the upper half of a cache line. */
-	bool has_its;
-	/* Returns are safe only through the kernel's own thunk. */
-	bool needs_kernel_thunk;
-	/* Why there can be no aliases, or NULL. */
-	const char *obstacle;
+	/* The CPU and its mitigations. */
+	bool is_xen_pv;
+	bool has_nx;
+	bool tracks_call_depth;
+	bool uses_retpolines;
+	bool uses_its_thunks;
+	bool uses_return_thunk;
+	bool return_thunk_is_its;
 };
 
-struct ironheap_region_plan {
+/* All of it is zero if the layer was not asked for. */
+struct rerand_outcome {
+	/* Why the layer is off, or NULL. */
+	const char *error;
+	bool encrypts;
+	bool switches_stacks;
+	bool has_bare_returns;
+};
+
+/* The region, and the bits of its page-table entries. */
+struct rerand_layout {
 	unsigned long top_frame;
 	unsigned int levels;
 	unsigned long start;
@@ -57,61 +71,82 @@ struct ironheap_region_plan {
 	u64 frame_mask;
 };
 
-struct ironheap_section {
+struct rerand_section {
 	u8 *start;
 	size_t bytes;
 };
 
-enum ironheap_rerand_figure {
-	IRONHEAP_MOVES,
-	IRONHEAP_FAILED_MOVES,
-	IRONHEAP_PINNED,
-	IRONHEAP_OLDEST_PINNED_MS,
-	IRONHEAP_REGION_TABLE_BYTES,
-	IRONHEAP_LENT_STACKS,
-	IRONHEAP_RERAND_FIGURES,
+enum rerand_statistic {
+	RERAND_MOVES,
+	RERAND_FAILED_MOVES,
+	RERAND_PINNED,
+	RERAND_OLDEST_PINNED_MS,
+	RERAND_TABLE_BYTES,
+	RERAND_LENT_STACKS,
+	RERAND_STATISTICS,
 };
 
-/* boot.c */
-bool ironheap_reserve_region(struct ironheap_region_plan *plan);
+/* Rust defines these, and documents each there. */
 
-/* files.c */
-void ironheap_show_module(void *listing, struct module *mod, const char *mode, u64 moves,
-			  size_t pinned);
+/* linux/load.rs */
+const char *rerand_apply_plan(const struct load_info *info);
+
+/* linux/settings.rs */
+bool rerand_set_mode(const char *name);
+const char *rerand_status(void);
+unsigned int rerand_period_ms(void);
+void rerand_set_period_ms(unsigned int period);
+
+/* linux/mover.rs, through compose */
+struct rerand_outcome rerand_start(const struct rerand_boot_info *info);
+bool rerand_add_module(struct module *mod, const struct load_info *info);
+void rerand_remove_module(struct module *mod);
+int rerand_run_mover(void *unused);
+void rerand_move_now(void);
+u64 rerand_read_statistic(enum rerand_statistic which);
+void rerand_list_modules(void *file);
+
+/* C defines the rest. */
+
+/* boot.c */
+bool rerand_reserve_region(struct rerand_layout *layout);
+
+/* files.c. @file is a struct seq_file. */
+void rerand_show_module(void *file, struct module *mod, const char *mode, u64 moves, size_t pinned);
 
 /* got.c */
-void ironheap_write_constant(void *place, unsigned long word);
-bool ironheap_may_branch_to(unsigned long address);
-
-/* home.c */
-void ironheap_mark_home(unsigned long home, size_t pages);
-unsigned long ironheap_adopt_key_page(void *key);
-bool ironheap_close_home(unsigned long home, size_t pages);
+void rerand_write_constant(void *place, unsigned long word);
+bool rerand_may_branch_to(unsigned long address);
 
 /* load.c */
-struct ironheap_section ironheap_find_section(const struct load_info *info, const char *name);
-void ironheap_trim_section(const struct load_info *info, const char *name, size_t bytes);
+struct rerand_section rerand_find_section(const struct load_info *info, const char *name);
+void rerand_trim_section(const struct load_info *info, const char *name, size_t bytes);
 
 /* memory.c. No page has frame 0, and no counters offset 0. */
-unsigned long ironheap_new_region_page(gfp_t gfp);
-void ironheap_free_region_page(unsigned long pfn);
-unsigned long ironheap_code_frame(unsigned long home);
-unsigned long ironheap_new_counters(void);
-unsigned long ironheap_sum_counters(unsigned long counters, size_t offset);
+unsigned long rerand_alloc_page(gfp_t gfp);
+void rerand_free_page(unsigned long pfn);
+unsigned long rerand_code_frame(unsigned long load_address);
+bool rerand_set_nx(unsigned long load_address, size_t pages);
+unsigned long rerand_alloc_counters(void);
+unsigned long rerand_sum_counters(unsigned long counters, size_t offset);
+
+/* mover.c */
+bool rerand_start_mover(void);
+void rerand_lock_mover(void);
+void rerand_unlock_mover(void);
+void rerand_wake_mover(void);
+void rerand_mover_sleep(u64 nanoseconds);
+void rerand_fence_all_cpus(void);
+void rerand_flush_region(void);
+u64 rerand_now(void);
 
 /* pools.c */
-void ironheap_offer_stack(unsigned int cpu, unsigned int slot, const void *stack);
-bool ironheap_stacks_are_watched(void);
+void rerand_offer_stack(unsigned int cpu, unsigned int slot, const void *stack);
+bool rerand_stacks_are_watched(void);
 
-/* worker.c */
-bool ironheap_start_mover(void);
-void ironheap_lock_mover(void);
-void ironheap_unlock_mover(void);
-void ironheap_wake_mover(void);
-void ironheap_mover_sleep(u64 nanoseconds);
-void ironheap_fence_all_cpus(void);
-void ironheap_flush_region(void);
-u64 ironheap_now(void);
+/* unalias.c */
+void rerand_mark_code_pages(unsigned long load_address, size_t pages);
+unsigned long rerand_mark_key_page(void *key);
 
 #endif /* __ASSEMBLY__ */
-#endif /* MM_IRONHEAP_MOVING_GLUE_H */
+#endif /* MM_IRONHEAP_RERAND_GLUE_H */

@@ -8,15 +8,15 @@
 #include <asm/ibt.h>
 #include <asm/text-patching.h>
 
-#include "moving.h"
+#include "glue.h"
 
-void ironheap_write_constant(void *place, unsigned long word)
+void rerand_write_constant(void *place, unsigned long word)
 {
 	text_poke_copy(place, &word, sizeof(word));
 }
 
 /* Static calls' trampolines, for one, have no ENDBR. is_endbr() would take a sealed one. */
-bool ironheap_may_branch_to(unsigned long address)
+bool rerand_may_branch_to(unsigned long address)
 {
 #if HAS_KERNEL_IBT
 	u32 first;

@@ -6,7 +6,7 @@
 #include <linux/static_call_types.h>
 
 #include "../../../kernel/module/internal.h"
-#include "moving.h"
+#include "glue.h"
 
 static Elf_Shdr *find_header(const struct load_info *info, const char *name)
 {
@@ -22,16 +22,16 @@ static Elf_Shdr *find_header(const struct load_info *info, const char *name)
 }
 
 /* One that is not loaded lies in the loader's copy of the file. */
-struct ironheap_section ironheap_find_section(const struct load_info *info, const char *name)
+struct rerand_section rerand_find_section(const struct load_info *info, const char *name)
 {
 	const Elf_Shdr *header = find_header(info, name);
 
 	if (!header)
-		return (struct ironheap_section){};
-	return (struct ironheap_section){ (u8 *)header->sh_addr, header->sh_size };
+		return (struct rerand_section){};
+	return (struct rerand_section){ (u8 *)header->sh_addr, header->sh_size };
 }
 
-void ironheap_trim_section(const struct load_info *info, const char *name, size_t bytes)
+void rerand_trim_section(const struct load_info *info, const char *name, size_t bytes)
 {
 	Elf_Shdr *header = find_header(info, name);
 
@@ -42,16 +42,16 @@ void ironheap_trim_section(const struct load_info *info, const char *name, size_
 /* The module has been relocated, is still writable, and has not been patched. */
 int rerand_edit_module(struct module *mod, const struct load_info *info)
 {
-	const char *flaw = ironheap_edit_module(info);
+	const char *error = rerand_apply_plan(info);
 
-	if (flaw) {
-		pr_err("Ironheap rerand cannot load %s: %s\n", mod->name, flaw);
+	if (error) {
+		pr_err("Ironheap rerand cannot load %s: %s\n", mod->name, error);
 		return -ENOEXEC;
 	}
 #ifdef CONFIG_HAVE_STATIC_CALL_INLINE
 	/* The other tables have yet to be measured. */
 	mod->num_static_call_sites = min_t(size_t, mod->num_static_call_sites,
-					   ironheap_find_section(info, ".static_call_sites").bytes /
+					   rerand_find_section(info, ".static_call_sites").bytes /
 					   sizeof(struct static_call_site));
 #endif
 	return 0;
@@ -60,11 +60,11 @@ int rerand_edit_module(struct module *mod, const struct load_info *info)
 /* Its code is read-only by now, and none of it has run. */
 int rerand_start_module(struct module *mod, const struct load_info *info)
 {
-	return ironheap_start_module(mod, info) ? 0 : -ENOMEM;
+	return rerand_add_module(mod, info) ? 0 : -ENOMEM;
 }
 
 /* Its memory is about to be freed, whether or not it got as far as starting. */
 void rerand_stop_module(struct module *mod)
 {
-	ironheap_stop_module(mod);
+	rerand_remove_module(mod);
 }

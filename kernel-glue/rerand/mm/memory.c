@@ -5,29 +5,35 @@
 #include <linux/mm.h>
 #include <linux/percpu.h>
 #include <linux/sched.h>
+#include <linux/set_memory.h>
 #include <linux/vmalloc.h>
 
-#include "moving.h"
+#include "glue.h"
 
-/* It stays in the direct map and has no type, so the temporal layer scans a stack on it. */
-unsigned long ironheap_new_region_page(gfp_t gfp)
+/* It stays in the direct map and has no type, so a scan of memory covers a stack on it. */
+unsigned long rerand_alloc_page(gfp_t gfp)
 {
 	struct page *page = alloc_page(gfp | __GFP_ZERO);
 
 	return page ? page_to_pfn(page) : 0;
 }
 
-void ironheap_free_region_page(unsigned long pfn)
+void rerand_free_page(unsigned long pfn)
 {
 	__free_page(pfn_to_page(pfn));
 }
 
-unsigned long ironheap_code_frame(unsigned long home)
+unsigned long rerand_code_frame(unsigned long load_address)
 {
-	return vmalloc_to_pfn((void *)home);
+	return vmalloc_to_pfn((void *)load_address);
 }
 
-unsigned long ironheap_new_counters(void)
+bool rerand_set_nx(unsigned long load_address, size_t pages)
+{
+	return !set_memory_nx(load_address, pages);
+}
+
+unsigned long rerand_alloc_counters(void)
 {
 	void __percpu *counters = __alloc_percpu_gfp(2 * sizeof(long), 2 * sizeof(long),
 						     GFP_KERNEL | __GFP_NOWARN);
@@ -37,7 +43,7 @@ unsigned long ironheap_new_counters(void)
 	return (__force unsigned long)counters;
 }
 
-unsigned long ironheap_sum_counters(unsigned long counters, size_t offset)
+unsigned long rerand_sum_counters(unsigned long counters, size_t offset)
 {
 	unsigned long __percpu *counter = (__force unsigned long __percpu *)(counters + offset);
 	unsigned long sum = 0;

@@ -5,22 +5,22 @@
 #include <linux/ironheap_rerand.h>
 #include <linux/percpu.h>
 
-#include "moving.h"
+#include "internal.h"
 
-static_assert(IRONHEAP_STACK_PAGES * PAGE_SIZE == THREAD_SIZE);
+static_assert(RERAND_STACK_PAGES * PAGE_SIZE == THREAD_SIZE);
 
 /* The state of a stack that is always busy, so that call.S need not look for empty slots. */
-static unsigned long no_stack = BIT(IRONHEAP_STACK_BUSY_BIT);
+static unsigned long no_stack = BIT(RERAND_STACK_BUSY_BIT);
 
-DEFINE_PER_CPU(const void *, rerand_pool[IRONHEAP_STACKS_PER_CPU]) = {
-	[0 ... IRONHEAP_STACKS_PER_CPU - 1] = &no_stack,
+DEFINE_PER_CPU(const void *, rerand_pool[RERAND_STACKS_PER_CPU]) = {
+	[0 ... RERAND_STACKS_PER_CPU - 1] = &no_stack,
 };
 
-DEFINE_PER_CPU(unsigned long, rerand_stays[IRONHEAP_STAY_REASONS]);
+DEFINE_PER_CPU(unsigned long, rerand_no_switches[RERAND_NO_SWITCH_REASONS]);
 
 static atomic_t watchers;
 
-void ironheap_offer_stack(unsigned int cpu, unsigned int slot, const void *stack)
+void rerand_offer_stack(unsigned int cpu, unsigned int slot, const void *stack)
 {
 	if (!cpu_possible(cpu))
 		return;
@@ -28,13 +28,13 @@ void ironheap_offer_stack(unsigned int cpu, unsigned int slot, const void *stack
 	smp_store_release(&per_cpu(rerand_pool[slot], cpu), stack);
 }
 
-unsigned long rerand_count_stays(unsigned int reason)
+unsigned long rerand_count_no_switches(unsigned int reason)
 {
 	unsigned long sum = 0;
 	unsigned int cpu;
 
 	for_each_possible_cpu(cpu)
-		sum += READ_ONCE(per_cpu(rerand_stays[reason], cpu));
+		sum += READ_ONCE(per_cpu(rerand_no_switches[reason], cpu));
 	return sum;
 }
 
@@ -53,7 +53,7 @@ void rerand_unwatch_stack(struct task_struct *task)
 		atomic_dec_return_release(&watchers);
 }
 
-bool ironheap_stacks_are_watched(void)
+bool rerand_stacks_are_watched(void)
 {
 	return atomic_read_acquire(&watchers);
 }

@@ -34,7 +34,7 @@ pub fn count(
     refusals: &mut Refusals,
 ) -> BTreeMap<usize, usize> {
     let mut needs = BTreeMap::<usize, Needs>::new();
-    for (decoded, runs_at) in code.moving() {
+    for (decoded, runs_at) in code.in_alias() {
         if let Some((start, name)) = code.function_around(runs_at) {
             let needs = needs.entry(start).or_default();
             match words_reached(&decoded.instruction, code.orc.at(runs_at)) {

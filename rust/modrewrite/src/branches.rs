@@ -3,14 +3,14 @@
 //! The edits that send calls, tail calls and returns through stubs.
 
 use iced_x86::FlowControl;
-use ironheap_rerand::plan::{Edit, Facts};
+use ironheap_rerand::plan::{Edit, RunFlags};
 
 use crate::code::{Code, Decoded, RETURN_THUNK};
 use crate::elf::Reference;
 use crate::emit::{distance, edit, padded};
+use crate::mode::Mode;
 use crate::refusal::{Reason, Refusals};
 use crate::stubs::{Exit, Stubs, REGISTERS, RET};
-use crate::Mode;
 
 const INDIRECT_THUNK: &str = "__x86_indirect_thunk_";
 const THREAD_EXITS: [&str; 4] = [
@@ -21,7 +21,7 @@ const THREAD_EXITS: [&str; 4] = [
 ];
 
 pub fn redirect(stubs: &mut Stubs, code: &Code, mode: Mode, refusals: &mut Refusals) {
-    for (decoded, runs_at) in code.moving().filter(|it| it.0.is_branch()) {
+    for (decoded, runs_at) in code.in_alias().filter(|it| it.0.is_branch()) {
         let Some(target) = decoded.target else {
             continue;
         };
@@ -40,7 +40,7 @@ fn is_call(decoded: &Decoded) -> bool {
 }
 
 /// Every branch that is aimed elsewhere has a field of four bytes at its end.
-fn aim(stubs: &mut Stubs, decoded: &Decoded, stub: usize, when: Facts) {
+fn aim(stubs: &mut Stubs, decoded: &Decoded, stub: usize, when: RunFlags) {
     let end = decoded.range().end;
     stubs.out.plan(Edit {
         when,
@@ -61,7 +61,7 @@ fn redirect_within(
     let callee = code.functions.get(&target);
     if let Some(name) = callee.filter(|_| stubs.encrypts && is_call(decoded)) {
         let entry = stubs.entry(target, name);
-        aim(stubs, decoded, entry, Facts::ENCRYPTS);
+        aim(stubs, decoded, entry, RunFlags::ENCRYPTS);
     }
     Ok(())
 }
@@ -88,23 +88,23 @@ fn redirect_out(
     let exit = register.map_or(Exit::Function(target), |it| Exit::Register(it as u8));
 
     let plain = stubs.exit(exit, false);
-    aim(stubs, decoded, plain, Facts::NONE);
+    aim(stubs, decoded, plain, RunFlags::NONE);
     if stubs.encrypts && !is_call(decoded) {
         let decrypting = stubs.exit(exit, true);
-        aim(stubs, decoded, decrypting, Facts::ENCRYPTS);
+        aim(stubs, decoded, decrypting, RunFlags::ENCRYPTS);
     }
     Ok(())
 }
 
 fn redirect_return(stubs: &mut Stubs, decoded: &Decoded) {
-    aim(stubs, decoded, stubs.plain_return, Facts::NONE);
+    aim(stubs, decoded, stubs.plain_return, RunFlags::NONE);
     if stubs.encrypts {
-        aim(stubs, decoded, stubs.decrypting_return, Facts::ENCRYPTS);
+        aim(stubs, decoded, stubs.decrypting_return, RunFlags::ENCRYPTS);
     }
     if decoded.instruction.flow_control() == FlowControl::UnconditionalBranch {
         let range = decoded.range();
         stubs.out.plan(Edit {
-            unless: Facts::ENCRYPTS | Facts::RETURN_THUNK,
+            unless: RunFlags::ENCRYPTS | RunFlags::RETURN_THUNK,
             ..edit(range.start, &padded(&[RET], range.len()))
         });
     }

@@ -22,7 +22,7 @@ pub const RETURN_THUNK: &str = "__x86_return_thunk";
 pub enum Role {
     /// In the alias, at this offset. It lies elsewhere if it is an alternative's replacement.
     Moves(usize),
-    /// At home.
+    /// At the load address.
     Fixed,
     Never,
 }
@@ -213,7 +213,7 @@ impl Code {
     }
 
     /// Each instruction that runs in the alias, with the offset that it runs at.
-    pub fn moving(&self) -> impl Iterator<Item = (&Decoded, usize)> {
+    pub fn in_alias(&self) -> impl Iterator<Item = (&Decoded, usize)> {
         (self.instructions.iter()).filter_map(|decoded| match decoded.role {
             Role::Moves(runs_at) => Some((decoded, runs_at)),
             _ => None,

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use ironheap_rerand::plan::{self, Edit, Facts, Header, Target};
+use ironheap_rerand::plan::{self, Edit, Header, RunFlags, Target};
 use object::elf;
 
 use crate::elf::{name_of, Module, Reference, Relocation, Symbol};
@@ -38,8 +38,8 @@ pub fn edit(offset: usize, bytes: &[u8]) -> Edit<'_> {
     Edit {
         target: Target::Text,
         offset: offset as u32,
-        when: Facts::NONE,
-        unless: Facts::NONE,
+        when: RunFlags::NONE,
+        unless: RunFlags::NONE,
         slot: None,
         bytes,
     }

@@ -28,7 +28,7 @@ pub fn obstacle(module: &Module, code: &Code) -> Option<Refusal> {
     };
     // Where a stub has just run.
     let mut landings: Vec<_> = code.functions.keys().copied().collect();
-    for (decoded, _) in code.moving() {
+    for (decoded, _) in code.in_alias() {
         let callee = decoded.target.and_then(|it| code.offset_of(module, it));
         match (decoded.instruction.flow_control(), callee) {
             (FlowControl::Return, _) if !returns_to_itself(&decoded.instruction) => {

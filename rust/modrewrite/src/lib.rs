@@ -2,8 +2,8 @@
 
 //! Makes a linked Linux module's code able to run from any address.
 //!
-//! The module is compiled as any other. Its code then forms addresses from absolute constants, which
-//! name its home wherever it runs. That leaves three things to deal with:
+//! The module is compiled as any other. Its code then forms addresses from absolute constants,
+//! which name its load address wherever it runs. That leaves three things to deal with:
 //!
 //! | What | Becomes | In |
 //! |---|---|---|
@@ -11,8 +11,8 @@
 //! | a relative branch that leaves the module | a branch to a stub | `branches`, `stubs` |
 //! | a RIP-relative operand | an absolute one, out of line as it is a byte longer | `operands` |
 //!
-//! Only the first is done to the code itself. The others are edits in a
-//! [plan], so the module can also stay at home, and run as Linux patches it.
+//! Only the first is done to the code itself. The others are edits in a [plan], so the module can
+//! also run at its load address, as Linux patches it.
 
 #![forbid(unsafe_code)]
 
@@ -23,33 +23,27 @@ pub mod elf;
 mod emit;
 mod encryption;
 mod merge;
+mod mode;
 mod operands;
 mod orc;
 mod pointers;
 mod refusal;
+mod sites;
 mod stubs;
 mod tables;
 mod verify;
 mod wrappers;
 
 use anyhow::{ensure, Context, Result};
-use ironheap_rerand::plan::{self, Facts};
+use ironheap_rerand::plan::{self, RunFlags};
 
 use code::Code;
 use elf::{name_of, Module};
 use emit::Emitter;
+pub use mode::Mode;
 use refusal::Refusals;
 pub use refusal::{Reason, Refusal, Refused};
 use stubs::Stubs;
-
-/// What the module must be fit for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Mode {
-    /// To be put at one far address. This asks less of its code.
-    Place,
-    /// Also to keep moving.
-    Move,
-}
 
 /// A module with a plan.
 pub struct Rewritten {
@@ -77,7 +71,7 @@ pub fn rewrite_trusting(input: &[u8], mode: Mode, variadic: &[String]) -> Result
     operands::make_addresses_absolute(&mut module, &as_linked);
     let code = Code::decode(&module, &text)?;
 
-    tables::check(&module, &code, &mut refusals)?;
+    sites::check_pairs(&module, &code, &mut refusals)?;
     let entries = pointers::find(&module, &code, &mut refusals);
     let words = match mode {
         Mode::Move => arguments::count(&module, &code, &entries, variadic, &mut refusals),
@@ -88,7 +82,7 @@ pub fn rewrite_trusting(input: &[u8], mode: Mode, variadic: &[String]) -> Result
         .then(|| encryption::obstacle(&module, &code))
         .flatten();
     let encrypts = moves && plain_returns.is_none();
-    let fixed_sites = tables::put_moving_sites_last(&mut module, &code)?;
+    let fixed_sites = sites::put_movable_last(&mut module, &code)?;
 
     let mut emitter = Emitter::new(&mut module, &text);
     let wrappers = wrappers::redirect_pointers(&mut emitter, &code, &entries);
@@ -101,7 +95,7 @@ pub fn rewrite_trusting(input: &[u8], mode: Mode, variadic: &[String]) -> Result
     wrappers.emit(&mut emitter, &words);
     emitter.finish(plan::Header {
         code_pages,
-        abilities: Facts::MOVES.only_if(moves) | Facts::ENCRYPTS.only_if(encrypts),
+        supported: RunFlags::MOVES.only_if(moves) | RunFlags::ENCRYPTS.only_if(encrypts),
         fixed_sites,
     })?;
 

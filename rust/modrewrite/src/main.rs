@@ -17,7 +17,7 @@ struct Flags {
     /// What the module must be fit for
     #[arg(long, default_value = "move")]
     mode: Mode,
-    /// Vouch that no call to this function has more than 22 arguments
+    /// Promise that no call to this function has more than 22 arguments
     #[arg(long, value_name = "FUNCTION")]
     variadic: Vec<String>,
     /// Write here instead of replacing MODULE

@@ -11,8 +11,8 @@ use ironheap_rerand::plan;
 use object::elf;
 
 use crate::elf::{name_of, Module, Place, Reference, Relocation, SectionId};
+use crate::mode::Mode;
 use crate::refusal::{Reason, Refusals};
-use crate::Mode;
 
 pub const INT3: u8 = 0xcc;
 
@@ -26,8 +26,8 @@ const UNINSTRUMENTABLE: [&str; 4] = [
 /// These never run where they lie. The first is copied over other code, and the second is used only
 /// until that has been done.
 const PATCHING_AIDS: [&str; 2] = [".altinstr_replacement", ".altinstr_aux"];
-/// Tables by which the kernel would run or patch the code at home.
-const TIES_TO_HOME: [(&str, Reason); 4] = [
+/// Tables by which the kernel would run or patch the code at its load address.
+const LOAD_ADDRESS_TABLES: [(&str, Reason); 4] = [
     ("__mcount_loc", Reason::Instrumented),
     (".cfi_sites", Reason::Instrumented),
     ("__kcfi_traps", Reason::Instrumented),
@@ -60,7 +60,7 @@ pub fn merge_code(module: &mut Module, mode: Mode, refusals: &mut Refusals) -> R
     let (mut functions, mut aids) = (Vec::new(), Vec::new());
     for (id, section) in module.sections.iter().enumerate() {
         let name = section.name.as_str();
-        let tie = TIES_TO_HOME.iter().find(|tie| tie.0 == name);
+        let tie = LOAD_ADDRESS_TABLES.iter().find(|tie| tie.0 == name);
         if let Some(&(_, reason)) = tie.filter(|_| !section.data.is_empty()) {
             refusals.add(name.into(), reason);
         }

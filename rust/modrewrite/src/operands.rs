@@ -18,10 +18,10 @@ const CS_PREFIX: u8 = 0x2e;
 const ALT_FLAG_NOT: u8 = 1;
 const ALT_FLAG_DIRECT_CALL: u8 = 2;
 
-/// Turns `lea x(%rip), %reg` into `mov $x, %reg`, which is as long and is right at home too.
+/// Turns `lea x(%rip), %reg` into `mov $x, %reg`, which is as long and is right at any address.
 pub fn make_addresses_absolute(module: &mut Module, code: &Code) {
     let section = &mut module.sections[code.text.id];
-    for (decoded, _) in code.moving() {
+    for (decoded, _) in code.in_alias() {
         let bytes = &mut section.data[decoded.range()];
         let (&[rex @ (0x48 | 0x4c), 0x8d, modrm, _, _, _, _], Some(to)) = (&*bytes, decoded.target)
         else {
@@ -43,7 +43,7 @@ pub fn make_addresses_absolute(module: &mut Module, code: &Code) {
 
 /// Plans a jump in place of each other such instruction, to a copy that jumps back.
 pub fn displace(stubs: &mut Stubs, code: &Code, refusals: &mut Refusals) {
-    for (decoded, runs_at) in code.moving().filter(|it| !it.0.is_branch()) {
+    for (decoded, runs_at) in code.in_alias().filter(|it| !it.0.is_branch()) {
         let Some(target) = decoded.target else {
             continue;
         };

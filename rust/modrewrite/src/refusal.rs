@@ -30,7 +30,7 @@ pub enum Reason {
 }
 
 impl Reason {
-    /// Whether [`crate::Mode::Place`] has no need of it.
+    /// Whether [`crate::mode::Mode::Place`] has no need of it.
     fn only_stops_moves(self) -> bool {
         use Reason::*;
         matches!(
@@ -46,8 +46,12 @@ impl Display for Reason {
             Self::NotCode => "is not an instruction; keep data out of executable sections",
             Self::StrayRelocation => "has a relocation that is not one of its operands",
             Self::StrayBranch => "branches to a place that is not the start of an instruction",
-            Self::Instrumented => "is compiled for ftrace or CFI, which patch code at home",
-            Self::CalledByName => "may list functions that BPF calls by name, and so at home",
+            Self::Instrumented => {
+                "is compiled for ftrace or CFI, which patch code at its load address"
+            }
+            Self::CalledByName => {
+                "may list functions that BPF calls by name, at their load address"
+            }
             Self::Uninstrumentable => "holds code that must not run through wrappers",
             Self::InnerPointer => {
                 "points inside a function, as a jump table or a computed goto does"

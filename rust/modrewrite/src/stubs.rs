@@ -8,7 +8,7 @@
 use std::collections::HashMap;
 
 use ironheap_base::PAGE_SIZE;
-use ironheap_rerand::plan::{self, Edit, Facts};
+use ironheap_rerand::plan::{self, Edit, RunFlags};
 use object::elf;
 
 use crate::elf::{name_of, Reference, Relocation, SectionId};
@@ -104,7 +104,7 @@ impl<'a, 'b> Stubs<'a, 'b> {
         if self.encrypts {
             let bytes = padded(&jump(entry, function), self.out.here() - entry);
             self.out.plan(Edit {
-                unless: Facts::ENCRYPTS,
+                unless: RunFlags::ENCRYPTS,
                 ..edit(entry, &bytes)
             });
         }
@@ -162,7 +162,7 @@ impl<'a, 'b> Stubs<'a, 'b> {
             Exit::Function(to) | Exit::Through(to) => &self.out.module.symbols[to.symbol].name,
             Exit::Register(register) => REGISTERS[usize::from(register)],
         };
-        let name = if name.is_empty() { "home" } else { name };
+        let name = if name.is_empty() { "module" } else { name };
         let kind = if decrypts { "leave" } else { "plt" };
         self.out.name(start, format!("{name}.{kind}"));
         self.exits.insert((exit, decrypts), start);
@@ -200,7 +200,7 @@ impl<'a, 'b> Stubs<'a, 'b> {
         for (offset, bytes) in [(1, &[0x24][..]), (7, &[INT3; 5])] {
             // jmp *pointer
             self.out.plan(Edit {
-                unless: Facts::RETPOLINE,
+                unless: RunFlags::RETPOLINE,
                 slot,
                 ..edit(start + offset, bytes)
             });
@@ -213,7 +213,7 @@ impl<'a, 'b> Stubs<'a, 'b> {
         (self.out).put(&[0x48 | high << 2, 0x89, low << 3 | 4, 0x24]); // mov register, (%rsp)
         self.put_return();
         self.out.plan(Edit {
-            unless: Facts::RETPOLINE,
+            unless: RunFlags::RETPOLINE,
             ..edit(start, &padded(&[0x40 | high, 0xff, 0xe0 | low], 5)) // jmp *register
         });
     }
@@ -228,7 +228,7 @@ impl<'a, 'b> Stubs<'a, 'b> {
         let start = self.out.here();
         self.out.put_jump(self.plain_return);
         self.out.plan(Edit {
-            unless: Facts::RETURN_THUNK,
+            unless: RunFlags::RETURN_THUNK,
             ..edit(start, &padded(&[RET], 5))
         });
     }

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Checks the finished file: it is loaded as the kernel would load it, for every set of facts, and
+//! Checks the finished file: it is loaded as the kernel would load it, for every set of flags, and
 //! no instruction of the alias may then depend on where the alias is.
 
 use anyhow::{anyhow, ensure, Context, Result};
 use iced_x86::{Decoder, DecoderOptions, OpKind};
-use ironheap_rerand::plan::{self, Facts, Plan, Sections};
+use ironheap_rerand::plan::{self, Plan, RunFlags, Sections};
 
 use crate::code::{Code, Role};
 use crate::elf::{name_of, Module, Place, SectionId};
@@ -18,23 +18,23 @@ pub fn verify(bytes: &[u8], code: &Code) -> Result<()> {
     let needed = |name| module.find(name_of(name))?.context("a section is missing");
     let (text, got, plan) = (needed(plan::TEXT)?, needed(plan::GOT)?, needed(plan::PLAN)?);
     needed(plan::CURRENT)?;
-    let flawed = |flaw: plan::Flaw| anyhow!(name_of(flaw.describe()));
-    let plan = Plan::parse(&module.sections[plan].data).map_err(flawed)?;
+    let describe = |error: plan::PlanError| anyhow!(name_of(error.describe()));
+    let plan = Plan::parse(&module.sections[plan].data).map_err(describe)?;
 
     let address = |id| if id == text { 0 } else { ELSEWHERE };
     let load = |id| module.relocated(id, address, |_| ELSEWHERE);
     let (linked, got) = (load(text), load(got));
     let mut alternatives = (module.find(name_of(plan::ALTERNATIVES))?).map_or(Vec::new(), load);
 
-    let all_facts = (0..=Facts::ALL.0).map(Facts);
-    for facts in all_facts.filter(|&facts| plan.header.grant(facts) == facts) {
+    let all_flags = (0..=RunFlags::ALL.0).map(RunFlags);
+    for flags in all_flags.filter(|&flags| plan.header.grant(flags) == flags) {
         let mut edited = linked.clone();
         let sections = Sections {
             text: &mut edited,
             alternatives: &mut alternatives,
             got: &got,
         };
-        plan.apply(facts, sections, |_| true).map_err(flawed)?;
+        plan.apply(flags, sections, |_| true).map_err(describe)?;
         check_alias(&module, text, &edited[..plan.header.code_bytes()], code)?;
     }
     Ok(())
@@ -51,9 +51,12 @@ fn check_alias(module: &Module, section: SectionId, alias: &[u8], code: &Code) -
             !instruction.is_invalid()
         };
         let offset = instruction.ip() as usize;
-        let is_left_at_home = |role| matches!(role, Role::Fixed | Role::Never);
+        let never_runs_in_alias = |role| matches!(role, Role::Fixed | Role::Never);
         ensure!(
-            stays_within || code.at(offset).is_some_and(|it| is_left_at_home(it.role)),
+            stays_within
+                || code
+                    .at(offset)
+                    .is_some_and(|it| never_runs_in_alias(it.role)),
             "{} depends on its address",
             module.describe(Place { section, offset })
         );

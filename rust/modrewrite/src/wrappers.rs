@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The wrappers, which stay at home and stand for a function wherever its address is needed.
+//! The wrappers, which do not move, and stand for a function wherever its address is needed.
 //!
 //! ```text
 //! as linked            in a module that moves          in one that is placed
@@ -13,7 +13,7 @@
 
 use std::collections::BTreeMap;
 
-use ironheap_rerand::plan::{self, Edit, Facts};
+use ironheap_rerand::plan::{self, Edit, RunFlags};
 use object::elf;
 
 use crate::code::Code;
@@ -81,7 +81,7 @@ impl Wrappers {
             out.put_field(elf::R_X86_64_PC32, current.plus(-4));
             if let Some(words) = words.get(&wrapper.function) {
                 out.plan(Edit {
-                    unless: Facts::MOVES,
+                    unless: RunFlags::MOVES,
                     ..edit(out.here(), &NOP5)
                 });
                 put_jump_to_kernel(out, &format!("ironheap_call_{words}"));

@@ -2,10 +2,10 @@
 
 //! A list of records that are used again but never freed. They lie in the machine's store.
 
-use crate::{Machine, OutOfMemory};
+use crate::machine::{Machine, OutOfMemory};
 use core::ops::Deref;
 use core::{iter, mem};
-use ironheap_base::{StoreBox, Store};
+use ironheap_base::{StoreBox, WritesAnywhere};
 
 struct Link<T, S> {
     next: Chain<T, S>,
@@ -15,10 +15,10 @@ struct Link<T, S> {
 /// A record that is on no chain.
 pub(crate) struct Record<T, S>(StoreBox<Link<T, S>, S>);
 
-impl<T: 'static, S: Store> Record<T, S> {
+impl<T: 'static, S: WritesAnywhere> Record<T, S> {
     pub(crate) fn new(machine: &impl Machine<Store = S>, value: T) -> Result<Self, OutOfMemory> {
         let next = Chain::new();
-        machine.keep(Link { next, value }).map(Self)
+        machine.new_record(Link { next, value }).map(Self)
     }
 
     pub(crate) fn edit<R>(&mut self, change: impl FnOnce(&mut T) -> R) -> R {
@@ -36,7 +36,7 @@ impl<T, S> Deref for Record<T, S> {
 
 pub(crate) struct Chain<T, S>(Option<Record<T, S>>);
 
-impl<T, S: Store> Chain<T, S> {
+impl<T, S: WritesAnywhere> Chain<T, S> {
     pub(crate) const fn new() -> Self {
         Self(None)
     }
@@ -65,17 +65,17 @@ impl<T, S: Store> Chain<T, S> {
         reversed.move_to(self, |_| true);
     }
 
-    /// Moves the records for which `goes` holds to `other`. The order of the rest changes.
-    pub(crate) fn move_to(&mut self, other: &mut Self, mut goes: impl FnMut(&mut T) -> bool) {
+    /// Moves the records for which `leaves` holds to `other`. The order of the rest changes.
+    pub(crate) fn move_to(&mut self, other: &mut Self, mut leaves: impl FnMut(&mut T) -> bool) {
         let mut rest = self.0.take();
         while let Some(mut record) = rest.take() {
-            let has_gone = record.0.edit(|link| {
-                let has_gone = goes(&mut link.value);
-                let next = if has_gone { &mut other.0 } else { &mut self.0 };
+            let has_left = record.0.edit(|link| {
+                let has_left = leaves(&mut link.value);
+                let next = if has_left { &mut other.0 } else { &mut self.0 };
                 rest = mem::replace(&mut link.next.0, next.take());
-                has_gone
+                has_left
             });
-            *if has_gone { &mut other.0 } else { &mut self.0 } = Some(record);
+            *if has_left { &mut other.0 } else { &mut self.0 } = Some(record);
         }
     }
 }

@@ -8,9 +8,10 @@
 //! and adding up its counters: a wrapper has then either been counted, or sees the replacement.
 
 use crate::chain::Record;
-use crate::space::{Mapping, Space};
-use crate::{Code, Counter, Counters, KeyPage, Machine, OutOfMemory, Owner};
-use ironheap_base::{Cell, Store, PAGE_SIZE};
+use crate::code::{Code, ModuleId};
+use crate::machine::{Counter, Counters, KeyPage, Machine, OutOfMemory};
+use crate::region::{Mapping, Region};
+use ironheap_base::{Cell, WritesAnywhere, PAGE_SIZE};
 
 /// What wrappers read.
 #[repr(C)]
@@ -26,7 +27,7 @@ pub(crate) struct Alias<S: 'static> {
     shared: &'static Generation<S>,
     key_page: Option<KeyPage>,
     mapping: Option<Mapping>,
-    pub(crate) owner: Option<Owner>,
+    pub(crate) module_id: Option<ModuleId>,
     pub(crate) replaced_at: u64,
 }
 
@@ -36,14 +37,14 @@ fn key_from(random: u64) -> u64 {
     random >> 2 | 1 << 63
 }
 
-impl<S: Store> Alias<S> {
+impl<S: WritesAnywhere> Alias<S> {
     pub(crate) fn new(machine: &impl Machine<Store = S>) -> Result<Record<Self, S>, OutOfMemory> {
         let (base, counters) = (Cell::new(0), machine.new_counters()?);
         let alias = Self {
-            shared: machine.keep(Generation { base, counters })?.share(),
+            shared: machine.new_record(Generation { base, counters })?.share(),
             key_page: None,
             mapping: None,
-            owner: None,
+            module_id: None,
             replaced_at: 0,
         };
         Record::new(machine, alias)
@@ -53,24 +54,24 @@ impl<S: Store> Alias<S> {
     pub(crate) fn publish(
         &mut self,
         machine: &impl Machine,
-        space: &mut Space,
+        region: &mut Region,
         code: &Code,
         current: &Cell<usize, S>,
     ) -> Result<(), OutOfMemory> {
-        let layout = space.layout;
+        let layout = region.layout;
         let key_page = self.key_page.map_or_else(|| machine.new_key_page(), Ok)?;
         self.key_page = Some(key_page);
         machine.write_key(key_page, key_from(machine.random()));
-        let mapping = space.map(machine, code.pages + 1, |index| {
+        let mapping = region.map(machine, code.pages + 1, |index| {
             if index == code.pages {
                 return (key_page.frame, layout.key_bits);
             }
-            let home = code.home.plus(index * PAGE_SIZE);
-            (machine.code_frame(home), layout.code_bits)
+            let page = code.load_address.plus(index * PAGE_SIZE);
+            (machine.code_frame(page), layout.code_bits)
         })?;
         self.shared.base.publish(mapping.start.0);
         self.mapping = Some(mapping);
-        self.owner = Some(code.owner);
+        self.module_id = Some(code.module_id);
         current.publish(core::ptr::from_ref(self.shared) as usize);
         Ok(())
     }
@@ -83,18 +84,18 @@ impl<S: Store> Alias<S> {
     }
 
     /// Says whether it had no callers.
-    pub(crate) fn unmap_if_empty(&mut self, machine: &impl Machine, space: &mut Space) -> bool {
+    pub(crate) fn unmap_if_empty(&mut self, machine: &impl Machine, region: &mut Region) -> bool {
         let is_empty = !self.has_callers(machine);
         if is_empty {
-            self.unmap(machine, space);
+            self.unmap(machine, region);
         }
         is_empty
     }
 
-    pub(crate) fn unmap(&mut self, machine: &impl Machine, space: &mut Space) {
-        self.owner = None;
+    pub(crate) fn unmap(&mut self, machine: &impl Machine, region: &mut Region) {
+        self.module_id = None;
         if let Some(mapping) = self.mapping.take() {
-            space.unmap(machine, mapping);
+            region.unmap(machine, mapping);
         }
     }
 }

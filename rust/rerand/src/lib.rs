@@ -2,9 +2,10 @@
 
 //! Module code that keeps moving to new random addresses.
 //!
-//! A module is loaded as usual, and that place is its *home*. Its code runs from an *alias*: the
-//! same pages, mapped far away. Every pointer names home data or a fixed *wrapper*, so only return
-//! addresses name the alias. An alias, its key and the count of its callers are a *generation*:
+//! A module is loaded as usual, at its *load address*. Its code runs from an *alias*: the same
+//! pages, mapped far away. Every pointer names data or a *wrapper*, neither of which moves, so only
+//! return addresses name the alias. An alias, its key and the count of its callers are a
+//! *generation*:
 //!
 //! | State | New callers | Ends when |
 //! |---|---|---|
@@ -15,12 +16,13 @@
 //! | Module | Holds |
 //! |---|---|
 //! | [`plan`] | what `modrewrite` tells the loader |
-//! | `space` | the choice of addresses, and the page tables |
+//! | [`policy`] | what the boot arguments and the CPU make of modules |
+//! | `region` | the choice of addresses, and the page tables |
 //! | `generation` | the protocol between wrappers and the mover |
-//! | `stacks` | the per-CPU pools of stacks |
+//! | `pools` | the per-CPU pools of stacks |
 //! | `mover` | all modules, their moves, and when the next is due |
 //!
-//! The mover's records and the generations lie in the machine's store. What wrappers write does not:
+//! The mover's records and the generations lie in the metadata store. What wrappers write does not:
 //! the counters and the stacks' states.
 //!
 //! # Concurrency
@@ -35,15 +37,19 @@
 #![warn(missing_docs)]
 
 mod chain;
+mod code;
 mod generation;
 mod machine;
 mod mover;
 pub mod plan;
-mod space;
-mod stacks;
+pub mod policy;
+mod pools;
+mod region;
+mod stack;
 
+pub use code::{Code, ModuleId};
 pub use generation::Generation;
 pub use machine::{Counter, Counters, KeyPage, Machine, OutOfMemory, Table};
-pub use mover::{Code, Figures, Mover, Owner, Status};
-pub use space::Layout;
-pub use stacks::{Stack, STACKS_PER_CPU, STACK_PAGES};
+pub use mover::{Mover, Statistics, Status};
+pub use region::Layout;
+pub use stack::{Stack, STACKS_PER_CPU, STACK_PAGES};

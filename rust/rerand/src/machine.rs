@@ -2,9 +2,9 @@
 
 //! What the mover asks of the system around it. Each of these may sleep.
 
-use crate::Stack;
+use crate::stack::Stack;
 use core::sync::atomic::AtomicU64;
-use ironheap_base::{Address, Frame, StoreBox, Store};
+use ironheap_base::{Address, Frame, StoreBox, WritesAnywhere};
 
 /// A page table of any level.
 pub type Table = [AtomicU64; 512];
@@ -37,17 +37,23 @@ pub struct KeyPage {
 }
 
 /// An x86-64 machine.
+///
+/// Only the [`Mover`](crate::mover::Mover) that owns a machine calls it. Each frame, key page and
+/// set of counters that it passes came from this machine, or is a page table of its
+/// [`Layout`](crate::region::Layout). Each address is in the [`Code`](crate::code::Code) of a
+/// module that is being added, or was added and has not been removed.
 pub trait Machine {
     /// Holds all that decides which code runs, and what is mapped.
-    type Store: Store;
+    type Store: WritesAnywhere;
 
-    /// Moves `value` to a part of the store that is never freed.
-    fn keep<T: 'static>(&self, value: T) -> Result<StoreBox<T, Self::Store>, OutOfMemory>;
+    /// Moves `value` to a part of the store that is never freed. If it can change while it is
+    /// shared, it does so only through cells of the store.
+    fn new_record<T: 'static>(&self, value: T) -> Result<StoreBox<T, Self::Store>, OutOfMemory>;
 
     /// Moves `stack` to memory that wrappers can write, and that is never freed.
-    fn keep_stack(&self, stack: Stack) -> Result<&'static Stack, OutOfMemory>;
+    fn new_stack_record(&self, stack: Stack) -> Result<&'static Stack, OutOfMemory>;
 
-    /// Gets one for good.
+    /// Gets a key page, which is never freed.
     fn new_key_page(&self) -> Result<KeyPage, OutOfMemory>;
 
     /// Writes a word of a module's constants.
@@ -62,8 +68,8 @@ pub trait Machine {
     /// The page table in `frame`.
     fn table(&self, frame: Frame) -> &Table;
 
-    /// The page that holds a module's code at `home`.
-    fn code_frame(&self, home: Address) -> Frame;
+    /// The page that holds a module's code at `load_address`.
+    fn code_frame(&self, load_address: Address) -> Frame;
 
     /// Fills a generation's own page, which is not mapped in any alias.
     fn write_key(&self, page: KeyPage, key: u64);

@@ -3,55 +3,37 @@
 //! Every module that runs from an alias, and what is due when.
 
 use crate::chain::{Chain, Record};
+use crate::code::{Code, ModuleId};
 use crate::generation::Alias;
-use crate::plan::Facts;
-use crate::space::Space;
-use crate::stacks::Stacks;
-use crate::{Layout, Machine, OutOfMemory};
+use crate::machine::{Machine, OutOfMemory};
+use crate::plan::RunFlags;
+use crate::pools::Pools;
+use crate::region::{Layout, Region};
 use core::ptr;
-use ironheap_base::{Address, Cell, Store};
+use ironheap_base::{Cell, WritesAnywhere};
 
-/// Callers do not say when they leave, which would cost every call. So the mover looks again after
-/// as long as the youngest pinned generation has waited, within these bounds. One that has
-/// waited for the latter is no longer looked at in between.
-const SOONEST_SWEEP_NS: u64 = 1_000_000;
-const LATEST_SWEEP_NS: u64 = 100_000_000;
+/// Callers do not say when they leave, which would cost every call. So the mover polls their
+/// counters again after as long as the youngest pinned generation has waited, within these bounds.
+/// One that has waited for the upper bound is *old*, and is not polled in between.
+const MIN_POLL_NS: u64 = 1_000_000;
+const MAX_POLL_NS: u64 = 100_000_000;
 
-/// Tells one module from another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Owner(pub usize);
-
-/// The code of a module that has been edited to run from anywhere.
-#[derive(Clone, Copy)]
-pub struct Code {
-    /// The module.
-    pub owner: Owner,
-    /// Where it was loaded.
-    pub home: Address,
-    /// Its size.
-    pub pages: usize,
-    /// The constant that leads its wrappers to the current generation.
-    pub current: Address,
-    /// What the edits were made for.
-    pub facts: Facts,
-}
-
-/// How one module is doing.
+/// What debugfs shows of one module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Status {
     /// The module.
-    pub owner: Owner,
+    pub module_id: ModuleId,
     /// How it runs.
-    pub facts: Facts,
+    pub flags: RunFlags,
     /// Since it was added.
     pub moves: u64,
     /// Its replaced generations that are still mapped.
     pub pinned: usize,
 }
 
-/// How all are doing.
+/// The totals that sysfs shows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Figures {
+pub struct Statistics {
     /// Of any module.
     pub moves: u64,
     /// Moves of a module, or of the stacks, that had no memory.
@@ -68,7 +50,7 @@ pub struct Figures {
 
 struct Module<S: 'static> {
     code: Code,
-    /// The address of its [`Generation`](crate::Generation).
+    /// The address of its [`Generation`](crate::generation::Generation).
     current: &'static Cell<usize, S>,
     /// It has one for as long as it is on the mover's list.
     generation: Option<Record<Alias<S>, S>>,
@@ -77,16 +59,16 @@ struct Module<S: 'static> {
 
 type Aliases<S> = Chain<Alias<S>, S>;
 
-impl<S: Store> Module<S> {
+impl<S: WritesAnywhere> Module<S> {
     /// Gives it a new generation, and returns the one that it had.
     fn renew(
         &mut self,
         machine: &impl Machine<Store = S>,
-        space: &mut Space,
+        region: &mut Region,
         spare: &mut Aliases<S>,
     ) -> Result<Option<Record<Alias<S>, S>>, OutOfMemory> {
         let mut next = spare.pop().map_or_else(|| Alias::new(machine), Ok)?;
-        if let Err(error) = next.edit(|it| it.publish(machine, space, &self.code, self.current)) {
+        if let Err(error) = next.edit(|it| it.publish(machine, region, &self.code, self.current)) {
             spare.push(next);
             return Err(error);
         }
@@ -97,15 +79,15 @@ impl<S: Store> Module<S> {
 /// Owns the region, and everything that is mapped in it.
 pub struct Mover<M: Machine> {
     machine: M,
-    space: Space,
-    stacks: Option<Stacks<M::Store>>,
+    region: Region,
+    stacks: Option<Pools<M::Store>>,
     modules: Chain<Module<M::Store>, M::Store>,
     spare_modules: Chain<Module<M::Store>, M::Store>,
     /// Each was replaced before the last fence.
     young: Aliases<M::Store>,
     /// There can be one for each task, so they must not cost every move.
     old: Aliases<M::Store>,
-    old_swept_at: u64,
+    old_polled_at: u64,
     spare: Aliases<M::Store>,
     /// When the last move ended.
     moved_at: u64,
@@ -118,13 +100,13 @@ impl<M: Machine> Mover<M> {
     pub fn new(machine: M, layout: Layout, switches_stacks: bool) -> Self {
         Self {
             machine,
-            space: Space::new(layout),
-            stacks: switches_stacks.then(Stacks::new),
+            region: Region::new(layout),
+            stacks: switches_stacks.then(Pools::new),
             modules: Chain::new(),
             spare_modules: Chain::new(),
             young: Chain::new(),
             old: Chain::new(),
-            old_swept_at: 0,
+            old_polled_at: 0,
             spare: Chain::new(),
             moved_at: 0,
             moves: 0,
@@ -135,19 +117,19 @@ impl<M: Machine> Mover<M> {
     /// Gives `code` its first generation, after which its wrappers can be called.
     pub fn add(&mut self, code: Code) -> Result<(), OutOfMemory> {
         let machine = &self.machine;
-        let new_record = || {
+        let new_module = || {
             let module = Module {
                 code,
-                current: machine.keep(Cell::new(0))?.share(),
+                current: machine.new_record(Cell::new(0))?.share(),
                 generation: None,
                 moves: 0,
             };
             Record::new(machine, module)
         };
-        let mut record = self.spare_modules.pop().map_or_else(new_record, Ok)?;
+        let mut record = self.spare_modules.pop().map_or_else(new_module, Ok)?;
         let first = record.edit(|module| {
             (module.code, module.moves) = (code, 0);
-            module.renew(machine, &mut self.space, &mut self.spare)
+            module.renew(machine, &mut self.region, &mut self.spare)
         });
         if let Err(error) = first {
             self.spare_modules.push(record);
@@ -155,28 +137,28 @@ impl<M: Machine> Mover<M> {
         }
         machine.write_constant(code.current, ptr::from_ref(record.current) as usize);
         self.modules.push(record);
-        if code.facts.has(Facts::MOVES) {
+        if code.flags.has(RunFlags::MOVES) {
             self.renew_stacks();
-            self.sweep();
+            self.poll();
         }
         Ok(())
     }
 
     /// Unmaps every alias of a module whose pages are about to be freed. It does not wait for
     /// callers: a task that oopsed in the module never leaves.
-    pub fn remove(&mut self, owner: Owner) {
-        let (machine, space, young) = (&self.machine, &mut self.space, &mut self.young);
+    pub fn remove(&mut self, module_id: ModuleId) {
+        let (machine, region, young) = (&self.machine, &mut self.region, &mut self.young);
         self.modules.move_to(&mut self.spare_modules, |module| {
-            let goes = module.code.owner == owner;
-            if let Some(last) = goes.then(|| module.generation.take()).flatten() {
+            let is_removed = module.code.module_id == module_id;
+            if let Some(last) = is_removed.then(|| module.generation.take()).flatten() {
                 young.push(last);
             }
-            goes
+            is_removed
         });
         let mut unmap_if_owned = |alias: &mut Alias<_>| {
-            let is_owned = alias.owner == Some(owner);
+            let is_owned = alias.module_id == Some(module_id);
             if is_owned {
-                alias.unmap(machine, space);
+                alias.unmap(machine, region);
             }
             is_owned
         };
@@ -184,28 +166,28 @@ impl<M: Machine> Mover<M> {
         self.old.edit_each(|alias| _ = unmap_if_owned(alias));
         young.move_to(&mut self.old, unmap_if_owned);
         // The flush is the fence that must precede a count.
-        self.space.settle(&self.machine);
-        self.sweep_old();
-        self.space.settle(&self.machine);
+        self.region.flush(&self.machine);
+        self.poll_old();
+        self.region.flush(&self.machine);
     }
 
     /// Does what is due, and returns the nanoseconds until more is, if ever. A move is due
     /// `period_ns` after the last one ended, so that a slow machine still does other work.
     pub fn work(&mut self, period_ns: Option<u64>) -> Option<u64> {
-        let moves = |module: &Module<_>| module.code.facts.has(Facts::MOVES);
+        let moves = |module: &Module<_>| module.code.flags.has(RunFlags::MOVES);
         let period = period_ns.filter(|_| self.modules.iter().any(moves));
         if period.is_some_and(|period| self.machine.now() - self.moved_at >= period) {
             self.move_all();
         } else {
-            self.sweep();
+            self.poll();
         }
         let now = self.machine.now();
         let next_move = period.map(|period| period.saturating_sub(now - self.moved_at));
         let youngest = self.young.iter().map(|alias| now - alias.replaced_at).min();
-        let next_sweep = youngest.map(|age| age.clamp(SOONEST_SWEEP_NS, LATEST_SWEEP_NS));
-        let next_of_old = (self.old.iter().any(|alias| alias.owner.is_some()))
-            .then(|| LATEST_SWEEP_NS.saturating_sub(now - self.old_swept_at));
-        [next_move, next_sweep, next_of_old]
+        let next_poll = youngest.map(|age| age.clamp(MIN_POLL_NS, MAX_POLL_NS));
+        let next_of_old = (self.old.iter().any(|alias| alias.module_id.is_some()))
+            .then(|| MAX_POLL_NS.saturating_sub(now - self.old_polled_at));
+        [next_move, next_poll, next_of_old]
             .into_iter()
             .flatten()
             .min()
@@ -215,10 +197,10 @@ impl<M: Machine> Mover<M> {
     pub fn move_all(&mut self) {
         let now = self.machine.now();
         self.modules.edit_each(|module| {
-            if !module.code.facts.has(Facts::MOVES) {
+            if !module.code.flags.has(RunFlags::MOVES) {
                 return;
             }
-            let Ok(Some(mut old)) = module.renew(&self.machine, &mut self.space, &mut self.spare)
+            let Ok(Some(mut old)) = module.renew(&self.machine, &mut self.region, &mut self.spare)
             else {
                 self.failed_moves += 1;
                 return;
@@ -230,67 +212,70 @@ impl<M: Machine> Mover<M> {
         });
         self.renew_stacks();
         self.machine.fence_everywhere();
-        self.sweep();
+        self.poll();
         self.moved_at = self.machine.now();
     }
 
     fn renew_stacks(&mut self) {
         if let Some(stacks) = &mut self.stacks {
-            self.failed_moves += u64::from(stacks.renew(&self.machine, &mut self.space).is_err());
-            stacks.unmap_old(&self.machine, &mut self.space);
+            self.failed_moves += u64::from(stacks.renew(&self.machine, &mut self.region).is_err());
+            stacks.unmap_old(&self.machine, &mut self.region);
         }
     }
 
     /// Unmaps what nobody uses any more, with one flush for all of it.
-    fn sweep(&mut self) {
+    fn poll(&mut self) {
         let now = self.machine.now();
-        if now - self.old_swept_at >= LATEST_SWEEP_NS {
-            self.sweep_old();
+        if now - self.old_polled_at >= MAX_POLL_NS {
+            self.poll_old();
         }
-        let (machine, space) = (&self.machine, &mut self.space);
-        (self.young).move_to(&mut self.spare, |it| it.unmap_if_empty(machine, space));
-        (self.young).move_to(&mut self.old, |it| now - it.replaced_at >= LATEST_SWEEP_NS);
+        let (machine, region) = (&self.machine, &mut self.region);
+        (self.young).move_to(&mut self.spare, |it| it.unmap_if_empty(machine, region));
+        (self.young).move_to(&mut self.old, |it| now - it.replaced_at >= MAX_POLL_NS);
         if let Some(stacks) = &mut self.stacks {
-            stacks.unmap_returned(machine, space);
-            stacks.free_unmapped(machine, space);
+            stacks.unmap_returned(machine, region);
+            stacks.free_unmapped(machine, region);
         }
-        space.settle(machine);
+        region.flush(machine);
     }
 
-    fn sweep_old(&mut self) {
-        let (machine, space) = (&self.machine, &mut self.space);
-        (self.old).move_to(&mut self.spare, |it| it.unmap_if_empty(machine, space));
-        self.old_swept_at = machine.now();
+    fn poll_old(&mut self) {
+        let (machine, region) = (&self.machine, &mut self.region);
+        (self.old).move_to(&mut self.spare, |it| it.unmap_if_empty(machine, region));
+        self.old_polled_at = machine.now();
     }
 
     fn pinned(&self) -> impl Iterator<Item = &Alias<M::Store>> {
         let replaced = self.young.iter().chain(self.old.iter());
-        replaced.filter(|alias| alias.owner.is_some())
+        replaced.filter(|alias| alias.module_id.is_some())
     }
 
     /// One for each module.
     pub fn statuses(&self) -> impl Iterator<Item = Status> + '_ {
         self.modules.iter().map(|module| {
-            let owner = module.code.owner;
+            let module_id = module.code.module_id;
             Status {
-                owner,
-                facts: module.code.facts,
+                module_id,
+                flags: module.code.flags,
                 moves: module.moves,
-                pinned: self.pinned().filter(|it| it.owner == Some(owner)).count(),
+                pinned: self
+                    .pinned()
+                    .filter(|it| it.module_id == Some(module_id))
+                    .count(),
             }
         })
     }
 
     /// The totals.
-    pub fn figures(&self) -> Figures {
+    pub fn statistics(&self) -> Statistics {
         let oldest = self.pinned().map(|alias| alias.replaced_at).min();
-        Figures {
+        Statistics {
             moves: self.moves,
             failed_moves: self.failed_moves,
             pinned: self.pinned().count(),
             oldest_pinned_ns: oldest.map_or(0, |since| self.machine.now() - since),
-            table_pages: self.space.tables,
-            lent_stacks: self.stacks.as_ref().map_or(0, Stacks::lent),
+            table_pages: self.region.tables,
+            lent_stacks: self.stacks.as_ref().map_or(0, Pools::lent),
         }
     }
 }

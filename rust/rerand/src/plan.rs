@@ -2,16 +2,17 @@
 
 //! The format between `modrewrite` and the loader.
 //!
-//! A rewritten module runs at home as it is. Its *plan* lists the edits that let its code run from
-//! anywhere else. The loader makes them after it has relocated the module, and before Linux's own
-//! patchers run. They are plain bytes, since all that they refer to lies in [`TEXT`].
+//! A rewritten module runs at its load address as it is. Its *plan* lists the edits that let its
+//! code run from anywhere else. The loader makes them after it has relocated the module, and before
+//! Linux's own patchers run. They are plain bytes, since all that they refer to lies in [`TEXT`].
 //!
 //! A plan is a [`Header`] and then [`Edit`]s, in little-endian order and without padding. A later
 //! edit may overwrite an earlier one.
 
 use core::ffi::CStr;
+use core::mem::size_of;
 use core::ops::BitOr;
-use ironheap_base::PAGE_SIZE;
+use ironheap_base::{Address, PAGE_SIZE};
 
 /// The plan's section. It is not loaded.
 pub const PLAN: &CStr = c".ironheap.plan";
@@ -25,8 +26,8 @@ pub const CURRENT: &CStr = c".ironheap.current";
 /// Linux's table of alternatives.
 pub const ALTERNATIVES: &CStr = c".altinstructions";
 
-/// The tables of places that Linux would patch in ways that work only at home, with the size of an
-/// entry. Those for code that moves come last, so that the loader can cut them off.
+/// The tables of places that Linux would patch in ways that work only at the load address, with
+/// the size of an entry. Those for code that moves come last, so that the loader can cut them off.
 pub const SITE_TABLES: [(&CStr, usize); 5] = [
     (c".retpoline_sites", 4),
     (c".return_sites", 4),
@@ -42,11 +43,11 @@ const MAGIC: [u8; 8] = *b"Ironheap";
 const VERSION: u32 = 1;
 const NO_SLOT: u32 = u32::MAX;
 
-/// A set of facts about how a module is going to run.
+/// How a module is going to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Facts(pub u8);
+pub struct RunFlags(pub u8);
 
-impl Facts {
+impl RunFlags {
     /// The empty set.
     pub const NONE: Self = Self(0);
     /// It keeps moving. Otherwise it is placed once.
@@ -57,7 +58,7 @@ impl Facts {
     pub const RETPOLINE: Self = Self(4);
     /// It must return only from the upper half of a cache line.
     pub const RETURN_THUNK: Self = Self(8);
-    /// Every fact.
+    /// Every flag.
     pub const ALL: Self = Self(15);
 
     /// Whether each of `others` is in the set.
@@ -69,9 +70,20 @@ impl Facts {
     pub const fn only_if(self, holds: bool) -> Self {
         Self(if holds { self.0 } else { 0 })
     }
+
+    /// What debugfs calls a module that runs so.
+    pub const fn describe(self) -> &'static CStr {
+        if self.has(Self::ENCRYPTS) {
+            c"encrypted"
+        } else if self.has(Self::MOVES) {
+            c"moving"
+        } else {
+            c"placed"
+        }
+    }
 }
 
-impl BitOr for Facts {
+impl BitOr for RunFlags {
     type Output = Self;
 
     fn bitor(self, other: Self) -> Self {
@@ -81,22 +93,22 @@ impl BitOr for Facts {
 
 /// Why a plan cannot be followed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flaw {
+pub enum PlanError {
     /// It is no plan, or one of another version.
-    Foreign,
+    WrongVersion,
     /// It ends too early, or holds an impossible value.
     Damaged,
     /// It names a place that the module does not have.
-    Misfit,
+    Mismatch,
 }
 
-impl Flaw {
+impl PlanError {
     /// For the log.
     pub const fn describe(self) -> &'static CStr {
         match self {
-            Self::Foreign => c"its plan is from another version of modrewrite",
+            Self::WrongVersion => c"its plan is from another version of modrewrite",
             Self::Damaged => c"its plan is damaged",
-            Self::Misfit => c"its plan does not fit its sections",
+            Self::Mismatch => c"its plan does not fit its sections",
         }
     }
 }
@@ -106,9 +118,9 @@ impl Flaw {
 pub struct Header {
     /// How much of [`TEXT`] moves.
     pub code_pages: u32,
-    /// Which of [`Facts::MOVES`] and [`Facts::ENCRYPTS`] are safe.
-    pub abilities: Facts,
-    /// For each of [`SITE_TABLES`], the entries for code that stays at home.
+    /// Which of [`RunFlags::MOVES`] and [`RunFlags::ENCRYPTS`] are safe.
+    pub supported: RunFlags,
+    /// For each of [`SITE_TABLES`], the entries for code that does not move.
     pub fixed_sites: [u32; SITE_TABLES.len()],
 }
 
@@ -116,7 +128,7 @@ impl Header {
     /// Writes the start of a plan.
     pub fn encode(&self, out: &mut impl Extend<u8>) {
         out.extend(MAGIC);
-        let words = [VERSION, self.code_pages, self.abilities.0.into()];
+        let words = [VERSION, self.code_pages, self.supported.0.into()];
         for word in words.into_iter().chain(self.fixed_sites) {
             out.extend(word.to_le_bytes());
         }
@@ -128,11 +140,11 @@ impl Header {
     }
 
     /// What is `wanted`, less what the module cannot do. Only code that moves has keys.
-    pub fn grant(&self, wanted: Facts) -> Facts {
-        let can = |fact| wanted.has(fact) && self.abilities.has(fact);
-        Facts(wanted.0 & (Facts::RETPOLINE | Facts::RETURN_THUNK).0)
-            | Facts::MOVES.only_if(can(Facts::MOVES))
-            | Facts::ENCRYPTS.only_if(can(Facts::MOVES | Facts::ENCRYPTS))
+    pub fn grant(&self, wanted: RunFlags) -> RunFlags {
+        let can = |flag| wanted.has(flag) && self.supported.has(flag);
+        RunFlags(wanted.0 & (RunFlags::RETPOLINE | RunFlags::RETURN_THUNK).0)
+            | RunFlags::MOVES.only_if(can(RunFlags::MOVES))
+            | RunFlags::ENCRYPTS.only_if(can(RunFlags::MOVES | RunFlags::ENCRYPTS))
     }
 }
 
@@ -145,7 +157,7 @@ pub enum Target {
     Alternatives,
 }
 
-/// Bytes to write if all the facts `when` hold, and none of `unless`.
+/// Bytes to write if all the flags `when` hold, and none of `unless`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Edit<'a> {
     /// The section.
@@ -153,11 +165,11 @@ pub struct Edit<'a> {
     /// The place in it.
     pub offset: u32,
     /// What must hold.
-    pub when: Facts,
+    pub when: RunFlags,
     /// What must not.
-    pub unless: Facts,
+    pub unless: RunFlags,
     /// A slot of the [`GOT`]. If no indirect branch may land where it leads, as under IBT, then
-    /// [`Facts::RETPOLINE`] holds for this edit.
+    /// [`RunFlags::RETPOLINE`] holds for this edit.
     pub slot: Option<u32>,
     /// At most 255.
     pub bytes: &'a [u8],
@@ -173,18 +185,18 @@ impl<'a> Edit<'a> {
         out.extend(self.bytes.iter().copied());
     }
 
-    fn decode(reader: &mut Reader<'a>) -> Result<Self, Flaw> {
+    fn decode(reader: &mut Reader<'a>) -> Result<Self, PlanError> {
         let (offset, slot) = (reader.word()?, reader.word()?);
         let [target, when, unless, length] = reader.array()?;
-        if !Facts::ALL.has(Facts(when | unless)) {
-            return Err(Flaw::Damaged);
+        if !RunFlags::ALL.has(RunFlags(when | unless)) {
+            return Err(PlanError::Damaged);
         }
         let targets = [Target::Text, Target::Alternatives];
         Ok(Self {
-            target: *targets.get(usize::from(target)).ok_or(Flaw::Damaged)?,
+            target: *targets.get(usize::from(target)).ok_or(PlanError::Damaged)?,
             offset,
-            when: Facts(when),
-            unless: Facts(unless),
+            when: RunFlags(when),
+            unless: RunFlags(unless),
             slot: Some(slot).filter(|&slot| slot != NO_SLOT),
             bytes: reader.take(length.into())?,
         })
@@ -201,6 +213,17 @@ pub struct Sections<'a> {
     pub got: &'a [u8],
 }
 
+/// Checks where the loader has put [`TEXT`] and [`CURRENT`], and the size of the latter.
+pub fn check_addresses(
+    text: Address,
+    current: Address,
+    current_bytes: usize,
+) -> Result<(), PlanError> {
+    let word = size_of::<usize>();
+    let fits = text.0 % PAGE_SIZE == 0 && current.0 % word == 0 && current_bytes == word;
+    fits.then_some(()).ok_or(PlanError::Mismatch)
+}
+
 /// A plan whose header has been read.
 pub struct Plan<'a> {
     /// What it says of the whole module.
@@ -210,53 +233,56 @@ pub struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     /// `bytes` are those of [`PLAN`].
-    pub fn parse(bytes: &'a [u8]) -> Result<Self, Flaw> {
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, PlanError> {
         let mut reader = Reader(bytes);
         if reader.array()? != MAGIC || reader.word()? != VERSION {
-            return Err(Flaw::Foreign);
+            return Err(PlanError::WrongVersion);
         }
         let mut header = Header {
             code_pages: reader.word()?,
-            abilities: Facts(reader.word()?.try_into().map_err(|_| Flaw::Damaged)?),
+            supported: RunFlags(reader.word()?.try_into().map_err(|_| PlanError::Damaged)?),
             fixed_sites: [0; SITE_TABLES.len()],
         };
         for count in &mut header.fixed_sites {
             *count = reader.word()?;
         }
-        if header.code_pages == 0 || !(Facts::MOVES | Facts::ENCRYPTS).has(header.abilities) {
-            return Err(Flaw::Damaged);
+        if header.code_pages == 0 || !(RunFlags::MOVES | RunFlags::ENCRYPTS).has(header.supported) {
+            return Err(PlanError::Damaged);
         }
         let edits = reader.0;
         Ok(Self { header, edits })
     }
 
-    /// Makes the edits that `facts` call for. After an error, the module must not run.
+    /// Makes the edits that `flags` call for. After an error, the module must not run.
     pub fn apply(
         &self,
-        facts: Facts,
+        flags: RunFlags,
         sections: Sections<'_>,
         may_branch_to: impl Fn(u64) -> bool,
-    ) -> Result<(), Flaw> {
+    ) -> Result<(), PlanError> {
         if sections.text.len() < self.header.code_bytes() {
-            return Err(Flaw::Misfit);
+            return Err(PlanError::Mismatch);
         }
         let mut reader = Reader(self.edits);
         while !reader.0.is_empty() {
             let edit = Edit::decode(&mut reader)?;
-            let mut facts = facts;
+            let mut flags = flags;
             if let Some(slot) = edit.slot {
                 let rest = sections.got.get(slot as usize * 8..);
-                let address = rest.and_then(<[u8]>::first_chunk).ok_or(Flaw::Misfit)?;
+                let address = rest
+                    .and_then(<[u8]>::first_chunk)
+                    .ok_or(PlanError::Mismatch)?;
                 let is_barred = !may_branch_to(u64::from_le_bytes(*address));
-                facts = facts | Facts::RETPOLINE.only_if(is_barred);
+                flags = flags | RunFlags::RETPOLINE.only_if(is_barred);
             }
             let section = match edit.target {
                 Target::Text => &mut *sections.text,
                 Target::Alternatives => &mut *sections.alternatives,
             };
             let start = edit.offset as usize;
-            let place = (section.get_mut(start..start + edit.bytes.len())).ok_or(Flaw::Misfit)?;
-            if facts.has(edit.when) && facts.0 & edit.unless.0 == 0 {
+            let place =
+                (section.get_mut(start..start + edit.bytes.len())).ok_or(PlanError::Mismatch)?;
+            if flags.has(edit.when) && flags.0 & edit.unless.0 == 0 {
                 place.copy_from_slice(edit.bytes);
             }
         }
@@ -267,17 +293,17 @@ impl<'a> Plan<'a> {
 struct Reader<'a>(&'a [u8]);
 
 impl<'a> Reader<'a> {
-    fn take(&mut self, length: usize) -> Result<&'a [u8], Flaw> {
-        let taken = self.0.get(..length).ok_or(Flaw::Damaged)?;
+    fn take(&mut self, length: usize) -> Result<&'a [u8], PlanError> {
+        let taken = self.0.get(..length).ok_or(PlanError::Damaged)?;
         self.0 = &self.0[length..];
         Ok(taken)
     }
 
-    fn array<const N: usize>(&mut self) -> Result<[u8; N], Flaw> {
-        self.take(N)?.try_into().map_err(|_| Flaw::Damaged)
+    fn array<const N: usize>(&mut self) -> Result<[u8; N], PlanError> {
+        self.take(N)?.try_into().map_err(|_| PlanError::Damaged)
     }
 
-    fn word(&mut self) -> Result<u32, Flaw> {
+    fn word(&mut self) -> Result<u32, PlanError> {
         self.array().map(u32::from_le_bytes)
     }
 }

@@ -18,8 +18,8 @@ if [ "$1" = off ]; then
 	check srso says spec_rstack_overflow 'Safe RET'
 	check retbleed says retbleed '^Mitigation: untrained return thunk'
 else
-	for flaw in spec_rstack_overflow retbleed; do
-		check $flaw says $flaw '^Vulnerable: moving modules bypass the return thunk$'
+	for bug in spec_rstack_overflow retbleed; do
+		check $bug says $bug '^Vulnerable: moving modules bypass the return thunk$'
 	done
 	set_period 0
 	check no-period-is-no-move shows place

@@ -4,14 +4,14 @@
 
 controls=/sys/kernel/debug/ironheap_rerand
 
-# figure NAME
-figure() {
-	read -r figure_value <"/sys/kernel/ironheap/rerand_$1" && echo "$figure_value"
+# statistic NAME
+statistic() {
+	read -r statistic_value <"/sys/kernel/ironheap/rerand_$1" && echo "$statistic_value"
 }
 
-# figure_is NAME OPERATOR VALUE
-figure_is() {
-	test "$(figure "$1")" "$2" "$3"
+# statistic_is NAME OPERATOR VALUE
+statistic_is() {
+	test "$(statistic "$1")" "$2" "$3"
 }
 
 set_period() {

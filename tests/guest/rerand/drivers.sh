@@ -32,5 +32,5 @@ for period; do
 	# shellcheck disable=SC2086 # One name a word.
 	check "$period-ms.drivers-move" keeps_moving $movers
 done
-check no-move-failed figure_is failed_moves -eq 0
+check no-move-failed statistic_is failed_moves -eq 0
 finish

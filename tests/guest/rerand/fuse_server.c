@@ -46,7 +46,7 @@ int main(int argc, char **argv)
 {
 	static union {
 		struct fuse_in_header header;
-		char room[2 * FUSE_MIN_READ_BUFFER];
+		char bytes[2 * FUSE_MIN_READ_BUFFER];
 	} request;
 	char options[80];
 

@@ -9,9 +9,9 @@ moves=$1
 
 # Each byte is a write of its own, and each write a move.
 force_moves() {
-	before=$(figure moves)
+	before=$(statistic moves)
 	dd if=/dev/zero of=$controls/move bs=1 count="$1" status=none &&
-		figure_is moves -ge $((before + $1))
+		statistic_is moves -ge $((before + $1))
 }
 
 # In KiB. A leak of one page table in a hundred moves would show.
@@ -30,8 +30,8 @@ is_flat() {
 check module-loads modprobe dummy
 check first-moves force_moves 100
 first=$(used)
-tables=$(figure table_bytes)
+tables=$(statistic table_bytes)
 check many-moves force_moves "$moves"
 check memory-is-flat eventually is_flat
-check tables-are-flat figure_is table_bytes -le $((tables + 16 * 4096))
+check tables-are-flat statistic_is table_bytes -le $((tables + 16 * 4096))
 finish

@@ -36,24 +36,24 @@ unload_all() {
 }
 
 refuses_bad_period() {
-	! set_period soon && figure_is ms -eq 1
+	! set_period soon && statistic_is ms -eq 1
 }
 
-# The moves that were under way have ended by the time that a figure can be read.
+# The moves that were under way have ended by the time that a statistic can be read.
 pauses() {
-	set_period 0 && sleep 0.2 && moves=$(figure moves) && sleep 0.5 &&
-		figure_is moves -eq "$moves" && set_period 1 && keeps_moving subject
+	set_period 0 && sleep 0.2 && moves=$(statistic moves) && sleep 0.5 &&
+		statistic_is moves -eq "$moves" && set_period 1 && keeps_moving subject
 }
 
 sleeper_is_shown() {
 	cat $observer/sleep_inside >/dev/null &
 	sleeper=$!
-	eventually module_is subject pinned -eq 1 && eventually figure_is oldest_pinned_ms -gt 200 &&
+	eventually module_is subject pinned -eq 1 && eventually statistic_is oldest_pinned_ms -gt 200 &&
 		grep -q ' subject_inner+' /proc/$sleeper/stack && grep -q ' vfs_read+' /proc/$sleeper/stack
 	shown=$?
 	kill $sleeper
 	wait $sleeper
-	[ $shown = 0 ] && eventually figure_is pinned -eq 0
+	[ $shown = 0 ] && eventually statistic_is pinned -eq 0
 }
 
 unloads_during_moves() {
@@ -94,7 +94,7 @@ for name in nine_arguments callbacks per_cpu_data exception_fixup jump_label use
 done
 
 check runs-far follows far runs_far
-check home-is-closed follows far home_is_closed
+check home-is-closed follows far load_address_is_nx
 check settler-stays-far follows far settler_stays_far
 check old-address-goes follows moves old_address_goes
 check sleeper-pins-only-its-own follows moves sleeper_pins_only_its_own
@@ -106,13 +106,13 @@ if has moves; then
 	check period-zero-pauses pauses
 	check sleeper-is-shown sleeper_is_shown
 	check cpu-hot-plug cpu_comes_and_goes
-	check no-move-failed figure_is failed_moves -eq 0
+	check no-move-failed statistic_is failed_moves -eq 0
 else
 	check no-random-bits answers random_bits -eq 0
 fi
 if has stacks; then
-	check interrupts-keep-their-stack figure_is stays_in_interrupt -gt 0
-	check nested-calls-keep-theirs figure_is stays_nested -gt 0
+	check interrupts-keep-their-stack statistic_is stays_in_interrupt -gt 0
+	check nested-calls-keep-theirs statistic_is stays_nested -gt 0
 fi
 check unloading unloads_during_moves
 

@@ -17,5 +17,5 @@ check list-is-whole test "$(echo "$names" | wc -w)" -ge 100
 for name in $names; do
 	check "$name" loads_moves_and_unloads "$name"
 done
-check no-move-failed figure_is failed_moves -eq 0
+check no-move-failed statistic_is failed_moves -eq 0
 finish

@@ -50,8 +50,8 @@ static __always_inline bool rerand_in_region(unsigned long address)
 }
 
 /*
- * For an address in a mapped alias, that of the same code at home, which is what
- * every table knows. Any other is returned as it is. It works in any context.
+ * For an address in a mapped alias, the load address of the same code, which is
+ * what every table knows. Any other is returned as it is. It works in any context.
  */
 static __always_inline unsigned long rerand_unalias(unsigned long address)
 {
@@ -59,8 +59,8 @@ static __always_inline unsigned long rerand_unalias(unsigned long address)
 }
 
 /*
- * Turns the next address of a backtrace into one at home. @key is that of the frame
- * before, or zero, and becomes this frame's. Encryption clears the top bit.
+ * Turns the next address of a backtrace into a load address. @key is that of the
+ * frame before, or zero, and becomes this frame's. Encryption clears the top bit.
  */
 static inline unsigned long rerand_unwind(unsigned long address, unsigned long *key)
 {

@@ -13,7 +13,7 @@ type Header = FileHeader64<LE>;
 
 const SIGNATURE_MARK: &[u8] = b"~Module signature appended~\n";
 const SHT_LLVM_ADDRSIG: u32 = 0x6fff_4c03;
-/// Offsets then fit in the 32 bits of a displacement, with room for stubs.
+/// Offsets then fit in the 32 bits of a displacement, with space for stubs.
 const LARGEST_FILE: usize = 1 << 30;
 
 impl Module {

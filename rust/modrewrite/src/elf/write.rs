@@ -27,9 +27,9 @@ fn file_alignment(section: &Section) -> usize {
 impl Module {
     /// The symbols to write, the local ones first as ELF wants it.
     fn symbol_order(&self) -> Vec<usize> {
-        let is_kept = |id: usize| !self.sections[id].is_dropped;
+        let is_written = |id: usize| !self.sections[id].is_dropped;
         let mut order: Vec<_> = (1..self.symbols.len())
-            .filter(|&index| self.symbols[index].section.is_none_or(is_kept))
+            .filter(|&index| self.symbols[index].section.is_none_or(is_written))
             .collect();
         order.sort_by_key(|&index| self.symbols[index].binding != elf::STB_LOCAL);
         order
@@ -44,8 +44,8 @@ impl Module {
         writer.reserve_file_header();
 
         let (mut slots, mut indices) = (Vec::new(), vec![None; self.sections.len()]);
-        let kept = self.sections.iter().enumerate();
-        for (id, section) in kept.filter(|(_, section)| !section.is_dropped) {
+        let sections = self.sections.iter().enumerate();
+        for (id, section) in sections.filter(|(_, section)| !section.is_dropped) {
             let index = writer.reserve_section_index();
             indices[id] = Some(index);
             slots.push(Slot {

@@ -69,15 +69,15 @@ fn a_damaged_module_gets_an_error_and_no_output() {
 }
 
 #[test]
-fn a_variadic_function_is_wrapped_only_if_it_is_vouched_for() {
+fn a_variadic_function_is_wrapped_only_if_it_is_named() {
     let module = compile(
         "void use(__builtin_va_list);
         void say(int n, ...) { __builtin_va_list rest; __builtin_va_start(rest, n); use(rest); }
         void *pointer = say;",
     );
     assert!(!run(&module, &["--variadic=other", "m.ko"]).succeeded);
-    let vouched = run(&module, &["--variadic=say", "m.ko"]);
-    let symbols = Module::parse(&vouched.files[0].1).unwrap().symbols;
+    let named = run(&module, &["--variadic=say", "m.ko"]);
+    let symbols = Module::parse(&named.files[0].1).unwrap().symbols;
     assert!(symbols.iter().any(|it| it.name == "ironheap_call_16"));
 }
 

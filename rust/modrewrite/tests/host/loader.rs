@@ -2,22 +2,22 @@
 
 //! Loading the driver into this process as Linux would, next to a stand-in for the kernel.
 //!
-//! Homes lie in the lowest 2 GiB, where the kernel's code model works too. An alias is a copy, far
-//! above them. A mistake in the rewritten code is most likely a segmentation fault.
+//! Both are loaded in the lowest 2 GiB, where the kernel's code model works too. An alias is a
+//! copy, far above. A mistake in the rewritten code is most likely a segmentation fault.
 
 use std::ffi::CStr;
 use std::{mem, ptr, slice};
 
 use iced_x86::{Decoder, DecoderOptions, OpKind};
 use ironheap_base::PAGE_SIZE;
-use ironheap_rerand::plan::{self, Facts, Plan, Sections};
+use ironheap_rerand::plan::{self, Plan, RunFlags, Sections};
 use modrewrite::elf::{name_of, Module};
 use modrewrite::{rewrite, Mode};
 use rustix::mm::{mmap_anonymous, mprotect, munmap, MapFlags, MprotectFlags, ProtFlags};
 
 use crate::compile::{DRIVER, KERNEL};
 
-const SECTION_ROOM: usize = 4 * PAGE_SIZE;
+const SECTION_BYTES: usize = 4 * PAGE_SIZE;
 const MAP_32BIT: MapFlags = MapFlags::from_bits_retain(0x40);
 
 fn map(bytes: usize, flags: MapFlags) -> usize {
@@ -29,7 +29,7 @@ fn map(bytes: usize, flags: MapFlags) -> usize {
 }
 
 fn protect(start: usize, bytes: usize, rights: MprotectFlags) {
-    // SAFETY: The memory is from `map`, and no reference to it is kept.
+    // SAFETY: The memory is from `map`, and no reference to it is alive.
     unsafe { mprotect(start as _, bytes, MprotectFlags::READ | rights) }.unwrap();
 }
 
@@ -37,7 +37,7 @@ fn protect(start: usize, bytes: usize, rights: MprotectFlags) {
 ///
 /// The memory is from `map` and writable, and nothing else uses it while the result lives.
 unsafe fn memory<'a>(start: usize, bytes: usize) -> &'a mut [u8] {
-    // SAFETY: The caller vouches for it.
+    // SAFETY: The bytes are mapped and writable, and the result is the only way to them.
     unsafe { slice::from_raw_parts_mut(start as *mut u8, bytes) }
 }
 
@@ -49,22 +49,22 @@ struct Image {
 impl Image {
     fn load(object: &[u8], imports: impl Fn(&str) -> usize) -> Self {
         let module = Module::parse(object).unwrap();
-        let start = map(module.sections.len() * SECTION_ROOM, MAP_32BIT);
+        let start = map(module.sections.len() * SECTION_BYTES, MAP_32BIT);
         let image = Self { module, start };
         for (id, section) in image.module.sections.iter().enumerate() {
             if section.is_loaded() {
                 let address = |id| image.address(id) as u64;
                 let data = (image.module).relocated(id, address, |name| imports(name) as u64);
-                // SAFETY: Each section has its own room in the new mapping.
-                let room = unsafe { memory(image.address(id), SECTION_ROOM) };
-                room[..data.len()].copy_from_slice(&data);
+                // SAFETY: Each section has its own part of the new mapping.
+                let part = unsafe { memory(image.address(id), SECTION_BYTES) };
+                part[..data.len()].copy_from_slice(&data);
             }
         }
         image
     }
 
     fn address(&self, section: usize) -> usize {
-        self.start + section * SECTION_ROOM
+        self.start + section * SECTION_BYTES
     }
 
     fn symbol(&self, name: &str) -> usize {
@@ -82,14 +82,14 @@ impl Image {
     /// As for [`memory`].
     unsafe fn section<'a>(&self, name: &'static CStr) -> &'a mut [u8] {
         let id = self.id(name);
-        // SAFETY: The caller vouches for it.
+        // SAFETY: The section lies in the mapping of `load`, which is writable and not in use.
         unsafe { memory(self.address(id), self.module.sections[id].data.len()) }
     }
 
     fn make_executable(&self) {
         let sections = self.module.sections.iter().enumerate();
         for (id, _) in sections.filter(|(_, section)| section.is_code()) {
-            protect(self.address(id), SECTION_ROOM, MprotectFlags::EXEC);
+            protect(self.address(id), SECTION_BYTES, MprotectFlags::EXEC);
         }
     }
 }
@@ -134,8 +134,8 @@ pub struct Driver {
 }
 
 impl Driver {
-    /// Without `facts`, it stays at home. Otherwise its home cannot be run, and it needs a move.
-    pub fn load(mode: Mode, facts: Option<Facts>) -> Self {
+    /// Without `flags`, it runs where it is loaded. Otherwise it cannot, and it needs a move.
+    pub fn load(mode: Mode, flags: Option<RunFlags>) -> Self {
         let kernel = Image::load(&KERNEL, |name| panic!("the kernel lacks {name}"));
         kernel.make_executable();
         let rewritten = rewrite(&DRIVER, mode).unwrap();
@@ -147,13 +147,13 @@ impl Driver {
         // SAFETY: They are three sections of a new image.
         let [text, alternatives, got] =
             [plan::TEXT, plan::ALTERNATIVES, plan::GOT].map(|it| unsafe { image.section(it) });
-        if let Some(facts) = facts {
+        if let Some(flags) = flags {
             let sections = Sections {
                 text,
                 alternatives,
                 got,
             };
-            (plan.apply(plan.header.grant(facts), sections, |_| true)).unwrap();
+            (plan.apply(plan.header.grant(flags), sections, |_| true)).unwrap();
         }
         apply_alternatives(text, alternatives);
         image.make_executable();
@@ -162,13 +162,13 @@ impl Driver {
             code_bytes,
             alias: None,
         };
-        if facts.is_some() {
-            protect(driver.home(), code_bytes, MprotectFlags::empty());
+        if flags.is_some() {
+            protect(driver.load_address(), code_bytes, MprotectFlags::empty());
         }
         driver
     }
 
-    pub fn home(&self) -> usize {
+    pub fn load_address(&self) -> usize {
         self.image.address(self.image.id(plan::TEXT))
     }
 
@@ -180,9 +180,13 @@ impl Driver {
     pub fn move_with_key(&mut self, key: u64) {
         let bytes = self.code_bytes + PAGE_SIZE;
         let alias = map(bytes, MapFlags::empty());
-        // SAFETY: The alias is new, the home can be read, and the driver is not running.
+        // SAFETY: The alias is new, the loaded code can be read, and the driver is not running.
         unsafe {
-            ptr::copy_nonoverlapping(self.home() as *const u8, alias as _, self.code_bytes);
+            ptr::copy_nonoverlapping(
+                self.load_address() as *const u8,
+                alias as _,
+                self.code_bytes,
+            );
             memory(alias + self.code_bytes, 8).copy_from_slice(&key.to_le_bytes());
             let base = Box::into_raw(Box::new(alias)) as usize;
             (self.image.section(plan::CURRENT)).copy_from_slice(&base.to_le_bytes());

@@ -23,7 +23,7 @@ fn assert_refused(object: &[u8], mode: Mode, symbol: &str, reason: Reason) {
 }
 
 #[track_caller]
-fn cannot_leave_home(source: &str, symbol: &str, reason: Reason) {
+fn cannot_be_placed(source: &str, symbol: &str, reason: Reason) {
     let object = compile(source);
     assert_refused(&object, Mode::Move, symbol, reason);
     assert_refused(&object, Mode::Place, symbol, reason);
@@ -83,13 +83,13 @@ fn noinstr_code() {
 #[test]
 fn a_pointer_inside_a_function() {
     let body = "nop; 1: ud2; .pushsection .rodata; table: .quad 1b; .popsection";
-    cannot_leave_home(&assembly(body), "table", Reason::InnerPointer);
+    cannot_be_placed(&assembly(body), "table", Reason::InnerPointer);
 }
 
 #[test]
 fn data_among_the_code() {
-    cannot_leave_home(&assembly("nop; .byte 0x06, 0x07"), "f", Reason::NotCode);
-    cannot_leave_home(
+    cannot_be_placed(&assembly("nop; .byte 0x06, 0x07"), "f", Reason::NotCode);
+    cannot_be_placed(
         &assembly("nop; .quad jiffies"),
         "f",
         Reason::StrayRelocation,
@@ -99,35 +99,35 @@ fn data_among_the_code() {
 #[test]
 fn a_branch_into_an_instruction() {
     let body = "jmp 1f + 1; 1: movl $0x90909090, %eax; ud2";
-    cannot_leave_home(&assembly(body), "f", Reason::StrayBranch);
+    cannot_be_placed(&assembly(body), "f", Reason::StrayBranch);
 }
 
 #[test]
 fn a_call_for_ftrace() {
-    cannot_leave_home(&assembly("call __fentry__; ud2"), "f", Reason::Instrumented);
+    cannot_be_placed(&assembly("call __fentry__; ud2"), "f", Reason::Instrumented);
 }
 
 #[test]
 fn functions_that_bpf_may_call() {
     let body = "ud2; .pushsection .BTF_ids, \"a\"; .long 0; .popsection";
-    cannot_leave_home(&assembly(body), ".BTF_ids", Reason::CalledByName);
+    cannot_be_placed(&assembly(body), ".BTF_ids", Reason::CalledByName);
 }
 
 #[test]
 fn operands_that_cannot_run_out_of_line() {
-    cannot_leave_home(&assembly("jmp *hook(%rip)"), "f", Reason::Operand);
-    cannot_leave_home(&assembly("leal f(%rip), %eax; ud2"), "f", Reason::Operand);
+    cannot_be_placed(&assembly("jmp *hook(%rip)"), "f", Reason::Operand);
+    cannot_be_placed(&assembly("leal f(%rip), %eax; ud2"), "f", Reason::Operand);
     let with_fixup = "1: movl jiffies(%rip), %eax; 2: ud2
         .pushsection __ex_table, \"a\"; .long 1b - ., 2b - ., 1; .popsection";
-    cannot_leave_home(&assembly(with_fixup), "f", Reason::Operand);
+    cannot_be_placed(&assembly(with_fixup), "f", Reason::Operand);
 }
 
 #[test]
-fn a_fixup_that_stays_at_home() {
+fn a_fixup_that_does_not_move() {
     let body = "1: movl (%rdi), %eax; ud2
         .pushsection .init.text, \"ax\"; 2: ud2; .popsection
         .pushsection __ex_table, \"a\"; .long 1b - ., 2b - ., 1; .popsection";
-    cannot_leave_home(&assembly(body), "f", Reason::SplitPair);
+    cannot_be_placed(&assembly(body), "f", Reason::SplitPair);
 }
 
 #[test]

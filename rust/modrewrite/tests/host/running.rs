@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The rewritten driver does what its source says, at home and from an alias, under all facts.
+//! The rewritten driver does what its source says, where it is loaded and from an alias.
 
 use std::array;
 
-use ironheap_rerand::plan::Facts;
+use ironheap_rerand::plan::RunFlags;
 use modrewrite::Mode;
 
 use crate::loader::Driver;
@@ -14,22 +14,22 @@ const KEYS: [u64; 2] = [0x8123_4567_89ab_cdef, 0xbedc_ba98_7654_3210];
 fn in_every_way(test: impl Fn(&Driver)) {
     for mode in [Mode::Place, Mode::Move] {
         test(&Driver::load(mode, None));
-        for facts in 0..=Facts::ALL.0 {
-            let mut driver = Driver::load(mode, Some(Facts(facts)));
+        for flags in 0..=RunFlags::ALL.0 {
+            let mut driver = Driver::load(mode, Some(RunFlags(flags)));
             KEYS.into_iter().for_each(|key| driver.move_with_key(key));
             test(&driver);
         }
     }
 }
 
-fn moving(facts: Facts) -> Driver {
-    let mut driver = Driver::load(Mode::Move, Some(Facts::MOVES | facts));
+fn moving(flags: RunFlags) -> Driver {
+    let mut driver = Driver::load(Mode::Move, Some(RunFlags::MOVES | flags));
     driver.move_with_key(KEYS[0]);
     driver
 }
 
 #[test]
-fn operands_reach_data_at_home() {
+fn operands_reach_data_at_its_load_address() {
     in_every_way(|driver| {
         assert_eq!(driver.call("use_data", 2), 1007 + 15 + 5);
         assert_eq!(driver.call("use_data", 4), 1014 + 45 + 16);
@@ -58,7 +58,7 @@ fn a_function_has_one_address_however_it_is_taken() {
         assert_eq!(driver.call("hook_is_factorial", 0), 1);
         let wrapper = driver.pointer("own_address");
         assert_eq!(driver.call("own_address", 0) as usize, wrapper);
-        assert!(wrapper >= driver.home() + driver.code_bytes());
+        assert!(wrapper >= driver.load_address() + driver.code_bytes());
     });
 }
 
@@ -88,7 +88,7 @@ fn alternatives_and_paravirt_calls_are_patched_safely() {
 
 #[test]
 fn only_return_addresses_name_the_alias() {
-    let mut driver = moving(Facts::NONE);
+    let mut driver = moving(RunFlags::NONE);
     let offset_from = |driver: &Driver, function, base: usize| {
         let offset = (driver.call(function, 0) as usize).wrapping_sub(base);
         assert!(offset < driver.code_bytes(), "{function}: {offset:#x}");
@@ -100,13 +100,13 @@ fn only_return_addresses_name_the_alias() {
         offset_from(&driver, "running_address", driver.alias.unwrap()),
         first
     );
-    offset_from(&driver, "this_ip", driver.home());
+    offset_from(&driver, "this_ip", driver.load_address());
 }
 
 #[test]
 fn a_stored_return_address_follows_the_key_only_when_encrypting() {
-    for (facts, difference) in [(Facts::ENCRYPTS, KEYS[0] ^ KEYS[1]), (Facts::NONE, 0)] {
-        let mut driver = moving(facts);
+    for (flags, difference) in [(RunFlags::ENCRYPTS, KEYS[0] ^ KEYS[1]), (RunFlags::NONE, 0)] {
+        let mut driver = moving(flags);
         let first = driver.call("stored_return_address", 0);
         driver.move_with_key(KEYS[1]);
         let second = driver.call("stored_return_address", 0);

@@ -3,7 +3,7 @@
 //! What running cannot show: Linux's tables, and the branches that speculation could follow.
 
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic};
-use ironheap_rerand::plan::{self, Facts, Plan, Sections};
+use ironheap_rerand::plan::{self, Plan, RunFlags, Sections};
 use modrewrite::elf::{name_of, Module, Place, Section};
 use modrewrite::{rewrite, Mode};
 
@@ -34,7 +34,7 @@ fn places(module: &Module, table: &str) -> Vec<Place> {
 }
 
 /// The instructions of the alias.
-fn alias(module: &Module, facts: Facts, may_branch: bool) -> Vec<Instruction> {
+fn alias(module: &Module, flags: RunFlags, may_branch: bool) -> Vec<Instruction> {
     let load = |name| module.relocated(id(module, name_of(name)), |_| 0, |_| 0);
     let (mut text, plan) = (load(plan::TEXT), plan_of(module));
     let sections = Sections {
@@ -42,7 +42,7 @@ fn alias(module: &Module, facts: Facts, may_branch: bool) -> Vec<Instruction> {
         alternatives: &mut load(plan::ALTERNATIVES),
         got: &load(plan::GOT),
     };
-    plan.apply(facts, sections, |_| may_branch).unwrap();
+    plan.apply(flags, sections, |_| may_branch).unwrap();
     let code = &text[..plan.header.code_bytes()];
     Vec::from_iter(Decoder::new(64, code, DecoderOptions::NONE))
 }
@@ -55,42 +55,42 @@ fn is_indirect(instruction: &&Instruction) -> bool {
 #[test]
 fn retpolines_leave_no_indirect_branch() {
     let module = rewritten();
-    let count = |facts, may_branch| {
-        alias(&module, facts, may_branch)
+    let count = |flags, may_branch| {
+        alias(&module, flags, may_branch)
             .iter()
             .filter(is_indirect)
             .count()
     };
-    assert_eq!(count(Facts::RETPOLINE, true), 0);
-    assert_eq!(count(Facts::ALL, true), 0);
+    assert_eq!(count(RunFlags::RETPOLINE, true), 0);
+    assert_eq!(count(RunFlags::ALL, true), 0);
     // Under IBT, those through a register or through pv_ops remain.
-    assert!((1..count(Facts::NONE, true)).contains(&count(Facts::NONE, false)));
+    assert!((1..count(RunFlags::NONE, true)).contains(&count(RunFlags::NONE, false)));
 }
 
 #[test]
 fn the_return_thunk_leaves_one_return_in_the_upper_half_of_its_line() {
     let module = rewritten();
-    let returns = |facts| {
-        let all = alias(&module, facts, true).into_iter();
+    let returns = |flags| {
+        let all = alias(&module, flags, true).into_iter();
         Vec::from_iter(
             all.filter(|it| it.mnemonic() == Mnemonic::Ret)
                 .map(|it| it.ip() % 64 >= 32),
         )
     };
-    assert_eq!(returns(Facts::RETURN_THUNK), [true]);
-    assert_eq!(returns(Facts::ALL), [true]);
-    assert!(returns(Facts::NONE).len() > 10);
+    assert_eq!(returns(RunFlags::RETURN_THUNK), [true]);
+    assert_eq!(returns(RunFlags::ALL), [true]);
+    assert!(returns(RunFlags::NONE).len() > 10);
 }
 
 #[test]
-fn only_sites_at_home_are_left_to_linux() {
+fn only_sites_that_do_not_move_are_left_to_linux() {
     let module = rewritten();
     let table = (plan::SITE_TABLES.iter()).position(|it| it.0 == c".return_sites");
-    let kept = plan_of(&module).header.fixed_sites[table.unwrap()] as usize;
+    let fixed = plan_of(&module).header.fixed_sites[table.unwrap()] as usize;
     let sites = places(&module, ".return_sites");
-    let homes: Vec<_> = (sites.iter().map(|it| &module.sections[it.section].name)).collect();
-    assert_eq!(homes[..kept], [".init.text"]);
-    assert!(homes[kept..].iter().all(|&name| name == ".text"));
+    let sections: Vec<_> = (sites.iter().map(|it| &module.sections[it.section].name)).collect();
+    assert_eq!(sections[..fixed], [".init.text"]);
+    assert!(sections[fixed..].iter().all(|&name| name == ".text"));
     assert_eq!(
         sites.len(),
         places(&Module::parse(&DRIVER).unwrap(), ".return_sites").len()
@@ -112,7 +112,7 @@ fn the_unwinder_can_follow_every_stub() {
         i32::from(found.unwrap().1[0])
     };
 
-    let instructions = alias(&module, Facts::ALL, true);
+    let instructions = alias(&module, RunFlags::ALL, true);
     let is_stub = |name: &str| {
         [".plt", ".leave", ".enter", ".return"]
             .iter()

@@ -6,10 +6,10 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use ironheap_base::{Address, Frame, StoreBox, PlainStore, PAGE_SHIFT, PAGE_SIZE};
-use ironheap_rerand::plan::Facts;
+use ironheap_base::{Address, Frame, PlainStore, StoreBox, PAGE_SHIFT, PAGE_SIZE};
+use ironheap_rerand::plan::RunFlags;
 use ironheap_rerand::{Code, Counter, Counters, KeyPage, Layout, Machine, Mover, OutOfMemory};
-use ironheap_rerand::{Owner, Stack, Table, STACKS_PER_CPU};
+use ironheap_rerand::{ModuleId, Stack, Table, STACKS_PER_CPU};
 
 type Generation = ironheap_rerand::Generation<PlainStore>;
 
@@ -23,8 +23,8 @@ pub const KEY: u64 = PRESENT | 0x20;
 pub const STACK: u64 = PRESENT | 0x40;
 const FRAME_MASK: u64 = 0x000f_ffff_ffff_f000;
 const START: Address = Address(0xffa0_0080_0000_0000);
-/// Modules' frames are the pages of their homes, which lie above every other frame.
-const HOMES: usize = 1 << 32;
+/// Modules' frames are the page numbers of their load addresses, which lie above every other frame.
+const FIRST_MODULE_PAGE: usize = 1 << 32;
 
 #[derive(Default)]
 pub struct Host {
@@ -82,13 +82,13 @@ pub fn start(levels: usize, bits: u32, stacks: bool) -> (&'static Host, Mover<&'
     (host, Mover::new(host, layout, stacks))
 }
 
-pub fn module(number: usize, pages: usize, facts: Facts) -> Code {
+pub fn module(number: usize, pages: usize, flags: RunFlags) -> Code {
     Code {
-        owner: Owner(number),
-        home: Address((HOMES + (number << 20)) << PAGE_SHIFT),
+        module_id: ModuleId(number),
+        load_address: Address((FIRST_MODULE_PAGE + (number << 20)) << PAGE_SHIFT),
         pages,
         current: Address(Box::into_raw(Box::new(0usize)) as usize),
-        facts,
+        flags,
     }
 }
 
@@ -131,7 +131,7 @@ impl Host {
     /// Whether all of `code` can be run at `base`.
     pub fn runs(&self, code: &Code, base: Address) -> bool {
         (0..code.pages * PAGE_SIZE).step_by(PAGE_SIZE).all(|at| {
-            self.access(base.plus(at)) == Some((self.code_frame(code.home.plus(at)), CODE))
+            self.access(base.plus(at)) == Some((self.code_frame(code.load_address.plus(at)), CODE))
         })
     }
 
@@ -194,7 +194,7 @@ pub fn give_back(stack: &Stack) {
 impl Machine for &Host {
     type Store = PlainStore;
 
-    fn keep<T: 'static>(&self, value: T) -> Result<StoreBox<T, PlainStore>, OutOfMemory> {
+    fn new_record<T: 'static>(&self, value: T) -> Result<StoreBox<T, PlainStore>, OutOfMemory> {
         self.allocate()?;
         self.records.set(self.records.get() + 1);
         let place = Box::leak(Box::new(std::mem::MaybeUninit::<T>::uninit()));
@@ -202,8 +202,8 @@ impl Machine for &Host {
         Ok(unsafe { StoreBox::new(std::ptr::NonNull::from(place).cast(), value) })
     }
 
-    fn keep_stack(&self, stack: Stack) -> Result<&'static Stack, OutOfMemory> {
-        self.keep(stack).map(StoreBox::share)
+    fn new_stack_record(&self, stack: Stack) -> Result<&'static Stack, OutOfMemory> {
+        self.new_record(stack).map(StoreBox::share)
     }
 
     fn new_key_page(&self) -> Result<KeyPage, OutOfMemory> {
@@ -240,8 +240,8 @@ impl Machine for &Host {
         self.pages.borrow()[frame.0]
     }
 
-    fn code_frame(&self, home: Address) -> Frame {
-        Frame(home.0 >> PAGE_SHIFT)
+    fn code_frame(&self, load_address: Address) -> Frame {
+        Frame(load_address.0 >> PAGE_SHIFT)
     }
 
     fn write_key(&self, KeyPage { frame: page, .. }: KeyPage, key: u64) {

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The mover on a simulated machine.
+//! The decisions at boot, plans, and the mover on a simulated machine.
 
 mod generations;
 mod machine;
 mod model;
 mod plans;
+mod policy;
 mod region;
 mod stacks;

@@ -3,7 +3,7 @@
 //! Random calls, moves, loads and unloads, with memory that runs out at random.
 
 use ironheap_base::{Address, Frame};
-use ironheap_rerand::plan::Facts;
+use ironheap_rerand::plan::RunFlags;
 use ironheap_rerand::{Code, Stack};
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -17,7 +17,7 @@ enum Step {
     Enter(Index, usize),
     Leave(Index, usize),
     Move,
-    Sweep,
+    Poll,
     Limit(Option<usize>),
 }
 
@@ -35,7 +35,7 @@ fn step() -> impl Strategy<Value = Step> {
         6 => (any::<Index>(), 0..CPUS).prop_map(|(module, cpu)| Step::Enter(module, cpu)),
         5 => (any::<Index>(), 0..CPUS).prop_map(|(task, cpu)| Step::Leave(task, cpu)),
         4 => Just(Step::Move),
-        1 => Just(Step::Sweep),
+        1 => Just(Step::Poll),
         2 => proptest::option::of(0..8usize).prop_map(Step::Limit),
     ]
 }
@@ -53,16 +53,16 @@ proptest! {
         let (mut modules, mut tasks) = (Vec::<Code>::new(), Vec::<Task>::new());
         let mut seen = Vec::<(Code, Address)>::new();
         for (number, step) in steps.into_iter().enumerate() {
-            let has_swept = matches!(step, Step::Move | Step::Sweep);
+            let has_polled = matches!(step, Step::Move | Step::Poll);
             match step {
                 Step::Load(pages) => {
-                    let code = module(number, pages, Facts::MOVES);
+                    let code = module(number, pages, RunFlags::MOVES);
                     modules.extend(mover.add(code).map(|()| code));
                 }
                 Step::Unload(index) if !modules.is_empty() => {
                     let code = modules.swap_remove(index.index(modules.len()));
-                    tasks.retain(|task| task.code.owner != code.owner);
-                    mover.remove(code.owner);
+                    tasks.retain(|task| task.code.module_id != code.module_id);
+                    mover.remove(code.module_id);
                 }
                 Step::Enter(index, cpu) if !modules.is_empty() => {
                     let code = *index.get(&modules);
@@ -78,7 +78,7 @@ proptest! {
                     host.leave(task.call, cpu);
                 }
                 Step::Move => mover.move_all(),
-                Step::Sweep => drop(mover.work(None)),
+                Step::Poll => drop(mover.work(None)),
                 Step::Limit(allowance) => host.allowance.set(allowance),
                 _ => {}
             }
@@ -90,15 +90,15 @@ proptest! {
                     prop_assert_eq!(host.access(top), Some((frame, STACK)));
                 }
             }
-            let mut needed: Vec<_> = modules.iter().map(|it| (it.owner, base_of(it))).collect();
-            needed.extend(tasks.iter().map(|task| (task.code.owner, task.call.base)));
+            let mut needed: Vec<_> = modules.iter().map(|it| (it.module_id, base_of(it))).collect();
+            needed.extend(tasks.iter().map(|task| (task.code.module_id, task.call.base)));
             seen.extend(modules.iter().map(|&code| (code, base_of(&code))));
-            seen.sort_by_key(|(code, base)| (code.owner.0, *base));
-            seen.dedup_by_key(|(code, base)| (code.owner, *base));
+            seen.sort_by_key(|(code, base)| (code.module_id.0, *base));
+            seen.dedup_by_key(|(code, base)| (code.module_id, *base));
             for (code, base) in &seen {
-                let is_needed = needed.contains(&(code.owner, *base));
-                let is_loaded = modules.iter().any(|it| it.owner == code.owner);
-                if is_needed || has_swept || !is_loaded {
+                let is_needed = needed.contains(&(code.module_id, *base));
+                let is_loaded = modules.iter().any(|it| it.module_id == code.module_id);
+                if is_needed || has_polled || !is_loaded {
                     prop_assert_eq!(host.runs(code, *base), is_needed);
                 }
             }

@@ -3,7 +3,7 @@
 //! The choice of addresses, and the memory that it takes.
 
 use ironheap_base::{Address, PAGE_SIZE};
-use ironheap_rerand::plan::Facts;
+use ironheap_rerand::plan::RunFlags;
 use ironheap_rerand::OutOfMemory;
 
 use crate::machine::{base_of, give_back, module, page_number, start};
@@ -13,7 +13,7 @@ fn every_bit_of_the_page_number_is_random() {
     const MOVES: usize = 1000;
     for (levels, bits) in [(4, 31), (5, 38)] {
         let (_, mut mover) = start(levels, bits, false);
-        let code = module(1, 1, Facts::MOVES);
+        let code = module(1, 1, RunFlags::MOVES);
         mover.add(code).unwrap();
         let pages = [(); MOVES].map(|()| {
             mover.move_all();
@@ -30,7 +30,7 @@ fn every_bit_of_the_page_number_is_random() {
 #[test]
 fn memory_stays_flat_however_often_modules_and_stacks_move() {
     let (host, mut mover) = start(5, 38, true);
-    mover.add(module(1, 4, Facts::MOVES)).unwrap();
+    mover.add(module(1, 4, RunFlags::MOVES)).unwrap();
     let mut usage_after = |moves| {
         for _ in 0..moves {
             let (stack, _) = host.take_stack(0).unwrap();
@@ -49,20 +49,20 @@ fn memory_stays_flat_however_often_modules_and_stacks_move() {
 #[test]
 fn tables_go_back_with_their_modules() {
     let (host, mut mover) = start(4, 31, false);
-    let modules: Vec<_> = (0..300).map(|it| module(it, 1, Facts::NONE)).collect();
+    let modules: Vec<_> = (0..300).map(|it| module(it, 1, RunFlags::NONE)).collect();
     modules.iter().for_each(|&code| mover.add(code).unwrap());
-    assert!(mover.figures().table_pages > 500);
+    assert!(mover.statistics().table_pages > 500);
     for code in &modules {
         assert!(host.runs(code, base_of(code)));
-        mover.remove(code.owner);
+        mover.remove(code.module_id);
     }
-    assert!(mover.figures().table_pages <= 128);
+    assert!(mover.statistics().table_pages <= 128);
 }
 
 #[test]
 fn a_crowded_region_keeps_guard_pages_and_then_refuses() {
     let (host, mut mover) = start(4, 8, false);
-    let modules = (0..).map(|number| module(number, 5, Facts::NONE));
+    let modules = (0..).map(|number| module(number, 5, RunFlags::NONE));
     let added: Vec<_> = modules.take_while(|&it| mover.add(it).is_ok()).collect();
     assert!(added.len() > 10);
     for code in &added {
@@ -71,13 +71,16 @@ fn a_crowded_region_keeps_guard_pages_and_then_refuses() {
         assert_eq!(host.access(Address(base.0 - 1)), None);
         assert_eq!(host.access(base.plus(6 * PAGE_SIZE)), None);
     }
-    assert_eq!(mover.add(module(999, 300, Facts::NONE)), Err(OutOfMemory));
+    assert_eq!(
+        mover.add(module(999, 300, RunFlags::NONE)),
+        Err(OutOfMemory)
+    );
 }
 
 #[test]
 fn a_module_without_memory_to_move_stays_where_it_is() {
     let (host, mut mover) = start(4, 31, false);
-    let code = module(1, 600, Facts::MOVES);
+    let code = module(1, 600, RunFlags::MOVES);
     mover.add(code).unwrap();
     let base = base_of(&code);
     let mut failures = 0;
@@ -91,6 +94,6 @@ fn a_module_without_memory_to_move_stays_where_it_is() {
         assert!(host.runs(&code, base));
     }
     assert!(failures >= 4);
-    assert_eq!(mover.figures().failed_moves, failures);
+    assert_eq!(mover.statistics().failed_moves, failures);
     assert!(host.runs(&code, base_of(&code)));
 }

@@ -3,14 +3,14 @@
 //! The pools of stacks.
 
 use ironheap_base::{Address, PAGE_SIZE};
-use ironheap_rerand::plan::Facts;
+use ironheap_rerand::plan::RunFlags;
 use ironheap_rerand::{Mover, STACKS_PER_CPU, STACK_PAGES};
 
 use crate::machine::{give_back, module, start, Host, STACK};
 
 fn with_stacks() -> (&'static Host, Mover<&'static Host>) {
     let (host, mut mover) = start(4, 31, true);
-    mover.add(module(1, 1, Facts::MOVES)).unwrap();
+    mover.add(module(1, 1, RunFlags::MOVES)).unwrap();
     (host, mover)
 }
 
@@ -42,7 +42,7 @@ fn sleepers_keep_their_stacks_and_the_pool_is_refilled() {
     let pages = sleepers.map(|(_, top)| host.access(top).unwrap());
 
     mover.move_all();
-    assert_eq!(mover.figures().lent_stacks, STACKS_PER_CPU);
+    assert_eq!(mover.statistics().lent_stacks, STACKS_PER_CPU);
     assert_eq!(sleepers.map(|(_, top)| host.access(top).unwrap()), pages);
     assert!(host.take_stack(0).is_some());
 

@@ -89,7 +89,7 @@ static int set_touch(const char *name, const struct kernel_param *parameter)
 }
 module_param_call(touch, set_touch, NULL, NULL, 0200);
 
-/* Init code stays at home, and sees its return address as it is. */
+/* Init code runs at its load address, and sees its return address as it is. */
 static noinline unsigned long __init caller(void)
 {
 	return _RET_IP_;

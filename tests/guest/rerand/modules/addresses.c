@@ -81,9 +81,9 @@ static long runs_far(void)
 	return is_far(running_address());
 }
 
-static long home_is_closed(void)
+static long load_address_is_nx(void)
 {
-	return !is_executable(subject_home());
+	return !is_executable(subject_load_address());
 }
 
 static unsigned long check_rights(void *unused)
@@ -186,7 +186,7 @@ static long random_bits(void)
 
 const struct observation address_observations[] = {
 	{ "runs_far", runs_far },
-	{ "home_is_closed", home_is_closed },
+	{ "load_address_is_nx", load_address_is_nx },
 	{ "code_is_read_only", code_is_read_only },
 	{ "old_address_goes", old_address_goes },
 	{ "sleeper_pins_only_its_own", sleeper_pins_only_its_own },

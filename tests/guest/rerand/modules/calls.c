@@ -77,7 +77,7 @@ static long user_copy(void)
 	return !err;
 }
 
-/* Whether the backtrace has these names, in order, and only addresses at home. */
+/* Whether the backtrace has these names, in order, and only load addresses. */
 static unsigned long trace_passes(void *names)
 {
 	const char *const *name = names;

@@ -40,5 +40,5 @@ static void __exit observer_exit(void)
 }
 module_exit(observer_exit);
 
-MODULE_DESCRIPTION("Watches moving modules from its home");
+MODULE_DESCRIPTION("Watches modules that move, and does not move itself");
 MODULE_LICENSE("GPL");

@@ -34,11 +34,11 @@ unsigned long subject_visit(visitor_t visitor, void *argument)
 }
 EXPORT_SYMBOL_GPL(subject_visit);
 
-unsigned long subject_home(void)
+unsigned long subject_load_address(void)
 {
 	return _THIS_IP_;
 }
-EXPORT_SYMBOL_GPL(subject_home);
+EXPORT_SYMBOL_GPL(subject_load_address);
 
 unsigned long subject_stored_return(void)
 {

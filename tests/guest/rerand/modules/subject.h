@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the observer, which stays at home, can ask of the modules that do not. */
+/* What the observer, which runs where it is loaded, can ask of the modules that do not. */
 #ifndef RERAND_SUBJECT_H
 #define RERAND_SUBJECT_H
 
@@ -13,7 +13,7 @@ struct halves {
 };
 
 unsigned long subject_visit(visitor_t visitor, void *argument);
-unsigned long subject_home(void);
+unsigned long subject_load_address(void);
 unsigned long subject_stored_return(void);
 struct halves subject_weigh(long a, long b, long c, long d, long e, long f, long g, long h, long i);
 bool subject_can_read(const long *address);

@@ -11,16 +11,16 @@
 #include <linux/timekeeping.h>
 #include <asm/tlbflush.h>
 
-#include "moving.h"
+#include "glue.h"
 
 /* Taken before the CPU hot-plug lock, and held while memory is allocated. */
 static DEFINE_MUTEX(mover_lock);
 static struct task_struct *thread;
-static atomic_t has_news;
+static atomic_t has_work;
 
-bool ironheap_start_mover(void)
+bool rerand_start_mover(void)
 {
-	struct task_struct *started = kthread_run(ironheap_run_mover, NULL, "ironheap_move");
+	struct task_struct *started = kthread_run(rerand_run_mover, NULL, "ironheap_move");
 
 	if (IS_ERR(started))
 		return false;
@@ -30,35 +30,35 @@ bool ironheap_start_mover(void)
 	return true;
 }
 
-void ironheap_lock_mover(void)
+void rerand_lock_mover(void)
 {
 	mutex_lock(&mover_lock);
 }
 
-void ironheap_unlock_mover(void)
+void rerand_unlock_mover(void)
 {
 	mutex_unlock(&mover_lock);
 }
 
-void ironheap_wake_mover(void)
+void rerand_wake_mover(void)
 {
-	atomic_set(&has_news, true);
+	atomic_set(&has_work, true);
 	if (thread)
 		wake_up_process(thread);
 }
 
 /* Until it is woken, if @nanoseconds is beyond KTIME_MAX. */
-void ironheap_mover_sleep(u64 nanoseconds)
+void rerand_mover_sleep(u64 nanoseconds)
 {
 	ktime_t time = nanoseconds;
 
 	set_current_state(TASK_IDLE);
-	if (!atomic_xchg(&has_news, false))
+	if (!atomic_xchg(&has_work, false))
 		schedule_hrtimeout(nanoseconds > KTIME_MAX ? NULL : &time, HRTIMER_MODE_REL);
 	__set_current_state(TASK_RUNNING);
 }
 
-u64 ironheap_now(void)
+u64 rerand_now(void)
 {
 	return ktime_get_ns();
 }
@@ -77,7 +77,7 @@ static void fence_here(void *unused)
 	smp_mb();
 }
 
-void ironheap_fence_all_cpus(void)
+void rerand_fence_all_cpus(void)
 {
 	call_everywhere(fence_here);
 }
@@ -88,7 +88,7 @@ static void flush_here(void *unused)
 	__flush_tlb_all();
 }
 
-void ironheap_flush_region(void)
+void rerand_flush_region(void)
 {
 	call_everywhere(flush_here);
 	/* A dump of the page tables holds this lock while it walks them. */

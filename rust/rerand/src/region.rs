@@ -4,7 +4,7 @@
 //!
 //! Nearly every mapping needs tables of its own, so they go when it does.
 
-use crate::{Machine, OutOfMemory};
+use crate::machine::{Machine, OutOfMemory};
 use core::iter::successors;
 use core::slice::Iter;
 use core::sync::atomic::{AtomicU64, Ordering::*};
@@ -52,12 +52,12 @@ pub(crate) struct Mapping {
 }
 
 /// Empty tables, each of which names the next in an entry that is not present.
-struct Pile {
+struct TableList {
     top: Frame,
     count: usize,
 }
 
-impl Pile {
+impl TableList {
     const EMPTY: Self = Self {
         top: Frame(0),
         count: 0,
@@ -110,11 +110,11 @@ impl Run {
 fn runs(start: Address, pages: usize) -> impl Iterator<Item = Run> {
     let run_from = move |first: usize| {
         let start = start.plus(first * PAGE_SIZE);
-        let room = ENTRIES - (start.0 >> PAGE_SHIFT) % ENTRIES;
+        let left_in_table = ENTRIES - (start.0 >> PAGE_SHIFT) % ENTRIES;
         (first < pages).then(|| Run {
             start,
             first,
-            pages: room.min(pages - first),
+            pages: left_in_table.min(pages - first),
         })
     };
     successors(run_from(0), move |run| run_from(run.first + run.pages))
@@ -126,24 +126,24 @@ struct Path {
     lowest: usize,
 }
 
-pub(crate) struct Space {
+pub(crate) struct Region {
     pub(crate) layout: Layout,
     /// Whether a CPU may have cached something that has been unmapped.
     needs_flush: bool,
     /// Tables that a CPU may still walk.
-    unlinked: Pile,
-    spare: Pile,
+    unlinked: TableList,
+    spare: TableList,
     /// All that it holds.
     pub(crate) tables: usize,
 }
 
-impl Space {
+impl Region {
     pub(crate) fn new(layout: Layout) -> Self {
         Self {
             layout,
             needs_flush: false,
-            unlinked: Pile::EMPTY,
-            spare: Pile::EMPTY,
+            unlinked: TableList::EMPTY,
+            spare: TableList::EMPTY,
             tables: 0,
         }
     }
@@ -156,7 +156,7 @@ impl Space {
         page: impl Fn(usize) -> (Frame, u64),
     ) -> Result<Mapping, OutOfMemory> {
         // Or a place could look free, and still lead to its old pages.
-        self.settle(machine);
+        self.flush(machine);
         let start = self.choose(machine, pages)?;
         for run in runs(start, pages) {
             let Ok(table) = self.make_tables(machine, run.start) else {
@@ -173,7 +173,7 @@ impl Space {
         Ok(Mapping { start, pages })
     }
 
-    /// CPUs can reach the pages until [`Space::settle`].
+    /// CPUs can reach the pages until [`Region::flush`].
     pub(crate) fn unmap(&mut self, machine: &impl Machine, mapping: Mapping) {
         self.needs_flush = true;
         for run in runs(mapping.start, mapping.pages) {
@@ -185,8 +185,8 @@ impl Space {
         }
     }
 
-    /// Makes every CPU forget what has been unmapped.
-    pub(crate) fn settle(&mut self, machine: &impl Machine) {
+    /// Makes every CPU forget what has been unmapped, if anything has.
+    pub(crate) fn flush(&mut self, machine: &impl Machine) {
         if !core::mem::take(&mut self.needs_flush) {
             return;
         }

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * From an alias back to home, for the tables and the reports that know only that.
+ * From an alias back to the load address, for the tables and reports that know only that.
  *
  * The way leads through the page tables to the struct page, so it needs no lock and
  * no list of generations. Nobody else uses the fields that it reads there:
  *
- *	private of code: the page's address at home
+ *	private of code: the page's load address
  *	index of code:   the distance from there to the end of the code, where the key follows
  *	index of a key:  where the key can be read even if its alias is going
  */
@@ -13,33 +13,27 @@
 #include <linux/ironheap_rerand.h>
 #include <linux/irqflags.h>
 #include <linux/mm.h>
-#include <linux/set_memory.h>
 #include <linux/vmalloc.h>
 #include <asm/ptrace.h>
 
-#include "moving.h"
+#include "glue.h"
 
-void ironheap_mark_home(unsigned long home, size_t pages)
+void rerand_mark_code_pages(unsigned long load_address, size_t pages)
 {
 	for (size_t i = 0; i < pages; i++) {
-		struct page *page = vmalloc_to_page((void *)home + i * PAGE_SIZE);
+		struct page *page = vmalloc_to_page((void *)load_address + i * PAGE_SIZE);
 
-		set_page_private(page, home + i * PAGE_SIZE);
+		set_page_private(page, load_address + i * PAGE_SIZE);
 		page->index = (pages - i) * PAGE_SIZE;
 	}
 }
 
-unsigned long ironheap_adopt_key_page(void *key)
+unsigned long rerand_mark_key_page(void *key)
 {
 	unsigned long pfn = PHYS_PFN(slow_virt_to_phys(key));
 
 	pfn_to_page(pfn)->index = (unsigned long)key;
 	return pfn;
-}
-
-bool ironheap_close_home(unsigned long home, size_t pages)
-{
-	return !set_memory_nx(home, pages);
 }
 
 bool rerand_runs_elsewhere(const void *address)
@@ -70,19 +64,19 @@ static __always_inline struct page *page_in(unsigned long entry)
 
 noinstr unsigned long __rerand_unalias(unsigned long address, unsigned long *key)
 {
-	unsigned long flags, code, key_page, home = address;
+	unsigned long flags, code, key_page, load_address = address;
 
 	/* No table or page is freed until this CPU has taken the interrupt for a flush. */
 	raw_local_irq_save(flags);
 	code = entry_for(address);
 	if (code && !(code & _PAGE_NX)) {
-		home = page_in(code)->private + offset_in_page(address);
+		load_address = page_in(code)->private + offset_in_page(address);
 		key_page = key ? entry_for(address + page_in(code)->index) : 0;
 		if (key_page)
 			*key = *(unsigned long *)page_in(key_page)->index;
 	}
 	raw_local_irq_restore(flags);
-	return home;
+	return load_address;
 }
 
 /* A log is kept longer, and read more widely, than an alias should be known. */
