@@ -38,6 +38,7 @@ $(eval $(call crate,compose,compose,base slab linux $(layers) $(layers:%=%_linux
 # listed here. Linux's types come from the kernel crate's bindings.
 public-core := ironheap
 public-lists := ilist_magazines ilist_types
+public-mpk := ironheap_mpk
 
 quiet_cmd_bindgen_glue = BINDGEN $@
       cmd_bindgen_glue = \

@@ -34,31 +34,26 @@ static noinline int attach(const void __user *argument, size_t size)
 	if (IS_ERR(tags))
 		return PTR_ERR(tags);
 
-	error = -ENOMEM;
 	process = kzalloc(sizeof(*process), GFP_KERNEL_ACCOUNT);
-	if (process) {
-		spin_lock_init(&process->lock);
-		process->tags = tags;
-		error = ironheap_mpk_start(&process->state, &request,
-					   page_address(tags), get_random_u64()) ?:
-			ironheap_mpk_enrol_threads(process);
-	}
-	if (error) {
-		kfree(process);
+	if (!process) {
 		ironheap_mpk_unpin(tags);
+		return -ENOMEM;
 	}
-	return error;
+	spin_lock_init(&process->lock);
+	process->tags = tags;
+	process->state.tags = page_address(tags);
+	return ironheap_mpk_start(&process->state, &request, get_random_u64());
 }
 
 static int set_key(unsigned long key, unsigned long rights, u64 tag)
 {
-	struct mpk_thread *caller = ironheap_mpk_find(current);
+	struct ironheap_mpk_link *caller = ironheap_mpk_find(current);
 
 	if (!caller)
 		return -ENXIO;
 
-	guard(spinlock)(&mpk_process_of(&caller->link)->lock);
-	return ironheap_mpk_set_key(&caller->link, key, rights, tag);
+	guard(spinlock)(&mpk_process_of(caller->process)->lock);
+	return ironheap_mpk_set_key(caller, key, rights, tag);
 }
 
 long ironheap_mpk_prctl(unsigned long operation, unsigned long arg3,
@@ -86,33 +81,33 @@ long ironheap_mpk_prctl(unsigned long operation, unsigned long arg3,
  */
 void ironheap_mpk_entering_handler(struct sigcontext_64 __user *saved)
 {
-	struct mpk_thread *thread = ironheap_mpk_find(current);
+	struct ironheap_mpk_link *link = ironheap_mpk_find(current);
 	struct ironheap_mpk_stamp stamp;
 
-	if (!thread)
+	if (!link)
 		return;
 
-	stamp = ironheap_mpk_stamp(&thread->link);
+	stamp = ironheap_mpk_make_stamp(link);
 	if (copy_to_user(saved->reserved1, &stamp, sizeof(stamp)))
 		force_sig(SIGSEGV);
 	/* Another thread may have marked a key, and not yet queued the work. */
-	guard(spinlock)(&mpk_process_of(&thread->link)->lock);
-	ironheap_mpk_reset(&thread->link);
+	guard(spinlock)(&mpk_process_of(link->process)->lock);
+	ironheap_mpk_reset(link);
 }
 
 void ironheap_mpk_leaving_handler(struct sigcontext_64 __user *saved)
 {
-	struct mpk_thread *thread = ironheap_mpk_find(current);
+	struct ironheap_mpk_link *link = ironheap_mpk_find(current);
 	struct ironheap_mpk_stamp stamp;
 	unsigned long unread;
 
-	if (!thread)
+	if (!link)
 		return;
 
 	unread = copy_from_user(&stamp, saved->reserved1, sizeof(stamp));
-	guard(spinlock)(&mpk_process_of(&thread->link)->lock);
+	guard(spinlock)(&mpk_process_of(link->process)->lock);
 	if (unread)
-		ironheap_mpk_reset(&thread->link);
+		ironheap_mpk_reset(link);
 	else
-		ironheap_mpk_catch_up(&thread->link, &stamp);
+		ironheap_mpk_catch_up(link, &stamp);
 }

@@ -12,11 +12,6 @@
 
 #include "internal.h"
 
-static struct mpk_thread *thread_of(struct ironheap_mpk_link *link)
-{
-	return container_of(link, struct mpk_thread, link);
-}
-
 /* Before it returns to user mode. */
 void ironheap_mpk_work(struct callback_head *work)
 {
@@ -28,28 +23,35 @@ void ironheap_mpk_work(struct callback_head *work)
 
 void ironheap_mpk_queue_work(struct ironheap_mpk_link *link)
 {
-	struct mpk_thread *thread = thread_of(link);
+	struct mpk_thread *thread = mpk_thread_of(link);
 
 	/* TWA_RESUME would send an IPI, and not wait for it. */
 	if (!task_work_add(thread->task, &thread->work, TWA_NONE))
 		set_tsk_thread_flag(thread->task, TIF_NOTIFY_RESUME);
 }
 
+void ironheap_mpk_cancel_work(struct ironheap_mpk_link *link)
+{
+	struct mpk_thread *thread = mpk_thread_of(link);
+
+	task_work_cancel(thread->task, &thread->work);
+}
+
 /* When it gets a CPU: its system call may go on to touch user memory. */
 void ironheap_mpk_switched_in(void)
 {
-	struct mpk_thread *thread;
+	struct ironheap_mpk_link *link;
 
 	/* A zombie can be released while it still runs. */
 	guard(rcu)();
-	thread = ironheap_mpk_find(current);
-	if (!thread)
+	link = ironheap_mpk_find(current);
+	if (!link)
 		return;
 	/* Or this could write PKRU back over an IPI's newer rights. */
 	guard(irqsave)();
 	/* Either we see its stale keys, or mark_if_running() sees on_cpu. */
 	smp_mb();
-	ironheap_mpk_refresh(&thread->link);
+	ironheap_mpk_refresh(link);
 }
 
 /* By an IPI, if it is running. */
@@ -61,21 +63,21 @@ static void interrupted(void *unused)
 /* Under the process's lock. */
 bool ironheap_mpk_mark_if_running(struct ironheap_mpk_link *link)
 {
-	struct task_struct *task = thread_of(link)->task;
+	struct task_struct *task = mpk_thread_of(link)->task;
 
 	/* Orders the thread's stale keys and its flag before on_cpu. */
 	smp_mb__after_atomic();
 	/* Pairs with the release in finish_task(); task_cpu() is read after. */
 	if (!smp_load_acquire(&task->on_cpu))
 		return false;
-	__cpumask_set_cpu(task_cpu(task), &mpk_process_of(link)->to_interrupt);
+	__cpumask_set_cpu(task_cpu(task), &mpk_process_of(link->process)->to_interrupt);
 	return true;
 }
 
 /* Under the process's lock. Returns once each marked CPU is in the kernel. */
 void ironheap_mpk_interrupt_marked(struct ironheap_mpk_link *link)
 {
-	struct cpumask *cpus = &mpk_process_of(link)->to_interrupt;
+	struct cpumask *cpus = &mpk_process_of(link->process)->to_interrupt;
 
 	smp_call_function_many(cpus, interrupted, NULL, true);
 	cpumask_clear(cpus);

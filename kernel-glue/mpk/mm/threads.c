@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A record for each thread of an attached process. They are found by a hash
- * table, so that task_struct and mm_struct stay as they are.
+ * The locks, memory and lists of the threads' records; logic/registry.rs says
+ * when each is used. Records are found by a hash table, so that task_struct and
+ * mm_struct stay as they are.
  */
 
 #include <linux/hashtable.h>
@@ -19,153 +20,176 @@ static DEFINE_HASHTABLE(threads, 10);
 static DEFINE_SPINLOCK(table_lock);
 static DEFINE_MUTEX(attach_mutex);
 
+void ironheap_mpk_enable_hooks(void)
+{
+	static_branch_enable(&ironheap_mpk_used);
+}
+
+unsigned int ironheap_mpk_thread_count(void)
+{
+	return get_nr_threads(current);
+}
+
+bool ironheap_mpk_is_sibling(struct task_struct *task)
+{
+	return same_thread_group(task, current);
+}
+
+bool ironheap_mpk_has_exited(struct ironheap_mpk_link *link)
+{
+	return mpk_thread_of(link)->task->flags & PF_EXITING;
+}
+
+void ironheap_mpk_lock_attach(void)
+{
+	mutex_lock(&attach_mutex);
+}
+
+void ironheap_mpk_unlock_attach(void)
+{
+	mutex_unlock(&attach_mutex);
+}
+
+void ironheap_mpk_lock_task_list(void)
+	__acquires(&tasklist_lock)
+{
+	read_lock(&tasklist_lock);
+}
+
+void ironheap_mpk_unlock_task_list(void)
+	__releases(&tasklist_lock)
+{
+	read_unlock(&tasklist_lock);
+}
+
+void ironheap_mpk_lock_process(struct ironheap_mpk_state *state)
+	__acquires(&mpk_process_of(state)->lock)
+{
+	spin_lock(&mpk_process_of(state)->lock);
+}
+
+void ironheap_mpk_unlock_process(struct ironheap_mpk_state *state)
+	__releases(&mpk_process_of(state)->lock)
+{
+	spin_unlock(&mpk_process_of(state)->lock);
+}
+
+bool ironheap_mpk_add_spare(struct ironheap_mpk_spares *spares, bool may_fail)
+{
+	struct mpk_thread *spare;
+
+	spare = kzalloc(sizeof(*spare), GFP_KERNEL_ACCOUNT | (may_fail ? 0 : __GFP_NOFAIL));
+	if (!spare)
+		return false;
+	spare->next_spare = spares->top;
+	spares->top = &spare->link;
+	return true;
+}
+
+static struct mpk_thread *take_spare(struct ironheap_mpk_spares *spares)
+{
+	struct mpk_thread *spare = mpk_thread_of(spares->top);
+
+	spares->top = spare->next_spare;
+	return spare;
+}
+
+void ironheap_mpk_free_spares(struct ironheap_mpk_spares *spares)
+{
+	while (spares->top)
+		kfree(take_spare(spares));
+}
+
+void ironheap_mpk_free_record(struct ironheap_mpk_link *link)
+{
+	struct mpk_thread *thread = mpk_thread_of(link);
+
+	kfree_rcu(thread, rcu);
+}
+
+/* For a process that never had a record. */
+void ironheap_mpk_discard_process(struct ironheap_mpk_state *state)
+{
+	struct mpk_process *process = mpk_process_of(state);
+
+	ironheap_mpk_unpin(process->tags);
+	kfree(process);
+}
+
+void ironheap_mpk_free_process(struct ironheap_mpk_state *state)
+{
+	struct mpk_process *process = mpk_process_of(state);
+
+	ironheap_mpk_unpin(process->tags);
+	kfree_rcu(process, rcu);
+}
+
 /* The caller holds RCU's read lock, or knows that the task is not released. */
-struct mpk_thread *ironheap_mpk_find(struct task_struct *task)
+struct ironheap_mpk_link *ironheap_mpk_find(struct task_struct *task)
 {
 	struct mpk_thread *thread;
 
 	guard(rcu)();
 	hash_for_each_possible_rcu(threads, thread, by_task, (unsigned long)task)
 		if (thread->task == task)
-			return thread;
+			return &thread->link;
 	return NULL;
 }
 
-/* Under the process's lock. The first thread has no sibling. */
-static void enrol(struct mpk_thread *thread, struct task_struct *task,
-		  struct mpk_process *process, struct mpk_thread *sibling)
-{
-	thread->task = task;
-	thread->link.process = &process->state;
-	init_task_work(&thread->work, ironheap_mpk_work);
-	INIT_LIST_HEAD(&thread->link.ring);
-	if (sibling)
-		list_add(&thread->link.ring, &sibling->link.ring);
-
-	guard(spinlock)(&table_lock);
-	hash_add_rcu(threads, &thread->by_task, (unsigned long)task);
-}
-
-/*
- * A thread that is listed after this was made by one that is enrolled here, so
- * ironheap_mpk_forked() takes it.
- */
-static bool enrol_from(struct list_head *spares, int count,
-		       struct mpk_process *process)
-{
-	struct mpk_thread *thread, *sibling = NULL;
-	struct task_struct *task;
-
-	guard(read_lock)(&tasklist_lock);
-	if (get_nr_threads(current) > count)
-		return false;
-
-	guard(spinlock)(&process->lock);
-	for_each_thread(current, task) {
-		thread = list_first_entry(spares, struct mpk_thread, link.ring);
-		list_del(&thread->link.ring);
-		enrol(thread, task, process, sibling);
-		sibling = thread;
-	}
-	return true;
-}
-
-/*
- * A task that shares its memory but is not a thread would get a process of its
- * own, whose changes reach nobody.
- */
-static bool is_attached(struct mm_struct *mm)
+bool ironheap_mpk_mm_has_record(void)
 {
 	struct mpk_thread *thread;
 	int bucket;
 
 	guard(rcu)();
 	hash_for_each_rcu(threads, bucket, thread, by_task)
-		if (READ_ONCE(thread->task->mm) == mm)
+		if (READ_ONCE(thread->task->mm) == current->mm)
 			return true;
 	return false;
 }
 
-/* On success the threads own the process. */
-int ironheap_mpk_enrol_threads(struct mpk_process *process)
+/* Under the process's lock. The first thread has no sibling. */
+static struct ironheap_mpk_link *enrol(struct mpk_thread *thread, struct task_struct *task,
+				       struct ironheap_mpk_state *state,
+				       struct ironheap_mpk_link *sibling)
 {
-	struct mpk_thread *spare, *next;
-	int count = 0, error = 0;
-	LIST_HEAD(spares);
+	thread->task = task;
+	thread->link.process = state;
+	init_task_work(&thread->work, ironheap_mpk_work);
+	INIT_LIST_HEAD(&thread->link.ring);
+	if (sibling)
+		list_add(&thread->link.ring, &sibling->ring);
 
-	static_branch_enable(&ironheap_mpk_used);
-	for (;;) {
-		if (count >= get_nr_threads(current)) {
-			guard(mutex)(&attach_mutex);
-
-			if (is_attached(current->mm))
-				error = -EEXIST;
-			if (error || enrol_from(&spares, count, process))
-				break;
-		}
-		spare = kzalloc(sizeof(*spare), GFP_KERNEL_ACCOUNT);
-		if (!spare) {
-			error = -ENOMEM;
-			break;
-		}
-		list_add(&spare->link.ring, &spares);
-		count++;
-	}
-	list_for_each_entry_safe(spare, next, &spares, link.ring)
-		kfree(spare);
-	return error;
+	guard(spinlock)(&table_lock);
+	hash_add_rcu(threads, &thread->by_task, (unsigned long)task);
+	return &thread->link;
 }
 
-/* The child is listed but has not yet run, and its creation cannot fail now. */
-void ironheap_mpk_forked(struct task_struct *child)
+/* Under tasklist_lock, with a spare for each thread. */
+void ironheap_mpk_enrol_threads(struct ironheap_mpk_state *state,
+				struct ironheap_mpk_spares *spares)
 {
-	struct mpk_thread *creator, *thread, *spare;
-	struct mpk_process *process;
+	struct ironheap_mpk_link *sibling = NULL;
+	struct task_struct *task;
 
-	creator = ironheap_mpk_find(current);
-	if (!creator || !same_thread_group(child, current))
-		return;
-
-	process = mpk_process_of(&creator->link);
-	spare = kzalloc(sizeof(*spare), GFP_KERNEL_ACCOUNT | __GFP_NOFAIL);
-
-	spin_lock(&process->lock);
-	/* The process may have attached since the child was listed. */
-	thread = ironheap_mpk_find(child);
-	if (!thread) {
-		swap(thread, spare);
-		enrol(thread, child, process, creator);
-	}
-	ironheap_mpk_reset(&thread->link);
-	spin_unlock(&process->lock);
-	kfree(spare);
+	guard(spinlock)(&mpk_process_of(state)->lock);
+	for_each_thread(current, task)
+		sibling = enrol(take_spare(spares), task, state, sibling);
 }
 
-/* For a task that is being released, or for the only thread in execve(). */
-void ironheap_mpk_detach(struct task_struct *task)
+/* Under the process's lock, with a spare. */
+struct ironheap_mpk_link *
+ironheap_mpk_enrol_child(struct task_struct *child, struct ironheap_mpk_link *creator,
+			 struct ironheap_mpk_spares *spares)
 {
-	struct mpk_thread *thread = ironheap_mpk_find(task);
-	struct mpk_process *process;
-	bool last;
+	return enrol(take_spare(spares), child, creator->process, creator);
+}
 
-	if (!thread)
-		return;
+/* Under the process's lock. */
+void ironheap_mpk_remove(struct ironheap_mpk_link *link)
+{
+	list_del(&link->ring);
 
-	process = mpk_process_of(&thread->link);
-	spin_lock(&process->lock);
-	last = list_empty(&thread->link.ring);
-	list_del(&thread->link.ring);
-	spin_lock(&table_lock);
-	hash_del_rcu(&thread->by_task);
-	spin_unlock(&table_lock);
-	spin_unlock(&process->lock);
-
-	/* A task that exits has run its work, and takes no more. */
-	if (!(task->flags & PF_EXITING))
-		task_work_cancel(task, &thread->work);
-	kfree_rcu(thread, rcu);
-	if (last) {
-		ironheap_mpk_unpin(process->tags);
-		kfree_rcu(process, rcu);
-	}
+	guard(spinlock)(&table_lock);
+	hash_del_rcu(&mpk_thread_of(link)->by_task);
 }
