@@ -4,7 +4,7 @@
 #include <sched.h>
 #include <sys/prctl.h>
 
-#include "../../kernel-glue/include/uapi/linux/ironheap_mpk.h"
+#include "../../kernel-glue/mpk/include/uapi/linux/ironheap_mpk.h"
 #include "harness.h"
 
 static int helper(unsigned long operation, unsigned long a, unsigned long b, unsigned long c)

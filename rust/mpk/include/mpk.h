@@ -52,7 +52,7 @@
 #define MPK_BACKEND_HELPER 1
 
 /*
- * Keys on a stock kernel.
+ * Keys, on a kernel without the helper.
  */
 #define MPK_BACKEND_SIGNALS 2
 

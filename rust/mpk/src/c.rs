@@ -5,8 +5,11 @@
 mod api;
 mod mpt;
 
+use crate::error::{Error, Result};
+use crate::local::local;
 use crate::metadata::{Id, Locked};
-use crate::{cache, gate, sys, thread, Error, Protection, Result};
+use crate::protection::Protection;
+use crate::{access, cache, sys};
 use libc::{c_int, c_uint};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -24,15 +27,15 @@ fn or_errno<T>(failure: T, call: impl FnOnce() -> Result<T>) -> T {
 fn try_begin(id: c_int, prot: c_int) -> bool {
     const READ_WRITE: c_int = libc::PROT_READ | libc::PROT_WRITE;
     Id::checked(id).is_some_and(|id| match prot {
-        libc::PROT_READ => gate::try_begin(id, Protection::READ),
-        libc::PROT_WRITE | READ_WRITE => gate::try_begin(id, Protection::READ_WRITE),
+        libc::PROT_READ => access::try_begin(id, Protection::READ),
+        libc::PROT_WRITE | READ_WRITE => access::try_begin(id, Protection::READ_WRITE),
         _ => false,
     })
 }
 
 #[inline(always)]
 fn try_end(id: c_int) -> bool {
-    Id::checked(id).is_some_and(gate::try_end)
+    Id::checked(id).is_some_and(access::try_end)
 }
 
 /// Keeps a quick path's caller from saving registers for the slow one.
@@ -45,7 +48,7 @@ fn slowly(call: impl FnOnce() -> Result<c_int>) -> c_int {
 #[cold]
 fn record(error: Error) {
     let message = error.message().as_ptr().cast_mut();
-    thread::local().last_error.store(message, Relaxed);
+    local().last_error.store(message, Relaxed);
     sys::set_errno(error.errno());
 }
 

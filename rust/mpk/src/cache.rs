@@ -6,11 +6,13 @@
 //! it are set, and only then the new group's pages get it. The statics here are hints, on which
 //! none of those steps relies.
 
-use crate::marks::Marks;
+use crate::backend::Backend;
+use crate::error::{Error, Result};
 use crate::metadata::{Entry, Id, Live, Locked, Tag, ROOT};
+use crate::page_protection::PageProtection;
 use crate::pkru::{Key, KEYS};
 use crate::protection::State;
-use crate::{supply, sync, sys, thread, Backend, Error, Result};
+use crate::{kernel_keys, sync, sys, thread};
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicU8, AtomicUsize};
 
@@ -110,7 +112,7 @@ fn claim_new(locked: &Locked, even_a_spare: bool) -> Option<Claim<'_>> {
     if locked.live.keys().count() >= ROOT.max_keys.load(Relaxed) as usize {
         return None;
     }
-    let taken = supply::take();
+    let taken = kernel_keys::take();
     EXHAUSTED.store(taken.is_none_or(|(_, is_spare)| is_spare), Relaxed);
     let (key, is_spare) = taken?;
     if is_spare && !even_a_spare {
@@ -207,8 +209,8 @@ fn assign(Claim(key, locked): &Claim, id: Id, entry: Entry, state: State) -> Res
     last_key(id).store(key.index() as u8, Relaxed);
     let tag = locked.live.tag(*key).given_to(id, state);
     let (old, new) = (
-        Marks::shared(locked, entry.state()),
-        Marks::own(*key, state),
+        PageProtection::shared(locked, entry.state()),
+        PageProtection::own(*key, state),
     );
     sync::set_key(locked, *key, tag)
         .and_then(|()| old.replace(entry.pages(), new))
@@ -239,10 +241,10 @@ pub(crate) fn use_page_tables(
 ) -> Result<()> {
     let entry = locked.live.groups.get(locked, id)?;
     let old = match had {
-        Some(key) => Marks::own(key, locked.live.tag(key).state()),
-        None => Marks::shared(locked, entry.state()),
+        Some(key) => PageProtection::own(key, locked.live.tag(key).state()),
+        None => PageProtection::shared(locked, entry.state()),
     };
-    old.replace(entry.pages(), Marks::shared(locked, state))?;
+    old.replace(entry.pages(), PageProtection::shared(locked, state))?;
     if entry.state() != state {
         (locked.live.groups).put(locked, Entry::new(id, entry.pages(), state));
     }

@@ -48,7 +48,7 @@ pub enum Error {
     NotWritable,
     /// A thread asked for execution, which only the whole process can have.
     NotExecutable,
-    /// The group has no room for the block.
+    /// The group has no space for the block.
     HeapFull,
     /// The process has as many mappings as `vm.max_map_count` allows.
     MapLimit,

@@ -2,10 +2,10 @@
 
 //! `begin` and `end` without keys: a group is as open to all threads as to the one that has most.
 
+use crate::error::{Error, Result};
 use crate::metadata::{Id, Locked};
 use crate::protection::{Protection, Rights};
 use crate::thread::Record;
-use crate::{Error, Result};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 #[derive(Clone, Copy)]

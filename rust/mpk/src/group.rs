@@ -2,12 +2,14 @@
 
 //! The Rust API's owner of a group.
 
-use crate::gate::{self, Execution};
+use crate::access::{self, Execution};
+use crate::error::{Error, Result};
+use crate::heap;
 use crate::mapping::{self, Naming};
 use crate::metadata::Id;
+use crate::protection::Protection;
 use crate::sys::Source;
 use crate::view::{ReadGuard, View, WriteGuard};
-use crate::{heap, Error, Protection, Result};
 use std::ops::Range;
 
 /// Pages that share a protection. They are unmapped when this is dropped.
@@ -51,10 +53,10 @@ impl Group {
 
     #[inline(always)]
     fn open(&self, wanted: Protection) -> Result<()> {
-        if gate::try_begin(self.id, wanted) {
+        if access::try_begin(self.id, wanted) {
             return Ok(());
         }
-        gate::begin(self.id, wanted, Execution::Refuse).map(drop)
+        access::begin(self.id, wanted, Execution::Refuse).map(drop)
     }
 
     /// Lets this thread read the group until the guard is dropped.

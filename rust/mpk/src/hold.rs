@@ -2,8 +2,8 @@
 
 //! How deeply a thread has opened one key, and the rights that each `end` goes back to.
 
+use crate::error::{Error, Result};
 use crate::protection::Rights;
-use crate::{Error, Result};
 
 /// From the bottom: 16 bits of depth, two bits for each of 16 outer levels, and a 16-bit check.
 ///

@@ -2,28 +2,17 @@
 
 //! Starting the library, and asking how it is doing.
 
-use crate::metadata::{Guard, Locked, ROOT};
+use crate::backend::Backend;
+use crate::error::{Error, Result};
+use crate::metadata::{Guard, Live, Locked, ROOT};
 use crate::pkey_set::Glibcs;
 use crate::pkru::{Change, Key, KEYS};
 use crate::protection::Rights;
-use crate::sync::{self, helper};
-use crate::sys::{self, Pages, PAGE};
-use crate::{cache, supply, thread, Error, Result};
+use crate::sys::{self, helper, Pages, PAGE};
+use crate::{cache, hooks, kernel_keys, sync};
 use std::arch::x86_64::__cpuid_count;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::Ordering::Relaxed;
-
-/// How the library enforces protections.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Backend {
-    /// Keys, and the kernel's helper.
-    Helper = 1,
-    /// Keys on a stock kernel. Other threads are reached by signals or the page tables.
-    Signals = 2,
-    /// No keys: a group that one thread opens is open to all, and metadata is not protected.
-    Mprotect = 3,
-}
 
 /// How to start the library.
 #[derive(Clone, Debug)]
@@ -115,7 +104,7 @@ impl Options {
             // SAFETY: Without a backend, nothing looks at it.
             let _ = unsafe { page.unmap() };
         })?;
-        thread::install_hooks()?;
+        hooks::install()?;
         ROOT.set_backend(backend);
         let locked = Locked::under(guard)?;
         if let Some(key) = first_key {
@@ -133,15 +122,15 @@ impl Options {
         // SAFETY: The page is new, and is unmapped only if no backend is chosen.
         let live = unsafe {
             ROOT.set_metadata(page, Key::DEFAULT);
-            ROOT.live()
+            Live::get()
         };
         if has_keys() {
-            supply::let_linux_take_its_key();
+            kernel_keys::let_linux_take_its_key();
         }
         if let Ok(key) = sys::allocate_key() {
             let attach = || {
                 page.protect(libc::PROT_READ, None)
-                    .and_then(|()| helper::attach(live))
+                    .and_then(|()| sync::attach(live))
             };
             let can_use_helper = || helper::is_present() && pkey_set.is_none_or(Glibcs::displace);
             if self.use_helper && can_use_helper() && attach().is_ok() {
@@ -152,7 +141,7 @@ impl Options {
                 ROOT.pkru_offset
                     .store(__cpuid_count(0xd, 9).ebx as usize, Relaxed);
                 pkey_set.inspect(|it| it.remember());
-                // SAFETY: As above.
+                // SAFETY: The page is still zeroed, and stays mapped as a backend is chosen.
                 unsafe { ROOT.set_metadata(page, metadata_key) };
                 Change::new(metadata_key, Rights::Read).apply();
                 return Ok((Backend::Signals, Some(key)));

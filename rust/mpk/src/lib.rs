@@ -25,29 +25,33 @@
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64", target_env = "gnu")))]
 compile_error!("libmpk needs Linux and glibc on x86-64");
 
+mod access;
+mod backend;
 mod c;
 mod cache;
 mod error;
 mod fallback;
-mod gate;
 mod group;
 mod heap;
 mod hold;
+mod hooks;
 mod init;
+mod kernel_keys;
+mod local;
 mod mapping;
-mod marks;
 mod metadata;
+mod page_protection;
 mod pkey_set;
 mod pkru;
 mod protection;
-mod supply;
 mod sync;
 mod sys;
 mod thread;
 mod view;
 
+pub use backend::Backend;
 pub use error::{Error, Result};
 pub use group::Group;
-pub use init::{init, status, Backend, Options, Status};
+pub use init::{init, status, Options, Status};
 pub use protection::Protection;
 pub use view::{ReadGuard, View, WriteGuard};

@@ -2,13 +2,15 @@
 
 //! Making and unmapping groups, and setting their protection for all threads.
 
+use crate::backend::Backend;
 use crate::cache::{self, Outcome};
-use crate::marks::Marks;
+use crate::error::{Error, Result};
 use crate::metadata::{Entry, Id, Locked, Tag};
+use crate::page_protection::PageProtection;
 use crate::pkru::Key;
 use crate::protection::{Protection, Rights, State};
 use crate::sys::{Pages, Source};
-use crate::{fallback, gate, sync, Backend, Error, Result};
+use crate::{fallback, sync, thread};
 
 /// Below this, `mprotect` costs about as little as a round of signals, and interrupts nobody.
 const WORTH_SIGNALS: usize = 16 << 20;
@@ -117,7 +119,7 @@ pub(crate) unsafe fn unmap(id: Id) -> Result<()> {
     let locked = &Locked::acquire()?;
     let group = Found::by_id(locked, id)?;
     let (state, pages) = (group.state(), group.entry.pages());
-    // SAFETY: By this function's contract.
+    // SAFETY: The caller uses the group's pages no more, and the library never touches them.
     unsafe { pages.unmap() }?;
 
     locked.live.groups.remove(locked, id);
@@ -128,7 +130,7 @@ pub(crate) unsafe fn unmap(id: Id) -> Result<()> {
     if state.is_execute_only() {
         cache::remove_execute_only(locked);
     }
-    gate::forget(id);
+    thread::unpin_group(id);
     if group.cached.is_some_and(|(_, tag)| tag.is_borrowed()) {
         cache::give_back_borrowed(locked);
     }
@@ -224,7 +226,7 @@ fn apply(locked: &Locked, id: Id, group: Found, new: State, may_use_key: bool) -
 
     if use_key {
         if old.ceiling() != new.ceiling() {
-            Marks::own(key, old).replace(pages, Marks::own(key, new))?;
+            PageProtection::own(key, old).replace(pages, PageProtection::own(key, new))?;
         }
         if sync::set_key(locked, key, tag.given_to(id, new)).is_ok() {
             cache::touch(key);

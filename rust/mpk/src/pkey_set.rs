@@ -3,7 +3,7 @@
 //! `pkey_set`. glibc's reads PKRU and writes it back later, which would undo a change that reaches
 //! the thread in between.
 //!
-//! Ours takes its place only where the dynamic linker finds it first. Elsewhere a signal mends
+//! Ours takes its place only where the dynamic linker finds it first. Elsewhere a signal updates
 //! glibc's registers, or, as the kernel's helper cannot do that, its callers are rebound to ours.
 
 mod rebind;

@@ -2,7 +2,7 @@
 
 //! What may be done with a group's pages.
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 use libc::{c_int, PROT_EXEC, PROT_NONE, PROT_READ, PROT_WRITE};
 
 /// What a key can allow. Execution is not up to keys.

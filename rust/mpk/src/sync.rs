@@ -2,18 +2,20 @@
 
 //! Setting a key's rights in every thread.
 
-mod census;
-mod detour;
 mod frames;
-pub(crate) mod helper;
 mod signals;
 mod stacks;
 mod tasks;
+mod thread_ids;
+mod trampoline;
 
-use crate::metadata::{Locked, Tag, ROOT};
+use crate::backend::Backend;
+use crate::error::{Error, Result};
+use crate::local::local;
+use crate::metadata::{Live, Locked, Tag, ROOT};
 use crate::pkru::Key;
 use crate::protection::Rights;
-use crate::{thread, Backend, Result};
+use crate::sys::helper;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -39,17 +41,33 @@ pub(crate) fn needs_signals(locked: &Locked) -> bool {
 #[inline(always)]
 pub(crate) fn set_key(locked: &Locked, key: Key, tag: Tag) -> Result<()> {
     if locked.backend == Backend::Helper {
-        let result = helper::set_key(locked.live, key, tag);
+        let result = set_key_by_helper(locked.live, key, tag);
         if result.is_err() {
             locked.set_own_tag(key, tag);
         }
         return result;
     }
     locked.set_own_tag(key, tag);
-    if thread::local().maybe_in_handler.load(Relaxed) {
+    if local().maybe_in_handler.load(Relaxed) {
         divert_own_frames(locked);
     }
     set_in_other_threads(locked, key, tag.rights())
+}
+
+/// Starts to use the kernel's helper. `live` is read-only by now.
+#[cold]
+pub(crate) fn attach(live: &'static Live) -> Result<()> {
+    helper::attach(live.tags(), live.common_rights())
+}
+
+#[inline(always)]
+fn set_key_by_helper(live: &'static Live, key: Key, tag: Tag) -> Result<()> {
+    let set = || helper::set_key(key, tag.rights(), tag.0);
+    match set() {
+        // This is a child that glibc's `fork` did not make.
+        Err(Error::Os(libc::ENXIO)) => attach(live).and_then(|()| set()),
+        result => result,
+    }
 }
 
 /// For the thread that has just counted a change.
@@ -58,7 +76,7 @@ pub(crate) fn set_key(locked: &Locked, key: Key, tag: Tag) -> Result<()> {
 fn divert_own_frames(locked: &Locked) {
     let on_this_stack = 0u8;
     stacks::divert_frames(&raw const on_this_stack as usize, locked.live.changes() - 1);
-    thread::local().maybe_in_handler.store(false, Relaxed);
+    local().maybe_in_handler.store(false, Relaxed);
 }
 
 /// The last user of the metadata's key may have left it open in some thread.

@@ -3,11 +3,12 @@
 //! System calls. None allocates or is a cancellation point, so signal handlers can reach them.
 
 pub(crate) mod descriptors;
+pub(crate) mod helper;
 pub(crate) mod memory;
 
+use crate::error::{Error, Result};
 use crate::pkru::{disable_bits, Key};
 use crate::protection::Rights;
-use crate::{Error, Result};
 use libc::{c_int, c_long};
 use std::ffi::CStr;
 
@@ -25,11 +26,12 @@ pub(crate) fn set_errno(errno: c_int) {
 
 /// # Safety
 ///
-/// That of the system call.
+/// With these arguments, the call must not unmap, close or write anything that other code uses.
 #[inline]
 pub(crate) unsafe fn call<const N: usize>(number: c_long, arguments: [usize; N]) -> Result<usize> {
     let [a, b, c, d, e, f] = std::array::from_fn(|i| arguments.get(i).copied().unwrap_or(0));
-    // SAFETY: By this function's contract.
+    // SAFETY: `syscall` only passes the arguments on, and the caller has made sure that the call
+    // harms nothing in use.
     match unsafe { libc::syscall(number, a, b, c, d, e, f) } {
         -1 => Err(Error::Os(errno())),
         result => Ok(result as usize),
@@ -112,7 +114,7 @@ impl Pages {
     ///
     /// Nothing may use the pages afterwards.
     pub(crate) unsafe fn unmap(self) -> Result<()> {
-        // SAFETY: By this function's contract.
+        // SAFETY: Nothing uses the pages afterwards.
         unsafe { call(libc::SYS_munmap, [self.start, self.len]) }.map_err(blame_map_limit)?;
         Ok(())
     }

@@ -2,8 +2,9 @@
 
 //! A thread's access to a group.
 
+use crate::access;
+use crate::error::{Error, Result};
 use crate::metadata::Id;
-use crate::{gate, Error, Group, Result};
 use std::marker::PhantomData;
 use std::ops::{Bound, Deref, Range, RangeBounds};
 
@@ -29,7 +30,7 @@ pub struct View {
 impl View {
     /// # Safety
     ///
-    /// The invariant holds for as long as the view lives.
+    /// For as long as the view lives, this thread can read the bytes and nobody else writes them.
     pub(crate) unsafe fn new(start: *mut u8, len: usize) -> Self {
         Self { start, len }
     }
@@ -62,7 +63,7 @@ impl View {
     /// The byte at `offset`, if there is one.
     #[inline]
     pub fn get(&self, offset: usize) -> Option<u8> {
-        // SAFETY: By the invariant.
+        // SAFETY: The byte lies within the group, which this thread has open.
         (self.check(offset, 1).ok()).map(|byte| unsafe { byte.read() })
     }
 
@@ -70,7 +71,8 @@ impl View {
     #[inline]
     pub fn copy_to(&self, offset: usize, buffer: &mut [u8]) -> Result<()> {
         let from = self.check(offset, buffer.len())?;
-        // SAFETY: By the invariant. No safe slice points into a group.
+        // SAFETY: The range lies within the group, which this thread has open. No safe slice
+        // points into a group, so `buffer` does not overlap it.
         unsafe { from.copy_to_nonoverlapping(buffer.as_mut_ptr(), buffer.len()) };
         Ok(())
     }
@@ -88,12 +90,13 @@ impl View {
     ///
     /// No other thread may use the slice.
     pub unsafe fn as_slice(&self) -> &[u8] {
-        // SAFETY: By the invariant and this function's contract.
+        // SAFETY: Nobody writes the bytes while the view is borrowed, and the slice stays on
+        // this thread, which can read them.
         unsafe { std::slice::from_raw_parts(self.start, self.len) }
     }
 }
 
-/// Lets this thread read a [`Group`]. It cannot leave the thread:
+/// Lets this thread read a [`Group`](crate::Group). It cannot leave the thread:
 ///
 /// ```compile_fail,E0277
 /// let group = mpk::Group::new(4096).unwrap();
@@ -105,7 +108,8 @@ impl View {
 pub struct ReadGuard<'a> {
     id: Id,
     view: View,
-    group: PhantomData<&'a Group>,
+    /// The borrow of the group.
+    group: PhantomData<&'a ()>,
 }
 
 impl ReadGuard<'_> {
@@ -130,14 +134,14 @@ impl Drop for ReadGuard<'_> {
     /// Guards may go in any order: those of one group that live together all have the same rights.
     #[inline]
     fn drop(&mut self) {
-        if !gate::try_end(self.id) {
+        if !access::try_end(self.id) {
             // Only the fallback's `mprotect` can fail, at the limit of mappings.
-            let _ = gate::end(self.id);
+            let _ = access::end(self.id);
         }
     }
 }
 
-/// Lets this thread read and write a [`Group`]. It cannot leave the thread.
+/// Lets this thread read and write a [`Group`](crate::Group). It cannot leave the thread.
 #[derive(Debug)]
 #[must_use = "the group closes when the guard is dropped"]
 pub struct WriteGuard<'a>(ReadGuard<'a>);
@@ -155,7 +159,8 @@ impl WriteGuard<'_> {
     #[inline]
     pub fn copy_from(&mut self, offset: usize, bytes: &[u8]) -> Result<()> {
         let to = self.check(offset, bytes.len())?;
-        // SAFETY: By the contract of `new`. A slice of the group would borrow this guard.
+        // SAFETY: The range lies within the group, which this thread alone may write. `bytes` does
+        // not overlap it, as a slice of the group would borrow this guard.
         unsafe { to.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
         Ok(())
     }
@@ -163,7 +168,7 @@ impl WriteGuard<'_> {
     /// Sets each byte of a range to `value`.
     pub fn fill(&mut self, range: impl RangeBounds<usize>, value: u8) -> Result<()> {
         let range = self.resolve(range)?;
-        // SAFETY: By the contract of `new`.
+        // SAFETY: The range lies within the group, which this thread alone may write.
         unsafe { self.start.add(range.start).write_bytes(value, range.len()) };
         Ok(())
     }
@@ -174,7 +179,8 @@ impl WriteGuard<'_> {
     ///
     /// No other thread may use the slice.
     pub unsafe fn as_mut_slice(&mut self) -> &mut [u8] {
-        // SAFETY: By the contracts of `new` and of this function.
+        // SAFETY: Nobody else uses the bytes while the guard is borrowed, and the slice stays on
+        // this thread, which can write them.
         unsafe { std::slice::from_raw_parts_mut(self.start, self.len) }
     }
 }

@@ -113,7 +113,7 @@ fn a_guard_outlasts_whatever_other_threads_do() {
     let mut guard = held.write().unwrap();
     std::thread::scope(|scope| {
         let other = scope.spawn(|| {
-            // Large enough to keep its key when it is protected on a stock kernel.
+            // Large enough to keep its key when it is protected without the helper.
             let mut large = group(16 << 20);
             let mut small = Vec::new();
             for protection in [Protection::READ, Protection::NONE].repeat(10) {

@@ -105,7 +105,7 @@ static void set_awake(bool awake)
 	result;				\
 })
 
-/* On a stock kernel, libmpk's signal must not wake a thread, which would send the next. */
+/* Without the helper, libmpk's signal must not wake a thread, which would send the next. */
 int epoll_wait(int poller, struct epoll_event *events, int count, int timeout)
 {
 	if (!uses_items)

@@ -13,7 +13,7 @@
 
 struct block {
 	size_t size;
-	struct block *next_kept;
+	struct block *next_free;
 	char data[];
 };
 
@@ -49,9 +49,9 @@ static void *allocate(size_t size, const char *file, int line)
 		return malloc(size);
 	if (size > current->size)
 		return NULL;
-	if (steps < KEPT_SIZES && current->kept[steps]) {
-		block = current->kept[steps];
-		current->kept[steps] = block->next_kept;
+	if (steps < CACHED_SIZES && current->free_lists[steps]) {
+		block = current->free_lists[steps];
+		current->free_lists[steps] = block->next_free;
 	} else {
 		block = mpk_malloc(current->id, sizeof(*block) + steps * SIZE_STEP);
 		if (!block)
@@ -71,12 +71,12 @@ static void release(void *pointer, const char *file, int line)
 		return;
 	}
 	current->live_blocks--;
-	if (block->size / SIZE_STEP >= KEPT_SIZES) {
+	if (block->size / SIZE_STEP >= CACHED_SIZES) {
 		check(!mpk_free(block));
 		return;
 	}
-	block->next_kept = current->kept[block->size / SIZE_STEP];
-	current->kept[block->size / SIZE_STEP] = block;
+	block->next_free = current->free_lists[block->size / SIZE_STEP];
+	current->free_lists[block->size / SIZE_STEP] = block;
 }
 
 static void *resize(void *pointer, size_t size, const char *file, int line)

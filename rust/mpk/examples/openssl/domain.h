@@ -10,7 +10,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define KEPT_SIZES 64
+#define CACHED_SIZES 64
 
 /* A group, and what OpenSSL allocates while it is open. For one thread at a time. */
 struct domain {
@@ -19,7 +19,7 @@ struct domain {
 	size_t size;
 	long live_blocks;
 	/* Freed blocks by size. OpenSSL asks for the same few again and again. */
-	struct block *kept[KEPT_SIZES];
+	struct block *free_lists[CACHED_SIZES];
 };
 
 /* Before any other call to OpenSSL. */

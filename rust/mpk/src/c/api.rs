@@ -3,11 +3,16 @@
 //! `<mpk.h>`.
 
 use super::{or_errno, slowly, try_begin, try_end};
-use crate::gate::{self, Execution};
+use crate::access::{self, Execution};
+use crate::backend::Backend;
+use crate::error::Error;
+use crate::heap;
+use crate::init::{self, Options};
+use crate::local::local;
 use crate::mapping::{self, Naming};
 use crate::metadata::Id;
+use crate::protection::Protection;
 use crate::sys::Source;
-use crate::{heap, thread, Backend, Error, Options, Protection};
 use libc::{c_char, c_int, c_long, c_uint, c_void, off_t};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -29,7 +34,7 @@ pub const MPK_QUERY_METADATA_BYTES: c_int = 4;
 
 /// Keys, and the kernel's helper.
 pub const MPK_BACKEND_HELPER: c_int = 1;
-/// Keys on a stock kernel.
+/// Keys, on a kernel without the helper.
 pub const MPK_BACKEND_SIGNALS: c_int = 2;
 /// No keys: a group that one thread opens is open to all.
 pub const MPK_BACKEND_MPROTECT: c_int = 3;
@@ -93,7 +98,7 @@ pub extern "C" fn mpk_mmap(
 #[no_mangle]
 pub extern "C" fn mpk_munmap(vkey: c_int) -> c_int {
     or_errno(-1, || {
-        // SAFETY: Only C can name these groups, and answers for its pointers into them.
+        // SAFETY: Only C can name this group, so no Rust reference points into it.
         unsafe { mapping::unmap(Id::from_c(vkey)?) }.map(|()| 0)
     })
 }
@@ -107,7 +112,7 @@ pub extern "C" fn mpk_begin(vkey: c_int, prot: c_int) -> c_int {
     }
     slowly(move || {
         let wanted = Protection::from_prot(prot)?;
-        gate::begin(Id::from_c(vkey)?, wanted, Execution::Refuse).map(|_| 0)
+        access::begin(Id::from_c(vkey)?, wanted, Execution::Refuse).map(|_| 0)
     })
 }
 
@@ -117,7 +122,7 @@ pub extern "C" fn mpk_end(vkey: c_int) -> c_int {
     if try_end(vkey) {
         return 0;
     }
-    slowly(move || gate::end(Id::from_c(vkey)?).map(|()| 0))
+    slowly(move || access::end(Id::from_c(vkey)?).map(|()| 0))
 }
 
 /// Sets the group's protection. On return it holds for all threads, even those
@@ -150,7 +155,7 @@ pub extern "C" fn mpk_free(ptr: *mut c_void) -> c_int {
 #[no_mangle]
 pub extern "C" fn mpk_query(what: c_int) -> c_long {
     or_errno(-1, || {
-        let status = crate::status()?;
+        let status = init::status()?;
         Ok(match what {
             MPK_QUERY_BACKEND => c_long::from(match status.backend {
                 Backend::Helper => MPK_BACKEND_HELPER,
@@ -169,7 +174,7 @@ pub extern "C" fn mpk_query(what: c_int) -> c_long {
 /// The cause of this thread's last failure, as a string that is never freed.
 #[no_mangle]
 pub extern "C" fn mpk_last_error() -> *const c_char {
-    let message = thread::local().last_error.load(Relaxed);
+    let message = local().last_error.load(Relaxed);
     match message.is_null() {
         true => c"no call has failed".as_ptr(),
         false => message,

@@ -3,12 +3,14 @@
 //! `<mpt/mpt.h>`: the calls of the library that was published with the paper.
 
 use super::{or_errno, slowly, try_begin, try_end};
+use crate::access::{self, Execution};
 use crate::cache::Outcome;
-use crate::gate::{self, Execution};
+use crate::error::Error;
+use crate::init::Options;
 use crate::mapping::{self, Naming};
 use crate::metadata::Id;
+use crate::protection::Protection;
 use crate::sys::Source;
-use crate::{Error, Options, Protection};
 use libc::{c_int, c_void};
 
 /// When no key is free, every (evict_rate + 1)th miss of mpt_mprotect() evicts.
@@ -64,7 +66,7 @@ pub extern "C" fn mpt_begin(id: c_int, prot: c_int) -> c_int {
     }
     slowly(move || {
         let wanted = Protection::from_prot(prot)?;
-        Ok(gate::begin(Id::from_c(id)?, wanted, Execution::GrantToAll)? as c_int)
+        Ok(access::begin(Id::from_c(id)?, wanted, Execution::GrantToAll)? as c_int)
     })
 }
 
@@ -76,10 +78,10 @@ pub extern "C" fn mpt_end(id: c_int) -> c_int {
     }
     slowly(move || {
         let id = Id::from_c(id)?;
-        match gate::end(id) {
+        match access::end(id) {
             Err(Error::NotOpen) => {
-                let outcome = gate::begin(id, Protection::NONE, Execution::Refuse)?;
-                gate::end(id).map(|()| outcome as c_int)
+                let outcome = access::begin(id, Protection::NONE, Execution::Refuse)?;
+                access::end(id).map(|()| outcome as c_int)
             }
             result => result.map(|()| Outcome::Hit as c_int),
         }

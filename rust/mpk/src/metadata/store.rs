@@ -1,18 +1,17 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 
-//! The library's one lock, and the writes to metadata that it allows.
+//! Values in metadata pages, and how each backend writes them.
 
-use super::{Live, Tag, ROOT};
-use crate::pkru::{Change, Key};
+use super::lock::Guard;
+use super::root::ROOT;
+use crate::backend::Backend;
+use crate::error::{Error, Result};
+use crate::pkru::Change;
 use crate::protection::Rights;
-use crate::sync::helper;
-use crate::sys::{Pages, PAGE};
-use crate::{thread, Backend, Error, Result};
+use crate::sys::{helper, Pages, PAGE};
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
 use std::ops::Range;
-use std::sync::atomic::compiler_fence;
-use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
 /// # Safety
 ///
@@ -31,7 +30,8 @@ unsafe impl<T: Send> Sync for Field<T> {}
 
 impl<T: Copy> Field<T> {
     pub(crate) fn get(&self) -> T {
-        // SAFETY: See `Sync`. It is volatile because the kernel may have written it.
+        // SAFETY: Readers hold the lock, or come after the only write. It is volatile because the
+        // kernel may have written it.
         unsafe { self.0.get().read_volatile() }
     }
 }
@@ -46,7 +46,7 @@ pub(crate) struct Array<T> {
 
 impl<T: Plain> Array<T> {
     /// `fill` gets the zeroed values before they are protected.
-    pub(crate) fn new(locked: &Locked, len: usize, fill: impl FnOnce(&mut [T])) -> Result<Self> {
+    pub(crate) fn new(store: &Store, len: usize, fill: impl FnOnce(&mut [T])) -> Result<Self> {
         let pages = Pages::allocate(len * size_of::<T>())?;
         // SAFETY: The pages are new and large enough, and zeros are valid.
         fill(unsafe { std::slice::from_raw_parts_mut(pages.start as *mut T, len) });
@@ -55,7 +55,7 @@ impl<T: Plain> Array<T> {
             len,
             of: PhantomData,
         };
-        if let Err(error) = locked.seal(pages) {
+        if let Err(error) = store.seal(pages) {
             // SAFETY: Nobody has seen it.
             unsafe { array.free() };
             return Err(error);
@@ -63,11 +63,11 @@ impl<T: Plain> Array<T> {
         Ok(array)
     }
 
-    pub(crate) fn fields(self, _: &Locked) -> &[Field<T>] {
+    pub(crate) fn fields(self, _: &Store) -> &[Field<T>] {
         if self.len == 0 {
             return &[];
         }
-        // SAFETY: It is mapped, by the contract of `free`.
+        // SAFETY: The pages stay mapped until `free`, after which no copy of the array is used.
         unsafe { std::slice::from_raw_parts(self.start as *const Field<T>, self.len) }
     }
 
@@ -81,75 +81,24 @@ impl<T: Plain> Array<T> {
     pub(crate) unsafe fn free(self) {
         let (start, len) = (self.start, self.bytes());
         if len != 0 {
-            // SAFETY: By this function's contract. At the limit of mappings, the pages may stay.
+            // SAFETY: The array is not used again. At the limit of mappings, the pages may stay.
             let _ = unsafe { Pages { start, len }.unmap() };
         }
     }
 }
 
-/// glibc's mutex, because a child of `fork` can unlock it.
-struct Mutex(UnsafeCell<libc::pthread_mutex_t>);
-
-// SAFETY: A mutex is made to be shared.
-unsafe impl Sync for Mutex {}
-
-static MUTEX: Mutex = Mutex(UnsafeCell::new(libc::PTHREAD_MUTEX_INITIALIZER));
-
-/// Proof that this thread holds the lock.
-pub(crate) struct Guard(PhantomData<*const ()>);
-
-impl Guard {
-    #[inline]
-    pub(crate) fn acquire() -> Result<Self> {
-        let locking = &thread::local().locking;
-        if locking.load(Relaxed) {
-            return Err(Error::Reentered);
-        }
-        locking.store(true, Relaxed);
-        compiler_fence(SeqCst);
-        // SAFETY: The mutex is initialised, and this thread does not hold it.
-        unsafe { libc::pthread_mutex_lock(MUTEX.0.get()) };
-        Ok(Self(PhantomData))
-    }
-
-    /// # Safety
-    ///
-    /// This thread has forgotten a guard.
-    pub(crate) unsafe fn recover() -> Self {
-        Self(PhantomData)
-    }
-}
-
-impl Drop for Guard {
-    #[inline]
-    fn drop(&mut self) {
-        // SAFETY: This thread holds it.
-        unsafe { libc::pthread_mutex_unlock(MUTEX.0.get()) };
-        thread::local().locking.store(false, Release);
-    }
-}
-
-/// The lock, and metadata that this thread can read.
-pub(crate) struct Locked {
-    pub(crate) live: &'static Live,
+/// The lock, and the way to write metadata that it allows.
+pub(crate) struct Store {
     pub(crate) backend: Backend,
     _guard: Guard,
 }
 
-impl Locked {
+impl Store {
+    /// Fails if the library has not started.
     #[inline]
-    pub(crate) fn acquire() -> Result<Self> {
-        Self::under(Guard::acquire()?)
-    }
-
-    #[inline]
-    pub(crate) fn under(guard: Guard) -> Result<Self> {
-        let backend = ROOT.backend().ok_or(Error::NotInitialised)?;
-        ROOT.keyed();
+    pub(super) fn under(guard: Guard) -> Result<Self> {
         Ok(Self {
-            // SAFETY: The backend is set after the metadata.
-            live: unsafe { ROOT.live() },
-            backend,
+            backend: ROOT.backend().ok_or(Error::NotInitialised)?,
             _guard: guard,
         })
     }
@@ -198,48 +147,17 @@ impl Locked {
         // SAFETY: The fields are cells in metadata, we hold the lock, and the lengths agree.
         let copy = || unsafe { to.copy_from_nonoverlapping(values.as_ptr(), values.len()) };
         match self.backend {
-            // SAFETY: As above.
+            // SAFETY: The fields are metadata, we hold the lock, and there is one for each value.
             Backend::Helper => unsafe { helper::write(to, values) },
             Backend::Signals => with_metadata_open(copy, Change::default()),
             Backend::Mprotect => copy(),
         }
     }
-
-    /// Stores a tag, and gives its rights to this thread alone.
-    #[inline(always)]
-    pub(crate) fn set_own_tag(&self, key: Key, tag: Tag) {
-        let word = &self.live.tags[key.index()];
-        let change = Change::new(key, tag.rights());
-        if self.backend == Backend::Helper {
-            // SAFETY: It is metadata. A reader that sees half of it fails to switch, or is reset
-            // before the key has pages again.
-            unsafe { helper::write(word.as_ptr(), &[tag.0]) };
-            change.apply();
-        } else {
-            let store = || {
-                word.store(tag.0, Release);
-                count_change(self.live, key);
-            };
-            with_metadata_open(store, change);
-        }
-    }
-
-    /// For the metadata's own key, which has no tag.
-    pub(crate) fn count_change(&self, key: Key) {
-        with_metadata_open(|| count_change(self.live, key), Change::default());
-    }
-}
-
-#[inline(always)]
-fn count_change(live: &Live, key: Key) {
-    let changes = live.changes.load(Relaxed) + 1;
-    live.changed_at[key.index()].store(changes, Release);
-    live.changes.store(changes, Release);
 }
 
 /// Makes the change `then` with the write to PKRU that closes the metadata.
 #[inline(always)]
-fn with_metadata_open(store: impl FnOnce(), then: Change) {
+pub(super) fn with_metadata_open(store: impl FnOnce(), then: Change) {
     let key = ROOT.metadata_key();
     Change::new(key, Rights::Write).apply();
     store();

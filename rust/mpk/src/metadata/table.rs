@@ -2,10 +2,11 @@
 
 //! The groups by id: a hash table with linear probing.
 
-use super::{Array, Field, Id, Locked, Plain};
+use super::store::{Array, Field, Plain, Store};
+use super::tag::Id;
+use crate::error::{Error, Result};
 use crate::protection::State;
 use crate::sys::{Pages, PAGE};
-use crate::{Error, Result};
 
 /// One group. An id of 0 marks a free place.
 #[derive(Clone, Copy, Default)]
@@ -55,8 +56,8 @@ pub(crate) struct Table {
 /// The places to try for `id`, in order.
 fn probe(id: u32, places: usize) -> impl Iterator<Item = usize> {
     let hash = u64::from(id).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    let home = ((u128::from(hash) * places as u128) >> 64) as usize;
-    (home..home + places).map(move |place| place & (places - 1))
+    let first = ((u128::from(hash) * places as u128) >> 64) as usize;
+    (first..first + places).map(move |place| place & (places - 1))
 }
 
 impl Table {
@@ -73,59 +74,59 @@ impl Table {
         probe(id, places.len()).find(|&place| [0, id].contains(&places[place].get().id))
     }
 
-    pub(crate) fn get(&self, locked: &Locked, id: Id) -> Result<Entry> {
-        let places = self.places.get().fields(locked);
+    pub(crate) fn get(&self, store: &Store, id: Id) -> Result<Entry> {
+        let places = self.places.get().fields(store);
         let entry = Self::place_for(places, id.get()).map(|place| places[place].get());
         (entry.filter(|entry| entry.id != 0)).ok_or(Error::NoSuchGroup)
     }
 
-    /// Makes room for one more group.
-    pub(crate) fn reserve(&self, locked: &Locked) -> Result<()> {
+    /// Makes space for one more group.
+    pub(crate) fn reserve(&self, store: &Store) -> Result<()> {
         let old = self.places.get();
-        let old_places = old.fields(locked);
+        let old_places = old.fields(store);
         if self.count() < old_places.len() / 4 * 3 {
             return Ok(());
         }
         let len = (old_places.len() * 2).max(PAGE / size_of::<Entry>());
-        let new = Array::new(locked, len, |places: &mut [Entry]| {
+        let new = Array::new(store, len, |places: &mut [Entry]| {
             for entry in old_places.iter().map(Field::get).filter(|it| it.id != 0) {
                 let free = probe(entry.id, len).find(|&place| places[place].id == 0);
                 places[free.expect("the new table is larger")] = entry;
             }
         })?;
-        locked.set(&self.places, new);
+        store.set(&self.places, new);
         // SAFETY: Its only stored copy was just replaced.
         unsafe { old.free() };
         Ok(())
     }
 
     /// Replaces an entry, or adds one after `reserve`.
-    pub(crate) fn put(&self, locked: &Locked, entry: Entry) {
-        let places = self.places.get().fields(locked);
-        let place = &places[Self::place_for(places, entry.id).expect("room was reserved")];
+    pub(crate) fn put(&self, store: &Store, entry: Entry) {
+        let places = self.places.get().fields(store);
+        let place = &places[Self::place_for(places, entry.id).expect("space was reserved")];
         if place.get().id == 0 {
-            locked.set(&self.count, self.count() + 1);
+            store.set(&self.count, self.count() + 1);
         }
-        locked.set(place, entry);
+        store.set(place, entry);
     }
 
     /// For a group that exists.
-    pub(crate) fn remove(&self, locked: &Locked, id: Id) {
-        let places = self.places.get().fields(locked);
+    pub(crate) fn remove(&self, store: &Store, id: Id) {
+        let places = self.places.get().fields(store);
         let mask = places.len() - 1;
         let mut hole = Self::place_for(places, id.get()).expect("the group exists");
-        // Later entries of the run move up, unless that would put them before their home.
+        // Later entries of the run move up, unless that would put them before their first place.
         let mut next = (hole + 1) & mask;
         while places[next].get().id != 0 {
             let entry = places[next].get();
-            let home = probe(entry.id, places.len()).next().unwrap_or(0);
-            if next.wrapping_sub(home) & mask >= next.wrapping_sub(hole) & mask {
-                locked.set(&places[hole], entry);
+            let first = probe(entry.id, places.len()).next().unwrap_or(0);
+            if next.wrapping_sub(first) & mask >= next.wrapping_sub(hole) & mask {
+                store.set(&places[hole], entry);
                 hole = next;
             }
             next = (next + 1) & mask;
         }
-        locked.set(&places[hole], Entry::default());
-        locked.set(&self.count, self.count() - 1);
+        store.set(&places[hole], Entry::default());
+        store.set(&self.count, self.count() - 1);
     }
 }

@@ -2,8 +2,8 @@
 
 //! One word that says what a hardware key is for.
 
+use crate::error::{Error, Result};
 use crate::protection::{Rights, State};
-use crate::{Error, Result};
 use std::ffi::c_int;
 use std::num::NonZeroU32;
 

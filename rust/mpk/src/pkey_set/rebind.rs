@@ -35,9 +35,9 @@ fn for_each_segment(mut visit: Visitor) {
 ///
 /// # Safety
 ///
-/// That of `memory::replace`.
+/// Whoever owns the word must be able to go on with the new value.
 unsafe fn force(address: usize, old: u64, new: u64, flags: u32) -> bool {
-    // SAFETY: By this function's contract.
+    // SAFETY: The word's owner can go on with `new`, which is all that `replace` asks.
     let replace = || unsafe { memory::replace(address, old, new) };
     let (start, len) = (address & !(PAGE - 1), PAGE);
     let protect = |prot| Pages { start, len }.protect(prot, None).is_ok();

@@ -34,7 +34,7 @@ impl Frame {
     }
 
     pub(super) fn register(&self, number: c_int) -> usize {
-        // SAFETY: The context is live, by the contract of `new`.
+        // SAFETY: The context stays on the stack until this thread's next `sigreturn`.
         unsafe { (*self.context).uc_mcontext.gregs[number as usize] as usize }
     }
 
@@ -42,7 +42,7 @@ impl Frame {
     ///
     /// The interrupted code must be able to go on with that value.
     pub(super) unsafe fn set_register(&self, number: c_int, value: usize) {
-        // SAFETY: The context is live, by the contract of `new`.
+        // SAFETY: The context stays on the stack until this thread's next `sigreturn`.
         unsafe { (*self.context).uc_mcontext.gregs[number as usize] = value as i64 };
     }
 
@@ -69,7 +69,7 @@ impl Frame {
     pub(super) fn update(&self, change: Change) -> bool {
         let (features, pkru) = self.features_and_pkru();
         let (before, ip) = (self.pkru(), self.register(REG_RIP));
-        // SAFETY: As in `pkru`.
+        // SAFETY: With protection keys, an extended area has both words, and it is this thread's.
         unsafe {
             *pkru = change.applied_to(before);
             *features |= PKRU_FEATURE;

@@ -5,15 +5,16 @@
 //! The signal is the one that glibc sends to all threads for `setuid`. Programs cannot block or
 //! handle it through glibc, whose own handler we call for its own signals.
 
-use super::census::THREAD_IDS;
 use super::frames::Frame;
 use super::tasks::{self, Tasks};
-use super::{detour, stacks};
+use super::thread_ids::THREAD_IDS;
+use super::{stacks, trampoline};
+use crate::error::{Error, Result};
+use crate::local::local;
 use crate::metadata::{Live, Locked, ROOT};
 use crate::pkru::{Change, Key};
 use crate::protection::Rights;
 use crate::sys::{self, descriptors, Pages};
-use crate::{thread, Error, Result};
 use libc::{c_int, ucontext_t, REG_RSP};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicPtr, AtomicU32};
@@ -22,7 +23,7 @@ use std::time::{Duration, Instant};
 const SIGSETXID: usize = 33;
 const SA_RESTORER: u64 = 0x0400_0000;
 /// How long a round goes on without getting nearer to its end.
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 const MILLISECOND: libc::timespec = libc::timespec {
     tv_sec: 0,
     tv_nsec: 1_000_000,
@@ -71,7 +72,7 @@ fn progress_of(tid: usize) -> &'static AtomicU32 {
 
 fn install(locked: &Locked) -> Result<()> {
     let mut action = Action::default();
-    // SAFETY: There is room for the answer.
+    // SAFETY: There is space for the answer.
     unsafe {
         sys::call(
             libc::SYS_rt_sigaction,
@@ -86,7 +87,7 @@ fn install(locked: &Locked) -> Result<()> {
     PROGRESS.store(pages.start as _, Release);
     locked.set(&locked.live.chained_handler, action.handler);
     action.handler = on_signal as *const () as usize;
-    // A goroutine's or a coroutine's stack may have no room for a signal.
+    // A goroutine's or a coroutine's stack may have no space for a signal.
     action.flags |= (libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK) as u64;
     action.mask = !0;
     // SAFETY: The handler has that signature, and stays loaded.
@@ -103,7 +104,7 @@ extern "C" fn on_signal(signal: c_int, message: &Message, context: *mut ucontext
     // `sigreturn` closes it again.
     Change::new(ROOT.metadata_key(), Rights::Read).apply();
     // SAFETY: The handler is installed after the metadata is set.
-    let live = unsafe { ROOT.live() };
+    let live = unsafe { Live::get() };
     if message.code != libc::SI_QUEUE {
         type Handler = extern "C" fn(c_int, &Message, *mut ucontext_t);
         // SAFETY: That is what glibc had installed.
@@ -119,8 +120,8 @@ extern "C" fn on_signal(signal: c_int, message: &Message, context: *mut ucontext
         Rights::decode(message.rights.into()),
     );
     // SAFETY: It is this handler's context.
-    let obeyed = unsafe { obey(live, context, Change::new(key, rights)) };
-    let answer = message.round + if obeyed.is_some() { DONE } else { ASK_AGAIN };
+    let applied = unsafe { apply_to_frame(live, context, Change::new(key, rights)) };
+    let answer = message.round + if applied.is_some() { DONE } else { ASK_AGAIN };
     let asked = message.round + ASKED;
     let in_time = progress_of(sys::thread_id()).compare_exchange(asked, answer, SeqCst, Relaxed);
     if in_time.is_ok() && AWAITED.fetch_sub(1, SeqCst) == 1 {
@@ -134,17 +135,17 @@ extern "C" fn on_signal(signal: c_int, message: &Message, context: *mut ucontext
 /// # Safety
 ///
 /// `context` is the running handler's.
-unsafe fn obey(live: &Live, context: *mut ucontext_t, change: Change) -> Option<()> {
-    // SAFETY: By this function's contract.
+unsafe fn apply_to_frame(live: &Live, context: *mut ucontext_t, change: Change) -> Option<()> {
+    // SAFETY: The running handler's context is the one that the next `sigreturn` restores.
     let frame = unsafe { Frame::new(context) }?;
     let mut will_last = frame.update(change);
 
     // A handler starts with the metadata closed; other code has it readable.
     let unadopted = ROOT.metadata_key().rights_in(frame.pkru()) == Rights::None;
-    let maybe_in_handler = &thread::local().maybe_in_handler;
+    let maybe_in_handler = &local().maybe_in_handler;
     if unadopted || maybe_in_handler.load(Relaxed) {
         stacks::divert_frames(frame.register(REG_RSP), live.changes() - 1);
-        detour::divert_if_returning(&frame);
+        trampoline::divert_if_returning(&frame);
         // Those frames now look after themselves, so later changes need no search.
         maybe_in_handler.store(false, Relaxed);
     }
@@ -192,7 +193,7 @@ fn await_answers() -> bool {
     AWAITED.load(SeqCst) == 0
 }
 
-/// Gives a thread that could not obey the time to get elsewhere.
+/// Gives a thread that could not take the change the time to get elsewhere.
 fn pause() {
     futex(libc::FUTEX_WAIT, AWAITED.load(SeqCst), Some(&MILLISECOND));
 }
@@ -207,7 +208,7 @@ pub(super) fn broadcast(locked: &Locked, key: Key, rights: Rights) -> Result<()>
         Err(error) if tasks::is_lack_of_descriptors(error) => {
             match descriptors::with_an_empty_table(&mut with_files) {
                 // The limit is 0, or the whole system is out of files or threads.
-                Err(error) if error != Error::ThreadUnreachable => with(Tasks::Census),
+                Err(error) if error != Error::ThreadUnreachable => with(Tasks::ById),
                 result => result,
             }
         }
@@ -259,7 +260,7 @@ fn ask_until_all_are_done(tasks: &Tasks, message: &Message) -> Result<()> {
     let (round, mut start) = (message.round, Instant::now());
     let (mut overdue, mut fewest_waiting) = (false, usize::MAX);
     let mut searched = stacks::PAGES_SEARCHED.load(Relaxed);
-    while start.elapsed() < PATIENCE {
+    while start.elapsed() < TIMEOUT {
         let (count, mut done, mut waiting) = (tasks.count()?, 0, 0);
         let mut failure = Ok(());
         let mut never_runs =

@@ -5,8 +5,8 @@
 //! It searches memory for their shape. An unwinder would stop at generated code, at Go's and at the
 //! start of a coroutine, and needs locks and more stack than a handler can count on.
 
-use super::detour::{self, offset_of_register};
 use super::frames::{MAGIC, MAGIC_OFFSET};
+use super::trampoline::{self, offset_of_register};
 use crate::sys::{self, memory, PAGE};
 use libc::{ucontext_t, REG_RSP};
 use std::mem::offset_of;
@@ -152,7 +152,7 @@ impl Search<'_> {
             let context = address.wrapping_sub(MAGIC_OFFSET + XSAVE_DISTANCE);
             match is_magic(address) {
                 None => return false,
-                Some(true) if is_original(context) && detour::divert(context, self.changes) => {
+                Some(true) if is_original(context) && trampoline::divert(context, self.changes) => {
                     found(context)
                 }
                 Some(_) => {}

@@ -2,9 +2,9 @@
 
 //! The process's threads, as /proc shows them.
 
-use super::census;
+use super::thread_ids;
+use crate::error::{Error, Result};
 use crate::sys::{self, parse_number, File};
-use crate::{Error, Result};
 use std::ffi::CStr;
 use std::io::Write;
 use std::mem::{offset_of, MaybeUninit};
@@ -14,7 +14,7 @@ const FOLDER: &CStr = c"/proc/self/task";
 pub(super) enum Tasks {
     Folder(File),
     /// For when no file can be opened.
-    Census,
+    ById,
 }
 
 impl Tasks {
@@ -28,9 +28,9 @@ impl Tasks {
         let answer = status.as_mut_ptr() as usize;
         let (folder, path, flags) = match self {
             Self::Folder(folder) => (folder.0, c"", libc::AT_EMPTY_PATH as usize),
-            Self::Census => (libc::AT_FDCWD as usize, FOLDER, 0),
+            Self::ById => (libc::AT_FDCWD as usize, FOLDER, 0),
         };
-        // SAFETY: The path ends with a zero, there is room for the answer, and zeros are valid.
+        // SAFETY: The path ends with a zero, there is space for the answer, and zeros are valid.
         let links = unsafe {
             sys::call(
                 libc::SYS_newfstatat,
@@ -47,7 +47,7 @@ impl Tasks {
         const NAME: usize = offset_of!(libc::dirent64, d_name);
 
         let Self::Folder(folder) = self else {
-            return census::list(|| self.count(), visit);
+            return thread_ids::list(|| self.count(), visit);
         };
         let mut buffer = [0u8; 1024];
         // SAFETY: It touches no memory.
@@ -76,7 +76,7 @@ impl Tasks {
                 Err(error) if !is_lack_of_descriptors(error) => Ok(false),
                 result => result,
             },
-            Self::Census => Ok(has_left_its_memory(tid)),
+            Self::ById => Ok(has_left_its_memory(tid)),
         }
     }
 }
@@ -108,7 +108,7 @@ fn has_left_its_memory(tid: usize) -> bool {
     let path = path_of(tid, "exe", &mut path).as_ptr() as usize;
     let (here, link_itself) = (libc::AT_FDCWD as usize, libc::AT_SYMLINK_NOFOLLOW as usize);
     let mut status = MaybeUninit::<libc::stat>::uninit();
-    // SAFETY: The path ends with a zero, and there is room for each answer.
+    // SAFETY: The path ends with a zero, and there is space for each answer.
     unsafe {
         let link = sys::call(libc::SYS_readlinkat, [here, path, &raw mut target as _, 1]);
         let arguments = [here, path, status.as_mut_ptr() as _, link_itself];

@@ -3,22 +3,22 @@
 //! Opening files in a process whose table of descriptors is full.
 
 use super::{call, errno, Pages};
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 use libc::{c_int, c_void};
 
 const STACK: usize = 64 << 10;
 
-struct Errand<'a> {
+struct Call<'a> {
     job: &'a mut dyn FnMut() -> Result<()>,
     result: Result<()>,
 }
 
-extern "C" fn run(errand: *mut c_void) -> c_int {
-    // SAFETY: It is the errand of a thread that sleeps until this one exits.
-    let errand = unsafe { &mut *errand.cast::<Errand>() };
+extern "C" fn run(shared: *mut c_void) -> c_int {
+    // SAFETY: It points to the `Call` of a thread that sleeps until this one exits.
+    let shared = unsafe { &mut *shared.cast::<Call>() };
     let everything = [0, u32::MAX as usize, libc::CLOSE_RANGE_UNSHARE as usize];
     // SAFETY: It leaves the process's table first, and so closes none of the program's files.
-    errand.result = unsafe { call(libc::SYS_close_range, everything) }.and_then(|_| (errand.job)());
+    shared.result = unsafe { call(libc::SYS_close_range, everything) }.and_then(|_| (shared.job)());
     0
 }
 
@@ -40,13 +40,13 @@ pub(crate) fn with_an_empty_table(job: &mut dyn FnMut() -> Result<()>) -> Result
     let stack = Pages::allocate(STACK)?;
     let result = swap_signal_mask(!0).and_then(|mask| {
         let (top, result) = ((stack.start + stack.len) as *mut c_void, Ok(()));
-        let mut errand = Errand { job, result };
+        let mut shared = Call { job, result };
         // SAFETY: The stack is new. `CLONE_VFORK` stops this thread until the other has exited, so
-        // the two never use the errand or the thread-local storage at once.
-        if unsafe { libc::clone(run, top, FLAGS, (&raw mut errand).cast()) } < 0 {
-            errand.result = Err(Error::Os(errno()));
+        // the two never use `shared` or the thread-local storage at once.
+        if unsafe { libc::clone(run, top, FLAGS, (&raw mut shared).cast()) } < 0 {
+            shared.result = Err(Error::Os(errno()));
         }
-        swap_signal_mask(mask).and(errand.result)
+        swap_signal_mask(mask).and(shared.result)
     });
     // SAFETY: Its thread has exited.
     let _ = unsafe { stack.unmap() };

@@ -3,7 +3,7 @@
 //! Reading and changing memory that is not ours, and may not be mapped.
 
 use super::{call, thread_id, Source};
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -12,13 +12,13 @@ use std::sync::atomic::Ordering::SeqCst;
 /// Any bytes are a value of the type.
 pub(crate) unsafe trait Bytes: Default {}
 
-// SAFETY: They are integers, or arrays of them.
+// SAFETY: Any bytes are an integer.
 unsafe impl Bytes for u32 {}
-// SAFETY: As above.
+// SAFETY: Any bytes are an integer.
 unsafe impl Bytes for u64 {}
-// SAFETY: As above.
+// SAFETY: Any bytes are an integer.
 unsafe impl Bytes for usize {}
-// SAFETY: As above.
+// SAFETY: Any bytes are an array of bytes.
 unsafe impl<const N: usize> Bytes for [u8; N] where Self: Default {}
 
 pub(crate) fn read<T: Bytes>(address: usize) -> Option<T> {
@@ -92,7 +92,7 @@ pub(crate) unsafe fn replace(address: usize, old: u64, new: u64) -> bool {
     writable
 }
 
-/// Lends `len` bytes, or none if memory is short. A handler's stack may have no room for them.
+/// Lends `len` bytes, or none if memory is short. A handler's stack may have no space for them.
 pub(crate) fn with_buffer(len: usize, job: impl FnOnce(&mut [u32])) {
     let prot = (libc::PROT_READ | libc::PROT_WRITE) as usize;
     let arguments = [0, len, prot, Source::ANONYMOUS.flags as _, usize::MAX];

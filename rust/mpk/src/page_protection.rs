@@ -2,19 +2,20 @@
 
 //! What the page tables say of a group's pages.
 
+use crate::backend::Backend;
+use crate::error::Result;
 use crate::metadata::Locked;
 use crate::pkru::Key;
 use crate::protection::{Protection, State};
 use crate::sys::Pages;
-use crate::{Backend, Result};
 
 #[derive(Clone, Copy)]
-pub(crate) struct Marks {
+pub(crate) struct PageProtection {
     protection: Protection,
     key: Option<Key>,
 }
 
-impl Marks {
+impl PageProtection {
     /// For a group that has `key` to itself.
     pub(crate) fn own(key: Key, state: State) -> Self {
         let (protection, key) = (state.ceiling(), Some(key));
@@ -34,7 +35,7 @@ impl Marks {
         Self { protection, key }
     }
 
-    /// Gives `new` to all of `pages`, which have these marks, or to none.
+    /// Gives `new` to all of `pages`, which have this protection, or to none.
     ///
     /// After `mlock` or `madvise` a group can be several mappings, and Linux keeps what it has
     /// changed when it fails on a later one. Those pages would open with their key's next group.

@@ -2,12 +2,12 @@
 
 //! Which granules of a heap are in use, and where each block starts.
 
-use crate::metadata::{Array, Field, Locked, Plain};
+use super::store::{Array, Field, Plain, Store};
 use std::ops::Range;
 
 /// The two bits of a granule lie together, so that a small block takes one write.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Word {
+pub(crate) struct Word {
     used: u64,
     starts: u64,
 }
@@ -16,11 +16,11 @@ pub(super) struct Word {
 unsafe impl Plain for Word {}
 
 impl Word {
-    pub(super) const GRANULES: usize = u64::BITS as usize;
+    pub(crate) const GRANULES: usize = u64::BITS as usize;
 }
 
-pub(super) struct Bitmap<'a> {
-    locked: &'a Locked,
+pub(crate) struct Bitmap<'a> {
+    store: &'a Store,
     words: &'a [Field<Word>],
 }
 
@@ -37,9 +37,9 @@ fn words_of(range: &Range<usize>) -> Range<usize> {
 }
 
 impl<'a> Bitmap<'a> {
-    pub(super) fn new(locked: &'a Locked, words: Array<Word>) -> Self {
-        let words = words.fields(locked);
-        Self { locked, words }
+    pub(crate) fn new(store: &'a Store, words: Array<Word>) -> Self {
+        let words = words.fields(store);
+        Self { store, words }
     }
 
     fn len(&self) -> usize {
@@ -58,7 +58,7 @@ impl<'a> Bitmap<'a> {
     }
 
     /// The first run of `count` free granules at or after `from`.
-    pub(super) fn find_room(&self, mut from: usize, count: usize) -> Option<usize> {
+    pub(crate) fn find_space(&self, mut from: usize, count: usize) -> Option<usize> {
         loop {
             let start = self.first(from..self.len(), |word| !word.used)?;
             let end = Some(start + count).filter(|&end| end <= self.len())?;
@@ -69,13 +69,13 @@ impl<'a> Bitmap<'a> {
         }
     }
 
-    pub(super) fn block_at(&self, start: usize) -> Option<Range<usize>> {
+    pub(crate) fn block_at(&self, start: usize) -> Option<Range<usize>> {
         self.first(start..start + 1, |word| word.starts)?;
         let end = self.first(start + 1..self.len(), |word| word.starts | !word.used);
         Some(start..end.unwrap_or(self.len()))
     }
 
-    pub(super) fn take(&self, block: Range<usize>) {
+    pub(crate) fn take(&self, block: Range<usize>) {
         self.update(&block, |index, word, bits| {
             word.used |= bits;
             if index == block.start / Word::GRANULES {
@@ -84,7 +84,7 @@ impl<'a> Bitmap<'a> {
         });
     }
 
-    pub(super) fn release(&self, block: Range<usize>) {
+    pub(crate) fn release(&self, block: Range<usize>) {
         self.update(&block, |_, word, bits| {
             word.used &= !bits;
             word.starts &= !bits;
@@ -94,7 +94,7 @@ impl<'a> Bitmap<'a> {
     fn update(&self, block: &Range<usize>, edit: impl Fn(usize, &mut Word, u64)) {
         let indices = words_of(block);
         let first = indices.start;
-        self.locked
+        self.store
             .rewrite(&self.words[indices], |offset, mut word| {
                 edit(first + offset, &mut word, bits_in(first + offset, block));
                 word

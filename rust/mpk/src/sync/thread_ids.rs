@@ -4,8 +4,8 @@
 //!
 //! Linux hands out ids in a circle, so a new thread is usually just after the last one found.
 
+use crate::error::Result;
 use crate::sys;
-use crate::Result;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 

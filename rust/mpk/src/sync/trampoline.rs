@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 
-//! A way back from a signal handler that redoes the changes of rights that its frame has missed.
+//! A `sigreturn` trampoline that redoes the changes of rights that its frame has missed.
 //!
 //! What looks like a frame on a stack may be the remains of one, among live variables. So only two
 //! of its words are replaced, each of a value that no variable would have: the return address, and
 //! the segment selectors, which get a stamp. PKRU waits until a return proves that the frame lives.
 
 use super::frames::Frame;
-use crate::metadata::ROOT;
+use crate::metadata::{Live, ROOT};
 use crate::pkru::Change;
 use crate::protection::Rights;
 use crate::sys::{self, memory};
@@ -32,10 +32,10 @@ static ALL_SIGNALS: u64 = !0;
 
 // The stack pointer stays at the context, which the unwind table describes as glibc's does its own.
 global_asm!(
-    ".pushsection .text.ironheap_mpk_detour, \"ax\", @progbits",
-    ".globl ironheap_mpk_detour",
-    ".hidden ironheap_mpk_detour",
-    ".type ironheap_mpk_detour, @function",
+    ".pushsection .text.ironheap_mpk_trampoline, \"ax\", @progbits",
+    ".globl ironheap_mpk_trampoline",
+    ".hidden ironheap_mpk_trampoline",
+    ".type ironheap_mpk_trampoline, @function",
     ".cfi_startproc simple",
     ".cfi_signal_frame",
     // DW_CFA_def_cfa_expression: the word at RSP + offset.
@@ -48,7 +48,7 @@ global_asm!(
     ".endr",
     // Unwinders look up the byte before a return address.
     "nop",
-    "ironheap_mpk_detour:",
+    "ironheap_mpk_trampoline:",
     // A change that comes from here on waits for `sigreturn`, which restores the mask.
     "mov eax, {sigprocmask}",
     "mov edi, {block}",
@@ -61,7 +61,7 @@ global_asm!(
     "mov eax, {sigreturn}",
     "syscall",
     ".cfi_endproc",
-    ".size ironheap_mpk_detour, . - ironheap_mpk_detour",
+    ".size ironheap_mpk_trampoline, . - ironheap_mpk_trampoline",
     ".popsection",
     r8 = const offset_of_register(libc::REG_R8),
     rsp = const offset_of_register(libc::REG_RSP),
@@ -73,11 +73,11 @@ global_asm!(
 );
 
 extern "C" {
-    static ironheap_mpk_detour: u8;
+    static ironheap_mpk_trampoline: u8;
 }
 
 fn address() -> usize {
-    &raw const ironheap_mpk_detour as usize
+    &raw const ironheap_mpk_trampoline as usize
 }
 
 /// Whether `word` is a context's selectors, with or without a stamp.
@@ -120,13 +120,13 @@ pub(super) fn divert_if_returning(frame: &Frame) {
     let ip = frame.register(REG_RIP);
     let has_number = frame.register(REG_RAX) == libc::SYS_rt_sigreturn as usize;
     if is_sigreturn(ip) || has_number && memory::read(ip) == Some(SYSCALL) {
-        // SAFETY: The detour ends with the same call, on the same stack.
+        // SAFETY: The trampoline ends with the same call, on the same stack.
         unsafe { frame.set_register(REG_RIP, address()) };
     }
 }
 
 extern "C" fn catch_up(context: *mut ucontext_t) {
-    // SAFETY: The detour passes the context that it is about to restore.
+    // SAFETY: The trampoline passes the context that it is about to restore.
     let Some(frame) = (unsafe { Frame::new(context) }) else {
         return;
     };
@@ -137,7 +137,7 @@ extern "C" fn catch_up(context: *mut ucontext_t) {
     // `sigreturn` replaces this.
     Change::new(ROOT.metadata_key(), Rights::Read).apply();
     // SAFETY: Frames are diverted only after the metadata is set.
-    let live = unsafe { ROOT.live() };
+    let live = unsafe { Live::get() };
     let now = live.changes();
     let missed = (now as u32).wrapping_sub(stamp) & !STAMPED;
     frame.update(live.changed_since(now.saturating_sub(missed.into())));

@@ -2,14 +2,16 @@
 
 //! Opening and closing a group for one thread. A hit takes no lock and writes no metadata.
 
+use crate::backend::Backend;
 use crate::cache::{self, Outcome};
+use crate::error::{Error, Result};
+use crate::fallback;
 use crate::hold::Hold;
 use crate::mapping::{self, Found};
 use crate::metadata::{Id, Live, Locked, Tag, ROOT};
 use crate::pkru::{self, Key};
 use crate::protection::{Protection, Rights};
 use crate::thread::Record;
-use crate::{fallback, Backend, Error, Result};
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
 /// What `begin` does if it is asked for execution of a group that is not executable.
@@ -23,7 +25,7 @@ pub(crate) enum Execution {
 /// What the quick paths need, if it takes no search and no change of PKRU.
 #[inline(always)]
 fn at_hand(id: Id) -> Option<(&'static Live, &'static Record, Key, Tag)> {
-    let (record, live) = (Record::current()?, ROOT.readable()?);
+    let (record, live) = (Record::current()?, Live::readable()?);
     let (key, tag) = cache::guess(live, id)?;
     Some((live, record, key, tag))
 }
@@ -92,7 +94,7 @@ pub(crate) fn try_end(id: Id) -> bool {
 
 #[inline(never)]
 pub(crate) fn begin(id: Id, wanted: Protection, execution: Execution) -> Result<Outcome> {
-    if let (Some((live, pkru)), Some(record)) = (ROOT.keyed(), Record::current()) {
+    if let (Some((live, pkru)), Some(record)) = (Live::keyed(), Record::current()) {
         if open_cached(live, record, pkru, id, wanted).is_ok() {
             return Ok(Outcome::Hit);
         }
@@ -155,7 +157,7 @@ fn begin_locked(id: Id, wanted: Protection, execution: Execution) -> Result<Outc
 
 #[inline(never)]
 pub(crate) fn end(id: Id) -> Result<()> {
-    if let (Some((live, pkru)), Some(record)) = (ROOT.keyed(), Record::current()) {
+    if let (Some((live, pkru)), Some(record)) = (Live::keyed(), Record::current()) {
         if cache::find(live, id).is_some_and(|(key, _)| close(live, record, pkru, key)) {
             return Ok(());
         }
@@ -188,7 +190,7 @@ fn close(live: &Live, record: &Record, pkru: u32, key: Key) -> bool {
 
 #[cold]
 fn end_uncached(id: Id) -> Result<()> {
-    if let (Some((live, pkru)), Some(record)) = (ROOT.keyed(), Record::current()) {
+    if let (Some((live, pkru)), Some(record)) = (Live::keyed(), Record::current()) {
         // The group was unmapped, or moved to the page tables, while this thread had it open.
         let mut former = Key::all().filter(|&key| record.tag(key).belongs_to(id));
         if former.any(|key| close(live, record, pkru, key)) {
@@ -205,14 +207,4 @@ fn end_uncached(id: Id) -> Result<()> {
         locked.live.switch(key, tag, tag.rights());
     }
     Err(Error::NotOpen)
-}
-
-/// Drops this thread's pins for a group that is gone, and so has no key.
-pub(crate) fn forget(id: Id) {
-    let Some(record) = Record::current() else {
-        return;
-    };
-    for key in Key::all().filter(|&key| record.tag(key).belongs_to(id)) {
-        record.holds[key.index()].store(0, Release);
-    }
 }

@@ -2,10 +2,11 @@
 
 //! The kernel's helper, as `<linux/ironheap_mpk.h>` describes it.
 
-use crate::metadata::{Live, Tag};
-use crate::pkru::{self, Key};
+use crate::error::{Error, Result};
+use crate::pkru::{self, Change, Key, KEYS};
+use crate::protection::Rights;
 use crate::sys::{self, PAGE};
-use crate::{Error, Result};
+use std::sync::atomic::AtomicU64;
 
 const PR_IRONHEAP_MPK: usize = 0x494d_504b;
 const ATTACH: usize = 1;
@@ -23,10 +24,10 @@ struct Attach {
 
 /// # Safety
 ///
-/// That of the operation.
+/// The operation may read and write whatever the arguments point to.
 #[inline]
 unsafe fn request(operation: usize, [a, b, c]: [usize; 3]) -> Result<()> {
-    // SAFETY: By this function's contract.
+    // SAFETY: The helper touches only what the arguments point to, and the tags.
     unsafe { sys::call(libc::SYS_prctl, [PR_IRONHEAP_MPK, operation, a, b, c]) }.map(drop)
 }
 
@@ -36,12 +37,11 @@ pub(crate) fn is_present() -> bool {
     unsafe { request(ATTACH, [0, size_of::<Attach>(), 0]) == Err(Error::Os(libc::EFAULT)) }
 }
 
-/// `live` is read-only by now.
-#[cold]
-pub(crate) fn attach(live: &Live) -> Result<()> {
-    let (restartable, common) = (pkru::restartable(), live.common_rights());
+/// `tags` begins a read-only page. `common` has the rights of a thread that has opened nothing.
+pub(crate) fn attach(tags: &'static [AtomicU64; KEYS], common: Change) -> Result<()> {
+    let restartable = pkru::restartable();
     let attach = Attach {
-        tags: std::ptr::from_ref(live) as u64,
+        tags: std::ptr::from_ref(tags) as u64,
         restart_start: restartable.start,
         restart_end: restartable.end,
         keys: common.mask,
@@ -52,26 +52,21 @@ pub(crate) fn attach(live: &Live) -> Result<()> {
 }
 
 #[inline(always)]
-pub(super) fn set_key(live: &Live, key: Key, tag: Tag) -> Result<()> {
-    let rights = pkru::disable_bits(tag.rights()) as usize;
+pub(crate) fn set_key(key: Key, rights: Rights, tag: u64) -> Result<()> {
+    let rights = pkru::disable_bits(rights) as usize;
     // SAFETY: The kernel writes the key's tag, which is atomic.
-    let set = || unsafe { request(SET_KEY, [key.index(), rights, tag.0 as usize]) };
-    match set() {
-        // This is a child that glibc's `fork` did not make.
-        Err(Error::Os(libc::ENXIO)) => attach(live).and_then(|()| set()),
-        result => result,
-    }
+    unsafe { request(SET_KEY, [key.index(), rights, tag as usize]) }
 }
 
 /// # Safety
 ///
-/// `to` is metadata with room for `values`, which the caller may change.
+/// `to` is metadata with space for `values`, which the caller may change.
 pub(crate) unsafe fn write<T>(to: *mut T, values: &[T]) {
     let (to, from, len) = (to as usize, values.as_ptr() as usize, size_of_val(values));
     let mut done = 0;
     while done < len {
         let part = (len - done).min(PAGE - (to + done) % PAGE);
-        // SAFETY: By this function's contract.
+        // SAFETY: The part lies within `values`, and within metadata that the caller may change.
         if let Err(error) = unsafe { request(WRITE, [to + done, from + done, part]) } {
             // As with a store that faults, there is no way to go on.
             eprintln!("libmpk: the kernel's helper cannot write the metadata: {error}");
