@@ -9,9 +9,9 @@
 
 static int usage_show(struct seq_file *file, void *unused)
 {
-	struct ilist_usage usage;
+	struct ironheap_lists_usage usage;
 
-	ilist_get_usage(&usage);
+	ironheap_lists_get_usage(&usage);
 	seq_printf(file, "pages %lu\nmagazines %lu\n", usage.pages, usage.magazines);
 	seq_printf(file, "listed %lu\nreserved %lu\nretired %lu\n", usage.listed,
 		   usage.reserved, usage.retired);

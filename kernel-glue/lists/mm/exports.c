@@ -37,5 +37,5 @@ EXPORT_SYMBOL_GPL(__ilist_swap);
 EXPORT_SYMBOL_GPL(__ilist_swap_room);
 EXPORT_SYMBOL_GPL(__ilist_unlink);
 
-/* For tests and benchmarks. */
-EXPORT_SYMBOL_GPL(ilist_get_usage);
+/* For tests. */
+EXPORT_SYMBOL_GPL(ironheap_lists_get_usage);

@@ -7,19 +7,14 @@
 #include <linux/init.h>
 #include <linux/kmemleak.h>
 #include <linux/panic.h>
-#include <linux/preempt.h>
 #include <linux/printk.h>
 #include <linux/rcupdate.h>
 
 #include "glue.h"
 
-/* linux/lists.rs tests these with instructions of its own. */
-static_assert(HARDIRQ_MASK == 0xf0000);
-static_assert(SOFTIRQ_OFFSET == 0x100);
-
 static int __init start(void)
 {
-	if (!ilist_start(GFP_KERNEL))
+	if (!ironheap_lists_start(GFP_KERNEL))
 		panic("Ironheap has no memory for its lists");
 	pr_info("Ironheap keeps lists in magazines\n");
 	return 0;
@@ -28,10 +23,10 @@ early_initcall(start);
 
 static void grace_period_ended(struct rcu_head *head)
 {
-	ilist_grace_period_ended();
+	ironheap_lists_grace_period_ended();
 }
 
-void ilist_start_grace_period(void)
+void ironheap_lists_start_grace_period(void)
 {
 	static struct rcu_head head;
 
@@ -39,12 +34,12 @@ void ilist_start_grace_period(void)
 }
 
 /* A magazine may hold the only pointer to an entry. */
-void ilist_show_to_kmemleak(const void *pages, size_t bytes, gfp_t gfp)
+void ironheap_lists_show_to_kmemleak(const void *pages, size_t bytes, gfp_t gfp)
 {
 	kmemleak_alloc(pages, bytes, 0, gfp);
 }
 
-void ilist_hide_from_kmemleak(const void *pages)
+void ironheap_lists_hide_from_kmemleak(const void *pages)
 {
 	kmemleak_free(pages);
 }

@@ -41,6 +41,7 @@ pub use entry::Entry;
 pub use iter::{Iter, IterMut};
 
 use crate::alloc::{AllocError, Flags, KBox};
+use crate::bindings;
 use core::fmt;
 use core::marker::PhantomData;
 use core::ptr::NonNull;
@@ -95,14 +96,14 @@ impl<T> List<T> {
 
     /// Whether there is no entry.
     pub fn is_empty(&self) -> bool {
-        // SAFETY: By the type's invariants.
+        // SAFETY: The list owns its head.
         unsafe { self.head.as_ref() }.is_bare()
     }
 
     /// Counts the entries, in time that grows with their number.
     pub fn len(&self) -> usize {
-        // SAFETY: By the type's invariants, and the list is borrowed.
-        unsafe { raw::__ilist_count_nodes(self.head, here()) }
+        // SAFETY: The list owns its head, and cannot change while it is borrowed.
+        unsafe { bindings::__ilist_count_nodes(raw::head(self.head), here()) }
     }
 
     /// The first value.
@@ -119,14 +120,18 @@ impl<T> List<T> {
 
     /// Adds `entry` before all others.
     pub fn push_front(&mut self, entry: Entry<T>) {
-        // SAFETY: The list is borrowed mutably, and takes the entry, which has room.
-        unsafe { raw::__ilist_add(entry.into_link(), self.head, here()) };
+        // SAFETY: The list is borrowed mutably, and takes the entry, which has a reservation.
+        unsafe {
+            bindings::__ilist_add(raw::node(entry.into_link()), raw::head(self.head), here())
+        };
     }
 
     /// Adds `entry` after all others.
     pub fn push_back(&mut self, entry: Entry<T>) {
-        // SAFETY: The list is borrowed mutably, and takes the entry, which has room.
-        unsafe { raw::__ilist_add_tail(entry.into_link(), self.head, here()) };
+        // SAFETY: The list is borrowed mutably, and takes the entry, which has a reservation.
+        unsafe {
+            bindings::__ilist_add_tail(raw::node(entry.into_link()), raw::head(self.head), here())
+        };
     }
 
     /// Takes out the first entry.
@@ -162,7 +167,9 @@ impl<T> List<T> {
     /// ```
     pub fn append(&mut self, other: &mut Self) {
         // SAFETY: Both lists are borrowed mutably, and hold entries of one type.
-        unsafe { raw::__ilist_splice_tail(other.head, self.head, here()) };
+        unsafe {
+            bindings::__ilist_splice_tail(raw::head(other.head), raw::head(self.head), here())
+        };
     }
 
     /// The values, from the front.
@@ -186,7 +193,7 @@ impl<T> List<T> {
     }
 
     fn end(&self, end: End) -> Option<NonNull<Link>> {
-        // SAFETY: By the type's invariants, and the list is borrowed.
+        // SAFETY: The list owns its head, and cannot change while it is borrowed.
         unsafe { raw::end(self.head, end) }
     }
 
@@ -194,7 +201,7 @@ impl<T> List<T> {
     ///
     /// `link` is on this list.
     unsafe fn beside(&self, link: NonNull<Link>, side: End) -> Option<NonNull<Link>> {
-        // SAFETY: The caller vouches for `link`, and the list is borrowed.
+        // SAFETY: `link` is on the list, which cannot change while it is borrowed.
         unsafe { raw::beside(link, self.head, side) }
     }
 
@@ -203,16 +210,20 @@ impl<T> List<T> {
     /// `link` is on this list.
     unsafe fn remove(&mut self, link: NonNull<Link>) -> Option<Entry<T>> {
         // SAFETY: The list is borrowed mutably. Once the entry is off it, it is the caller's.
-        unsafe { raw::__ilist_del(link, self.head, here()).then(|| Entry::from_link(link)) }
+        unsafe {
+            bindings::__ilist_del(raw::node(link), raw::head(self.head), here())
+                .then(|| Entry::from_link(link))
+        }
     }
 }
 
 impl<T> Drop for List<T> {
     fn drop(&mut self) {
         while self.pop_front().is_some() {}
-        // SAFETY: By the type's invariants. A head that magazines may still lead to is not freed.
+        // SAFETY: The list owns its head, which is from a `KBox`. It is freed only if no magazine
+        // leads to it any more.
         unsafe {
-            if raw::__ilist_clear(self.head, here()) {
+            if bindings::__ilist_clear(raw::head(self.head), here()) {
                 drop(KBox::from_raw(self.head.as_ptr()));
             }
         }

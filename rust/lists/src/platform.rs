@@ -2,7 +2,7 @@
 
 //! What lists ask of the machine.
 
-use ironheap_base::{Address, Block, Frame, RawLock, Store};
+use ironheap_base::{Address, Block, Frame, RawLock, WritesAnywhere};
 
 /// Pages, locks, contexts and grace periods.
 ///
@@ -15,10 +15,10 @@ use ironheap_base::{Address, Block, Frame, RawLock, Store};
 /// - A grace period outlasts every pin and every RCU reader that existed when it began.
 pub unsafe trait Platform: Sized + 'static {
     /// The way to write magazines.
-    type Store: Store;
+    type Store: WritesAnywhere;
 
     /// The depot's lock.
-    type Lock: RawLock;
+    type Lock: RawLock + Default;
 
     /// What the caller of a reservation allows, such as whether it may sleep.
     type Request: Copy;

@@ -3,7 +3,22 @@
 //! Operations that were refused.
 
 use crate::Link;
-use ironheap_base::{Address, Mistake};
+use ironheap_base::{Address, Kind, Mistake};
+
+const BAD_REFERENCE: Kind = Kind {
+    counter: c"bad_list_reference",
+    text: "bad list reference",
+};
+
+const DOUBLE_ADD: Kind = Kind {
+    counter: c"double_list_add",
+    text: "double list add",
+};
+
+const DOUBLE_DELETE: Kind = Kind {
+    counter: c"double_list_delete",
+    text: "double list delete",
+};
 
 /// What was wrong with a [`Link`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,9 +68,10 @@ impl Fault {
     /// The fault as a report names it.
     #[inline]
     pub fn mistake(self) -> Mistake {
+        let other = |kind, reason| Mistake::Other { kind, reason };
         let reason = match self {
-            Self::DoubleAdd => return Mistake::DoubleListAdd,
-            Self::DoubleDelete => return Mistake::DoubleListDelete,
+            Self::DoubleAdd => return other(&DOUBLE_ADD, None),
+            Self::DoubleDelete => return other(&DOUBLE_DELETE, None),
             Self::Zeroed => "it is zero",
             Self::Forged => "it leads to no magazine",
             Self::Borrowed => "it is another's",
@@ -66,6 +82,6 @@ impl Fault {
             Self::NoRoom => "no room is reserved",
             Self::WrongRoom => "the wrong kind of room is reserved",
         };
-        Mistake::BadListReference { reason }
+        other(&BAD_REFERENCE, Some(reason))
     }
 }

@@ -145,11 +145,11 @@ static void splice(struct kunit *test)
 
 static void room_changes_hands(struct kunit *test)
 {
-	struct ilist_node room = ILIST_NODE_INIT(room);
+	struct ilist_node spare = ILIST_NODE_INIT(spare);
 
 	ilist_release(NODE('a'));
-	KUNIT_ASSERT_EQ(test, ilist_reserve(&room, GFP_KERNEL), 0);
-	KUNIT_EXPECT_TRUE(test, ilist_swap_room(NODE('a'), &room));
+	KUNIT_ASSERT_EQ(test, ilist_reserve(&spare, GFP_KERNEL), 0);
+	KUNIT_EXPECT_TRUE(test, ilist_swap_room(NODE('a'), &spare));
 	add_items(test, ONE, "a");
 	expect_items(test, ONE, "a");
 }

@@ -13,21 +13,21 @@
 #define OTHERS		100
 #define ROUNDS		300
 
-static struct ilist_usage usage(void)
+static struct ironheap_lists_usage usage(void)
 {
-	struct ilist_usage usage;
+	struct ironheap_lists_usage usage;
 
 	/* Retired magazines take up to two grace periods, and then their pages as many. */
 	for (int i = 0; i < 4; i++)
 		rcu_barrier();
-	ilist_get_usage(&usage);
+	ironheap_lists_get_usage(&usage);
 	return usage;
 }
 
 static void sparse_magazines_merge_and_pages_go_back(struct kunit *test)
 {
 	struct ilist_node *nodes = kunit_kcalloc(test, MANY, sizeof(*nodes), GFP_KERNEL);
-	struct ilist_usage before = usage(), now;
+	struct ironheap_lists_usage before = usage(), now;
 	struct rnd_state random;
 	size_t left = MANY;
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What the suites of the lists share. */
 
+#include <linux/kfence.h>
 #include <linux/module.h>
 #include <trace/events/printk.h>
 
@@ -8,7 +9,6 @@
 #include "fixture.h"
 
 #define PREFIX "ironheap: "
-#define CACHE "listed"
 
 static struct kmem_cache *cache;
 
@@ -89,8 +89,21 @@ void expect_items(struct kunit *test, struct ilist_head *head, const char *names
 	KUNIT_EXPECT_EQ(test, count, 0);
 }
 
-void expect_refusal(struct kunit *test, const char *kind, const char *reason,
-		    const void *link, const char *caller)
+struct item *kmalloc_item(const char **cache_name)
+{
+	struct kmem_cache *s = kmalloc_caches[KMALLOC_NORMAL][kmalloc_index(sizeof(struct item))];
+	struct item *item = NULL;
+
+	do {
+		kfree(item);
+		item = kmem_cache_alloc(s, GFP_KERNEL | __GFP_NOFAIL);
+	} while (is_kfence_address(item));
+	*cache_name = s->name;
+	return item;
+}
+
+void expect_refusal(struct kunit *test, const char *kind, const char *cache_name,
+		    const char *reason, const void *link, const char *caller)
 {
 	struct lists *lists = test->priv;
 	char expected[sizeof(lists->last_report)];
@@ -98,7 +111,7 @@ void expect_refusal(struct kunit *test, const char *kind, const char *reason,
 	KUNIT_EXPECT_EQ(test, lists->reports, 1);
 	*strchrnul(lists->last_report, '+') = '\0';
 	snprintf(expected, sizeof(expected),
-		 PREFIX "%s in cache " CACHE "%s%s, address %p, caller %s", kind,
+		 PREFIX "%s in cache %s%s%s, address %p, caller %s", kind, cache_name,
 		 reason ? ": " : "", reason ?: "", link, caller);
 	KUNIT_EXPECT_STREQ(test, lists->last_report, expected);
 	lists->reports = 0;

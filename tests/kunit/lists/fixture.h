@@ -7,6 +7,8 @@
 #include <linux/ilist.h>
 
 #define ITEMS 26
+/* The name of the cache that holds struct lists. */
+#define CACHE "listed"
 
 /* The link is not first, so that a walk must subtract its offset. */
 struct item {
@@ -14,7 +16,7 @@ struct item {
 	struct ilist_node link;
 };
 
-/* Each case has two empty lists, and the items 'a' to 'z' with kept room. */
+/* Each case has two empty lists, and the items 'a' to 'z' from ilist_reserve_kept(). */
 struct lists {
 	struct ilist_head one, two;
 	struct item items[ITEMS];
@@ -44,8 +46,10 @@ void lists_case_exit(struct kunit *test);
 void add_items(struct kunit *test, struct ilist_head *head, const char *names);
 /* Walks the list both ways. */
 void expect_items(struct kunit *test, struct ilist_head *head, const char *names);
-/* Exactly one line was logged, and it blames @caller for @link. */
-void expect_refusal(struct kunit *test, const char *kind, const char *reason,
-		    const void *link, const char *caller);
+/* An item from a kmalloc cache, which outlives the case. */
+struct item *kmalloc_item(const char **cache_name);
+/* Exactly one line was logged, and it blames @caller for @link, which lies in that cache. */
+void expect_refusal(struct kunit *test, const char *kind, const char *cache_name,
+		    const char *reason, const void *link, const char *caller);
 
 #endif /* MM_IRONHEAP_TESTS_LISTS_FIXTURE_H */

@@ -35,7 +35,7 @@ static noinline void blamed_release(struct ilist_node *node)
 	ilist_release(node);
 }
 
-/* Overwrites entry 'i', in the middle of the second magazine, and then mends it. */
+/* Overwrites entry 'i', in the middle of the second magazine, and then restores it. */
 static void expect_entry_refused(struct kunit *test, unsigned long ref, const char *reason)
 {
 	struct ilist_node *node = NODE('i');
@@ -43,11 +43,11 @@ static void expect_entry_refused(struct kunit *test, unsigned long ref, const ch
 
 	node->ref = ref;
 	KUNIT_EXPECT_FALSE(test, blamed_del(node, ONE));
-	expect_refusal(test, BAD, reason, node, "blamed_del");
+	expect_refusal(test, BAD, CACHE, reason, node, "blamed_del");
 	KUNIT_EXPECT_FALSE(test, blamed_add(node, TWO));
-	expect_refusal(test, BAD, reason, node, "blamed_add");
+	expect_refusal(test, BAD, CACHE, reason, node, "blamed_add");
 	KUNIT_EXPECT_EQ(test, blamed_walk(ONE), 'i' - 'a');
-	expect_refusal(test, BAD, reason, node, "blamed_walk");
+	expect_refusal(test, BAD, CACHE, reason, node, "blamed_walk");
 	KUNIT_EXPECT_EQ(test, node->ref, ref);
 
 	node->ref = real;
@@ -96,9 +96,9 @@ static void expect_head_refused(struct kunit *test, unsigned long ref, const cha
 
 	ONE->ref = ref;
 	KUNIT_EXPECT_FALSE(test, blamed_add(NODE('y'), ONE));
-	expect_refusal(test, BAD, reason, ONE, "blamed_add");
+	expect_refusal(test, BAD, CACHE, reason, ONE, "blamed_add");
 	KUNIT_EXPECT_EQ(test, blamed_walk(ONE), 0);
-	expect_refusal(test, BAD, reason, ONE, "blamed_walk");
+	expect_refusal(test, BAD, CACHE, reason, ONE, "blamed_walk");
 
 	ONE->ref = real;
 	expect_items(test, ONE, NAMES);
@@ -119,7 +119,7 @@ static void wrong_list(struct kunit *test)
 	add_items(test, ONE, NAMES);
 	add_items(test, TWO, "stuvwxyz");
 	KUNIT_EXPECT_FALSE(test, blamed_del(NODE('i'), TWO));
-	expect_refusal(test, BAD, "the entry is on another list", NODE('i'), "blamed_del");
+	expect_refusal(test, BAD, CACHE, "the entry is on another list", NODE('i'), "blamed_del");
 	expect_items(test, ONE, NAMES);
 }
 
@@ -127,7 +127,7 @@ static void double_add(struct kunit *test)
 {
 	add_items(test, ONE, NAMES);
 	KUNIT_EXPECT_FALSE(test, blamed_add(NODE('c'), ONE));
-	expect_refusal(test, "double list add", NULL, NODE('c'), "blamed_add");
+	expect_refusal(test, "double list add", CACHE, NULL, NODE('c'), "blamed_add");
 	expect_items(test, ONE, NAMES);
 }
 
@@ -136,7 +136,7 @@ static void double_delete(struct kunit *test)
 	add_items(test, ONE, "abc");
 	ilist_del(NODE('b'), ONE);
 	KUNIT_EXPECT_FALSE(test, blamed_del(NODE('b'), ONE));
-	expect_refusal(test, "double list delete", NULL, NODE('b'), "blamed_del");
+	expect_refusal(test, "double list delete", CACHE, NULL, NODE('b'), "blamed_del");
 	expect_items(test, ONE, "ac");
 }
 
@@ -144,13 +144,14 @@ static void add_without_room(struct kunit *test)
 {
 	ilist_release(NODE('a'));
 	KUNIT_EXPECT_FALSE(test, blamed_add(NODE('a'), ONE));
-	expect_refusal(test, BAD, "no room is reserved", NODE('a'), "blamed_add");
+	expect_refusal(test, BAD, CACHE, "no room is reserved", NODE('a'), "blamed_add");
 	expect_items(test, ONE, "");
 }
 
 static void release_while_listed(struct kunit *test)
 {
-	struct item *item = kmalloc(sizeof(*item), GFP_KERNEL | __GFP_NOFAIL);
+	const char *cache_name;
+	struct item *item = kmalloc_item(&cache_name);
 
 	kmemleak_not_leak(item);
 	item->name = 'x';
@@ -158,9 +159,8 @@ static void release_while_listed(struct kunit *test)
 	KUNIT_ASSERT_EQ(test, ilist_reserve_kept(&item->link, GFP_KERNEL), 0);
 	ilist_add(&item->link, ONE);
 	blamed_release(&item->link);
-	KUNIT_EXPECT_EQ(test, LISTS(test)->reports, 1);
-	KUNIT_EXPECT_NOT_NULL(test, strstr(LISTS(test)->last_report, "the entry is still on a list"));
-	LISTS(test)->reports = 0;
+	expect_refusal(test, BAD, cache_name, "the entry is still on a list", &item->link,
+		       "blamed_release");
 
 	/* The object is leaked, and so stays what the list takes it for. */
 	kfree(item);

@@ -5,7 +5,7 @@
  *
  * They are used like those of <linux/list.h>, except that:
  *
- * - An entry is initialised, and reserves room before it is added:
+ * - An entry is initialised, and reserves space before it is added:
  *   ilist_reserve() for one insertion, ilist_reserve_kept() for any number of
  *   insertions and moves, or ilist_reserve_rcu() for one insertion into a list
  *   that is walked under RCU. All entries of a list reserve the same way. Each

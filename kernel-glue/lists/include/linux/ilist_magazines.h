@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * The core of <linux/ilist.h> with CONFIG_IRONHEAP_LISTS. What begins with
- * __ilist_ and is not defined here is in mm/ironheap/linux/lists/.
+ * __ilist_ and is not defined here is in mm/ironheap/compose/lists/.
  */
 #ifndef _LINUX_ILIST_MAGAZINES_H
 #define _LINUX_ILIST_MAGAZINES_H
@@ -136,7 +136,7 @@ static __always_inline bool ilist_splice_tail_init(struct ilist_head *from, stru
 #define ilist_is_singular(head)		__ilist_is_singular(head, _THIS_IP_)
 #define ilist_count_nodes(head)		__ilist_count_nodes(head, _THIS_IP_)
 
-/* These differ only without the option. Here a list's kind is that of its room. */
+/* These differ only without the option. Here a list's kind is that of its reservations. */
 #define ilist_del_init			ilist_del
 #define ilist_splice			ilist_splice_init
 #define ilist_splice_tail		ilist_splice_tail_init
@@ -154,7 +154,7 @@ static __always_inline struct ilist_cursor __ilist_begin(const struct ilist_head
 	return back ? __ilist_last(head, _THIS_IP_) : __ilist_first(head, _THIS_IP_);
 }
 
-/* A magazine is 64 aligned bytes: six slots, a word, and the next magazine or an odd seal. */
+/* A magazine is 64 aligned bytes: six slots, a word, and the next magazine or an odd terminator. */
 #define __ilist_is_slot(slot)	((unsigned long)(slot) % 64 < 6 * sizeof(void *))
 
 /* The list has not changed since @at was found. */

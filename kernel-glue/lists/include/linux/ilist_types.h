@@ -15,7 +15,7 @@ struct ilist_node {
 	unsigned long ref;
 };
 
-/* An empty head, or an entry with no list and no room. Zero is neither. */
+/* An empty head, or an entry with no list and no reservation. Zero is neither. */
 #define __ILIST_BARE(link)	((unsigned long)(link) + 1)
 
 #define ILIST_HEAD_INIT(name)	{ __ILIST_BARE(&(name)) }

@@ -4,6 +4,7 @@
 
 use super::raw::{self, here, End, Link};
 use super::{Entry, List};
+use crate::bindings;
 use core::ptr::NonNull;
 
 /// A place in a [`List`]: at an entry, or at the gap between the last entry and the first.
@@ -60,14 +61,14 @@ impl<'a, T> CursorMut<'a, T> {
 
     /// The value at the cursor.
     pub fn current(&mut self) -> Option<&mut T> {
-        // SAFETY: By the type's invariants, and the cursor is borrowed mutably.
+        // SAFETY: `at` is on the list, which only this cursor can reach, and it is borrowed mutably.
         Some(unsafe { &mut *Entry::value_at(self.at?) })
     }
 
     /// Moves towards the back.
     pub fn move_next(&mut self) {
         self.at = match self.at {
-            // SAFETY: By the type's invariants.
+            // SAFETY: The cursor is always at an entry of its list, or at the gap.
             Some(at) => unsafe { self.list.beside(at, End::Back) },
             None => self.list.end(End::Front),
         }
@@ -76,7 +77,7 @@ impl<'a, T> CursorMut<'a, T> {
     /// Moves towards the front.
     pub fn move_prev(&mut self) {
         self.at = match self.at {
-            // SAFETY: By the type's invariants.
+            // SAFETY: The cursor is always at an entry of its list, or at the gap.
             Some(at) => unsafe { self.list.beside(at, End::Front) },
             None => self.list.end(End::Back),
         }
@@ -95,8 +96,15 @@ impl<'a, T> CursorMut<'a, T> {
         let Some(at) = self.at else {
             return self.list.push_back(entry);
         };
-        // SAFETY: By the type's invariants. The list takes the entry, which has room.
-        unsafe { raw::__ilist_add_before(entry.into_link(), at, self.list.head, here()) };
+        // SAFETY: `at` is on the list, which is borrowed mutably and takes the entry.
+        unsafe {
+            bindings::__ilist_add_before(
+                raw::node(entry.into_link()),
+                raw::node(at),
+                raw::head(self.list.head),
+                here(),
+            )
+        };
     }
 
     /// Adds `entry` just after the cursor. At the gap, that is the front of the list.
@@ -104,7 +112,14 @@ impl<'a, T> CursorMut<'a, T> {
         let Some(at) = self.at else {
             return self.list.push_front(entry);
         };
-        // SAFETY: By the type's invariants. The list takes the entry, which has room.
-        unsafe { raw::__ilist_add_after(entry.into_link(), at, self.list.head, here()) };
+        // SAFETY: `at` is on the list, which is borrowed mutably and takes the entry.
+        unsafe {
+            bindings::__ilist_add_after(
+                raw::node(entry.into_link()),
+                raw::node(at),
+                raw::head(self.list.head),
+                here(),
+            )
+        };
     }
 }

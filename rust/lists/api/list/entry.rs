@@ -4,6 +4,7 @@
 
 use super::raw::{self, here, Link};
 use crate::alloc::{AllocError, Flags, KBox};
+use crate::bindings;
 use core::fmt;
 use core::marker::PhantomData;
 use core::mem::ManuallyDrop;
@@ -17,7 +18,7 @@ struct Node<T> {
     value: T,
 }
 
-/// A `T` on the heap that is on no list, and has room reserved on any.
+/// A `T` on the heap that is on no list, and has reserved space on any.
 ///
 /// # Examples
 ///
@@ -38,7 +39,7 @@ pub struct Entry<T> {
     value: PhantomData<T>,
 }
 
-// SAFETY: The entry owns a `T`, and its room can be used or released on any CPU.
+// SAFETY: The entry owns a `T`, and its reservation can be used or released on any CPU.
 unsafe impl<T: Send> Send for Entry<T> {}
 // SAFETY: A shared entry gives only `&T`.
 unsafe impl<T: Sync> Sync for Entry<T> {}
@@ -56,11 +57,13 @@ impl<T> Entry<T> {
         };
         #[cfg(CONFIG_FAULT_INJECTION)]
         // SAFETY: It takes any flags.
-        if unsafe { raw::ilist_should_fail(flags.as_raw()) } {
+        if unsafe { bindings::ilist_should_fail(flags.as_raw()) } {
             return Err(AllocError);
         }
-        // SAFETY: By the type's invariants.
-        match unsafe { raw::__ilist_reserve_kept(entry.node.cast(), flags.as_raw(), here()) } {
+        // SAFETY: The entry owns its link, which is initialised.
+        match unsafe {
+            bindings::__ilist_reserve_kept(raw::node(entry.node.cast()), flags.as_raw(), here())
+        } {
             0 => Ok(entry),
             _ => Err(AllocError),
         }
@@ -81,7 +84,7 @@ impl<T> Entry<T> {
     ///
     /// `link` is from [`Entry::into_link`] for this `T`, is on no list, and has no other owner.
     pub(super) unsafe fn from_link(link: NonNull<Link>) -> Self {
-        // INVARIANT: The caller vouches for it.
+        // INVARIANT: `into_link` gave up this node, which has left its list.
         Self {
             node: link.cast(),
             value: PhantomData,
@@ -92,7 +95,7 @@ impl<T> Entry<T> {
     ///
     /// `link` is that of a live node for this `T`.
     pub(super) unsafe fn value_at(link: NonNull<Link>) -> *mut T {
-        // SAFETY: The caller vouches for it.
+        // SAFETY: The link is the first field of a live `Node<T>`.
         unsafe { ptr::addr_of_mut!((*link.cast::<Node<T>>().as_ptr()).value) }
     }
 
@@ -100,9 +103,9 @@ impl<T> Entry<T> {
     ///
     /// The entry is not used again.
     unsafe fn release(&mut self) -> KBox<Node<T>> {
-        // SAFETY: By the type's invariants.
+        // SAFETY: The entry owns the node, which is from a `KBox` and on no list.
         unsafe {
-            raw::__ilist_release(self.node.cast(), here());
+            bindings::__ilist_release(raw::node(self.node.cast()), here());
             KBox::from_raw(self.node.as_ptr())
         }
     }
@@ -119,14 +122,14 @@ impl<T> Deref for Entry<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
-        // SAFETY: By the type's invariants.
+        // SAFETY: The entry owns the node, and is borrowed.
         unsafe { &*Self::value_at(self.node.cast()) }
     }
 }
 
 impl<T> DerefMut for Entry<T> {
     fn deref_mut(&mut self) -> &mut T {
-        // SAFETY: By the type's invariants, and the entry is borrowed mutably.
+        // SAFETY: The entry owns the node, and is borrowed mutably.
         unsafe { &mut *Self::value_at(self.node.cast()) }
     }
 }

@@ -53,7 +53,7 @@ impl<'a, T> Iter<'a, T> {
     /// Gives each value once at most.
     fn take_from(&mut self, end: End) -> Option<*mut T> {
         let (first, last) = self.left.take()?;
-        // SAFETY: By the type's invariants, both are on the list.
+        // SAFETY: `left` holds only links of the list, which is borrowed.
         unsafe {
             if first != last {
                 self.left = match end {

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! `<linux/ilist.h>`, which bindgen does not read.
+//! What `<linux/ilist.h>` has as macros and inline functions, which bindgen leaves out.
 
-use crate::ffi::{c_int, c_ulong};
+use crate::bindings;
+use crate::ffi::c_ulong;
 use core::arch::asm;
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-/// `struct ilist_head` or `struct ilist_node`.
+/// `struct ilist_head` or `struct ilist_node`, whose word changes behind shared references.
 #[repr(transparent)]
 pub(super) struct Link(AtomicUsize);
 
@@ -36,33 +37,16 @@ pub(super) enum End {
     Back,
 }
 
-/// `struct ilist_cursor`
-#[repr(C)]
-struct Position {
-    link: Option<NonNull<Link>>,
-    slot: usize,
+/// An entry's link, as C takes it.
+#[inline(always)]
+pub(super) fn node(link: NonNull<Link>) -> *mut bindings::ilist_node {
+    link.as_ptr().cast()
 }
 
-type Head = NonNull<Link>;
-type Node = NonNull<Link>;
-
-extern "C" {
-    #[cfg(CONFIG_FAULT_INJECTION)]
-    pub(super) fn ilist_should_fail(gfp: u32) -> bool;
-    pub(super) fn __ilist_reserve_kept(node: Node, gfp: u32, ip: c_ulong) -> c_int;
-    pub(super) fn __ilist_release(node: Node, ip: c_ulong);
-    pub(super) fn __ilist_add(node: Node, head: Head, ip: c_ulong) -> bool;
-    pub(super) fn __ilist_add_tail(node: Node, head: Head, ip: c_ulong) -> bool;
-    pub(super) fn __ilist_add_before(node: Node, at: Node, head: Head, ip: c_ulong) -> bool;
-    pub(super) fn __ilist_add_after(node: Node, at: Node, head: Head, ip: c_ulong) -> bool;
-    pub(super) fn __ilist_del(node: Node, head: Head, ip: c_ulong) -> bool;
-    pub(super) fn __ilist_clear(head: Head, ip: c_ulong) -> bool;
-    pub(super) fn __ilist_splice_tail(from: Head, to: Head, ip: c_ulong) -> bool;
-    pub(super) fn __ilist_count_nodes(head: Head, ip: c_ulong) -> usize;
-    fn __ilist_first(head: Head, ip: c_ulong) -> Position;
-    fn __ilist_last(head: Head, ip: c_ulong) -> Position;
-    fn __ilist_next(node: Node, head: Head, ip: c_ulong) -> Position;
-    fn __ilist_prev(node: Node, head: Head, ip: c_ulong) -> Position;
+/// A head's link, as C takes it.
+#[inline(always)]
+pub(super) fn head(link: NonNull<Link>) -> *mut bindings::ilist_head {
+    link.as_ptr().cast()
 }
 
 /// `_THIS_IP_`, for a report to blame.
@@ -76,28 +60,34 @@ pub(super) fn here() -> c_ulong {
 
 /// # Safety
 ///
-/// `head` is that of a list which nobody changes meanwhile.
+/// `list` is the head of a list which nobody changes meanwhile.
 #[inline]
-pub(super) unsafe fn end(head: Head, end: End) -> Option<Node> {
-    // SAFETY: The caller vouches for it.
-    unsafe {
+pub(super) unsafe fn end(list: NonNull<Link>, end: End) -> Option<NonNull<Link>> {
+    // SAFETY: The head is valid, and the list does not change.
+    let cursor = unsafe {
         match end {
-            End::Front => __ilist_first(head, here()).link,
-            End::Back => __ilist_last(head, here()).link,
+            End::Front => bindings::__ilist_first(head(list), here()),
+            End::Back => bindings::__ilist_last(head(list), here()),
         }
-    }
+    };
+    NonNull::new(cursor.node.cast())
 }
 
 /// # Safety
 ///
-/// As for [`end`], and `node` is on that list.
+/// `list` is the head of a list which nobody changes meanwhile, and `link` is on that list.
 #[inline]
-pub(super) unsafe fn beside(node: Node, head: Head, side: End) -> Option<Node> {
-    // SAFETY: The caller vouches for it.
-    unsafe {
+pub(super) unsafe fn beside(
+    link: NonNull<Link>,
+    list: NonNull<Link>,
+    side: End,
+) -> Option<NonNull<Link>> {
+    // SAFETY: Both links are valid, and the list does not change.
+    let cursor = unsafe {
         match side {
-            End::Front => __ilist_prev(node, head, here()).link,
-            End::Back => __ilist_next(node, head, here()).link,
+            End::Front => bindings::__ilist_prev(node(link), head(list), here()),
+            End::Back => bindings::__ilist_next(node(link), head(list), here()),
         }
-    }
+    };
+    NonNull::new(cursor.node.cast())
 }
