@@ -8,7 +8,7 @@ use crate::instance::Instance;
 use crate::report::{report, unless_refused};
 use core::ffi::{c_int, c_ulong};
 use ironheap_linux::report::report_and_oops_at;
-use ironheap_lists::{End, Link, OutOfMemory, Refusal, Room};
+use ironheap_lists::{End, Link, LockedEntry, LockedHead, OutOfMemory, Refusal, Reservation};
 use kernel::bindings::{EINVAL, ENOMEM};
 
 /// `ilist_reserve()` and its variants.
@@ -16,13 +16,13 @@ use kernel::bindings::{EINVAL, ENOMEM};
 pub fn reserve(
     lists: impl Instance,
     entry: &Link,
-    room: Room,
+    reservation: Reservation,
     gfp: gfp_t,
     caller: c_ulong,
 ) -> c_int {
-    match lists.pool().quick_reserve(entry, room) {
+    match lists.pool().quick_reserve(entry, reservation) {
         Some(()) => 0,
-        None => reserve_slowly(lists, entry, gfp, caller, room),
+        None => reserve_slowly(lists, entry, gfp, caller, reservation),
     }
 }
 
@@ -32,9 +32,9 @@ fn reserve_slowly(
     entry: &Link,
     gfp: gfp_t,
     caller: c_ulong,
-    room: Room,
+    reservation: Reservation,
 ) -> c_int {
-    match unless_refused(lists.pool().reserve(entry, room, gfp), caller) {
+    match unless_refused(lists.pool().reserve(entry, reservation, gfp), caller) {
         Some(Ok(())) => 0,
         Some(Err(OutOfMemory)) => -(ENOMEM as c_int),
         None => -(EINVAL as c_int),
@@ -63,7 +63,7 @@ fn refuse_release(lists: impl Instance, refusal: Refusal, caller: c_ulong) {
 /// `ilist_swap_room()`
 #[inline(always)]
 pub fn swap_reservations(lists: impl Instance, one: &Link, other: &Link, caller: c_ulong) -> bool {
-    unless_refused(lists.pool().swap_room(one, other), caller).is_some()
+    unless_refused(lists.pool().swap_reservations(one, other), caller).is_some()
 }
 
 /// Defines functions that take links and a caller, and say whether their body went through. Each
@@ -78,7 +78,11 @@ macro_rules! operations {
         /// one that the entry is on.
         #[inline(always)]
         pub unsafe fn $name(lists: impl Instance, $($link: &Link,)+ caller: c_ulong) -> bool {
-            // It has the convention of the entry point, which can therefore jump to it.
+            /// It has the convention of the entry point, which can therefore jump to it.
+            ///
+            /// # Safety
+            ///
+            /// The conditions of the enclosing function hold.
             #[inline(never)]
             unsafe extern "C" fn slowly(
                 lists: impl Instance,
@@ -105,28 +109,41 @@ macro_rules! operations {
 
 operations! {
     pool;
-    add(entry, head) => pool.list(head).push(entry, End::Front),
-        quick: pool.list(head).quick_push(entry, End::Front);
-    add_tail(entry, head) => pool.list(head).push(entry, End::Back),
-        quick: pool.list(head).quick_push(entry, End::Back);
-    add_before(entry, at, head) => pool.list(head).insert(entry, at, End::Front);
-    add_after(entry, at, head) => pool.list(head).insert(entry, at, End::Back);
-    del(entry, head) => pool.list(head).remove(entry),
-        quick: pool.list(head).quick_remove(entry);
-    unlink(entry) => pool.unlink(entry);
-    replace(old, new, head) => pool.list(head).replace(old, new);
+    add(entry, head) =>
+        pool.list(LockedHead::new(head)).push(entry, End::Front),
+        quick: pool.list(LockedHead::new(head)).quick_push(entry, End::Front);
+    add_tail(entry, head) =>
+        pool.list(LockedHead::new(head)).push(entry, End::Back),
+        quick: pool.list(LockedHead::new(head)).quick_push(entry, End::Back);
+    add_before(entry, at, head) =>
+        pool.list(LockedHead::new(head)).insert(entry, at, End::Front);
+    add_after(entry, at, head) =>
+        pool.list(LockedHead::new(head)).insert(entry, at, End::Back);
+    del(entry, head) =>
+        pool.list(LockedHead::new(head)).remove(entry),
+        quick: pool.list(LockedHead::new(head)).quick_remove(entry);
+    unlink(entry) =>
+        pool.unlink(LockedEntry::new(entry));
+    replace(old, new, head) =>
+        pool.list(LockedHead::new(head)).replace(old, new);
     swap(one, ones, other, others) =>
-        pool.list(ones).swap(one, &pool.list(others), other);
+        pool.list(LockedHead::new(ones))
+            .swap(one, &pool.list(LockedHead::new(others)), other);
     move_head(entry, from, to) =>
-        pool.list(from).transfer(entry, &pool.list(to), End::Front);
+        pool.list(LockedHead::new(from))
+            .transfer(entry, &pool.list(LockedHead::new(to)), End::Front);
     move_tail(entry, from, to) =>
-        pool.list(from).transfer(entry, &pool.list(to), End::Back);
+        pool.list(LockedHead::new(from))
+            .transfer(entry, &pool.list(LockedHead::new(to)), End::Back);
     bulk_move_tail(first, last, from, to) =>
-        pool.list(from).transfer_range(first, last, &pool.list(to));
-    splice(from, to) => pool.list(to).splice(&pool.list(from), End::Front),
-        quick: pool.list(to).quick_splice(&pool.list(from));
-    splice_tail(from, to) => pool.list(to).splice(&pool.list(from), End::Back),
-        quick: pool.list(to).quick_splice(&pool.list(from));
+        pool.list(LockedHead::new(from))
+            .transfer_range(first, last, &pool.list(LockedHead::new(to)));
+    splice(from, to) =>
+        pool.list(LockedHead::new(to)).splice(&pool.list(LockedHead::new(from)), End::Front),
+        quick: pool.list(LockedHead::new(to)).quick_splice(&pool.list(LockedHead::new(from)));
+    splice_tail(from, to) =>
+        pool.list(LockedHead::new(to)).splice(&pool.list(LockedHead::new(from)), End::Back),
+        quick: pool.list(LockedHead::new(to)).quick_splice(&pool.list(LockedHead::new(from)));
 }
 
 /// `ilist_clear()`
@@ -138,6 +155,6 @@ operations! {
 pub unsafe fn clear(lists: impl Instance, head: &Link, caller: c_ulong) -> bool {
     let pool = lists.pool();
     // SAFETY: The list is locked, and its head and entries stay in place.
-    let list = unsafe { pool.list(head) };
+    let list = unsafe { pool.list(LockedHead::new(head)) };
     unless_refused(list.clear(|damaged| report(damaged, caller)), caller).is_some()
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The functions behind `<linux/ilist.h>` that read a list. `caller` is the instruction to blame for
-//! a refusal, which ends the walk.
+//! The functions behind `<linux/ilist.h>` that read a list. `caller` is the instruction to blame
+//! for a refusal, which ends the walk.
 
 use crate::glue::ilist_cursor;
 use crate::instance::Instance;
@@ -9,7 +9,7 @@ use crate::platform::Linux;
 use crate::report::unless_refused;
 use core::ffi::c_ulong;
 use ironheap_base::Address;
-use ironheap_lists::{Cursor, End, Link, Pool};
+use ironheap_lists::{Cursor, End, Link, LockedHead, LockedSlot, Pool, RcuHead, RcuSlot};
 
 /// The end of a walk that has not reached the end of its list.
 const REFUSED: ilist_cursor = ilist_cursor {
@@ -26,8 +26,8 @@ fn for_c(cursor: Option<Cursor<'_>>) -> ilist_cursor {
     }
 }
 
-/// Defines functions that take their arguments and a caller, and return where their body leads. Each
-/// first tries its quick body, if it has one. The bodies call the pool `$pool`.
+/// Defines functions that take their arguments and a caller, and return where their body leads.
+/// Each first tries its quick body, if it has one. The bodies call the pool `$pool`.
 macro_rules! steps {
     (
         $pool:ident;
@@ -45,7 +45,11 @@ macro_rules! steps {
             $($argument: $type,)+
             caller: c_ulong,
         ) -> ilist_cursor {
-            // It has the convention of the entry point, which can therefore jump to it.
+            /// It has the convention of the entry point, which can therefore jump to it.
+            ///
+            /// # Safety
+            ///
+            /// The conditions of the enclosing function hold.
             #[inline(never)]
             unsafe extern "C" fn slowly(
                 lists: impl Instance,
@@ -73,19 +77,26 @@ macro_rules! steps {
 
 steps! {
     pool;
-    first(head: &Link) => pool.list(head).peek(End::Front),
-        quick: pool.list(head).quick_peek(End::Front);
-    last(head: &Link) => pool.list(head).peek(End::Back),
-        quick: pool.list(head).quick_peek(End::Back);
-    next(entry: &Link, head: &Link) => pool.list(head).neighbour(entry, End::Back),
-        quick: pool.list(head).quick_neighbour(entry, End::Back);
-    prev(entry: &Link, head: &Link) => pool.list(head).neighbour(entry, End::Front),
-        quick: pool.list(head).quick_neighbour(entry, End::Front);
-    step_next(slot: Address) => pool.step(slot.0, End::Back),
-        quick: Pool::<Linux<I::Memory>>::quick_step(slot.0, End::Back);
-    step_prev(slot: Address) => pool.step(slot.0, End::Front),
-        quick: Pool::<Linux<I::Memory>>::quick_step(slot.0, End::Front);
-    first_rcu(head: &Link) => pool.rcu_first(head);
+    first(head: &Link) =>
+        pool.list(LockedHead::new(head)).peek(End::Front),
+        quick: pool.list(LockedHead::new(head)).quick_peek(End::Front);
+    last(head: &Link) =>
+        pool.list(LockedHead::new(head)).peek(End::Back),
+        quick: pool.list(LockedHead::new(head)).quick_peek(End::Back);
+    next(entry: &Link, head: &Link) =>
+        pool.list(LockedHead::new(head)).neighbour(entry, End::Back),
+        quick: pool.list(LockedHead::new(head)).quick_neighbour(entry, End::Back);
+    prev(entry: &Link, head: &Link) =>
+        pool.list(LockedHead::new(head)).neighbour(entry, End::Front),
+        quick: pool.list(LockedHead::new(head)).quick_neighbour(entry, End::Front);
+    step_next(slot: Address) =>
+        pool.step(LockedSlot::new(slot.0), End::Back),
+        quick: Pool::<Linux<I::Memory>>::quick_step(LockedSlot::new(slot.0), End::Back);
+    step_prev(slot: Address) =>
+        pool.step(LockedSlot::new(slot.0), End::Front),
+        quick: Pool::<Linux<I::Memory>>::quick_step(LockedSlot::new(slot.0), End::Front);
+    first_rcu(head: &Link) =>
+        pool.rcu_first(RcuHead::new(head));
 }
 
 /// Takes a later step of a walk under RCU, which cannot be refused.
@@ -96,7 +107,8 @@ steps! {
 #[inline(always)]
 pub unsafe fn step_rcu<I: Instance>(_lists: I, slot: Address) -> ilist_cursor {
     // SAFETY: The slot is from the read-side section that the caller is still in.
-    for_c(unsafe { Pool::<Linux<I::Memory>>::rcu_step(slot.0) })
+    let slot = unsafe { RcuSlot::new(slot.0) };
+    for_c(Pool::<Linux<I::Memory>>::rcu_step(slot))
 }
 
 /// `ilist_check_linked()`
@@ -114,7 +126,7 @@ pub fn check_linked(lists: impl Instance, entry: &Link, caller: c_ulong) -> bool
 pub unsafe fn is_singular(lists: impl Instance, head: &Link, caller: c_ulong) -> bool {
     let pool = lists.pool();
     // SAFETY: The list is locked, and its head stays in place.
-    let list = unsafe { pool.list(head) };
+    let list = unsafe { pool.list(LockedHead::new(head)) };
     unless_refused(list.is_singular(), caller).unwrap_or(false)
 }
 
@@ -127,6 +139,6 @@ pub unsafe fn is_singular(lists: impl Instance, head: &Link, caller: c_ulong) ->
 pub unsafe fn count_nodes(lists: impl Instance, head: &Link, caller: c_ulong) -> usize {
     let pool = lists.pool();
     // SAFETY: The list is locked, and its head stays in place.
-    let list = unsafe { pool.list(head) };
+    let list = unsafe { pool.list(LockedHead::new(head)) };
     unless_refused(list.count(), caller).unwrap_or(0)
 }

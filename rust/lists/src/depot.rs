@@ -5,44 +5,39 @@
 //! A *credit* is the promise of one free magazine. The depot never has fewer free magazines than
 //! there are credits, which is why an entry that holds one can always be inserted.
 
-use crate::magazine::{Magazine, Slots, Word};
-use crate::page::{Page, Shelf, MAGAZINES_PER_PAGE};
-use crate::registry::Registry;
-use crate::Platform;
+use crate::page_list::PageList;
+use crate::raw::access::GracePeriod;
+use crate::raw::block::UnusedBlock;
+use crate::raw::magazine::{Magazine, RetiredMagazines, Word, MAGAZINES_PER_PAGE};
+use crate::raw::page::Page;
+use crate::raw::platform::Platform;
+use crate::raw::registry::{Registry, RetiredPages};
+use crate::slots::Slots;
 use ironheap_base::Cell;
 
 /// An unused page is released only if this many spare magazines remain.
 const SPARE_TO_KEEP: usize = 2 * MAGAZINES_PER_PAGE;
 
 /// What must wait for one grace period.
-struct Limbo<P: Platform> {
-    /// Chained through their labels, since readers still follow their slots and `next` words.
-    magazines: Word<P>,
-    pages: Shelf<P>,
+struct Retired<P: Platform> {
+    magazines: RetiredMagazines<P>,
+    pages: RetiredPages<P>,
 }
 
-impl<P: Platform> Limbo<P> {
+impl<P: Platform> Retired<P> {
     fn new() -> Self {
         Self {
-            magazines: Cell::new(0),
-            pages: Shelf::new(),
+            magazines: RetiredMagazines::new(),
+            pages: RetiredPages::new(),
         }
     }
 
-    fn pop_magazine(&self) -> Option<Magazine<P>> {
-        // SAFETY: Only `Depot::retire` chains magazines here, and it is given them.
-        let magazine = unsafe { Magazine::<P>::unless_zero(self.magazines.get()) }?;
-        self.magazines.set(magazine.label());
-        Some(magazine)
-    }
-
     fn is_empty(&self) -> bool {
-        self.magazines.get() == 0 && self.pages.first().is_none()
+        self.magazines.is_empty() && self.pages.is_empty()
     }
 
     fn move_to(&self, empty: &Self) {
-        empty.magazines.set(self.magazines.get());
-        self.magazines.set(0);
+        self.magazines.move_to(&empty.magazines);
         self.pages.move_to(&empty.pages);
     }
 }
@@ -52,7 +47,7 @@ pub(crate) enum Expired<P> {
     /// A magazine, which is free again.
     Magazine,
     /// A page, which the caller must release.
-    Page(Page<P>),
+    Page(UnusedBlock<P>),
 }
 
 /// A number that changes under the depot's lock.
@@ -78,12 +73,12 @@ impl<P: Platform> Count<P> {
 }
 
 pub(crate) struct Depot<P: Platform> {
-    partly_used: Shelf<P>,
-    unused: Shelf<P>,
+    partly_used: PageList<P>,
+    unused: PageList<P>,
     in_grace_period: Cell<u8, P::Store>,
     /// What that grace period is for.
-    waiting: Limbo<P>,
-    waiting_next: Limbo<P>,
+    waiting: Retired<P>,
+    waiting_next: Retired<P>,
     pub(crate) pages: Count<P>,
     pub(crate) free: Count<P>,
     pub(crate) credits: Count<P>,
@@ -93,11 +88,11 @@ pub(crate) struct Depot<P: Platform> {
 impl<P: Platform> Depot<P> {
     pub(crate) fn new() -> Self {
         Self {
-            partly_used: Shelf::new(),
-            unused: Shelf::new(),
+            partly_used: PageList::new(),
+            unused: PageList::new(),
             in_grace_period: Cell::new(0),
-            waiting: Limbo::new(),
-            waiting_next: Limbo::new(),
+            waiting: Retired::new(),
+            waiting_next: Retired::new(),
             pages: Count::new(),
             free: Count::new(),
             credits: Count::new(),
@@ -106,7 +101,7 @@ impl<P: Platform> Depot<P> {
     }
 
     pub(crate) fn add_page(&self, page: Page<P>, registry: &Registry<P>) {
-        registry.set(page, true);
+        registry.insert(page);
         self.unused.push(page);
         self.pages.add(1);
         self.free.add(MAGAZINES_PER_PAGE);
@@ -138,8 +133,8 @@ impl<P: Platform> Depot<P> {
             self.partly_used.push(page);
             Some(page)
         })?;
-        let magazine = page.free().pop()?;
-        if page.free().is_empty() {
+        let magazine = page.header().free.pop()?;
+        if page.header().free.is_empty() {
             self.partly_used.remove(page);
         }
         self.free.subtract(1);
@@ -149,7 +144,7 @@ impl<P: Platform> Depot<P> {
     /// Takes back a wiped magazine.
     pub(crate) fn put(&self, magazine: Magazine<P>) {
         let page = Page::of(magazine);
-        match page.free().push(magazine) {
+        match page.header().free.push(magazine) {
             1 => self.partly_used.push(page),
             MAGAZINES_PER_PAGE => {
                 self.partly_used.remove(page);
@@ -160,24 +155,21 @@ impl<P: Platform> Depot<P> {
         self.free.add(1);
     }
 
-    /// Takes back a magazine that readers may still be in. It loses its label at once, so that no
-    /// reference to it passes from now on.
+    /// Takes back a magazine that readers may still be in. It loses its list ID at once, so that
+    /// no reference to it passes from now on.
     pub(crate) fn retire(&self, magazine: Magazine<P>) {
         magazine.set_prev_and_used(magazine, Slots::NONE);
-        magazine.set_label(self.waiting_next.magazines.get());
-        self.waiting_next.magazines.set(magazine.address());
+        self.waiting_next.magazines.push(magazine);
         self.retired.add(1);
     }
 
     /// Sets aside the pages that are not needed, and says whether a grace period must be started.
-    pub(crate) fn tidy(&self, registry: &Registry<P>) -> bool {
+    pub(crate) fn retire_surplus(&self, registry: &Registry<P>) -> bool {
         while self.spare() >= SPARE_TO_KEEP + MAGAZINES_PER_PAGE {
             let Some(page) = self.unused.pop() else {
                 break;
             };
-            // A check of a forged reference may be reading it.
-            registry.set(page, false);
-            self.waiting_next.pages.push(page);
+            self.waiting_next.pages.push(page, registry);
             self.pages.subtract(1);
             self.free.subtract(MAGAZINES_PER_PAGE);
         }
@@ -190,14 +182,14 @@ impl<P: Platform> Depot<P> {
     }
 
     /// Deals with one thing that the grace period was for. Once there is none, another may start.
-    pub(crate) fn expire(&self) -> Option<Expired<P>> {
-        if let Some(magazine) = self.waiting.pop_magazine() {
+    pub(crate) fn expire(&self, ended: &GracePeriod) -> Option<Expired<P>> {
+        if let Some(magazine) = self.waiting.magazines.pop() {
             magazine.wipe();
             self.put(magazine);
             self.retired.subtract(1);
             return Some(Expired::Magazine);
         }
-        let page = self.waiting.pages.pop();
+        let page = self.waiting.pages.pop(ended);
         self.in_grace_period.set(page.is_some().into());
         page.map(Expired::Page)
     }

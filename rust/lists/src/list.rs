@@ -2,55 +2,38 @@
 
 //! A list, and the checks that stand between an object's word and a magazine.
 
-use crate::magazine::{Magazine, MAGAZINE_BYTES, WORD};
+use crate::link::Link;
+use crate::pool::Pool;
+use crate::raw::access::LockedHead;
+use crate::raw::magazine::{Magazine, MAGAZINE_BYTES, WORD};
+use crate::raw::place::Place;
+use crate::raw::platform::Platform;
+use crate::raw::tag::reservation_in;
+use crate::refusal::{Fault, Refusal};
+use crate::reservation::Reservation;
 use crate::ring::Ring;
-use crate::{Fault, Link, Platform, Pool, Refusal, Room, SLOTS};
+use crate::slots::SLOTS;
 
-/// One end of a list, or the direction towards it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum End {
-    /// Where the first entry is.
-    Front,
-    /// Where the last entry is.
-    Back,
-}
-
-/// The right to use a list. Each operation checks every link that it follows, and changes nothing
+/// A locked list. Each operation checks every link that it follows, and changes nothing
 /// if it is refused.
-///
-/// # Invariants
-///
-/// The conditions of [`Pool::list`] hold.
 pub struct List<'a, P: Platform> {
     pub(crate) pool: &'a Pool<P>,
     pub(crate) head: &'a Link,
 }
 
-/// A slot in use, on a list that the holder may read.
-pub(crate) struct Place<P> {
-    pub(crate) magazine: Magazine<P>,
-    pub(crate) index: usize,
-}
-
 impl<P: Platform> Pool<P> {
     /// The list that `head` stands for.
-    ///
-    /// # Safety
-    ///
-    /// - While the result is used, nobody else changes the list. While it is used for a change,
-    ///   nobody else reads the list either, except through [`Pool::rcu_first`].
-    /// - The head stays where it is while the list has entries, and so does each entry while it is
-    ///   on the list.
     #[inline(always)]
-    pub unsafe fn list<'a>(&'a self, head: &'a Link) -> List<'a, P> {
+    pub fn list<'a>(&'a self, head: LockedHead<'a>) -> List<'a, P> {
+        let head = head.link();
         List { pool: self, head }
     }
 
-    /// The room of an entry that must be on no list. If it is on one, that is `if_listed`.
+    /// The reservation of an entry that must be on no list. If it is on one, that is `if_listed`.
     #[inline(always)]
-    pub(crate) fn idle(&self, entry: &Link, if_listed: Fault) -> Result<Room, Refusal> {
-        let room = entry.idle();
-        room.ok_or_else(|| self.diagnose(entry, if_listed, if_listed).at(entry))
+    pub(crate) fn idle(&self, entry: &Link, if_listed: Fault) -> Result<Reservation, Refusal> {
+        let reservation = entry.idle();
+        reservation.ok_or_else(|| self.diagnose(entry, if_listed, if_listed).at(entry))
     }
 
     /// Finds the slot that `word` leads to, if it holds `entry`.
@@ -69,7 +52,7 @@ impl<P: Platform> Pool<P> {
     #[inline(never)]
     pub(crate) fn diagnose(&self, entry: &Link, if_idle: Fault, if_listed: Fault) -> Fault {
         let (word, pin) = (entry.word(), P::pin());
-        if Room::tagged(word, entry.address()).is_some() {
+        if reservation_in(word, entry.address()).is_some() {
             return if_idle;
         }
         let index = Magazine::<P>::index_of(word);
@@ -99,61 +82,47 @@ impl<P: Platform> Pool<P> {
     }
 }
 
-impl<P: Platform> Place<P> {
-    #[inline(always)]
-    pub(crate) fn holding(entry: &Link, word: usize, magazine: Magazine<P>) -> Option<Self> {
-        let index = Magazine::<P>::index_of(word);
-        if word % WORD != 0 || index >= SLOTS {
-            return None;
-        }
-        if magazine.entry(index) != entry.address() {
-            return None;
-        }
-        Some(Self { magazine, index })
-    }
-}
-
 impl<'a, P: Platform> List<'a, P> {
     /// Whether the head says that there is no entry. A damaged head does not.
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        self.head.word() == self.head.tagged(Room::None)
+        self.head.word() == self.head.tagged(Reservation::None)
     }
 
     /// The list's magazines, unless it is empty.
     #[inline(always)]
     pub(crate) fn open(&self) -> Result<Option<Ring<'a, P>>, Refusal> {
         let word = self.head.word();
-        if word == self.head.tagged(Room::None) {
+        if word == self.head.tagged(Reservation::None) {
             return Ok(None);
         }
-        match self.sealed_ring(word, &P::pin()) {
+        match self.checked_ring(word, &P::pin()) {
             Some(ring) => Ok(Some(ring)),
             None => Err(self.pool.diagnose_head(word).at(self.head)),
         }
     }
 
-    /// Only the first magazine of this list has a `prev` that holds this head's seal.
+    /// Only the first magazine of this list has a `prev` that holds this head's terminator.
     #[inline(always)]
-    pub(crate) fn sealed_ring(&self, word: usize, pin: &P::Pin) -> Option<Ring<'a, P>> {
+    pub(crate) fn checked_ring(&self, word: usize, pin: &P::Pin) -> Option<Ring<'a, P>> {
         let first = self.pool.registry.magazine_at(word, pin)?;
         let last = first.prev();
-        let room = Room::tagged(last.next_word(), self.head.address())?;
-        if self.is_retired(first, room) {
+        let reservation = reservation_in(last.next_word(), self.head.address())?;
+        if self.is_retired(first, reservation) {
             return None;
         }
         Some(Ring {
             head: self.head,
             first,
             last,
-            room,
+            reservation,
         })
     }
 
-    /// A retired magazine keeps its seal for the readers, but not its label.
+    /// A retired magazine keeps its terminator for the readers, but not its list ID.
     #[inline(always)]
-    pub(crate) fn is_retired(&self, first: Magazine<P>, room: Room) -> bool {
-        room == Room::Rcu && first.label() != self.head.address()
+    pub(crate) fn is_retired(&self, first: Magazine<P>, reservation: Reservation) -> bool {
+        reservation == Reservation::Rcu && first.list_id() != self.head.address()
     }
 
     /// Finds `entry` on this list. If it is on none, that is `if_idle`.
@@ -181,7 +150,7 @@ impl<'a, P: Platform> List<'a, P> {
         }
         let pin = P::pin();
         let place = self.pool.slot_of(entry, word, &pin)?;
-        let labelled = ring.first != ring.last && place.magazine.prev() != place.magazine;
-        (labelled && place.magazine.label() == ring.first.label()).then_some(place)
+        let has_id = ring.first != ring.last && place.magazine().prev() != place.magazine();
+        (has_id && place.magazine().list_id() == ring.first.list_id()).then_some(place)
     }
 }

@@ -9,107 +9,137 @@
 //! No entry ever moves inside a magazine that RCU readers can see. They get a copy instead, and
 //! those already in the old magazine finish there.
 
-use crate::magazine::{Magazine, Slots};
+use crate::link::Link;
+use crate::pool::Pool;
+use crate::raw::magazine::Magazine;
+use crate::raw::place::Place;
+use crate::raw::platform::Platform;
+use crate::reservation::Reservation;
 use crate::ring::join;
-use crate::{Link, Platform, Pool, Room, SLOTS};
+use crate::slots::{Slots, SLOTS};
 
 /// An entry on its way to another slot.
 #[derive(Clone, Copy)]
-pub(crate) struct Moving {
-    entry: usize,
+pub(crate) struct Moving<'a> {
+    entry: &'a Link,
     /// What the entry should hold now.
     word: usize,
 }
 
+impl<'a> Moving<'a> {
+    /// An entry that is being added.
+    #[inline(always)]
+    pub(crate) fn idle(entry: &'a Link, reservation: Reservation) -> Self {
+        let word = entry.tagged(reservation);
+        Self { entry, word }
+    }
+
+    #[inline(always)]
+    fn listed<P: Platform>(place: Place<P>) -> Self {
+        let word = place.address();
+        let entry = place.entry();
+        Self { entry, word }
+    }
+}
+
 /// The entries of a full magazine and one more, at most.
-pub(crate) struct Batch {
-    entries: [Moving; SLOTS + 1],
+pub(crate) struct Batch<'a> {
+    entries: [Moving<'a>; SLOTS + 1],
     len: usize,
 }
 
-impl Batch {
-    pub(crate) fn new() -> Self {
+impl<'a> Batch<'a> {
+    /// An empty batch. `filler` only stands in the unused elements.
+    #[inline(always)]
+    pub(crate) fn new(filler: &'a Link) -> Self {
         Self {
-            entries: [Moving { entry: 0, word: 0 }; SLOTS + 1],
+            entries: [Moving {
+                entry: filler,
+                word: 0,
+            }; SLOTS + 1],
             len: 0,
         }
     }
 
     #[inline]
-    pub(crate) fn push(&mut self, entry: usize, word: usize) {
-        self.entries[self.len] = Moving { entry, word };
+    pub(crate) fn push(&mut self, moving: Moving<'a>) {
+        self.entries[self.len] = moving;
         self.len += 1;
     }
 
+    #[inline(always)]
     pub(crate) fn gather<P: Platform>(&mut self, magazine: Magazine<P>, slots: Slots) {
-        for index in slots.indices() {
-            self.push(magazine.entry(index), magazine.slot_address(index));
+        for place in Place::among(magazine, slots) {
+            self.push(Moving::listed(place));
         }
     }
 
     #[inline]
-    pub(crate) fn entries(&self) -> &[Moving] {
+    pub(crate) fn entries(&self) -> &[Moving<'a>] {
         &self.entries[..self.len]
     }
 }
 
 /// Makes `entries`, which are on a list that the caller may change, all that `magazine` holds. The
 /// first goes into slot `start`.
-pub(crate) fn fill<P: Platform>(magazine: Magazine<P>, start: usize, entries: &[Moving]) {
+pub(crate) fn fill<P: Platform>(magazine: Magazine<P>, start: usize, entries: &[Moving<'_>]) {
     for index in 0..SLOTS {
         let Some(moving) = entries.get(index.wrapping_sub(start)) else {
-            magazine.set_entry(index, 0);
+            magazine.clear_entry(index);
             continue;
         };
         magazine.set_entry(index, moving.entry);
-        // SAFETY: An entry stays where it is while it is on a list.
-        let link = unsafe { Link::at(moving.entry) };
         // A damaged entry may be another object by now. It is not written, and its next use is
         // refused.
-        if link.word() == moving.word {
-            link.set_word(magazine.slot_address(index));
+        if moving.entry.word() == moving.word {
+            moving.entry.set_word(magazine.slot_address(index));
         }
     }
     magazine.set_used(Slots::up_to(start + entries.len()).starting_at(start));
 }
 
 impl<P: Platform> Pool<P> {
-    /// Merges `magazine`, which is on a list of kind `room`, with each neighbour that it fits with.
-    /// Returns the magazine that then holds its entries.
+    /// Merges `magazine`, which is on a list of kind `reservation`, with each neighbour that it
+    /// fits with. Returns the magazine that then holds its entries.
     #[inline(never)]
-    pub(crate) fn settle(&self, magazine: Magazine<P>, room: Room) -> Magazine<P> {
+    pub(crate) fn merge_around(
+        &self,
+        magazine: Magazine<P>,
+        reservation: Reservation,
+    ) -> Magazine<P> {
         if !magazine.is_inner() {
             return magazine;
         }
-        let magazine = self.merge(magazine.prev(), room).unwrap_or(magazine);
-        self.merge(magazine, room).unwrap_or(magazine)
+        let magazine = self.merge(magazine.prev(), reservation).unwrap_or(magazine);
+        self.merge(magazine, reservation).unwrap_or(magazine)
     }
 
     /// Merges `left` with the magazine after it, if both are inner ones and they fit.
-    fn merge(&self, left: Magazine<P>, room: Room) -> Option<Magazine<P>> {
+    fn merge(&self, left: Magazine<P>, reservation: Reservation) -> Option<Magazine<P>> {
         let right = left.next()?;
         let after = right.next()?;
         if left.used().len() + right.used().len() > SLOTS || left.is_first() {
             return None;
         }
         // With no spare magazine for the copy, the list stays sparse.
-        let merged = match room {
-            Room::Rcu => self.take_spare()?,
+        let merged = match reservation {
+            Reservation::Rcu => self.take_spare()?,
             _ => left,
         };
-        let mut batch = Batch::new();
-        batch.gather(left, left.used());
-        batch.gather(right, right.used());
+        let filler = Link::zeroed();
+        let mut batch = Batch::new(&filler);
+        batch.gather(left, Slots::ALL);
+        batch.gather(right, Slots::ALL);
         fill(merged, 0, batch.entries());
         join(merged, after);
         if merged == left {
             right.wipe();
         } else {
-            merged.set_label(left.label());
+            merged.set_list_id(left.list_id());
             join(left.prev(), merged);
-            self.recycle(left, room);
+            self.recycle(left, reservation);
         }
-        self.recycle(right, room);
+        self.recycle(right, reservation);
         Some(merged)
     }
 }

@@ -4,15 +4,22 @@
 //! with few registers to save.
 //!
 //! Each method is named after the one that it stands in for. It does all that that one would, or
-//! does nothing and gives `None`. The caller then falls back on the other, which also finds out what
-//! is wrong, if anything is.
+//! does nothing and gives `None`. The caller then falls back on the other, which also finds out
+//! what is wrong, if anything is.
 
 use crate::insert::{occupy, opening_slot};
-use crate::list::Place;
-use crate::magazine::{Magazine, Slots};
+use crate::link::Link;
+use crate::list::List;
+use crate::pool::Pool;
+use crate::raw::access::LockedSlot;
+use crate::raw::magazine::Magazine;
+use crate::raw::place::Place;
+use crate::raw::platform::Platform;
 use crate::remove::vacate;
+use crate::reservation::Reservation;
 use crate::ring::Ring;
-use crate::{Cursor, End, Link, List, Platform, Pool, Room, SLOTS};
+use crate::slots::{End, Slots, SLOTS};
+use crate::walk::Cursor;
 
 #[inline(always)]
 fn require(condition: bool) -> Option<()> {
@@ -25,25 +32,20 @@ fn cursor<'a, P: Platform>(place: Option<Place<P>>) -> Option<Option<Cursor<'a>>
 }
 
 impl<P: Platform> Pool<P> {
-    /// [`Pool::reserve`], for an entry with no room.
+    /// [`Pool::reserve`], for an entry with no reservation.
     #[inline(always)]
-    pub fn quick_reserve(&self, entry: &Link, room: Room) -> Option<()> {
-        require(entry.word() == entry.tagged(Room::None))?;
+    pub fn quick_reserve(&self, entry: &Link, reservation: Reservation) -> Option<()> {
+        require(entry.word() == entry.tagged(Reservation::None))?;
         let pin = P::pin();
-        require(self.stock(&pin).withdraw(room.credits()))?;
-        entry.set_idle(room);
+        require(self.cpu_cache(&pin).withdraw(reservation.credits()))?;
+        entry.set_idle(reservation);
         Some(())
     }
 
     /// [`Pool::step`]
-    ///
-    /// # Safety
-    ///
-    /// As for that.
     #[inline(always)]
-    pub unsafe fn quick_step<'a>(slot: usize, side: End) -> Option<Option<Cursor<'a>>> {
-        // SAFETY: The caller vouches for it.
-        cursor(unsafe { Place::<P>::at(slot) }.beside(side))
+    pub fn quick_step(slot: LockedSlot<'_, P>, side: End) -> Option<Option<Cursor<'_>>> {
+        cursor(Place::from(slot).beside(side))
     }
 }
 
@@ -51,57 +53,67 @@ impl<'a, P: Platform> List<'a, P> {
     /// [`List::push`], unless it shifts entries or gives a list its second magazine.
     #[inline(always)]
     pub fn quick_push(&self, entry: &Link, end: End) -> Option<()> {
-        // Each arm gets a copy in which the room is a constant.
+        // Each arm gets a copy in which the reservation is a constant.
         match entry.word().wrapping_sub(entry.address()) {
-            tag if tag == Room::Once as usize => self.push_with(Room::Once, entry, end),
-            tag if tag == Room::Kept as usize => self.push_with(Room::Kept, entry, end),
-            tag if tag == Room::Rcu as usize => self.push_with(Room::Rcu, entry, end),
+            tag if tag == Reservation::Once as usize => {
+                self.push_with(Reservation::Once, entry, end)
+            }
+            tag if tag == Reservation::Reusable as usize => {
+                self.push_with(Reservation::Reusable, entry, end)
+            }
+            tag if tag == Reservation::Rcu as usize => self.push_with(Reservation::Rcu, entry, end),
             _ => None,
         }
     }
 
     #[inline(always)]
-    fn push_with(&self, room: Room, entry: &Link, end: End) -> Option<()> {
+    fn push_with(&self, reservation: Reservation, entry: &Link, end: End) -> Option<()> {
         let (word, pin) = (self.head.word(), P::pin());
-        if word == self.head.tagged(Room::None) {
-            let only = self.magazine_for(room, &pin)?;
+        if word == self.head.tagged(Reservation::None) {
+            let only = self.magazine_for(reservation, &pin)?;
             occupy(only, opening_slot(end), entry);
-            Ring::start(self.head, only, room);
+            Ring::start(self.head, only, reservation);
             return Some(());
         }
         let first = self.pool.registry.magazine_at(word, &pin)?;
         let last = first.prev();
-        require(last.next_word() == self.head.tagged(room) && !self.is_retired(first, room))?;
+        require(
+            last.next_word() == self.head.tagged(reservation)
+                && !self.is_retired(first, reservation),
+        )?;
         let (magazine, index) = match end {
             End::Front => (first, first.used().start().wrapping_sub(1)),
             End::Back => (last, last.used().end()),
         };
         if index >= SLOTS {
-            require(first != last && magazine.used() == Slots::up_to(SLOTS))?;
-            let new = self.magazine_for(room, &pin)?;
-            new.set_label(magazine.label());
+            require(first != last && magazine.used() == Slots::ALL)?;
+            let new = self.magazine_for(reservation, &pin)?;
+            new.set_list_id(magazine.list_id());
             occupy(new, opening_slot(end), entry);
             let head = self.head;
             Ring {
                 head,
                 first,
                 last,
-                room,
+                reservation,
             }
             .link_beside(magazine, end, new);
             return Some(());
         }
-        require(room == Room::Kept || self.pool.stock(&pin).try_deposit(room.credits()))?;
+        require(
+            reservation == Reservation::Reusable
+                || self.pool.cpu_cache(&pin).try_deposit(reservation.credits()),
+        )?;
         occupy(magazine, index, entry);
         Some(())
     }
 
-    /// Exchanges all of an entry's room for a magazine at hand.
+    /// Exchanges all of an entry's reservation for a magazine at hand.
     #[inline(always)]
-    fn magazine_for(&self, room: Room, pin: &P::Pin) -> Option<Magazine<P>> {
-        let stock = self.pool.stock(pin);
-        require(!stock.magazines.is_empty() && stock.try_deposit(room.credits()))?;
-        stock.magazines.pop()
+    fn magazine_for(&self, reservation: Reservation, pin: &P::Pin) -> Option<Magazine<P>> {
+        let cpu_cache = self.pool.cpu_cache(pin);
+        require(!cpu_cache.magazines.is_empty() && cpu_cache.try_deposit(reservation.credits()))?;
+        cpu_cache.magazines.pop()
     }
 
     /// [`List::remove`], from the first or last magazine.
@@ -110,16 +122,22 @@ impl<'a, P: Platform> List<'a, P> {
         let pin = P::pin();
         let first = self.pool.registry.magazine_at(self.head.word(), &pin)?;
         let last = first.prev();
-        let with = |room| Ring {
+        let with = |reservation| Ring {
             head: self.head,
             first,
             last,
-            room,
+            reservation,
         };
         match last.next_word().wrapping_sub(self.head.address()) {
-            tag if tag == Room::Once as usize => self.remove_with(with(Room::Once), entry, &pin),
-            tag if tag == Room::Kept as usize => self.remove_with(with(Room::Kept), entry, &pin),
-            tag if tag == Room::Rcu as usize => self.remove_with(with(Room::Rcu), entry, &pin),
+            tag if tag == Reservation::Once as usize => {
+                self.remove_with(with(Reservation::Once), entry, &pin)
+            }
+            tag if tag == Reservation::Reusable as usize => {
+                self.remove_with(with(Reservation::Reusable), entry, &pin)
+            }
+            tag if tag == Reservation::Rcu as usize => {
+                self.remove_with(with(Reservation::Rcu), entry, &pin)
+            }
             _ => None,
         }
     }
@@ -127,26 +145,27 @@ impl<'a, P: Platform> List<'a, P> {
     #[inline(always)]
     fn remove_with(&self, ring: Ring<'a, P>, entry: &Link, pin: &P::Pin) -> Option<()> {
         let Ring {
-            first, last, room, ..
+            first,
+            last,
+            reservation,
+            ..
         } = ring;
-        require(!self.is_retired(first, room))?;
+        require(!self.is_retired(first, reservation))?;
         let word = entry.word();
-        require(first.contains(word) || last.contains(word))?;
-        // SAFETY: It is one of those two.
-        let place = Place::holding(entry, word, unsafe { Magazine::<P>::around(word) })?;
-        if !place.magazine.used().without(place.index).is_empty() {
-            vacate(&place, entry, room);
+        let place = Place::holding(entry, word, first.either_around(last, word)?)?;
+        if !place.magazine().used().without(place.index()).is_empty() {
+            vacate(&place, entry, reservation);
             return Some(());
         }
-        let stock = self.pool.stock(pin);
-        require(room != Room::Rcu && stock.has_space())?;
-        require(room == Room::Once || stock.withdraw(1))?;
-        let magazine = place.magazine;
+        let cpu_cache = self.pool.cpu_cache(pin);
+        require(reservation != Reservation::Rcu && cpu_cache.has_space())?;
+        require(reservation == Reservation::Once || cpu_cache.withdraw(1))?;
+        let magazine = place.magazine();
         ring.unlink(magazine);
-        magazine.set_entry(place.index, 0);
+        magazine.clear_entry(place.index());
         magazine.set_prev_and_used(magazine, Slots::NONE);
-        entry.set_idle(room.after_deletion());
-        stock.magazines.push(magazine);
+        entry.set_idle(reservation.after_deletion());
+        cpu_cache.magazines.push(magazine);
         Some(())
     }
 
@@ -154,8 +173,8 @@ impl<'a, P: Platform> List<'a, P> {
     #[inline(always)]
     pub fn quick_splice(&self, source: &List<'a, P>) -> Option<()> {
         require(self.is_empty())?;
-        let added = source.sealed_ring(source.head.word(), &P::pin())?;
-        require(added.room != Room::Rcu)?;
+        let added = source.checked_ring(source.head.word(), &P::pin())?;
+        require(added.reservation != Reservation::Rcu)?;
         added.move_to(self.head);
         source.head.init();
         Some(())
@@ -164,14 +183,14 @@ impl<'a, P: Platform> List<'a, P> {
     /// [`List::peek`], at a list that is not empty.
     #[inline(always)]
     pub fn quick_peek(&self, end: End) -> Option<Option<Cursor<'a>>> {
-        let ring = self.sealed_ring(self.head.word(), &P::pin())?;
+        let ring = self.checked_ring(self.head.word(), &P::pin())?;
         cursor(Some(ring.outermost(end)))
     }
 
     /// [`List::neighbour`], of an entry in the first magazine.
     #[inline(always)]
     pub fn quick_neighbour(&self, entry: &Link, side: End) -> Option<Option<Cursor<'a>>> {
-        let first = self.sealed_ring(self.head.word(), &P::pin())?.first;
+        let first = self.checked_ring(self.head.word(), &P::pin())?.first;
         let word = entry.word();
         require(first.contains(word))?;
         cursor(Place::holding(entry, word, first)?.beside(side))

@@ -5,24 +5,24 @@
 //! A reader sees each entry that is on the list throughout its walk once, and in order. It never
 //! reads an entry's word, which a writer may be changing, so that word cannot mislead it.
 
-use crate::magazine::Magazine;
-use crate::{Cursor, Link, Platform, Pool, Refusal, Room, SLOTS};
+use crate::pool::Pool;
+use crate::raw::access::{RcuHead, RcuMagazine, RcuSlot};
+use crate::raw::platform::Platform;
+use crate::refusal::Refusal;
+use crate::reservation::Reservation;
+use crate::slots::SLOTS;
+use crate::walk::Cursor;
 
 impl<P: Platform> Pool<P> {
-    /// The first entry of a list with [`Room::Rcu`].
-    ///
-    /// # Safety
-    ///
-    /// The caller is an RCU reader throughout `'a`, and a deleted entry stays where it is for a
-    /// grace period.
+    /// The first entry of a list with [`Reservation::Rcu`].
     #[inline(always)]
-    pub unsafe fn rcu_first<'a>(&self, head: &Link) -> Result<Option<Cursor<'a>>, Refusal> {
+    pub fn rcu_first<'a>(&self, reader: RcuHead<'a>) -> Result<Option<Cursor<'a>>, Refusal> {
+        let head = reader.link();
         let mut word = head.word();
-        while word != head.tagged(Room::None) {
+        while word != head.tagged(Reservation::None) {
             let first = self.registry.magazine_at(word, &P::pin());
-            match first.filter(|first| first.label() == head.address()) {
-                // SAFETY: The magazine was on the list after the reader began.
-                Some(first) => return Ok(unsafe { scan(first, 0) }),
+            match first.filter(|first| first.list_id() == head.address()) {
+                Some(first) => return Ok(first_from(reader.enter(first), 0)),
                 None => {
                     // A writer changes the head before it retires the first magazine.
                     let refused = core::mem::replace(&mut word, head.word());
@@ -36,31 +36,22 @@ impl<P: Platform> Pool<P> {
     }
 
     /// The entry after the one in `slot`.
-    ///
-    /// # Safety
-    ///
-    /// As for [`Pool::rcu_first`], and `slot` is that of a cursor from the same read-side section.
     #[inline(always)]
-    pub unsafe fn rcu_step<'a>(slot: usize) -> Option<Cursor<'a>> {
-        // SAFETY: The caller vouches for it.
-        unsafe { scan::<P>(Magazine::around(slot), Magazine::<P>::index_of(slot) + 1) }
+    pub fn rcu_step(slot: RcuSlot<'_, P>) -> Option<Cursor<'_>> {
+        let (magazine, index) = slot.split();
+        first_from(magazine, index + 1)
     }
 }
 
 /// Finds the first entry from slot `start` of `magazine` on.
-///
-/// # Safety
-///
-/// As for [`Pool::rcu_first`], and `magazine` was on the list at some time since the reader began.
 #[inline(always)]
-unsafe fn scan<'a, P: Platform>(mut magazine: Magazine<P>, mut start: usize) -> Option<Cursor<'a>> {
+fn first_from<P: Platform>(
+    mut magazine: RcuMagazine<'_, P>,
+    mut start: usize,
+) -> Option<Cursor<'_>> {
     loop {
         for index in start..SLOTS {
-            let address = magazine.entry(index);
-            if address != 0 {
-                // SAFETY: The entry was deleted, if at all, after the reader began.
-                let entry = unsafe { Link::at(address) };
-                let slot = magazine.slot_address(index);
+            if let Some((entry, slot)) = magazine.entry(index) {
                 return Some(Cursor { entry, slot });
             }
         }

@@ -2,7 +2,7 @@
 
 //! Operations that were refused.
 
-use crate::Link;
+use crate::link::Link;
 use ironheap_base::{Address, Kind, Mistake};
 
 const BAD_REFERENCE: Kind = Kind {
@@ -41,10 +41,10 @@ pub enum Fault {
     NotListed,
     /// It is being given up, and is on a list.
     StillListed,
-    /// It has no room reserved.
-    NoRoom,
-    /// Its kind of room is not the one that the list or the operation needs.
-    WrongRoom,
+    /// It has reserved nothing.
+    NoReservation,
+    /// Its kind of reservation is not the one that the list or the operation needs.
+    WrongReservation,
 }
 
 /// An operation that changed nothing.
@@ -79,8 +79,8 @@ impl Fault {
             Self::WrongList => "the entry is on another list",
             Self::NotListed => "the entry is on no list",
             Self::StillListed => "the entry is still on a list",
-            Self::NoRoom => "no room is reserved",
-            Self::WrongRoom => "the wrong kind of room is reserved",
+            Self::NoReservation => "no room is reserved",
+            Self::WrongReservation => "the wrong kind of room is reserved",
         };
         other(&BAD_REFERENCE, Some(reason))
     }

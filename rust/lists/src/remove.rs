@@ -2,20 +2,31 @@
 
 //! Deleting and replacing entries. None of this asks the platform for memory.
 
-use crate::list::Place;
-use crate::magazine::Magazine;
+use crate::cpu_cache::reservation_of_list;
+use crate::link::Link;
+use crate::list::List;
+use crate::pool::Pool;
+use crate::raw::access::LockedEntry;
+use crate::raw::magazine::Magazine;
+use crate::raw::place::Place;
+use crate::raw::platform::Platform;
+use crate::refusal::{Fault, Refusal};
+use crate::reservation::Reservation;
 use crate::ring::join;
-use crate::stock::room_of_label;
-use crate::{Fault, Link, List, Platform, Pool, Refusal, Room};
+use crate::slots::Slots;
 
 /// Empties the slot of `entry`, and says whether its magazine is empty now.
 #[inline(always)]
-pub(crate) fn vacate<P: Platform>(place: &Place<P>, entry: &Link, room: Room) -> bool {
-    let (prev, used) = place.magazine.prev_and_used();
-    let used = used.without(place.index);
-    place.magazine.set_entry(place.index, 0);
-    place.magazine.set_prev_and_used(prev, used);
-    entry.set_idle(room.after_deletion());
+pub(crate) fn vacate<P: Platform>(
+    place: &Place<P>,
+    entry: &Link,
+    reservation: Reservation,
+) -> bool {
+    let (prev, used) = place.magazine().prev_and_used();
+    let used = used.without(place.index());
+    place.magazine().clear_entry(place.index());
+    place.magazine().set_prev_and_used(prev, used);
+    entry.set_idle(reservation.after_deletion());
     used.is_empty()
 }
 
@@ -23,25 +34,25 @@ impl<P: Platform> List<'_, P> {
     /// Deletes `entry` from this list.
     pub fn remove(&self, entry: &Link) -> Result<(), Refusal> {
         let (ring, place) = self.find(entry, Fault::DoubleDelete)?;
-        let (magazine, room) = (place.magazine, ring.room);
-        let emptied = vacate(&place, entry, room);
+        let (magazine, reservation) = (place.magazine(), ring.reservation);
+        let emptied = vacate(&place, entry, reservation);
         if magazine != ring.first && magazine != ring.last {
-            self.pool.close_up(magazine, room);
+            self.pool.compact(magazine, reservation);
         } else if emptied {
             ring.unlink(magazine);
-            self.pool.recycle(magazine, room);
+            self.pool.recycle(magazine, reservation);
         }
         Ok(())
     }
 
-    /// Puts `new`, which is on no list, in the place of `old`. That needs no room: `old` leaves with
-    /// whatever `new` had reserved.
+    /// Puts `new`, which is on no list, in the place of `old`. That needs no reservation: `old`
+    /// leaves with whatever `new` had reserved.
     pub fn replace(&self, old: &Link, new: &Link) -> Result<(), Refusal> {
         let (_, place) = self.find(old, Fault::DoubleDelete)?;
-        let room = self.pool.idle(new, Fault::DoubleAdd)?;
-        new.set_word(place.magazine.slot_address(place.index));
-        place.magazine.set_entry(place.index, new.address());
-        old.set_idle(room);
+        let reservation = self.pool.idle(new, Fault::DoubleAdd)?;
+        new.set_word(place.address());
+        place.magazine().set_entry(place.index(), new);
+        old.set_idle(reservation);
         Ok(())
     }
 
@@ -55,14 +66,15 @@ impl<P: Platform> List<'_, P> {
         let (mut rest, mut first_damaged) = (Some(ring.first), None);
         while let Some(magazine) = rest {
             rest = magazine.next();
-            for index in magazine.used().indices() {
-                match (Place { magazine, index }).cursor() {
-                    Ok(cursor) => cursor.entry().set_idle(ring.room.after_deletion()),
+            for place in Place::among(magazine, Slots::ALL) {
+                let index = place.index();
+                match place.cursor() {
+                    Ok(cursor) => cursor.entry().set_idle(ring.reservation.after_deletion()),
                     Err(entry) => first_damaged = first_damaged.or(Some(entry)),
                 }
-                magazine.set_entry(index, 0);
+                magazine.clear_entry(index);
             }
-            self.pool.recycle(magazine, ring.room);
+            self.pool.recycle(magazine, ring.reservation);
         }
         if let Some(entry) = first_damaged {
             let fault = self
@@ -87,22 +99,19 @@ impl<P: Platform> Pool<P> {
         let pin = P::pin();
         // A retired magazine still has its slots.
         (self.slot_of(entry, entry.word(), &pin))
-            .filter(|place| !place.magazine.used().is_empty())
+            .filter(|place| !place.magazine().used().is_empty())
             .ok_or_else(|| self.diagnose(entry, if_idle, Fault::Stale).at(entry))
     }
 
     /// Deletes `entry` from whichever list it is on.
-    ///
-    /// # Safety
-    ///
-    /// The conditions of [`Pool::list`] hold for that list.
-    pub unsafe fn unlink(&self, entry: &Link) -> Result<(), Refusal> {
+    pub fn unlink(&self, locked: LockedEntry<'_>) -> Result<(), Refusal> {
+        let entry = locked.link();
         let place = self.place_in_any_list(entry, Fault::DoubleDelete)?;
-        let magazine = place.magazine;
+        let magazine = place.magazine();
         if magazine.is_inner() {
-            let room = room_of_label(magazine.label());
-            vacate(&place, entry, room);
-            self.close_up(magazine, room);
+            let reservation = reservation_of_list(magazine.list_id());
+            vacate(&place, entry, reservation);
+            self.compact(magazine, reservation);
             return Ok(());
         }
         let last = if magazine.is_first() {
@@ -110,20 +119,19 @@ impl<P: Platform> Pool<P> {
         } else {
             magazine
         };
-        // SAFETY: A seal is its head's address with a tag below 8. The caller vouches for the rest.
-        unsafe { self.list(Link::at(last.next_word() & !7)) }.remove(entry)
+        self.list(locked.head(last)).remove(entry)
     }
 
     /// Deals with an inner magazine that has lost an entry.
     #[inline(never)]
-    fn close_up(&self, magazine: Magazine<P>, room: Room) {
+    fn compact(&self, magazine: Magazine<P>, reservation: Reservation) {
         match magazine.next() {
             Some(next) if magazine.used().is_empty() => {
                 join(magazine.prev(), next);
-                self.recycle(magazine, room);
+                self.recycle(magazine, reservation);
             }
             _ => {
-                self.settle(magazine, room);
+                self.merge_around(magazine, reservation);
             }
         }
     }

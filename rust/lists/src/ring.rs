@@ -5,8 +5,12 @@
 //! Readers under RCU follow only the head and `next` words, so each change writes one of those
 //! last.
 
-use crate::magazine::Magazine;
-use crate::{End, Link, Platform, Pool, Room};
+use crate::link::Link;
+use crate::pool::Pool;
+use crate::raw::magazine::Magazine;
+use crate::raw::platform::Platform;
+use crate::reservation::Reservation;
+use crate::slots::End;
 
 /// The magazines of a list that is not empty, as they were when its head was checked. A change to
 /// the chain consumes it.
@@ -14,36 +18,36 @@ pub(crate) struct Ring<'a, P> {
     pub(crate) head: &'a Link,
     pub(crate) first: Magazine<P>,
     pub(crate) last: Magazine<P>,
-    pub(crate) room: Room,
+    pub(crate) reservation: Reservation,
 }
 
 impl<'a, P: Platform> Ring<'a, P> {
     /// Makes `only`, whose `prev` is itself, the one magazine of the empty list at `head`.
     #[inline(always)]
-    pub(crate) fn start(head: &'a Link, only: Magazine<P>, room: Room) {
-        if room == Room::Rcu {
-            only.set_label(head.address());
+    pub(crate) fn start(head: &'a Link, only: Magazine<P>, reservation: Reservation) {
+        if reservation == Reservation::Rcu {
+            only.set_list_id(head.address());
         }
-        only.set_next_word(head.tagged(room));
+        only.terminate(head, reservation);
         head.set_word(only.address());
     }
 
     /// Hands the magazines to the empty list at `head`.
     #[inline(always)]
     pub(crate) fn move_to(self, head: &Link) {
-        self.last.set_next_word(head.tagged(self.room));
+        self.last.terminate(head, self.reservation);
         head.set_word(self.first.address());
     }
 
-    /// The label that every magazine of the list has. A lone magazine gets a new one.
-    pub(crate) fn label(&self, pool: &Pool<P>) -> usize {
-        if self.first == self.last && self.room != Room::Rcu {
-            self.first.set_label(pool.new_label(self.room));
+    /// The ID that every magazine of the list has. A lone magazine gets a new one.
+    pub(crate) fn list_id(&self, pool: &Pool<P>) -> usize {
+        if self.first == self.last && self.reservation != Reservation::Rcu {
+            self.first.set_list_id(pool.new_list_id(self.reservation));
         }
-        self.first.label()
+        self.first.list_id()
     }
 
-    /// Puts `new`, which is labelled, next to `magazine`, on its side towards `side`.
+    /// Puts `new`, which has the list's ID, next to `magazine`, on its side towards `side`.
     #[inline(always)]
     pub(crate) fn link_beside(self, magazine: Magazine<P>, side: End, new: Magazine<P>) {
         match side {
@@ -55,24 +59,24 @@ impl<'a, P: Platform> Ring<'a, P> {
     #[inline(always)]
     fn link_after(self, magazine: Magazine<P>, new: Magazine<P>) {
         new.set_prev(magazine);
-        new.set_next_word(magazine.next_word());
+        new.set_successor(magazine.successor());
         magazine.next().unwrap_or(self.first).set_prev(new);
-        magazine.set_next_word(new.address());
+        magazine.set_next(new);
     }
 
     #[inline(always)]
     fn link_before(self, magazine: Magazine<P>, new: Magazine<P>) {
         new.set_prev(magazine.prev());
-        new.set_next_word(magazine.address());
+        new.set_next(magazine);
         magazine.set_prev(new);
         self.lead_to(new, magazine == self.first);
     }
 
-    /// Puts the chain from `start` to `end`, which is labelled, in the place of `old`.
+    /// Puts the chain from `start` to `end`, which has the list's ID, in the place of `old`.
     pub(crate) fn substitute(self, old: Magazine<P>, start: Magazine<P>, end: Magazine<P>) {
         let at_front = old == self.first;
         start.set_prev(old.prev());
-        end.set_next_word(old.next_word());
+        end.set_successor(old.successor());
         let first = if at_front { start } else { self.first };
         old.next().unwrap_or(first).set_prev(end);
         self.lead_to(start, at_front);
@@ -83,11 +87,11 @@ impl<'a, P: Platform> Ring<'a, P> {
         if self.first == self.last {
             return self.head.init();
         }
-        let (prev, next) = (magazine.prev(), magazine.next_word());
+        let (prev, next) = (magazine.prev(), magazine.successor());
         magazine.next().unwrap_or(self.first).set_prev(prev);
         match magazine == self.first {
-            true => self.head.set_word(next),
-            false => prev.set_next_word(next),
+            true => self.head.set_word(next.word()),
+            false => prev.set_successor(next),
         }
     }
 
@@ -95,7 +99,7 @@ impl<'a, P: Platform> Ring<'a, P> {
     fn lead_to(&self, magazine: Magazine<P>, at_front: bool) {
         match at_front {
             true => self.head.set_word(magazine.address()),
-            false => magazine.prev().set_next_word(magazine.address()),
+            false => magazine.prev().set_next(magazine),
         }
     }
 }
@@ -103,5 +107,5 @@ impl<'a, P: Platform> Ring<'a, P> {
 /// Makes `right` follow `left`.
 pub(crate) fn join<P: Platform>(left: Magazine<P>, right: Magazine<P>) {
     right.set_prev(left);
-    left.set_next_word(right.address());
+    left.set_next(right);
 }

@@ -2,10 +2,15 @@
 
 //! Walking a list under its lock.
 
-use crate::list::Place;
-use crate::magazine::{Magazine, Slots};
+use crate::link::Link;
+use crate::list::List;
+use crate::pool::Pool;
+use crate::raw::access::LockedSlot;
+use crate::raw::place::Place;
+use crate::raw::platform::Platform;
+use crate::refusal::{Fault, Refusal};
 use crate::ring::Ring;
-use crate::{End, Fault, Link, List, Platform, Pool, Refusal};
+use crate::slots::End;
 
 /// An entry and its slot.
 #[derive(Clone, Copy)]
@@ -67,15 +72,9 @@ impl<'a, P: Platform> List<'a, P> {
 
 impl<P: Platform> Pool<P> {
     /// Like [`List::neighbour`], but faster, since it need not find the entry.
-    ///
-    /// # Safety
-    ///
-    /// `slot` is that of a cursor whose list has not changed since, and the conditions of
-    /// [`Pool::list`] hold for that list throughout `'a`.
     #[inline(always)]
-    pub unsafe fn step<'a>(&self, slot: usize, side: End) -> Step<'a> {
-        // SAFETY: The caller vouches for it.
-        self.checked(unsafe { Place::at(slot) }.beside(side))
+    pub fn step<'a>(&self, slot: LockedSlot<'a, P>, side: End) -> Step<'a> {
+        self.checked(Place::from(slot).beside(side))
     }
 
     #[inline(always)]
@@ -98,51 +97,11 @@ impl<P: Platform> Ring<'_, P> {
 }
 
 impl<P: Platform> Place<P> {
-    /// # Safety
-    ///
-    /// `slot` is the address of a used slot on the caller's list.
-    #[inline(always)]
-    pub(crate) unsafe fn at(slot: usize) -> Self {
-        Self {
-            // SAFETY: The caller vouches for it.
-            magazine: unsafe { Magazine::around(slot) },
-            index: Magazine::<P>::index_of(slot),
-        }
-    }
-
-    /// No magazine of a list is empty.
-    #[inline(always)]
-    fn outermost(magazine: Magazine<P>, end: End) -> Self {
-        let index = match end {
-            End::Front => magazine.used().start(),
-            End::Back => magazine.used().end().wrapping_sub(1),
-        };
-        Self { magazine, index }
-    }
-
-    #[inline(always)]
-    pub(crate) fn beside(self, side: End) -> Option<Self> {
-        let Self { magazine, index } = self;
-        let (prev, used) = magazine.prev_and_used();
-        let index = match side {
-            End::Back => match used.starting_at(index.wrapping_add(1)) {
-                Slots::NONE => return Some(Self::outermost(magazine.next()?, End::Front)),
-                rest => rest.start(),
-            },
-            End::Front => match used.before(index) {
-                Slots::NONE => return prev.next().map(|_| Self::outermost(prev, End::Back)),
-                rest => rest.end().wrapping_sub(1),
-            },
-        };
-        Some(Self { magazine, index })
-    }
-
     /// Fails, with the entry, if that does not lead back here.
     #[inline(always)]
     pub(crate) fn cursor<'a>(self) -> Result<Cursor<'a>, &'a Link> {
-        // SAFETY: An entry stays where it is while it is on a list.
-        let entry = unsafe { Link::at(self.magazine.entry(self.index)) };
-        let slot = self.magazine.slot_address(self.index);
+        let slot = self.address();
+        let entry = self.entry();
         match entry.word() == slot {
             true => Ok(Cursor { entry, slot }),
             false => Err(entry),

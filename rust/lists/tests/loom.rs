@@ -3,7 +3,7 @@
 //! A reader under RCU against a writer, under loom:
 //!
 //! ```sh
-//! RUSTFLAGS="--cfg loom" cargo test --release -p ironheap_lists --test loom
+//! RUSTFLAGS="--cfg loom" cargo test --release -p ironheap-lists --test loom
 //! ```
 //!
 //! `LOOM_MAX_PREEMPTIONS` deepens the search.
@@ -13,7 +13,7 @@
 #[path = "loom/machine.rs"]
 mod machine;
 
-use ironheap_lists::{Cursor, End, Link, List, Pool, Room};
+use ironheap_lists::{Cursor, End, Link, List, LockedHead, Pool, RcuHead, RcuSlot, Reservation};
 use loom::cell::UnsafeCell;
 use machine::{rendezvous, Host};
 use std::ops::Range;
@@ -37,7 +37,7 @@ struct World {
 impl World {
     fn list(&self) -> List<'_, Host> {
         // SAFETY: Only the writer calls this, and the world never moves.
-        unsafe { self.pool.list(&self.head) }
+        unsafe { self.pool.list(LockedHead::new(&self.head)) }
     }
 
     fn ready(&self, number: usize) -> &Link {
@@ -45,7 +45,10 @@ impl World {
         // SAFETY: The entry has not been on the list.
         entry.number.with_mut(|place| unsafe { *place = number });
         entry.link.init();
-        assert_eq!(self.pool.reserve(&entry.link, Room::Rcu, ()), Ok(Ok(())));
+        assert_eq!(
+            self.pool.reserve(&entry.link, Reservation::Rcu, ()),
+            Ok(Ok(()))
+        );
         &entry.link
     }
 
@@ -75,10 +78,10 @@ impl World {
         // SAFETY: No grace period ends, and each link is the start of an entry.
         unsafe {
             rendezvous();
-            let first = self.pool.rcu_first(&self.head).unwrap();
+            let first = self.pool.rcu_first(RcuHead::new(&self.head)).unwrap();
             let step = |at: &Cursor<'_>| {
                 rendezvous();
-                Pool::<Host>::rcu_step(at.slot())
+                Pool::<Host>::rcu_step(RcuSlot::new(at.slot()))
             };
             std::iter::successors(first, step)
                 .map(|at| {

@@ -154,7 +154,7 @@ static __always_inline struct ilist_cursor __ilist_begin(const struct ilist_head
 	return back ? __ilist_last(head, _THIS_IP_) : __ilist_first(head, _THIS_IP_);
 }
 
-/* A magazine is 64 aligned bytes: six slots, a word, and the next magazine or an odd terminator. */
+/* A magazine is 64 aligned bytes: six slots, a word, and the next one or an odd terminator. */
 #define __ilist_is_slot(slot)	((unsigned long)(slot) % 64 < 6 * sizeof(void *))
 
 /* The list has not changed since @at was found. */

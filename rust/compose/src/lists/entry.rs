@@ -9,7 +9,7 @@ use core::ffi::{c_int, c_ulong};
 use core::mem::MaybeUninit;
 use ironheap_base::Address;
 use ironheap_linux::export;
-use ironheap_lists::{Link, Room};
+use ironheap_lists::{GracePeriod, Link, Reservation};
 use ironheap_lists_linux::glue::{self, gfp_t, ilist_cursor, ironheap_lists_usage};
 use ironheap_lists_linux::instance::{self, Instance};
 use ironheap_lists_linux::{change, walk};
@@ -21,15 +21,15 @@ const LISTS: Lists = unsafe { Lists::assume_started() };
 
 export!(
     fn __ilist_reserve(entry: &Link, gfp: gfp_t, caller: c_ulong) -> c_int {
-        change::reserve(LISTS, entry, Room::Once, gfp, caller)
+        change::reserve(LISTS, entry, Reservation::Once, gfp, caller)
     }
 
     fn __ilist_reserve_kept(entry: &Link, gfp: gfp_t, caller: c_ulong) -> c_int {
-        change::reserve(LISTS, entry, Room::Kept, gfp, caller)
+        change::reserve(LISTS, entry, Reservation::Reusable, gfp, caller)
     }
 
     fn __ilist_reserve_rcu(entry: &Link, gfp: gfp_t, caller: c_ulong) -> c_int {
-        change::reserve(LISTS, entry, Room::Rcu, gfp, caller)
+        change::reserve(LISTS, entry, Reservation::Rcu, gfp, caller)
     }
 
     fn __ilist_release(entry: &Link, caller: c_ulong) {
@@ -57,7 +57,8 @@ export!(
     /// It is called once for each `ironheap_lists_start_grace_period`, after that period.
     unsafe fn ironheap_lists_grace_period_ended() {
         // SAFETY: This pool is the one that starts its grace periods there.
-        unsafe { LISTS.pool().grace_period_ended() }
+        let ended = unsafe { GracePeriod::ended() };
+        LISTS.pool().grace_period_ended(ended)
     }
 
     fn ironheap_lists_get_usage(usage: &mut MaybeUninit<ironheap_lists_usage>) {

@@ -61,7 +61,8 @@ impl<'a, T> CursorMut<'a, T> {
 
     /// The value at the cursor.
     pub fn current(&mut self) -> Option<&mut T> {
-        // SAFETY: `at` is on the list, which only this cursor can reach, and it is borrowed mutably.
+        // SAFETY: `at` is on the list, which only this cursor can reach, and it is borrowed
+        // mutably.
         Some(unsafe { &mut *Entry::value_at(self.at?) })
     }
 

@@ -4,8 +4,12 @@
 //!
 //! Its store writes only to pages that are handed out.
 
-use ironheap_base::{Address, Block, Frame, Node, PlainStore, RawLock, Store, Word, PAGE_SIZE};
-use ironheap_lists::{Cursor, End, Link, List, Platform, Pool, Room};
+use ironheap_base::{
+    Address, Block, Frame, Node, PlainStore, RawLock, Store, Word, WritesAnywhere, PAGE_SIZE,
+};
+use ironheap_lists::{
+    Cursor, End, GracePeriod, Link, List, LockedHead, LockedSlot, Platform, Pool, Reservation,
+};
 use std::alloc::{alloc, dealloc, Layout};
 use std::cell::{Cell, RefCell};
 use std::mem::size_of_val;
@@ -51,31 +55,37 @@ pub struct CheckedStore;
 
 // SAFETY: It is the plain store, with an assertion before each write.
 unsafe impl Store for CheckedStore {
-    fn store<W: Word>(cell: &W::Atomic, value: W, order: Ordering) {
+    unsafe fn store<W: Word>(cell: &W::Atomic, value: W, order: Ordering) {
         assert_ours(cell);
-        PlainStore::store(cell, value, order)
+        // SAFETY: Every cell is in the plain store.
+        unsafe { PlainStore::store(cell, value, order) }
     }
 
-    fn compare_and_swap<W: Word>(cell: &W::Atomic, old: W, new: W) -> bool {
+    unsafe fn compare_and_swap<W: Word>(cell: &W::Atomic, old: W, new: W) -> bool {
         assert_ours(cell);
-        PlainStore::compare_and_swap(cell, old, new)
+        // SAFETY: Every cell is in the plain store.
+        unsafe { PlainStore::compare_and_swap(cell, old, new) }
     }
 
     unsafe fn initialize<T>(place: NonNull<T>, value: T) {
         assert_ours(place.as_ptr());
-        // SAFETY: The caller vouches for `place`.
+        // SAFETY: `place` is aligned, large enough and unshared, as both stores require.
         unsafe { PlainStore::initialize(place, value) }
     }
 }
 
+// SAFETY: It writes as the plain store does, unless it fails the test.
+unsafe impl WritesAnywhere for CheckedStore {}
+
+#[derive(Default)]
 pub struct Lock(AtomicBool);
 
 // SAFETY: One thread uses it, and taking it twice is a failed test.
 unsafe impl RawLock for Lock {
     type Saved = ();
 
-    fn new() -> Self {
-        Self(AtomicBool::new(false))
+    unsafe fn for_store() -> Self {
+        Self::default()
     }
 
     fn lock(&self) {
@@ -200,30 +210,35 @@ impl Machine {
 
     pub fn list(&self, head: usize) -> List<'_, Host> {
         // SAFETY: One thread uses the machine, and its links never move.
-        unsafe { self.pool.list(&self.heads[head]) }
+        unsafe { self.pool.list(LockedHead::new(&self.heads[head])) }
     }
 
     pub fn number(&self, entry: &Link) -> usize {
         (entry.address() - self.entries[0].address()) / size_of_val(entry)
     }
 
-    pub fn reserve(&self, entry: usize, room: Room) {
+    pub fn reserve(&self, entry: usize, reservation: Reservation) {
         if self
             .pool
-            .quick_reserve(&self.entries[entry], room)
+            .quick_reserve(&self.entries[entry], reservation)
             .is_some()
         {
             return;
         }
         assert_eq!(
-            self.pool.reserve(&self.entries[entry], room, ()),
+            self.pool.reserve(&self.entries[entry], reservation, ()),
             Ok(Ok(()))
         );
     }
 
-    pub fn fill(&self, head: usize, entries: impl IntoIterator<Item = usize>, room: Room) {
+    pub fn fill(
+        &self,
+        head: usize,
+        entries: impl IntoIterator<Item = usize>,
+        reservation: Reservation,
+    ) {
         for entry in entries {
-            self.reserve(entry, room);
+            self.reserve(entry, reservation);
             self.list(head)
                 .push(&self.entries[entry], End::Back)
                 .unwrap();
@@ -246,8 +261,8 @@ impl Machine {
             // SAFETY: The list has not changed.
             let steps = unsafe {
                 [
-                    self.pool.step(at.slot(), side).ok(),
-                    Pool::<Host>::quick_step(at.slot(), side),
+                    self.pool.step(LockedSlot::new(at.slot()), side).ok(),
+                    Pool::<Host>::quick_step(LockedSlot::new(at.slot()), side),
                 ]
             };
             assert_eq!(steps.map(|step| slot(step.unwrap())), [slot(next); 2]);
@@ -263,7 +278,8 @@ impl Machine {
     pub fn quiesce(&self) {
         while state(|state| state.in_grace_period.replace(false)) {
             // SAFETY: One was started, and there is no reader.
-            unsafe { self.pool.grace_period_ended() };
+            self.pool
+                .grace_period_ended(unsafe { GracePeriod::ended() });
         }
     }
 

@@ -8,3 +8,4 @@ mod machine;
 mod memory;
 mod model;
 mod refusals;
+mod reports;

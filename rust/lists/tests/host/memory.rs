@@ -4,10 +4,10 @@
 
 use crate::machine::{pages_held, state, Host, Machine, Memory};
 use ironheap_base::{Address, PAGE_SIZE};
-use ironheap_lists::{End, Link, OutOfMemory, Pool, Room, MAGAZINES_PER_PAGE};
+use ironheap_lists::{End, Link, OutOfMemory, Pool, Reservation, MAGAZINES_PER_PAGE};
 use std::collections::BTreeSet;
 
-const ROOMS: [Room; 3] = [Room::Once, Room::Kept, Room::Rcu];
+const RESERVATIONS: [Reservation; 3] = [Reservation::Once, Reservation::Reusable, Reservation::Rcu];
 
 /// The numbers below `count`, in a fixed order that looks random.
 fn scattered(count: usize) -> Vec<usize> {
@@ -22,9 +22,9 @@ fn scattered(count: usize) -> Vec<usize> {
 #[test]
 fn an_entry_costs_32_bytes_at_most_after_random_deletion() {
     const COUNT: usize = 12_000;
-    for room in [Room::Once, Room::Rcu] {
+    for reservation in [Reservation::Once, Reservation::Rcu] {
         let machine = Machine::new(1, COUNT);
-        machine.fill(0, 0..COUNT, room);
+        machine.fill(0, 0..COUNT, reservation);
         for (deleted, entry) in scattered(COUNT).into_iter().enumerate() {
             let left = COUNT - deleted;
             if left % 100 == 0 {
@@ -33,7 +33,7 @@ fn an_entry_costs_32_bytes_at_most_after_random_deletion() {
                 let bytes = (usage.listed + usage.reserved) * PAGE_SIZE / MAGAZINES_PER_PAGE;
                 assert!(
                     bytes + 8 * left <= 32 * left,
-                    "{room:?}: {usage:?} for {left}"
+                    "{reservation:?}: {usage:?} for {left}"
                 );
             }
             machine.list(0).remove(&machine.entries[entry]).unwrap();
@@ -45,9 +45,9 @@ fn an_entry_costs_32_bytes_at_most_after_random_deletion() {
 #[test]
 fn pages_go_back_after_a_grace_period() {
     const COUNT: usize = 10_000;
-    for room in ROOMS {
+    for reservation in RESERVATIONS {
         let machine = Machine::new(1, COUNT);
-        machine.fill(0, 0..COUNT, room);
+        machine.fill(0, 0..COUNT, reservation);
         let most = pages_held();
         assert!(most > COUNT / 6 / MAGAZINES_PER_PAGE);
         for entry in machine.entries.iter() {
@@ -57,7 +57,11 @@ fn pages_go_back_after_a_grace_period() {
         assert!(pages_held() >= most);
         machine.finish();
         // The pool's own page, the registry's three, and a few spare ones.
-        assert!(pages_held() <= 4 + 6, "{room:?}: {} pages", pages_held());
+        assert!(
+            pages_held() <= 4 + 6,
+            "{reservation:?}: {} pages",
+            pages_held()
+        );
     }
 }
 
@@ -66,7 +70,7 @@ fn a_scan_of_the_pools_pages_finds_every_listed_entry() {
     const COUNT: usize = 3000;
     let machine = Machine::new(1, COUNT);
     assert_eq!(machine.pool.pages(&()).count(), machine.pool.usage().pages);
-    machine.fill(0, 0..COUNT, Room::Once);
+    machine.fill(0, 0..COUNT, Reservation::Once);
     for left in [COUNT, COUNT / 10, 0] {
         for entry in &machine.entries[left..] {
             if entry.idle().is_none() {
@@ -98,19 +102,19 @@ fn a_pool_that_cannot_start_keeps_no_page() {
     }
 }
 
-/// Each request for a page fails in turn. Whatever did get its room is then added in the way that
-/// takes the most magazines, from another context, with no page to be had.
+/// Each request for a page fails in turn. Whatever did get its reservation is then added in the way
+/// that takes the most magazines, from another context, with no page to be had.
 #[test]
-fn reserved_room_outlasts_any_failure() {
+fn a_reservation_outlasts_any_failure() {
     const COUNT: usize = 300;
-    for room in ROOMS {
+    for reservation in RESERVATIONS {
         for budget in 0.. {
             let machine = Machine::new(COUNT, COUNT);
             state(|state| state.budget.set(budget));
             let reserve = |entry| {
                 machine
                     .pool
-                    .reserve(&machine.entries[entry], room, ())
+                    .reserve(&machine.entries[entry], reservation, ())
                     .unwrap()
             };
             let reserved = (0..COUNT)
@@ -118,7 +122,7 @@ fn reserved_room_outlasts_any_failure() {
                 .count();
             if reserved < COUNT {
                 assert_eq!(reserve(reserved), Err(OutOfMemory));
-                assert_eq!(machine.entries[reserved].idle(), Some(Room::None));
+                assert_eq!(machine.entries[reserved].idle(), Some(Reservation::None));
             }
             state(|state| {
                 state.budget.set(0);
@@ -141,26 +145,33 @@ fn reserved_room_outlasts_any_failure() {
 }
 
 #[test]
-fn kept_room_lasts_though_others_take_every_spare_magazine() {
-    const KEPT: usize = 60;
-    let machine = Machine::new(KEPT + 1, 4000);
-    machine.fill(KEPT, 0..KEPT, Room::Kept);
+fn a_reusable_reservation_lasts_though_others_take_every_spare_magazine() {
+    const REUSABLE: usize = 60;
+    let machine = Machine::new(REUSABLE + 1, 4000);
+    machine.fill(REUSABLE, 0..REUSABLE, Reservation::Reusable);
     state(|state| state.budget.set(0));
-    let mut others = machine.entries[KEPT..].iter();
+    let mut others = machine.entries[REUSABLE..].iter();
     for round in 0..6 {
         state(|state| state.context.set(round % 3));
-        while machine.pool.reserve(others.next().unwrap(), Room::Once, ()) == Ok(Ok(())) {}
-        for entry in 0..KEPT {
+        while machine
+            .pool
+            .reserve(others.next().unwrap(), Reservation::Once, ())
+            == Ok(Ok(()))
+        {}
+        for entry in 0..REUSABLE {
             let (from, to) = if round % 2 == 0 {
-                (KEPT, entry)
+                (REUSABLE, entry)
             } else {
-                (entry, KEPT)
+                (entry, REUSABLE)
             };
             let (from, to) = (machine.list(from), machine.list(to));
             from.transfer(&machine.entries[entry], &to, End::Back)
                 .unwrap();
         }
     }
-    assert_eq!(machine.walk(KEPT, End::Back), Vec::from_iter(0..KEPT));
+    assert_eq!(
+        machine.walk(REUSABLE, End::Back),
+        Vec::from_iter(0..REUSABLE)
+    );
     machine.finish();
 }

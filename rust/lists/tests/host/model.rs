@@ -3,7 +3,7 @@
 //! Random operations on a few lists, against `VecDeque`.
 
 use crate::machine::{state, Host, Machine, CONTEXTS};
-use ironheap_lists::{End, Pool, Room, SLOTS};
+use ironheap_lists::{End, LockedEntry, Pool, RcuHead, RcuSlot, Reservation, SLOTS};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use std::collections::VecDeque;
@@ -82,27 +82,27 @@ struct Reader {
 
 struct Model {
     machine: Machine,
-    room: Room,
+    reservation: Reservation,
     lists: [VecDeque<usize>; LISTS],
     idle: Vec<usize>,
     reader: Option<Reader>,
 }
 
 impl Model {
-    fn new(room: Room) -> Self {
+    fn new(reservation: Reservation) -> Self {
         Self {
             machine: Machine::new(LISTS, ENTRIES),
-            room,
+            reservation,
             lists: Default::default(),
             idle: (0..ENTRIES).collect(),
             reader: None,
         }
     }
 
-    /// An entry with room.
+    /// An entry with a reservation.
     fn reserved(&mut self) -> Option<usize> {
         let entry = self.idle.pop()?;
-        self.machine.reserve(entry, self.room);
+        self.machine.reserve(entry, self.reservation);
         state(|state| state.requests.set(0));
         Some(entry)
     }
@@ -153,7 +153,7 @@ impl Model {
                     Action::Remove if quick && list.quick_remove(&entries[entry]).is_some() => {}
                     Action::Remove => list.remove(&entries[entry]).unwrap(),
                     // SAFETY: One thread uses the machine.
-                    _ => unsafe { machine.pool.unlink(&entries[entry]) }.unwrap(),
+                    _ => unsafe { machine.pool.unlink(LockedEntry::new(&entries[entry])) }.unwrap(),
                 }
                 self.idle.extend(self.lists[one].remove(index));
             }
@@ -163,7 +163,7 @@ impl Model {
                 self.lists[one][index] = new;
                 self.idle.push(old);
             }
-            Action::Splice if one != other && self.room != Room::Rcu => {
+            Action::Splice if one != other && self.reservation != Reservation::Rcu => {
                 if !quick || list.quick_splice(&machine.list(other)).is_none() {
                     list.splice(&machine.list(other), end).unwrap();
                 }
@@ -175,14 +175,14 @@ impl Model {
                     .into_iter()
                     .for_each(|entry| self.push(one, entry, end));
             }
-            Action::Transfer if self.room == Room::Kept => {
+            Action::Transfer if self.reservation == Reservation::Reusable => {
                 let (index, entry) = here?;
                 list.transfer(&entries[entry], &machine.list(other), end)
                     .unwrap();
                 self.lists[one].remove(index);
                 self.push(other, entry, end);
             }
-            Action::TransferRange if self.room == Room::Kept => {
+            Action::TransferRange if self.reservation == Reservation::Reusable => {
                 let mut ends = [here?, self.place(one, step.picks.1)?];
                 ends.sort();
                 let [(start, first), (stop, last)] = ends;
@@ -192,7 +192,7 @@ impl Model {
                 let moved: Vec<_> = self.lists[one].drain(start..=stop).collect();
                 self.lists[other].extend(moved);
             }
-            Action::Swap if self.room != Room::Rcu => {
+            Action::Swap if self.reservation != Reservation::Rcu => {
                 let ((index, entry), (other_index, partner)) = (here?, there?);
                 list.swap(&entries[entry], &machine.list(other), &entries[partner])
                     .unwrap();
@@ -204,7 +204,7 @@ impl Model {
                 self.idle.extend(self.lists[one].drain(..));
             }
             Action::Quiesce if self.reader.is_none() => machine.quiesce(),
-            Action::Read if self.room == Room::Rcu => self.read(),
+            Action::Read if self.reservation == Reservation::Rcu => self.read(),
             _ => {}
         }
         Some(())
@@ -214,8 +214,12 @@ impl Model {
         // SAFETY: No grace period ends while there is a reader, and links never move.
         let cursor = unsafe {
             match &self.reader {
-                Some(reader) => Pool::<Host>::rcu_step(reader.slot),
-                None => self.machine.pool.rcu_first(&self.machine.heads[0]).unwrap(),
+                Some(reader) => Pool::<Host>::rcu_step(RcuSlot::new(reader.slot)),
+                None => self
+                    .machine
+                    .pool
+                    .rcu_first(RcuHead::new(&self.machine.heads[0]))
+                    .unwrap(),
             }
         };
         let mut reader = self.reader.take().unwrap_or_else(|| Reader {
@@ -255,22 +259,23 @@ impl Model {
         }
 
         let magazines: usize = (0..LISTS).map(|head| self.check_density(head)).sum();
-        let rooms = machine
+        let credits = machine
             .entries
             .iter()
-            .map(|entry| match (entry.idle(), self.room) {
-                (Some(Room::Rcu), _) => 2,
-                (Some(Room::Once | Room::Kept), _) | (None, Room::Kept) => 1,
+            .map(|entry| match (entry.idle(), self.reservation) {
+                (Some(Reservation::Rcu), _) => 2,
+                (Some(Reservation::Once | Reservation::Reusable), _)
+                | (None, Reservation::Reusable) => 1,
                 _ => 0,
             });
-        let in_magazines = if self.room == Room::Kept {
+        let in_magazines = if self.reservation == Reservation::Reusable {
             magazines
         } else {
             0
         };
         let usage = machine.pool.usage();
         assert_eq!(usage.listed, magazines);
-        assert_eq!(usage.reserved, rooms.sum::<usize>() - in_magazines);
+        assert_eq!(usage.reserved, credits.sum::<usize>() - in_magazines);
     }
 
     /// Returns how many magazines the list has.
@@ -282,7 +287,7 @@ impl Model {
         let magazines = words.chunk_by(|one, other| one / 64 == other / 64);
         let sizes: Vec<_> = magazines.map(<[_]>::len).collect();
         // A list under RCU stays sparse when no magazine is spare.
-        if self.room != Room::Rcu && sizes.len() > 2 {
+        if self.reservation != Reservation::Rcu && sizes.len() > 2 {
             let inner = &sizes[1..sizes.len() - 1];
             assert!(
                 inner.windows(2).all(|pair| pair[0] + pair[1] > SLOTS),
@@ -293,7 +298,7 @@ impl Model {
     }
 }
 
-fn agrees_with_vec_deque(room: Room) {
+fn agrees_with_vec_deque(reservation: Reservation) {
     let config = Config {
         failure_persistence: None,
         cases: std::env::var("PROPTEST_CASES").map_or(12, |cases| cases.parse().unwrap()),
@@ -302,7 +307,7 @@ fn agrees_with_vec_deque(room: Room) {
     let rng = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
     let phase = |removals| prop::collection::vec(step(removals), 0..400);
     let run = |(growing, shrinking): (Vec<Step>, Vec<Step>)| {
-        let mut model = Model::new(room);
+        let mut model = Model::new(reservation);
         state(|state| state.requests.set(0));
         for step in growing.into_iter().chain(shrinking) {
             state(|state| state.context.set(step.context));
@@ -317,16 +322,16 @@ fn agrees_with_vec_deque(room: Room) {
 }
 
 #[test]
-fn lists_with_room_for_one_insertion() {
-    agrees_with_vec_deque(Room::Once)
+fn lists_with_reservations_for_one_insertion() {
+    agrees_with_vec_deque(Reservation::Once)
 }
 
 #[test]
-fn lists_with_kept_room() {
-    agrees_with_vec_deque(Room::Kept)
+fn lists_with_reusable_reservations() {
+    agrees_with_vec_deque(Reservation::Reusable)
 }
 
 #[test]
 fn lists_under_rcu() {
-    agrees_with_vec_deque(Room::Rcu)
+    agrees_with_vec_deque(Reservation::Rcu)
 }

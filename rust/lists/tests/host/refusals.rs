@@ -4,19 +4,19 @@
 
 use crate::machine::Machine;
 use ironheap_base::{Address, PAGE_SIZE};
-use ironheap_lists::{End, Fault, Link, Refusal, Room};
+use ironheap_lists::{End, Fault, Link, LockedEntry, RcuHead, Refusal, Reservation};
 
 const LEN: usize = 20;
-/// An entry that has room and is on no list.
+/// An entry that has a reservation and is on no list.
 const SPARE: usize = 2 * LEN;
-const ROOMS: [Room; 3] = [Room::Once, Room::Kept, Room::Rcu];
+const RESERVATIONS: [Reservation; 3] = [Reservation::Once, Reservation::Reusable, Reservation::Rcu];
 
 /// Two lists of [`LEN`] entries, and an empty one.
-fn machine(room: Room) -> Machine {
+fn machine(reservation: Reservation) -> Machine {
     let machine = Machine::new(3, SPARE + 2);
-    machine.fill(0, 0..LEN, room);
-    machine.fill(1, LEN..SPARE, room);
-    machine.reserve(SPARE, room);
+    machine.fill(0, 0..LEN, reservation);
+    machine.fill(1, LEN..SPARE, reservation);
+    machine.reserve(SPARE, reservation);
     machine
 }
 
@@ -43,19 +43,22 @@ fn uses_of_entry(machine: &Machine, entry: usize, word: usize) -> Vec<Option<Ref
     link.set_word(word);
     assert!(list.quick_remove(link).is_none() && other.quick_push(link, End::Back).is_none());
     assert!(list.quick_neighbour(link, End::Back).is_none());
-    assert!(machine.pool.quick_reserve(link, Room::Once).is_none());
+    assert!(machine
+        .pool
+        .quick_reserve(link, Reservation::Once)
+        .is_none());
     assert!(entry > 0 || list.quick_peek(End::Front).is_none());
     let refusals = vec![
         list.remove(link).err(),
         // SAFETY: One thread uses the machine.
-        unsafe { machine.pool.unlink(link) }.err(),
+        unsafe { machine.pool.unlink(LockedEntry::new(link)) }.err(),
         list.replace(link, spare).err(),
         list.insert(spare, link, End::Front).err(),
         list.neighbour(link, End::Back).err(),
         list.transfer(link, &other, End::Back).err(),
         list.swap(link, &other, &machine.entries[LEN]).err(),
         other.push(link, End::Back).err(),
-        machine.pool.reserve(link, Room::Once, ()).err(),
+        machine.pool.reserve(link, Reservation::Once, ()).err(),
         machine.pool.release(link).err(),
         reaching_it().err(),
     ];
@@ -96,11 +99,11 @@ fn bad_references_in_an_entry() {
     #[repr(align(64))]
     struct Imitation([usize; 8]);
 
-    for (room, entry) in ROOMS
+    for (reservation, entry) in RESERVATIONS
         .into_iter()
-        .flat_map(|room| [0, 8, LEN - 1].map(|at| (room, at)))
+        .flat_map(|reservation| [0, 8, LEN - 1].map(|at| (reservation, at)))
     {
-        let machine = machine(room);
+        let machine = machine(reservation);
         let link = &machine.entries[entry];
         let imitation = Imitation([link.address(); 8]);
         let past_the_last = machine.entries[LEN - 1].word() + 8;
@@ -115,7 +118,11 @@ fn bad_references_in_an_entry() {
             (past_the_last, Fault::Stale),
         ] {
             for refusal in uses_of_entry(&machine, entry, word) {
-                assert_eq!(refusal, refused(fault, link), "{room:?} {entry} {word:#x}");
+                assert_eq!(
+                    refusal,
+                    refused(fault, link),
+                    "{reservation:?} {entry} {word:#x}"
+                );
             }
         }
         assert_intact(&machine);
@@ -124,8 +131,8 @@ fn bad_references_in_an_entry() {
 
 #[test]
 fn bad_references_in_a_head() {
-    for room in ROOMS {
-        let machine = machine(room);
+    for reservation in RESERVATIONS {
+        let machine = machine(reservation);
         let head = &machine.heads[0];
         for (word, fault) in [
             (0, Fault::Zeroed),
@@ -137,20 +144,20 @@ fn bad_references_in_a_head() {
             let mut refusals = uses_of_head(&machine, word);
             head.set_word(word);
             // SAFETY: No grace period ends meanwhile.
-            refusals.push(unsafe { machine.pool.rcu_first(head) }.err());
+            refusals.push(unsafe { machine.pool.rcu_first(RcuHead::new(head)) }.err());
             head.set_word(machine.entries[0].word());
             for refusal in refusals {
-                assert_eq!(refusal, refused(fault, head), "{room:?} {word:#x}");
+                assert_eq!(refusal, refused(fault, head), "{reservation:?} {word:#x}");
             }
         }
         assert_intact(&machine);
     }
 }
 
-/// That includes labels, page headers, the pool's own state, and memory that it does not have.
+/// That includes list IDs, page headers, the pool's own state, and memory that it does not have.
 #[test]
 fn no_other_word_near_the_magazines_passes() {
-    let machine = machine(Room::Kept);
+    let machine = machine(Reservation::Reusable);
     let (entry, head) = (machine.entries[0].word(), machine.heads[0].word());
     let page = head / PAGE_SIZE * PAGE_SIZE;
     for word in (page - 3 * PAGE_SIZE..page + 4 * PAGE_SIZE).step_by(4) {
@@ -162,13 +169,13 @@ fn no_other_word_near_the_magazines_passes() {
 
 #[test]
 fn a_reference_into_a_retired_magazine_is_stale() {
-    let machine = machine(Room::Rcu);
+    let machine = machine(Reservation::Rcu);
     let (list, entries, head) = (machine.list(0), &machine.entries, &machine.heads[0]);
     let (old_slot, old_first) = (entries[2].word(), head.word());
     list.insert(&entries[SPARE], &entries[2], End::Back)
         .unwrap();
     list.remove(&entries[SPARE]).unwrap();
-    machine.reserve(SPARE, Room::Rcu);
+    machine.reserve(SPARE, Reservation::Rcu);
     assert_eq!(machine.pool.usage().retired, 1);
 
     for refusal in uses_of_entry(&machine, 2, old_slot) {
@@ -180,7 +187,7 @@ fn a_reference_into_a_retired_magazine_is_stale() {
     let real = head.word();
     head.set_word(old_first);
     // SAFETY: No grace period ends meanwhile.
-    let first = unsafe { machine.pool.rcu_first(head) };
+    let first = unsafe { machine.pool.rcu_first(RcuHead::new(head)) };
     assert_eq!(first.err(), refused(Fault::Stale, head));
     head.set_word(real);
     assert_intact(&machine);
@@ -189,7 +196,7 @@ fn a_reference_into_a_retired_magazine_is_stale() {
 #[test]
 fn a_reference_into_a_released_page_is_forged() {
     let machine = Machine::new(1, 6000);
-    machine.fill(0, 0..6000, Room::Once);
+    machine.fill(0, 0..6000, Reservation::Once);
     let words: Vec<_> = machine.entries.iter().map(Link::word).collect();
     machine.finish();
     let faults = words
@@ -198,7 +205,9 @@ fn a_reference_into_a_released_page_is_forged() {
         .map(|(word, entry)| {
             entry.set_word(word);
             // SAFETY: One thread uses the machine.
-            unsafe { machine.pool.unlink(entry) }.unwrap_err().fault
+            unsafe { machine.pool.unlink(LockedEntry::new(entry)) }
+                .unwrap_err()
+                .fault
         });
     let (stale, rest): (Vec<_>, Vec<_>) = faults.partition(|&fault| fault == Fault::Stale);
     assert!(rest.len() > stale.len() && rest.iter().all(|&fault| fault == Fault::Forged));
@@ -206,12 +215,12 @@ fn a_reference_into_a_released_page_is_forged() {
 
 #[test]
 fn a_reused_magazine_does_not_pass_for_one_of_its_old_list() {
-    let machine = machine(Room::Kept);
+    let machine = machine(Reservation::Reusable);
     let (list, entries) = (machine.list(0), &machine.entries);
     let magazine = entries[18].word() / 64;
     list.remove(&entries[18]).unwrap();
     list.remove(&entries[19]).unwrap();
-    machine.fill(2, [SPARE], Room::Kept);
+    machine.fill(2, [SPARE], Reservation::Reusable);
     assert_eq!(entries[SPARE].word() / 64, magazine);
 
     let removed = list.remove(&entries[SPARE]);
@@ -221,12 +230,12 @@ fn a_reused_magazine_does_not_pass_for_one_of_its_old_list() {
 
 #[test]
 fn misuse() {
-    for room in ROOMS {
-        let machine = machine(room);
+    for reservation in RESERVATIONS {
+        let machine = machine(reservation);
         let (list, other, empty) = (machine.list(0), machine.list(1), machine.list(2));
         let [listed, spare, bare] = [8, SPARE, SPARE + 1].map(|entry| &machine.entries[entry]);
         let check = |result: Result<(), Refusal>, fault, link| {
-            assert_eq!(result.err(), refused(fault, link), "{room:?}")
+            assert_eq!(result.err(), refused(fault, link), "{reservation:?}")
         };
         check(list.push(listed, End::Back), Fault::DoubleAdd, listed);
         check(empty.push(listed, End::Back), Fault::DoubleAdd, listed);
@@ -241,16 +250,19 @@ fn misuse() {
         check(empty.remove(listed), Fault::WrongList, listed);
         check(list.insert(spare, bare, End::Back), Fault::NotListed, bare);
         check(machine.pool.release(listed), Fault::StillListed, listed);
-        check(list.push(bare, End::Back), Fault::NoRoom, bare);
-        for wrong in ROOMS.into_iter().filter(|&wrong| wrong != room) {
+        check(list.push(bare, End::Back), Fault::NoReservation, bare);
+        for wrong in RESERVATIONS
+            .into_iter()
+            .filter(|&wrong| wrong != reservation)
+        {
             machine.reserve(SPARE + 1, wrong);
-            check(list.push(bare, End::Back), Fault::WrongRoom, bare);
+            check(list.push(bare, End::Back), Fault::WrongReservation, bare);
         }
         assert!(list.splice(&list, End::Back).is_err());
         let backwards = list.transfer_range(listed, &machine.entries[2], &other);
-        match room {
-            Room::Kept => check(backwards, Fault::WrongList, &machine.entries[2]),
-            _ => check(backwards, Fault::WrongRoom, listed),
+        match reservation {
+            Reservation::Reusable => check(backwards, Fault::WrongList, &machine.entries[2]),
+            _ => check(backwards, Fault::WrongReservation, listed),
         }
         assert_intact(&machine);
     }
@@ -258,7 +270,7 @@ fn misuse() {
 
 #[test]
 fn a_damaged_entry_is_not_written_when_its_neighbours_move() {
-    let machine = machine(Room::Once);
+    let machine = machine(Reservation::Once);
     let (list, entries) = (machine.list(0), &machine.entries);
     entries[4].set_word(0x4141);
     list.insert(&entries[SPARE], &entries[1], End::Back)
@@ -276,12 +288,12 @@ fn a_damaged_entry_is_not_written_when_its_neighbours_move() {
 }
 
 #[test]
-fn forged_room_is_refused_once_the_magazines_run_out() {
+fn a_forged_reservation_is_refused_once_the_magazines_run_out() {
     let machine = Machine::new(1, 1);
     let entry = &machine.entries[0];
-    entry.set_word(entry.address() + Room::Once as usize);
+    entry.set_word(entry.address() + Reservation::Once as usize);
     let pushed = machine.list(0).push(entry, End::Back);
-    assert_eq!(pushed.err(), refused(Fault::NoRoom, entry));
+    assert_eq!(pushed.err(), refused(Fault::NoReservation, entry));
     entry.init();
     machine.finish();
 }

@@ -5,7 +5,9 @@
 //! Only the writer reserves and changes, so the depot's lock need not order anything, and cannot
 //! hide a missing barrier. No grace period ends while the reader runs.
 
-use ironheap_base::{Address, Block, Frame, Node, PlainStore, RawLock, Store, Word, PAGE_SIZE};
+use ironheap_base::{
+    Address, Block, Frame, Node, PlainStore, RawLock, Store, Word, WritesAnywhere, PAGE_SIZE,
+};
 use ironheap_lists::Platform;
 use loom::sync::atomic::{AtomicUsize, Ordering};
 use std::cell::{Cell, RefCell};
@@ -46,28 +48,34 @@ pub struct MeetingStore;
 
 // SAFETY: It is the plain store, with a rendezvous before each write.
 unsafe impl Store for MeetingStore {
-    fn store<W: Word>(cell: &W::Atomic, value: W, order: Ordering) {
+    unsafe fn store<W: Word>(cell: &W::Atomic, value: W, order: Ordering) {
         rendezvous();
-        PlainStore::store(cell, value, order)
+        // SAFETY: Every cell is in the plain store.
+        unsafe { PlainStore::store(cell, value, order) }
     }
 
-    fn compare_and_swap<W: Word>(cell: &W::Atomic, old: W, new: W) -> bool {
-        PlainStore::compare_and_swap(cell, old, new)
+    unsafe fn compare_and_swap<W: Word>(cell: &W::Atomic, old: W, new: W) -> bool {
+        // SAFETY: Every cell is in the plain store.
+        unsafe { PlainStore::compare_and_swap(cell, old, new) }
     }
 
     unsafe fn initialize<T>(place: NonNull<T>, value: T) {
-        // SAFETY: The caller vouches for `place`.
+        // SAFETY: `place` is aligned, large enough and unshared, as both stores require.
         unsafe { PlainStore::initialize(place, value) }
     }
 }
 
+// SAFETY: It writes as the plain store does.
+unsafe impl WritesAnywhere for MeetingStore {}
+
+#[derive(Default)]
 pub struct NoLock;
 
 // SAFETY: Only one thread takes it.
 unsafe impl RawLock for NoLock {
     type Saved = ();
 
-    fn new() -> Self {
+    unsafe fn for_store() -> Self {
         Self
     }
 

@@ -2,19 +2,25 @@
 
 //! Magazines and their slots.
 //!
-//! `ilist.h` reads the slots and the `next` word too, and relies on their places in 64 aligned bytes.
+//! `<linux/ilist_magazines.h>` reads the slots and the `next` word too, and relies on their places
+//! in 64 aligned bytes.
 
-use crate::page::Page;
-use crate::Platform;
+use crate::link::Link;
+use crate::raw::platform::Platform;
+use crate::reservation::Reservation;
+use crate::slots::{Slots, SLOTS};
 use core::marker::PhantomData;
 use core::mem::size_of;
-use ironheap_base::Cell;
-
-/// The entries that a magazine holds.
-pub const SLOTS: usize = 6;
+use ironheap_base::{Cell, PAGE_SIZE};
 
 pub(crate) const MAGAZINE_BYTES: usize = 64;
 pub(crate) const WORD: usize = size_of::<usize>();
+
+/// The magazines in a page. loom tracks every word, so its pages hold few.
+pub const MAGAZINES_PER_PAGE: usize = if cfg!(loom) { 8 } else { 56 };
+
+/// Where in a page the magazines end, and their list IDs begin.
+pub(super) const LIST_IDS: usize = MAGAZINES_PER_PAGE * MAGAZINE_BYTES;
 
 const PREV: usize = SLOTS;
 const NEXT: usize = SLOTS + 1;
@@ -25,74 +31,13 @@ const LOW_BITS: usize = MAGAZINE_BYTES - 1;
 /// One word of the pool's own state.
 pub(crate) type Word<P> = Cell<usize, <P as Platform>::Store>;
 
-/// A set of a magazine's slots, a bit for each.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Slots(usize);
-
-impl Slots {
-    pub(crate) const NONE: Self = Self(0);
-
-    /// The slots before `index`.
-    #[inline(always)]
-    pub(crate) fn up_to(index: usize) -> Self {
-        Self((1usize << (index & 7)).wrapping_sub(1))
-    }
-
-    #[inline(always)]
-    pub(crate) fn with(self, index: usize) -> Self {
-        Self(self.0 | 1 << (index & 7))
-    }
-
-    #[inline(always)]
-    pub(crate) fn without(self, index: usize) -> Self {
-        Self(self.0 & !(1 << (index & 7)))
-    }
-
-    #[inline(always)]
-    pub(crate) fn before(self, index: usize) -> Self {
-        Self(self.0 & Self::up_to(index).0)
-    }
-
-    #[inline(always)]
-    pub(crate) fn starting_at(self, index: usize) -> Self {
-        Self(self.0 & !Self::up_to(index).0)
-    }
-
-    #[inline(always)]
-    pub(crate) fn is_empty(self) -> bool {
-        self.0 == 0
-    }
-
-    #[inline(always)]
-    pub(crate) fn len(self) -> usize {
-        self.0.count_ones() as usize
-    }
-
-    /// The lowest index, or [`SLOTS`] if there is none.
-    #[inline(always)]
-    pub(crate) fn start(self) -> usize {
-        (self.0 | 1 << SLOTS).trailing_zeros() as usize
-    }
-
-    /// One more than the highest index, or 0 if there is none.
-    #[inline(always)]
-    pub(crate) fn end(self) -> usize {
-        (self.0 << 1 | 1).ilog2() as usize
-    }
-
-    #[inline(always)]
-    pub(crate) fn indices(self) -> impl Iterator<Item = usize> {
-        (0..SLOTS).filter(move |index| self.0 & 1 << index != 0)
-    }
-}
-
-/// Six slots, a `prev` word and a `next` word, with a label kept beside them.
+/// Six slots, a `prev` word and a `next` word, with a list ID elsewhere in the page.
 ///
 /// - A slot holds the address of an entry, or zero. Entries are in the order of their slots.
 /// - `prev` holds a magazine, and in its low bits the slots in use. The first magazine of a list
 ///   holds the last, and one that is on no list holds itself.
-/// - `next` holds the following magazine, or in the last the list's *seal*: its head's address plus
-///   its [`crate::Room`]. A seal is odd.
+/// - `next` holds the following magazine, or in the last the list's *terminator*: its head's
+///   address plus its [`Reservation`]. A terminator is odd.
 ///
 /// # Invariants
 ///
@@ -121,25 +66,25 @@ impl<P: Platform> Magazine<P> {
     ///
     /// # Safety
     ///
-    /// It meets the type's invariants.
+    /// That is a magazine, whose page is not released while the result is used.
     #[inline(always)]
-    pub(crate) unsafe fn around(address: usize) -> Self {
+    pub(super) unsafe fn around(address: usize) -> Self {
         Self(address & !LOW_BITS, PhantomData)
     }
 
     /// # Safety
     ///
-    /// `address` meets the type's invariants.
+    /// `address` is that of a magazine, whose page is not released while the result is used.
     #[inline(always)]
-    pub(crate) unsafe fn at(address: usize) -> Self {
+    pub(super) unsafe fn at(address: usize) -> Self {
         Self(address, PhantomData)
     }
 
     /// # Safety
     ///
-    /// `word` is zero or meets the type's invariants.
+    /// `word` is zero, or as for [`Magazine::at`].
     #[inline(always)]
-    pub(crate) unsafe fn unless_zero(word: usize) -> Option<Self> {
+    unsafe fn unless_zero(word: usize) -> Option<Self> {
         (word != 0).then_some(Self(word, PhantomData))
     }
 
@@ -151,6 +96,13 @@ impl<P: Platform> Magazine<P> {
     #[inline(always)]
     pub(crate) fn contains(self, address: usize) -> bool {
         address & !LOW_BITS == self.0
+    }
+
+    /// Whichever of `self` and `other` contains `address`.
+    #[inline(always)]
+    pub(crate) fn either_around(self, other: Self, address: usize) -> Option<Self> {
+        (self.contains(address) || other.contains(address))
+            .then_some(Self(address & !LOW_BITS, PhantomData))
     }
 
     /// The address of slot `index`, which is what its entry holds.
@@ -167,7 +119,7 @@ impl<P: Platform> Magazine<P> {
 
     #[inline(always)]
     fn word(&self, index: usize) -> &Word<P> {
-        // SAFETY: By the type's invariants, all eight words are there.
+        // SAFETY: The magazine's page is not released, and the index is cut to its eight words.
         unsafe { &*(self.slot_address(index) as *const Word<P>) }
     }
 
@@ -178,13 +130,18 @@ impl<P: Platform> Magazine<P> {
     }
 
     #[inline(always)]
-    pub(crate) fn set_entry(self, index: usize, entry: usize) {
-        self.word(index).publish(entry)
+    pub(crate) fn set_entry(self, index: usize, entry: &Link) {
+        self.word(index).publish(entry.address())
+    }
+
+    #[inline(always)]
+    pub(crate) fn clear_entry(self, index: usize) {
+        self.word(index).publish(0)
     }
 
     #[inline(always)]
     pub(crate) fn used(self) -> Slots {
-        Slots(self.word(PREV).get() & LOW_BITS)
+        Slots::from_bits(self.word(PREV).get())
     }
 
     #[inline(always)]
@@ -195,12 +152,12 @@ impl<P: Platform> Magazine<P> {
     #[inline(always)]
     pub(crate) fn prev_and_used(self) -> (Self, Slots) {
         let word = self.word(PREV).get();
-        (Self(word & !LOW_BITS, PhantomData), Slots(word & LOW_BITS))
+        (Self(word & !LOW_BITS, PhantomData), Slots::from_bits(word))
     }
 
     #[inline(always)]
     pub(crate) fn set_prev_and_used(self, prev: Self, used: Slots) {
-        self.word(PREV).set(prev.0 | used.0)
+        self.word(PREV).set(prev.0 | used.bits())
     }
 
     #[inline(always)]
@@ -219,8 +176,30 @@ impl<P: Platform> Magazine<P> {
     }
 
     #[inline(always)]
-    pub(crate) fn set_next_word(self, word: usize) {
+    fn set_next_word(self, word: usize) {
         self.word(NEXT).publish(word)
+    }
+
+    #[inline(always)]
+    pub(crate) fn set_next(self, next: Self) {
+        self.set_next_word(next.0)
+    }
+
+    /// Makes it the last magazine of the list at `head`.
+    #[inline(always)]
+    pub(crate) fn terminate(self, head: &Link, reservation: Reservation) {
+        self.set_next_word(head.tagged(reservation))
+    }
+
+    /// What follows it, to be given to another magazine.
+    #[inline(always)]
+    pub(crate) fn successor(self) -> Successor<P> {
+        Successor(self.next_word(), PhantomData)
+    }
+
+    #[inline(always)]
+    pub(crate) fn set_successor(self, successor: Successor<P>) {
+        self.set_next_word(successor.0)
     }
 
     /// The following magazine of its list.
@@ -246,29 +225,53 @@ impl<P: Platform> Magazine<P> {
     /// Under RCU it is the head's address. Otherwise it is an odd number that stays with the
     /// magazines when they change heads, and means nothing in a list's only magazine.
     #[inline(always)]
-    pub(crate) fn label(self) -> usize {
-        Page::of(self).label_of(self).acquire()
+    pub(crate) fn list_id(self) -> usize {
+        self.list_id_word().acquire()
     }
 
     #[inline(always)]
-    pub(crate) fn set_label(self, label: usize) {
-        Page::of(self).label_of(self).publish(label)
+    pub(crate) fn set_list_id(self, list_id: usize) {
+        self.list_id_word().publish(list_id)
+    }
+
+    #[inline(always)]
+    fn list_id_word(&self) -> &Word<P> {
+        let (page, index) = (
+            self.0 & !(PAGE_SIZE - 1),
+            self.0 % PAGE_SIZE / MAGAZINE_BYTES,
+        );
+        // SAFETY: The page is not released, and has a list ID for each of its magazines.
+        unsafe { &*((page | (LIST_IDS + index * WORD)) as *const Word<P>) }
     }
 
     /// Leaves it with no entries and on no list, but for its `next` word.
     pub(crate) fn wipe(self) {
-        (0..SLOTS).for_each(|index| self.set_entry(index, 0));
+        (0..SLOTS).for_each(|index| self.clear_entry(index));
         self.set_prev_and_used(self, Slots::NONE);
     }
 }
 
+/// The `next` word of a magazine on a list: a magazine or a terminator.
+pub(crate) struct Successor<P>(usize, PhantomData<P>);
+
+impl<P> Successor<P> {
+    #[inline(always)]
+    pub(crate) fn word(&self) -> usize {
+        self.0
+    }
+}
+
 /// Wiped magazines, chained through their `next` words.
-pub(crate) struct Pile<P: Platform> {
+///
+/// # Invariants
+///
+/// `top`, and the `next` word of each magazine in the stack, is zero or a magazine that was pushed.
+pub(crate) struct MagazineStack<P: Platform> {
     top: Word<P>,
     len: Word<P>,
 }
 
-impl<P: Platform> Pile<P> {
+impl<P: Platform> MagazineStack<P> {
     pub(crate) fn new() -> Self {
         Self {
             top: Cell::new(0),
@@ -298,10 +301,46 @@ impl<P: Platform> Pile<P> {
 
     #[inline(always)]
     pub(crate) fn pop(&self) -> Option<Magazine<P>> {
-        // SAFETY: The pile owns the magazines that were pushed.
+        // SAFETY: `top` is zero or a magazine that was pushed, which the stack owns.
         let magazine = unsafe { Magazine::<P>::unless_zero(self.top.get()) }?;
         self.top.set(magazine.next_word());
         self.len.set(self.len().wrapping_sub(1));
         Some(magazine)
+    }
+}
+
+/// Magazines that readers may still be in. They are chained through their list IDs, since readers
+/// follow their slots and `next` words.
+///
+/// # Invariants
+///
+/// Its word, and the list ID of each magazine in it, is zero or a magazine that was pushed.
+pub(crate) struct RetiredMagazines<P: Platform>(Word<P>);
+
+impl<P: Platform> RetiredMagazines<P> {
+    pub(crate) fn new() -> Self {
+        Self(Cell::new(0))
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.get() == 0
+    }
+
+    pub(crate) fn push(&self, magazine: Magazine<P>) {
+        magazine.set_list_id(self.0.get());
+        self.0.set(magazine.0);
+    }
+
+    pub(crate) fn pop(&self) -> Option<Magazine<P>> {
+        // SAFETY: The word is zero or a magazine that was pushed, which the chain owns.
+        let magazine = unsafe { Magazine::<P>::unless_zero(self.0.get()) }?;
+        self.0.set(magazine.list_id());
+        Some(magazine)
+    }
+
+    /// Moves every magazine to `empty`.
+    pub(crate) fn move_to(&self, empty: &Self) {
+        empty.0.set(self.0.get());
+        self.0.set(0);
     }
 }
