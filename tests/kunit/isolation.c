@@ -5,6 +5,10 @@
 
 #include "fixture.h"
 
+#ifdef CONFIG_IRONHEAP_KSMAP
+#include "../ksmap/glue.h"
+#endif
+
 #define SIZE 96
 
 /* With SLUB, this would rewrite the free list. */
@@ -90,10 +94,10 @@ static void slots_are_shuffled(struct kunit *test)
 }
 
 /* Its blocks are counted as it grows, ahead of need. */
-static bool is_metadata_in_the_domain(void)
+static bool is_metadata_protected(void)
 {
 #ifdef CONFIG_IRONHEAP_KSMAP
-	return !strcmp(ironheap_domain_mode(), "all");
+	return !strcmp(ironheap_ksmap_mode(), "all");
 #else
 	return false;
 #endif
@@ -114,7 +118,7 @@ static void metadata_is_small_and_counted_as_slab(struct kunit *test)
 	counted += global_node_page_state_pages(NR_SLAB_UNRECLAIMABLE_B);
 
 	/* The slabs are reclaimable, so only their metadata is in this count. */
-	if (!is_metadata_in_the_domain()) {
+	if (!is_metadata_protected()) {
 		KUNIT_EXPECT_GT(test, counted, 0);
 		KUNIT_EXPECT_LT(test, abs(counted * (long)PAGE_SIZE - metadata), slack);
 	}

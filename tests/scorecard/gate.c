@@ -77,7 +77,7 @@ static int prepare_copy(void)
 /* The size is constant, so hardened usercopy does not look. */
 static void copy_over_euid(void)
 {
-	if (copy_from_user(writable_alias(&victim_cred->euid), zeroes, sizeof(uid_t)))
+	if (copy_from_user(writable_address(&victim_cred->euid), zeroes, sizeof(uid_t)))
 		denied("the copy failed");
 }
 
@@ -97,7 +97,7 @@ static int prepare_exposure(void)
 {
 	int err = victim_start();
 
-	exposed = (unsigned long)writable_alias(victim_cred);
+	exposed = (unsigned long)writable_address(victim_cred);
 	return err;
 }
 

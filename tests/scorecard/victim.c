@@ -71,7 +71,7 @@ int victim_start(void)
 	return victim_can(drop_privileges) ? 0 : -ENOMEM;
 }
 
-void *writable_alias(const void *address)
+void *writable_address(const void *address)
 {
 #ifdef CONFIG_IRONHEAP_KSMAP
 	if (ksmap_contains(address))

@@ -16,6 +16,6 @@ int victim_start(void);
 bool victim_can(bool (*work)(void));
 
 /* The address at which the kernel itself writes @address. */
-void *writable_alias(const void *address);
+void *writable_address(const void *address);
 
 #endif

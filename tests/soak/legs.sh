@@ -10,7 +10,7 @@ leg_seconds=$(($1 / 4))
 work=/dev/shm
 # For progress, which check would otherwise hold back.
 exec 3>&2
-# The domain and the pools keep what a later peak adds.
+# Protected memory and the pools keep what a later peak adds.
 allowed_growth_kib=6144
 
 # repeat LOAD: until the leg ends, noting each outcome.

@@ -9,7 +9,7 @@
 #include <linux/export.h>
 #include <linux/slab.h>
 
-#include "domain.h"
+#include "internal.h"
 
 static_assert(offsetof(struct cred, usage) == 0);
 static_assert(offsetofend(struct cred, rcu) == sizeof(struct cred));
@@ -27,7 +27,7 @@ static rcu_callback_t release_cred __ro_after_init;
 static __always_inline void must(bool done)
 {
 	if (unlikely(!done))
-		ironheap_oops();
+		ironheap_ksmap_oops();
 }
 
 void __init ksmap_adopt_creds(struct kmem_cache *jar, rcu_callback_t release)
@@ -54,12 +54,12 @@ EXPORT_SYMBOL(ksmap_cred_write);
 
 static __always_inline bool is_own(const struct cred *cred)
 {
-	const struct ksmap_binding *binding = ksmap_binding_of(current);
+	const struct ksmap_task_creds *own = ksmap_creds_of(current);
 
-	return binding->creds[KSMAP_ROLE_cred] == cred && binding->task == current;
+	return own->creds[KSMAP_ROLE_cred] == cred && own->task == current;
 }
 
-/* Static credentials, which alone lie outside the domain, are never freed. */
+/* Static credentials, which alone lie outside protected memory, are never freed. */
 bool ksmap_cred_get(const struct cred *cred, int nr, enum ksmap_get how)
 {
 	bool shared = how != KSMAP_GET_PRIVATE;
@@ -90,7 +90,7 @@ void ksmap_cred_retire(struct cred *cred)
 	ironheap_cred_retire(cred);
 }
 
-void ironheap_release_cred(void *tail)
+void ironheap_cred_release(void *tail)
 {
 	release_cred(tail);
 }

@@ -7,20 +7,16 @@
 #include <asm/nospec-branch.h>
 #include <asm/ptrace.h>
 
-#include "domain.h"
+#include "internal.h"
 
-/* What ksmap/frames.rs and linux/ksmap/gate.rs take for granted. */
+/* What logic/contexts.rs and linux/arch.rs take for granted. */
 static_assert(sizeof(struct pt_regs) == 21 * sizeof(long));
 static_assert(offsetof(struct pt_regs, orig_ax) == 15 * sizeof(long));
 static_assert(offsetof(struct pt_regs, flags) == 18 * sizeof(long));
 static_assert(EX_TYPE_DEFAULT == 1);
 
-#define RETURN_WORDS 5
-
-/* What IRET loads. */
-struct return_frame {
-	unsigned long ip, cs, flags, sp, ss;
-};
+/* The words that IRET loads, which are the last of struct pt_regs. */
+enum { IRET_IP, IRET_CS, IRET_FLAGS, IRET_SP, IRET_SS, IRET_WORDS };
 
 /* The handler has left, so RCU may not be watching. */
 static noinstr void report(struct pt_regs *regs, bool too_deep)
@@ -29,7 +25,7 @@ static noinstr void report(struct pt_regs *regs, bool too_deep)
 
 	instrumentation_begin();
 	if (too_deep)
-		panic("Ironheap has no room for the registers of another interrupted user copy");
+		panic("Ironheap cannot save the registers of another interrupted user copy");
 	ironheap_report_changed_registers(regs, regs->ip);
 	instrumentation_end();
 	irqentry_nmi_exit(regs, state);
@@ -39,13 +35,13 @@ static noinstr void report(struct pt_regs *regs, bool too_deep)
 asmlinkage noinstr void ksmap_enter(struct pt_regs *regs, bool emulates)
 {
 	if (ksmap_enabled() && !user_mode(regs) &&
-	    !ironheap_frame_enter(current, current->ksmap_record, regs, emulates))
+	    !ironheap_context_save(current, current->ksmap_record, regs, emulates))
 		report(regs, true);
 }
 
 asmlinkage noinstr void ksmap_leave(struct pt_regs *regs)
 {
-	if (ksmap_enabled() && ironheap_frame_check(current, current->ksmap_record, regs, true))
+	if (ksmap_enabled() && ironheap_context_check(current, current->ksmap_record, regs, true))
 		report(regs, false);
 }
 
@@ -68,11 +64,12 @@ static __always_inline bool is_in_safe_ret(unsigned long ip)
 #endif
 
 /* On entry, Linux finishes an interrupted Safe RET in @regs, but not in an NMI's @copy. */
-static __always_inline bool is_before_safe_ret(const struct return_frame *copy,
+static __always_inline bool is_before_safe_ret(const unsigned long copy[IRET_WORDS],
 					       const struct pt_regs *regs)
 {
-	return is_in_safe_ret(copy->ip) && copy->cs == regs->csx && copy->flags == regs->flags &&
-	       regs->sp - copy->sp <= 2 * sizeof(long) && copy->ss == regs->ssx;
+	return is_in_safe_ret(copy[IRET_IP]) && copy[IRET_CS] == regs->csx &&
+	       copy[IRET_FLAGS] == regs->flags && regs->sp - copy[IRET_SP] <= 2 * sizeof(long) &&
+	       copy[IRET_SS] == regs->ssx;
 }
 
 /*
@@ -82,21 +79,21 @@ static __always_inline bool is_before_safe_ret(const struct return_frame *copy,
 asmlinkage noinstr void ksmap_leave_nmi(struct pt_regs *regs)
 {
 	unsigned long *checked = &regs->ip, *used = (unsigned long *)(regs + 1);
-	unsigned long *flags = used + (&regs->flags - checked), seen[RETURN_WORDS];
+	unsigned long seen[IRET_WORDS];
 	bool differs = false;
 
 	if (!ksmap_enabled())
 		return;
 	ksmap_leave(regs);
-	for (unsigned int i = 0; i < RETURN_WORDS; i++) {
+	for (unsigned int i = 0; i < IRET_WORDS; i++) {
 		seen[i] = READ_ONCE(used[i]);
 		differs |= seen[i] != checked[i];
 	}
 	/* If AC is still set now, no nested NMI came between those reads. */
-	if (!differs || !(READ_ONCE(*flags) & X86_EFLAGS_AC) ||
-	    is_before_safe_ret((struct return_frame *)seen, regs))
+	if (!differs || !(READ_ONCE(used[IRET_FLAGS]) & X86_EFLAGS_AC) ||
+	    is_before_safe_ret(seen, regs))
 		return;
-	for (unsigned int i = 0; i < RETURN_WORDS; i++)
+	for (unsigned int i = 0; i < IRET_WORDS; i++)
 		WRITE_ONCE(used[i], checked[i]);
 	report(regs, false);
 }
@@ -104,19 +101,19 @@ asmlinkage noinstr void ksmap_leave_nmi(struct pt_regs *regs)
 /* A page fault may have slept, so a change must start from the protected copy. */
 void ksmap_before_change(struct pt_regs *regs)
 {
-	if (ksmap_enabled() && ironheap_frame_check(current, current->ksmap_record, regs, false))
+	if (ksmap_enabled() && ironheap_context_check(current, current->ksmap_record, regs, false))
 		ironheap_report_changed_registers(regs, regs->ip);
 }
 
 void ksmap_after_change(struct pt_regs *regs)
 {
 	if (ksmap_enabled())
-		ironheap_frame_accept(current, current->ksmap_record, regs);
+		ironheap_context_accept(current, current->ksmap_record, regs);
 }
 
-void ksmap_abandon_frames(void)
+void ksmap_abandon_contexts(void)
 {
 	guard(irqsave)();
 	if (ksmap_enabled())
-		ironheap_frames_abandon(current, current->ksmap_record);
+		ironheap_contexts_abandon(current, current->ksmap_record);
 }

@@ -1,59 +1,152 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What Rust uses of the protected domain's shims. rust.h has the other direction. */
-#ifndef MM_IRONHEAP_DOMAIN_GLUE_H
-#define MM_IRONHEAP_DOMAIN_GLUE_H
+/* Every function of the layer that crosses between C and Rust, but for <linux/ksmap.h>'s. */
+#ifndef MM_IRONHEAP_KSMAP_GLUE_H
+#define MM_IRONHEAP_KSMAP_GLUE_H
 
-/* As in <linux/ksmap_map.h> and <linux/ksmap_cred.h>, which boot.c asserts. */
-static const unsigned long IRONHEAP_VIEW = 0xfffffe8000000000UL;
-#define IRONHEAP_MAP_SHIFT	37
-#define IRONHEAP_RECORD_SIZE	2048
+#include <linux/cred.h>
+#include <linux/ksmap.h>
 
-/* How many caches hold group lists. */
-#define IRONHEAP_GROUP_SIZES	8
+#include "../core/glue.h"
+
+/* bindgen cannot expand the macros themselves. */
+enum {
+	IRONHEAP_SLAB_KSMAP = (__force unsigned int)SLAB_KSMAP,
+	IRONHEAP_SLAB_KSMAP_HIDDEN = (__force unsigned int)SLAB_KSMAP_HIDDEN,
+	IRONHEAP_SLAB_ANY_DMA = (__force unsigned int)(SLAB_CACHE_DMA | SLAB_CACHE_DMA32),
+};
+
+/* How many protected caches there can be, and how many of them hold group lists. */
+#define IRONHEAP_KSMAP_CACHES		256
+#define IRONHEAP_KSMAP_GROUP_SIZES	8
 
 /* 2 MiB that have left the direct map: one run of pages, or else page tables for single ones. */
-struct ironheap_fresh_block {
+struct ironheap_ksmap_block {
 	struct page *run;
-	void *view_table;
-	void *alias_table;
+	void *read_only_table;
+	void *writable_table;
 };
 
-enum ironheap_waiter {
-	IRONHEAP_GUARDED_SLABS,
-	IRONHEAP_PROTECTED_SLABS,
-	IRONHEAP_DEAD_CREDS,
-	IRONHEAP_WAITERS,
+/* What waits for a grace period. Each has one at a time. */
+enum ironheap_ksmap_waiter {
+	IRONHEAP_KSMAP_ORDINARY_SLABS,
+	IRONHEAP_KSMAP_PROTECTED_SLABS,
+	IRONHEAP_KSMAP_DEAD_CREDS,
+	IRONHEAP_KSMAP_WAITERS,
 };
 
-enum ironheap_access {
-	IRONHEAP_READ,
-	IRONHEAP_WRITE,
-	IRONHEAP_USER_COPY,
+enum ironheap_ksmap_access {
+	IRONHEAP_KSMAP_READ,
+	IRONHEAP_KSMAP_WRITE,
+	IRONHEAP_KSMAP_USER_COPY,
 };
 
-/* mapping.c */
-bool ironheap_take_block(struct ironheap_fresh_block *block, bool readable, gfp_t gfp);
-void ironheap_return_block(struct ironheap_fresh_block *block);
-bool ironheap_make_tables(unsigned long view, bool for_one_page, gfp_t gfp);
-void ironheap_map_block(struct ironheap_fresh_block *block, unsigned long view, bool readable);
-void ironheap_map_page_again(unsigned long view, unsigned long second_view);
+/* A task, and where it has its ksmap_record and, by enum ksmap_role, its credentials. */
+struct ironheap_task {
+	const struct task_struct *address;
+	const unsigned int *offset;
+	const void *pointers[2];
+};
+
+/* Defined in C: mapping.c. Addresses are in the read-only mapping. */
+bool ironheap_ksmap_take_block(struct ironheap_ksmap_block *block, bool readable, gfp_t gfp);
+void ironheap_ksmap_return_block(struct ironheap_ksmap_block *block);
+bool ironheap_ksmap_make_tables(unsigned long address, bool for_one_page, gfp_t gfp);
+void ironheap_ksmap_map_block(struct ironheap_ksmap_block *block, unsigned long address,
+			      bool readable);
+void ironheap_ksmap_map_page_again(unsigned long address, unsigned long second_address);
 
 /* sync.c */
-unsigned long ironheap_interrupts_off(void);
-void ironheap_interrupts_restore(unsigned long flags);
-void ironheap_start_domain_grace_period(enum ironheap_waiter waiter);
-void ironheap_want_top_up(void);
+unsigned long ironheap_ksmap_irq_save(void);
+void ironheap_ksmap_irq_restore(unsigned long flags);
+void ironheap_ksmap_start_grace_period(enum ironheap_ksmap_waiter waiter);
+void ironheap_ksmap_wake_worker(void);
 
 /* caches.c */
-bool ksmap_protects(const struct kmem_cache *s);
-bool ironheap_wipes_on_free(void);
+void ironheap_ksmap_log_refusal(const char *cache, const char *reason);
+bool ironheap_ksmap_wipes_on_free(void);
 void ironheap_protected_freed(struct kmem_cache *s, void *object, void *extension, size_t index);
 
 /* cred.c */
-void ironheap_release_cred(void *tail);
+void ironheap_cred_release(void *tail);
 
 /* fault.c */
-unsigned long ironheap_outside_caller(void);
-void ironheap_oops(void);
+unsigned long ironheap_ksmap_outside_caller(void);
+void ironheap_ksmap_oops(void);
 
-#endif /* MM_IRONHEAP_DOMAIN_GLUE_H */
+/* Defined in Rust, and described there: compose/ksmap.rs */
+bool ironheap_ksmap_all_start(const struct ironheap_machine *machine, gfp_t gfp);
+void *ironheap_ksmap_all_alloc(struct kmem_cache *s, gfp_t gfp, int node);
+void ironheap_ksmap_all_free(const void *object, unsigned long caller);
+void ironheap_ksmap_all_free_to(struct kmem_cache *s, void *object, unsigned long caller);
+void ironheap_ksmap_release_ordinary_slabs(void);
+
+/* linux/mode.rs, boot.rs, state.rs and heap.rs */
+bool ironheap_ksmap_set_mode(const char *name);
+const char *ironheap_ksmap_mode(void);
+const void *ironheap_ksmap_start(const struct ironheap_machine *machine, const struct cred *init,
+				 gfp_t gfp);
+void ironheap_ksmap_top_up(gfp_t gfp);
+size_t ironheap_ksmap_bytes(void);
+size_t ironheap_ksmap_free_bytes(void);
+void ironheap_ksmap_release_protected_slabs(void);
+
+/* linux/caches.rs */
+void *ironheap_protected_alloc(struct kmem_cache *s, gfp_t gfp);
+void ironheap_protected_free(struct kmem_cache *s, void *object, bool unused,
+			     unsigned long caller);
+bool ironheap_protected_copy(struct kmem_cache *s, const void *inside, const void *outside,
+			     size_t bytes, bool inwards, unsigned long caller);
+void ironheap_ksmap_report_blocked(unsigned long address, unsigned long read_only,
+				   enum ironheap_ksmap_access access, unsigned long caller,
+				   bool fatal);
+
+/* linux/cred.rs */
+void ironheap_cred_adopt(struct kmem_cache *jar, size_t groups, size_t tail);
+bool ironheap_cred_start(const struct ironheap_task *task, struct cred *cred,
+			 const struct cred *from, unsigned long caller);
+bool ironheap_cred_write(const struct ironheap_task *task, struct cred *cred, size_t offset,
+			 const u8 *value, size_t bytes, unsigned long caller);
+bool ironheap_cred_hand_over(const struct ironheap_task *task, struct cred *cred,
+			     unsigned long caller);
+bool ironheap_cred_take_over(const struct ironheap_task *task, struct cred *cred,
+			     unsigned long caller);
+bool ironheap_cred_get(const struct cred *cred, u32 references, bool shared, bool may_be_dead,
+		       unsigned long caller);
+bool ironheap_cred_put(const struct cred *cred, u32 references, unsigned long caller);
+bool ironheap_own_cred_get(const struct cred *cred, u32 references, bool shared,
+			   unsigned long caller);
+bool ironheap_own_cred_put(const struct cred *cred, u32 references, unsigned long caller);
+void ironheap_cred_retire(struct cred *cred);
+void ironheap_ksmap_release_dead_creds(void);
+void ironheap_cred_free(struct cred *cred, unsigned long caller);
+
+/* linux/groups.rs */
+void ironheap_groups_adopt(struct kmem_cache *const caches[IRONHEAP_KSMAP_GROUP_SIZES]);
+bool ironheap_groups_hold(struct group_info *copy);
+void ironheap_groups_start(struct group_info *copy, unsigned long caller);
+bool ironheap_groups_seal(struct group_info *copy, const kgid_t *ids, u32 count,
+			  unsigned long caller);
+void ironheap_groups_get(struct group_info *copy, unsigned long caller);
+void ironheap_groups_put(struct group_info *copy, unsigned long caller);
+
+/* linux/task_creds.rs */
+bool ironheap_task_start(const struct ironheap_task *task, const struct cred *cred, gfp_t gfp,
+			 unsigned long caller);
+bool ironheap_task_commit(const struct ironheap_task *task, const struct cred *cred,
+			  unsigned long caller);
+bool ironheap_task_override(const struct ironheap_task *task, const struct cred *cred,
+			    unsigned long caller);
+void ironheap_task_end(const struct ironheap_task *task, unsigned long caller);
+const struct cred *ironheap_task_check(const struct ironheap_task *task, enum ksmap_role role,
+				       unsigned long caller);
+
+/* linux/entry.rs */
+bool ironheap_context_save(struct task_struct *task, u32 offset, struct pt_regs *regs,
+			   bool emulates);
+bool ironheap_context_check(struct task_struct *task, u32 offset, struct pt_regs *regs,
+			    bool leaving);
+void ironheap_context_accept(struct task_struct *task, u32 offset, struct pt_regs *regs);
+void ironheap_contexts_abandon(struct task_struct *task, u32 offset);
+void ironheap_report_changed_registers(struct pt_regs *regs, unsigned long interrupted);
+
+#endif /* MM_IRONHEAP_KSMAP_GLUE_H */

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * For a window of the gate that faulted because the user's PKRU denies key 0.
- * Both keep every register but the flags. The user's value lies in a word that
- * the caller has pushed. A context switch in between carries PKRU along.
+ * For an access through the gate that faulted because the user's PKRU denies
+ * key 0. Both keep every register but the flags. The user's value lies in a
+ * word that the caller has pushed. A context switch in between carries PKRU
+ * along.
  */
 
 #include <linux/linkage.h>

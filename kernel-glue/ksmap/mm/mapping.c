@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The domain's page tables, and taking its pages out of the direct map. */
+/* The page tables of protected memory, and taking its pages out of the direct map. */
 
 #include <linux/mm.h>
 #include <linux/set_memory.h>
@@ -9,12 +9,12 @@
 #include <asm/tlbflush.h>
 
 #include "../../internal.h"
-#include "../gfp_scope.h"
-#include "domain.h"
+#include "../core/gfp_scope.h"
+#include "internal.h"
 
 /* Neither is global: user mode's page tables must never find them in the TLB. */
-#define VIEW_BITS	(_PAGE_PRESENT | _PAGE_ACCESSED | _PAGE_NX | _PAGE_ENC)
-#define ALIAS_BITS	(VIEW_BITS | _PAGE_RW | _PAGE_DIRTY | _PAGE_USER)
+#define READ_ONLY_BITS	(_PAGE_PRESENT | _PAGE_ACCESSED | _PAGE_NX | _PAGE_ENC)
+#define WRITABLE_BITS	(READ_ONLY_BITS | _PAGE_RW | _PAGE_DIRTY | _PAGE_USER)
 
 static pgprot_t protection(pteval_t bits)
 {
@@ -39,36 +39,36 @@ static bool fill_entry(unsigned long *entry, gfp_t gfp)
 	return table;
 }
 
-static p4d_t *zone_entry(void)
+static p4d_t *top_entry(void)
 {
 	return p4d_offset(pgd_offset_k(KSMAP_READ_MAP), KSMAP_READ_MAP);
 }
 
 static pmd_t *block_entry(unsigned long address)
 {
-	return pmd_offset(pud_offset(zone_entry(), address), address);
+	return pmd_offset(pud_offset(top_entry(), address), address);
 }
 
 /* Before the first fork, which copies the top level for good. */
-bool __init ksmap_reserve_zone(void)
+bool __init ksmap_reserve_addresses(void)
 {
 	pgd_t *top = pgd_offset_k(KSMAP_READ_MAP);
 
 	if (pgtable_l5_enabled())
 		set_pgd(top, __pgd(pgd_val(*top) | _PAGE_USER));
-	return p4d_none(*zone_entry()) && fill_entry((unsigned long *)zone_entry(), GFP_KERNEL);
+	return p4d_none(*top_entry()) && fill_entry((unsigned long *)top_entry(), GFP_KERNEL);
 }
 
 static bool make_tables(unsigned long address, bool for_one_page, gfp_t gfp)
 {
-	return fill_entry(&pud_offset(zone_entry(), address)->pud, gfp) &&
+	return fill_entry(&pud_offset(top_entry(), address)->pud, gfp) &&
 	       (!for_one_page || fill_entry(&block_entry(address)->pmd, gfp));
 }
 
-bool ironheap_make_tables(unsigned long view, bool for_one_page, gfp_t gfp)
+bool ironheap_ksmap_make_tables(unsigned long address, bool for_one_page, gfp_t gfp)
 {
-	return make_tables(view, for_one_page, gfp) &&
-	       make_tables(view + TO_ALIAS, for_one_page, gfp);
+	return make_tables(address, for_one_page, gfp) &&
+	       make_tables(address + TO_WRITABLE, for_one_page, gfp);
 }
 
 static void count_pages(struct page *page, long pages)
@@ -120,46 +120,46 @@ static struct page *take_pages(gfp_t gfp, unsigned int order)
 	return err ? NULL : page;
 }
 
-void ironheap_return_block(struct ironheap_fresh_block *block)
+void ironheap_ksmap_return_block(struct ironheap_ksmap_block *block)
 {
-	pte_t *alias = block->alias_table;
+	pte_t *writable = block->writable_table;
 
 	if (block->run)
 		return_pages(block->run, PMD_ORDER);
-	for (unsigned int i = 0; alias && i < PTRS_PER_PTE && !pte_none(alias[i]); i++)
-		return_pages(pte_page(alias[i]), 0);
-	free_page((unsigned long)block->view_table);
-	free_page((unsigned long)block->alias_table);
+	for (unsigned int i = 0; writable && i < PTRS_PER_PTE && !pte_none(writable[i]); i++)
+		return_pages(pte_page(writable[i]), 0);
+	free_page((unsigned long)block->read_only_table);
+	free_page((unsigned long)block->writable_table);
 }
 
 /* When memory is fragmented, fork() must not fail for want of 2 MiB in a row. */
-static bool take_single_pages(struct ironheap_fresh_block *block, bool readable, gfp_t gfp)
+static bool take_single_pages(struct ironheap_ksmap_block *block, bool readable, gfp_t gfp)
 {
-	pte_t *view = block->view_table = readable ? new_table(gfp) : NULL;
-	pte_t *alias = block->alias_table = new_table(gfp);
+	pte_t *read_only = block->read_only_table = readable ? new_table(gfp) : NULL;
+	pte_t *writable = block->writable_table = new_table(gfp);
 
-	if (!alias || (readable && !view))
+	if (!writable || (readable && !read_only))
 		return false;
 	for (unsigned int i = 0; i < PTRS_PER_PTE; i++) {
 		struct page *page = take_pages(gfp, 0);
 
 		if (!page)
 			return false;
-		set_pte(&alias[i], mk_pte(page, protection(ALIAS_BITS)));
+		set_pte(&writable[i], mk_pte(page, protection(WRITABLE_BITS)));
 		if (readable)
-			set_pte(&view[i], mk_pte(page, protection(VIEW_BITS)));
+			set_pte(&read_only[i], mk_pte(page, protection(READ_ONLY_BITS)));
 	}
 	return true;
 }
 
-bool ironheap_take_block(struct ironheap_fresh_block *block, bool readable, gfp_t gfp)
+bool ironheap_ksmap_take_block(struct ironheap_ksmap_block *block, bool readable, gfp_t gfp)
 {
-	*block = (struct ironheap_fresh_block){
+	*block = (struct ironheap_ksmap_block){
 		.run = take_pages((gfp & ~__GFP_RETRY_MAYFAIL) | __GFP_NORETRY | __GFP_NOWARN,
 				  PMD_ORDER),
 	};
 	if (!block->run && !take_single_pages(block, readable, gfp)) {
-		ironheap_return_block(block);
+		ironheap_ksmap_return_block(block);
 		return false;
 	}
 	/* All of it, as vfree() leaves stale entries for the pages that it frees. */
@@ -174,18 +174,21 @@ static pmd_t block_mapping(struct page *run, void *table, pteval_t bits)
 	return __pmd(__pa(table) | _PAGE_TABLE);
 }
 
-void ironheap_map_block(struct ironheap_fresh_block *block, unsigned long view, bool readable)
+void ironheap_ksmap_map_block(struct ironheap_ksmap_block *block, unsigned long address,
+			      bool readable)
 {
-	pte_t *alias = block->alias_table;
+	pte_t *writable = block->writable_table;
 
-	set_pmd(block_entry(view + TO_ALIAS), block_mapping(block->run, alias, ALIAS_BITS));
+	set_pmd(block_entry(address + TO_WRITABLE),
+		block_mapping(block->run, writable, WRITABLE_BITS));
 	if (readable)
-		set_pmd(block_entry(view), block_mapping(block->run, block->view_table, VIEW_BITS));
+		set_pmd(block_entry(address),
+			block_mapping(block->run, block->read_only_table, READ_ONLY_BITS));
 
-	/* Inverted, or the temporal layer's scan would find a pointer to every page. */
+	/* Inverted, or a scan for pointers would find one to every page. */
 	for (unsigned int i = 0; i < PTRS_PER_PTE; i++)
-		set_page_private(block->run ? nth_page(block->run, i) : pte_page(alias[i]),
-				 ~(view + i * PAGE_SIZE));
+		set_page_private(block->run ? nth_page(block->run, i) : pte_page(writable[i]),
+				 ~(address + i * PAGE_SIZE));
 }
 
 static void map_page(unsigned long address, unsigned long pfn, pteval_t bits)
@@ -193,21 +196,21 @@ static void map_page(unsigned long address, unsigned long pfn, pteval_t bits)
 	set_pte(pte_offset_kernel(block_entry(address), address), pfn_pte(pfn, protection(bits)));
 }
 
-void ironheap_map_page_again(unsigned long view, unsigned long second_view)
+void ironheap_ksmap_map_page_again(unsigned long address, unsigned long second_address)
 {
-	unsigned long pfn = PHYS_PFN(slow_virt_to_phys((void *)view));
+	unsigned long pfn = PHYS_PFN(slow_virt_to_phys((void *)address));
 
-	map_page(second_view, pfn, VIEW_BITS);
-	map_page(second_view + TO_ALIAS, pfn, ALIAS_BITS);
+	map_page(second_address, pfn, READ_ONLY_BITS);
+	map_page(second_address + TO_WRITABLE, pfn, WRITABLE_BITS);
 }
 
-/* For a report only: where in the view a direct-map address is, or 0. */
-unsigned long ksmap_view_of_direct(unsigned long address)
+/* For a report only: where in the read-only mapping a direct-map address is, or 0. */
+unsigned long ksmap_read_only_of_direct(unsigned long address)
 {
-	unsigned long view;
+	unsigned long page;
 
 	if (!virt_addr_valid(address))
 		return 0;
-	view = ~page_private(virt_to_page(address));
-	return ksmap_contains((void *)view) ? view + offset_in_page(address) : 0;
+	page = ~page_private(virt_to_page(address));
+	return ksmap_contains((void *)page) ? page + offset_in_page(address) : 0;
 }

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Interrupts, RCU and the worker that grows the domain, as Rust sees them. */
+/* Interrupts, RCU and the worker that grows protected memory, as Rust sees them. */
 
 #include <linux/irq_work.h>
 #include <linux/irqflags.h>
 #include <linux/rcupdate.h>
 #include <linux/workqueue.h>
 
-#include "domain.h"
+#include "internal.h"
 
-unsigned long ironheap_interrupts_off(void)
+unsigned long ironheap_ksmap_irq_save(void)
 {
 	unsigned long flags;
 
@@ -16,26 +16,31 @@ unsigned long ironheap_interrupts_off(void)
 	return flags;
 }
 
-void ironheap_interrupts_restore(unsigned long flags)
+void ironheap_ksmap_irq_restore(unsigned long flags)
 {
 	local_irq_restore(flags);
 }
 
-static struct rcu_head waiters[IRONHEAP_WAITERS];
+static struct rcu_head waiters[IRONHEAP_KSMAP_WAITERS];
 
 static void grace_period_ended(struct rcu_head *head)
 {
-	ironheap_domain_grace_period_ended(head - waiters);
+	if (head == &waiters[IRONHEAP_KSMAP_ORDINARY_SLABS])
+		ironheap_ksmap_release_ordinary_slabs();
+	else if (head == &waiters[IRONHEAP_KSMAP_PROTECTED_SLABS])
+		ironheap_ksmap_release_protected_slabs();
+	else
+		ironheap_ksmap_release_dead_creds();
 }
 
-void ironheap_start_domain_grace_period(enum ironheap_waiter waiter)
+void ironheap_ksmap_start_grace_period(enum ironheap_ksmap_waiter waiter)
 {
 	call_rcu_hurry(&waiters[waiter], grace_period_ended);
 }
 
 static void top_up(struct work_struct *work)
 {
-	ironheap_top_up_domain(GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
+	ironheap_ksmap_top_up(GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
 }
 
 static DECLARE_WORK(top_up_work, top_up);
@@ -49,7 +54,7 @@ static DEFINE_IRQ_WORK(top_up_request, queue_top_up);
 static bool has_worker __ro_after_init;
 
 /* By way of an interrupt, as the caller may hold the scheduler's or a workqueue's lock. */
-void ironheap_want_top_up(void)
+void ironheap_ksmap_wake_worker(void)
 {
 	if (has_worker && !work_pending(&top_up_work))
 		irq_work_queue(&top_up_request);
@@ -58,7 +63,7 @@ void ironheap_want_top_up(void)
 static int __init start_worker(void)
 {
 	has_worker = ksmap_enabled();
-	ironheap_want_top_up();
+	ironheap_ksmap_wake_worker();
 	return 0;
 }
 early_initcall(start_worker);

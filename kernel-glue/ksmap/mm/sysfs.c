@@ -1,25 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The domain's files in /sys/kernel/ironheap/ */
+/* The layer's files in /sys/kernel/ironheap/ */
 
 #include <linux/kobject.h>
 #include <linux/sysfs.h>
 
-#include "domain.h"
+#include "internal.h"
 
 static ssize_t ksmap_show(struct kobject *dir, struct kobj_attribute *attribute, char *text)
 {
-	return sysfs_emit(text, "%s\n", ironheap_domain_mode());
+	return sysfs_emit(text, "%s\n", ironheap_ksmap_mode());
 }
 
 static ssize_t ksmap_bytes_show(struct kobject *dir, struct kobj_attribute *attribute, char *text)
 {
-	return sysfs_emit(text, "%zu\n", ironheap_domain_bytes(false));
+	return sysfs_emit(text, "%zu\n", ironheap_ksmap_bytes());
 }
 
 static ssize_t ksmap_free_bytes_show(struct kobject *dir, struct kobj_attribute *attribute,
 				     char *text)
 {
-	return sysfs_emit(text, "%zu\n", ironheap_domain_bytes(true));
+	return sysfs_emit(text, "%zu\n", ironheap_ksmap_free_bytes());
 }
 
 static struct kobj_attribute mode = __ATTR_RO(ksmap);
@@ -28,6 +28,11 @@ static struct kobj_attribute free_bytes = __ATTR_RO_MODE(ksmap_free_bytes, 0400)
 
 static struct attribute *attributes[] = { &mode.attr, &bytes.attr, &free_bytes.attr, NULL };
 
-const struct attribute_group ksmap_attributes = {
+static const struct attribute_group group = {
 	.attrs = attributes,
 };
+
+int __init ksmap_create_files(struct kobject *dir)
+{
+	return sysfs_create_group(dir, &group);
+}

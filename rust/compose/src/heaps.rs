@@ -26,12 +26,25 @@ pub(crate) use crate::temporal::state::Aliases;
 #[cfg(not(CONFIG_IRONHEAP_TEMPORAL))]
 pub(crate) use ironheap_linux::aliasing::NoAliases as Aliases;
 
+#[cfg(CONFIG_IRONHEAP_KSMAP)]
+use ironheap_ksmap_linux::{self as ksmap, ProtectedObjects, RegisteredHeap};
+
 pub(crate) type Ordinary = Linux<Aliases>;
+#[cfg(CONFIG_IRONHEAP_KSMAP)]
+pub(crate) type ProtectedMetadata = ksmap::ProtectedMetadata<Aliases>;
+#[cfg(CONFIG_IRONHEAP_KSMAP)]
+pub(crate) type ProtectedMetadataHeap = RegisteredHeap<ProtectedMetadata, 4096>;
 
 #[link_section = ".data..ro_after_init"]
 static ORDINARY: SetAtBoot<Option<Heap<Ordinary>>> = SetAtBoot::new(None);
 
-/// Leads to the heaps. It takes no room, and spares the fast paths a test.
+/// Set under `ironheap.ksmap=all`, before the first cache is made.
+#[cfg(CONFIG_IRONHEAP_KSMAP)]
+#[link_section = ".data..ro_after_init"]
+pub(crate) static PROTECTED_METADATA: SetAtBoot<Option<ProtectedMetadataHeap>> =
+    SetAtBoot::new(None);
+
+/// Leads to the heaps. It has no size, and spares the fast paths a test.
 ///
 /// # Invariants
 ///
@@ -54,19 +67,39 @@ impl Heaps {
     }
 }
 
+#[cfg(CONFIG_IRONHEAP_KSMAP)]
+impl Heaps {
+    #[inline(always)]
+    pub(crate) fn protected_metadata(self) -> Option<&'static Heap<ProtectedMetadata>> {
+        PROTECTED_METADATA.get().as_ref().map(RegisteredHeap::heap)
+    }
+
+    #[inline(always)]
+    pub(crate) fn protected_objects(self) -> Option<&'static Heap<ProtectedObjects>> {
+        ksmap::protected_heap().map(RegisteredHeap::heap)
+    }
+
+    /// The same, if `address` would be in it.
+    #[inline(always)]
+    pub(crate) fn protected_objects_at(
+        self,
+        address: Address,
+    ) -> Option<&'static Heap<ProtectedObjects>> {
+        ksmap::contains(address).then(|| self.protected_objects())?
+    }
+}
+
 /// Evaluates `$body` with the heap that serves `kmalloc`.
 macro_rules! with_heap {
     ($heaps:expr, |$heap:ident| $body:expr) => {
-        match $heaps {
+        'found: {
+            let heaps = $heaps;
             #[cfg(CONFIG_IRONHEAP_KSMAP)]
-            heaps if heaps.protected_metadata().is_some() => {
-                let $heap = heaps.protected_metadata().unwrap();
-                $body
+            if let Some($heap) = heaps.protected_metadata() {
+                break 'found $body;
             }
-            heaps => {
-                let $heap = heaps.ordinary();
-                $body
-            }
+            let $heap = heaps.ordinary();
+            break 'found $body;
         }
     };
 }
@@ -74,13 +107,13 @@ macro_rules! with_heap {
 /// Evaluates `$body` with the heap that `$address` would be in.
 macro_rules! with_heap_at {
     ($heaps:expr, $address:expr, |$heap:ident| $body:expr) => {
-        match $heaps {
+        'found: {
+            let heaps = $heaps;
             #[cfg(CONFIG_IRONHEAP_KSMAP)]
-            heaps if heaps.protected_objects_at($address).is_some() => {
-                let $heap = heaps.protected_objects_at($address).unwrap();
-                $body
+            if let Some($heap) = heaps.protected_objects_at($address) {
+                break 'found $body;
             }
-            heaps => $crate::heaps::with_heap!(heaps, |$heap| $body),
+            break 'found $crate::heaps::with_heap!(heaps, |$heap| $body);
         }
     };
 }
@@ -103,33 +136,69 @@ pub(crate) use {with_cache, with_heap, with_heap_at};
 /// A cache and its heap.
 pub(crate) enum Resolved {
     Ordinary(&'static Heap<Ordinary>, &'static Cache<Ordinary>),
+    #[cfg(CONFIG_IRONHEAP_KSMAP)]
+    ProtectedMetadata(
+        &'static Heap<ProtectedMetadata>,
+        &'static Cache<ProtectedMetadata>,
+    ),
+    #[cfg(CONFIG_IRONHEAP_KSMAP)]
+    ProtectedObjects(
+        &'static Heap<ProtectedObjects>,
+        &'static Cache<ProtectedObjects>,
+    ),
 }
 
 impl Heaps {
     #[inline(always)]
     pub(crate) fn resolve(self, kmem_cache: KmemCache) -> Resolved {
+        #[cfg(CONFIG_IRONHEAP_KSMAP)]
+        if let Some(it) = ksmap::heap_protecting(kmem_cache) {
+            return Resolved::ProtectedObjects(it.heap(), it.cache(kmem_cache));
+        } else if let Some(it) = PROTECTED_METADATA.get() {
+            return Resolved::ProtectedMetadata(it.heap(), it.cache(kmem_cache));
+        }
         // SAFETY: No other heap has claimed it, so the ordinary one made its cache, which the
         // `KmemCache` outlives.
         Resolved::Ordinary(self.ordinary(), unsafe { kmem_cache.cache() })
     }
 
     /// Makes a cache in the heap that is for it, and returns its address.
+    #[cfg_attr(not(CONFIG_IRONHEAP_KSMAP), allow(unused_variables))]
     pub(crate) fn create_cache(
         self,
-        _asked: &ironheap_cache_spec,
+        asked: &ironheap_cache_spec,
         spec: CacheSpec<KmemCache>,
         gfp: gfp_t,
     ) -> Result<Address, CreateError> {
+        #[cfg(CONFIG_IRONHEAP_KSMAP)]
+        if let Some(it) = ksmap::heap_protecting(spec.owner) {
+            return ksmap::create_protected_cache(it, asked, spec, gfp);
+        } else if let Some(it) = PROTECTED_METADATA.get() {
+            return it.create_cache(spec, gfp);
+        }
         let cache = self.ordinary().create_cache(spec, gfp)?;
         Ok(Address(cache.into_raw().as_ptr() as usize))
     }
 
     /// Follows the destruction of a cache.
-    pub(crate) fn forget_cache(self, _kmem_cache: KmemCache) {}
+    #[cfg_attr(not(CONFIG_IRONHEAP_KSMAP), allow(unused_variables))]
+    pub(crate) fn forget_cache(self, kmem_cache: KmemCache) {
+        #[cfg(CONFIG_IRONHEAP_KSMAP)]
+        if let Some(it) = ksmap::heap_protecting(kmem_cache) {
+            it.forget_cache(kmem_cache)
+        } else if let Some(it) = PROTECTED_METADATA.get() {
+            it.forget_cache(kmem_cache)
+        }
+    }
 
     /// The size of the metadata of the caches that hold ordinary objects.
     pub(crate) fn metadata_bytes(self) -> usize {
-        self.ordinary().metadata_bytes()
+        let ordinary = self.ordinary().metadata_bytes();
+        #[cfg(CONFIG_IRONHEAP_KSMAP)]
+        if let Some(heap) = self.protected_metadata() {
+            return ordinary + heap.metadata_bytes();
+        }
+        ordinary
     }
 }
 

@@ -1,33 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Typed caches in the protected domain.
+//! Typed caches in protected memory.
 
 use super::Cache;
 use crate::alloc::{AllocError, Flags};
 use crate::error::Result;
 use crate::str::CStr;
 use crate::sync::Arc;
-use core::ffi::{c_int, c_void};
 use core::marker::PhantomData;
 use core::mem::{size_of, MaybeUninit};
 use core::ops::Deref;
 use core::ptr::{self, NonNull};
-
-extern "C" {
-    fn ksmap_protects(s: *const bindings::kmem_cache) -> bool;
-    fn ksmap_write(
-        s: *mut bindings::kmem_cache,
-        to: *const c_void,
-        from: *const c_void,
-        size: usize,
-    ) -> c_int;
-    fn ksmap_read(
-        s: *mut bindings::kmem_cache,
-        to: *mut c_void,
-        from: *const c_void,
-        size: usize,
-    ) -> c_int;
-}
 
 /// What code outside the gate can do with a protected object: [`ReadOnly`] or [`Hidden`].
 pub trait Access: sealed::Access {}
@@ -97,7 +80,7 @@ impl<T: Copy, A: Access> ProtectedCache<T, A> {
     /// False if the layer is off, when this is an ordinary cache.
     pub fn is_protected(&self) -> bool {
         // SAFETY: The cache is valid.
-        unsafe { ksmap_protects(self.raw.as_ptr()) }
+        unsafe { bindings::ksmap_protects(self.raw.as_ptr()) }
     }
 }
 
@@ -149,8 +132,9 @@ impl<T: Copy, A: Access, C: ProtectedCacheRef<T, A>> ProtectedBox<T, A, C> {
     pub fn get(&self) -> T {
         let mut value = MaybeUninit::<T>::uninit();
         let (to, from) = (value.as_mut_ptr().cast(), self.object.as_ptr().cast());
-        // SAFETY: By the type's invariants, and `value` has room for a `T`.
-        let error = unsafe { ksmap_read(self.cache.raw.as_ptr(), to, from, size_of::<T>()) };
+        // SAFETY: `object` is a live object of the cache, and both it and `value` fit a `T`.
+        let error =
+            unsafe { bindings::ksmap_read(self.cache.raw.as_ptr(), to, from, size_of::<T>()) };
         assert!(error == 0, "a protected box has been overwritten");
         // SAFETY: It was just copied from a `T`.
         unsafe { value.assume_init() }
@@ -159,8 +143,10 @@ impl<T: Copy, A: Access, C: ProtectedCacheRef<T, A>> ProtectedBox<T, A, C> {
     /// Replaces the value.
     pub fn set(&mut self, value: T) {
         let (to, from) = (self.object.as_ptr().cast(), ptr::from_ref(&value).cast());
-        // SAFETY: By the type's invariants, and no reference to the object exists.
-        let error = unsafe { ksmap_write(self.cache.raw.as_ptr(), to, from, size_of::<T>()) };
+        // SAFETY: `object` is a live object of the cache that fits a `T`, and `&mut self` rules out
+        // any reference to it.
+        let error =
+            unsafe { bindings::ksmap_write(self.cache.raw.as_ptr(), to, from, size_of::<T>()) };
         assert!(error == 0, "a protected box has been overwritten");
     }
 
@@ -176,14 +162,14 @@ impl<T: Copy, C: ProtectedCacheRef<T, ReadOnly>> Deref for ProtectedBox<T, ReadO
     type Target = T;
 
     fn deref(&self) -> &T {
-        // SAFETY: By the type's invariants. It is mapped, and only `set` changes it.
+        // SAFETY: `object` holds a `T`. It is not hidden, and only `set` changes it.
         unsafe { self.object.as_ref() }
     }
 }
 
 impl<T: Copy, A: Access, C: ProtectedCacheRef<T, A>> Drop for ProtectedBox<T, A, C> {
     fn drop(&mut self) {
-        // SAFETY: By the type's invariants.
+        // SAFETY: `object` came from this cache, and was this box's alone.
         unsafe { self.cache.raw.free(self.object) }
     }
 }

@@ -5,7 +5,9 @@
 //! The first page of each block holds the tree of its pages. The first block also holds a tree of
 //! the blocks. So all of the buddy's state lies in the memory that it manages.
 
-use crate::tree::{Peek, Rank, Tree};
+use crate::raw::extent::{ByteStore, Extent, Mapping};
+use crate::raw::for_store::ForStore;
+use crate::tree::{Rank, Tree};
 use ironheap_base::{Address, Cell, PAGE_SHIFT, PAGE_SIZE};
 
 /// The order of a block. What is taken from one is smaller.
@@ -27,30 +29,23 @@ const FIRST_HEADER_ORDER: u8 = 3;
 pub struct NotTaken;
 
 /// The allocator. Its owner keeps others out.
-///
-/// # Invariants
-///
-/// `blocks` blocks from `base` on are in the store, with their trees, and only what has been
-/// taken from them is used by anyone else.
 pub struct Buddy<S> {
-    base: Address,
-    blocks: Cell<usize, S>,
+    blocks: Extent<[u8], S>,
     free_pages: Cell<usize, S>,
 }
 
-impl<S: Peek> Buddy<S> {
+impl<S: ByteStore> Buddy<S> {
     /// A buddy with no memory, whose first block will be at `base`.
-    pub fn new(base: Address) -> Self {
+    pub fn new(base: Address, for_store: &ForStore<S>) -> Self {
         Self {
-            base,
-            blocks: Cell::new(0),
-            free_pages: Cell::new(0),
+            blocks: Extent::empty(base, for_store),
+            free_pages: for_store.cell(0),
         }
     }
 
     /// The size of all its blocks.
     pub fn bytes(&self) -> usize {
-        self.blocks.get() * BLOCK_BYTES
+        self.blocks.bytes()
     }
 
     /// How much of that is free.
@@ -60,27 +55,25 @@ impl<S: Peek> Buddy<S> {
 
     /// Whether `address` is in one of its blocks.
     pub fn contains(&self, address: Address) -> bool {
-        address.offset_from(self.base) < self.bytes()
+        address.offset_from(self.blocks.base()) < self.bytes()
     }
 
     /// Whether [`Buddy::take`] would succeed.
     pub fn has(&self, order: u8) -> bool {
-        self.blocks.get() != 0 && self.directory().get(1) > order
+        self.bytes() != 0 && self.directory().get(1) > order
     }
 
     /// Where its next block must be mapped, unless it has all that it can have.
     pub fn next_block(&self) -> Option<Address> {
-        (self.blocks.get() < MAX_BLOCKS).then(|| self.base.plus(self.bytes()))
+        (self.bytes() < MAX_BLOCKS * BLOCK_BYTES).then(|| self.blocks.end())
     }
 
-    /// Takes in the block at [`Buddy::next_block`].
-    ///
-    /// # Safety
-    ///
-    /// There is such an address, and the block there is in the store and is the buddy's alone.
-    pub unsafe fn add_block(&self) {
-        let block = self.blocks.get();
-        self.blocks.set(block + 1);
+    /// Takes in `mapping`, which must be of one block at [`Buddy::next_block`].
+    pub fn add_block(&self, mapping: Mapping<[u8], S>) {
+        let block = self.bytes() / BLOCK_BYTES;
+        if block >= MAX_BLOCKS || !self.blocks.append(mapping) {
+            return;
+        }
         self.free_pages.set(self.free_pages.get() + PAGES);
         let pages = self.pages_of(block);
         (1..2 * PAGES).for_each(|node| pages.set(node, pages.height(node) + 1));
@@ -103,16 +96,12 @@ impl<S: Peek> Buddy<S> {
         self.mark(block, node, 0);
         self.free_pages.set(self.free_pages.get() - (1 << order));
         let page = block * PAGES + (node << order) - PAGES;
-        Some(self.base.plus(page << PAGE_SHIFT))
+        Some(self.blocks.base().plus(page << PAGE_SHIFT))
     }
 
     /// Undoes [`Buddy::take`].
-    ///
-    /// # Safety
-    ///
-    /// If those pages are taken, nobody uses them again.
-    pub unsafe fn give_back(&self, address: Address, order: u8) -> Result<(), NotTaken> {
-        let offset = address.offset_from(self.base);
+    pub fn give_back(&self, address: Address, order: u8) -> Result<(), NotTaken> {
+        let offset = address.offset_from(self.blocks.base());
         let (block, page) = (offset / BLOCK_BYTES, offset % BLOCK_BYTES / PAGE_SIZE);
         if order >= BLOCK_ORDER || !self.contains(address) || offset % (PAGE_SIZE << order) != 0 {
             return Err(NotTaken);
@@ -137,16 +126,20 @@ impl<S: Peek> Buddy<S> {
         (self.directory()).update(leaf, pages.get(1), |_, left, right| left.max(right));
     }
 
-    /// `block` is below `blocks`.
-    fn pages_of(&self, block: usize) -> Tree<S> {
-        // SAFETY: By the type's invariants. The header is never taken.
-        unsafe { Tree::at(self.base.plus(block * BLOCK_BYTES), PAGES) }
+    fn pages_of(&self, block: usize) -> Tree<'_, S> {
+        Tree {
+            memory: &self.blocks,
+            offset: block * BLOCK_BYTES,
+            leaves: PAGES,
+        }
     }
 
-    /// There is a block.
-    fn directory(&self) -> Tree<S> {
-        // SAFETY: By the type's invariants. It fits in the first block's header.
-        unsafe { Tree::at(self.base.plus(PAGE_SIZE), MAX_BLOCKS) }
+    fn directory(&self) -> Tree<'_, S> {
+        Tree {
+            memory: &self.blocks,
+            offset: PAGE_SIZE,
+            leaves: MAX_BLOCKS,
+        }
     }
 }
 

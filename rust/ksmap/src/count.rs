@@ -2,11 +2,13 @@
 
 //! The reference count of credentials and of group lists.
 //!
-//! One word holds the references, how many of them are tasks' bindings, and whether any task has
-//! ever had the credentials. So a reference that is dropped twice cannot free what a task runs on.
+//! A reference is *held* if it is a task's to its credentials, or that of credentials to their
+//! groups. Only this layer can drop such a one, so a reference that is dropped twice cannot free
+//! what a task runs on. One word has the references, how many of them are held, and whether any
+//! ever was.
 
-use crate::{BLOCK_BYTES, MAX_BLOCKS};
-use ironheap_base::{Cell, Store};
+use crate::buddy::{BLOCK_BYTES, MAX_BLOCKS};
+use ironheap_base::{Cell, Store, WritesAnywhere};
 
 /// Below the sign bit, as C takes the word for a positive number.
 const SEALED: usize = 1 << 62;
@@ -17,28 +19,28 @@ pub struct Miscount;
 
 /// The count. It is zero before [`Count::start`] and after the last [`Count::put`].
 ///
-/// The default leaves the most room to references, of which each open file has one. Tasks, with
-/// two bindings each, are fewer than 2^22.
+/// The default leaves the most bits to references, of which each open file has one. Tasks, which
+/// hold two each, are fewer than 2^22.
 #[repr(transparent)]
-pub struct Count<S, const BINDING_BITS: u32 = 24>(Cell<usize, S>);
+pub struct Count<S, const HELD_BITS: u32 = 24>(Cell<usize, S>);
 
-/// The count of a group list. Each `struct cred` that points to it has a binding, so there is room
-/// for more of those than the domain can hold.
-pub type GroupCount<S> = Count<S, GROUP_BINDING_BITS>;
+/// The count of a group list. Each `struct cred` that points to it holds a reference, so it
+/// can count more of those than fit in protected memory.
+pub type GroupCount<S> = Count<S, GROUP_HELD_BITS>;
 
-const GROUP_BINDING_BITS: u32 = 29;
+const GROUP_HELD_BITS: u32 = 29;
 /// `struct cred` is aligned to a cache line.
-const _: () = assert!(MAX_BLOCKS * BLOCK_BYTES / 64 < 1 << GROUP_BINDING_BITS);
+const _: () = assert!(MAX_BLOCKS * BLOCK_BYTES / 64 < 1 << GROUP_HELD_BITS);
 
-impl<S: Store, const BINDING_BITS: u32> Default for Count<S, BINDING_BITS> {
+impl<S: WritesAnywhere, const HELD_BITS: u32> Default for Count<S, HELD_BITS> {
     fn default() -> Self {
         Self(Cell::new(0))
     }
 }
 
-impl<S: Store, const BINDING_BITS: u32> Count<S, BINDING_BITS> {
-    const ONE_BINDING: usize = SEALED >> BINDING_BITS;
-    const REFERENCES: usize = Self::ONE_BINDING - 1;
+impl<S: Store, const HELD_BITS: u32> Count<S, HELD_BITS> {
+    const ONE_HELD: usize = SEALED >> HELD_BITS;
+    const REFERENCES: usize = Self::ONE_HELD - 1;
 
     #[inline(always)]
     const fn references(word: usize) -> usize {
@@ -46,8 +48,8 @@ impl<S: Store, const BINDING_BITS: u32> Count<S, BINDING_BITS> {
     }
 
     #[inline(always)]
-    const fn bindings(word: usize) -> usize {
-        (word & !SEALED) / Self::ONE_BINDING
+    const fn held(word: usize) -> usize {
+        (word & !SEALED) / Self::ONE_HELD
     }
 
     /// Returns the new word.
@@ -86,13 +88,13 @@ impl<S: Store, const BINDING_BITS: u32> Count<S, BINDING_BITS> {
             .map(drop)
     }
 
-    /// Drops `count` references that are not bindings, and says whether they were the last.
+    /// Drops `count` references that are not held, and says whether they were the last.
     #[inline(always)]
     pub fn put(&self, count: u32) -> Result<bool, Miscount> {
         let new =
             self.change(
                 |word| match Self::references(word).checked_sub(count as usize)? {
-                    left if left < Self::bindings(word) || word == 0 => None,
+                    left if left < Self::held(word) || word == 0 => None,
                     0 => Some(0),
                     _ => Some(word.wrapping_sub(count as usize)),
                 },
@@ -100,26 +102,26 @@ impl<S: Store, const BINDING_BITS: u32> Count<S, BINDING_BITS> {
         Ok(new == 0)
     }
 
-    /// Turns `count` references into bindings, and seals the credentials.
-    pub fn bind(&self, count: u32) -> Result<(), Miscount> {
-        self.change(|word| Self::bound(word, count)).map(drop)
+    /// Marks `count` references as held, and seals the credentials.
+    pub fn hold(&self, count: u32) -> Result<(), Miscount> {
+        self.change(|word| Self::with_held(word, count)).map(drop)
     }
 
-    /// [`Count::bind`] for credentials that no task has had: another's cannot be passed for new.
-    pub fn bind_unsealed(&self, count: u32) -> Result<(), Miscount> {
-        self.change(|word| Self::bound(word, count).filter(|_| word & SEALED == 0))
+    /// [`Count::hold`] for credentials that no task has had: another's cannot be passed for new.
+    pub fn hold_unsealed(&self, count: u32) -> Result<(), Miscount> {
+        self.change(|word| Self::with_held(word, count).filter(|_| word & SEALED == 0))
             .map(drop)
     }
 
-    /// Turns one binding back into a reference.
-    pub fn unbind(&self) -> Result<(), Miscount> {
-        self.change(|word| (Self::bindings(word) != 0).then(|| word - Self::ONE_BINDING))
+    /// Makes one held reference an ordinary one.
+    pub fn unhold(&self) -> Result<(), Miscount> {
+        self.change(|word| (Self::held(word) != 0).then(|| word - Self::ONE_HELD))
             .map(drop)
     }
 
-    fn bound(word: usize, count: u32) -> Option<usize> {
-        let total = Self::bindings(word) + count as usize;
-        (word != 0 && total <= Self::references(word) && total < SEALED / Self::ONE_BINDING)
-            .then(|| (total * Self::ONE_BINDING) | Self::references(word) | SEALED)
+    fn with_held(word: usize, count: u32) -> Option<usize> {
+        let total = Self::held(word) + count as usize;
+        (word != 0 && total <= Self::references(word) && total < SEALED / Self::ONE_HELD)
+            .then(|| (total * Self::ONE_HELD) | Self::references(word) | SEALED)
     }
 }

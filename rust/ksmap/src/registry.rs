@@ -4,7 +4,7 @@
 //!
 //! A handle lies in ordinary memory and may have been overwritten. Only its address is used.
 
-use ironheap_base::{Address, Cell, Store};
+use ironheap_base::{Address, Cell, Store, WritesAnywhere};
 
 const UNUSED: usize = 0;
 const REMOVED: usize = 1;
@@ -16,11 +16,12 @@ struct Entry<S> {
     state: Cell<usize, S>,
 }
 
-/// Room for `N` handles, a power of two. It is empty when all its bytes are zero, and takes no lock.
+/// A table for `N` handles, a power of two. It is empty when all its bytes are zero, and takes
+/// no lock.
 #[repr(transparent)]
 pub struct Registry<S, const N: usize>([Entry<S>; N]);
 
-impl<S: Store, const N: usize> Default for Registry<S, N> {
+impl<S: WritesAnywhere, const N: usize> Default for Registry<S, N> {
     fn default() -> Self {
         Self(core::array::from_fn(|_| Entry {
             handle: Cell::new(UNUSED),
@@ -43,7 +44,7 @@ impl<S: Store, const N: usize> Registry<S, N> {
             .then(|| Address(first.state.get()))
     }
 
-    /// Fails if there is no room, or `handle` is there already. No two add one handle at once.
+    /// Fails if it is full, or `handle` is there already. No two add one handle at once.
     #[must_use]
     pub fn add(&self, handle: Address, state: Address) -> bool {
         if handle.0 <= BEING_ADDED || self.search(handle).is_some() {

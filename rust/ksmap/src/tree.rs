@@ -2,64 +2,26 @@
 
 //! A complete binary tree of bytes, each the largest free size below it.
 
-use core::marker::PhantomData;
-use core::ptr::NonNull;
-use ironheap_base::{Address, Store};
-
-/// A store whose memory may be unreadable except through its gate.
-///
-/// # Safety
-///
-/// [`Peek::peek`] returns what the store last wrote there.
-pub unsafe trait Peek: Store {
-    /// Reads one byte.
-    ///
-    /// # Safety
-    ///
-    /// `place` is in the store, has been written, and is not being written.
-    unsafe fn peek(place: NonNull<u8>) -> u8;
-}
+use crate::raw::extent::{ByteStore, Extent};
 
 /// Zero if nothing is free, and otherwise one more than the largest free order.
 pub(crate) type Rank = u8;
 
 /// Node 1 is the root, and the children of node `n` are `2n` and `2n + 1`.
-///
-/// # Invariants
-///
-/// The `2 * leaves` bytes at `at` are in the store, and nobody else uses them.
-pub(crate) struct Tree<S> {
-    at: Address,
-    leaves: usize,
-    store: PhantomData<fn() -> S>,
+pub(crate) struct Tree<'a, S> {
+    pub(crate) memory: &'a Extent<[u8], S>,
+    /// Where in that its `2 * leaves` bytes are.
+    pub(crate) offset: usize,
+    pub(crate) leaves: usize,
 }
 
-impl<S: Peek> Tree<S> {
-    /// # Safety
-    ///
-    /// The invariants hold while the result is used, and no node is read before it is written.
-    pub(crate) unsafe fn at(at: Address, leaves: usize) -> Self {
-        Self {
-            at,
-            leaves,
-            store: PhantomData,
-        }
-    }
-
-    fn place(&self, node: usize) -> NonNull<u8> {
-        let place = self.at.plus(node % (2 * self.leaves));
-        // SAFETY: It is in the store, which is not at address zero.
-        unsafe { NonNull::new_unchecked(place.0 as *mut u8) }
-    }
-
+impl<S: ByteStore> Tree<'_, S> {
     pub(crate) fn get(&self, node: usize) -> Rank {
-        // SAFETY: By the type's invariants.
-        unsafe { S::peek(self.place(node)) }
+        self.memory.read(self.offset + node)
     }
 
     pub(crate) fn set(&self, node: usize, rank: Rank) {
-        // SAFETY: By the type's invariants.
-        unsafe { S::initialize(self.place(node), rank) }
+        self.memory.write(self.offset + node, rank)
     }
 
     pub(crate) fn children(&self, node: usize) -> (Rank, Rank) {

@@ -20,7 +20,7 @@ for access in bpf-after-free bpf-past-a-slab word-past-a-slab write-after-free k
 	check $access try $access
 done
 if ! grep -qx off /sys/kernel/ironheap/ksmap; then
-	for access in bpf-in-the-domain write-in-the-domain kprobe-in-the-domain; do
+	for access in bpf-in-protected-memory write-in-protected-memory kprobe-in-protected-memory; do
 		check $access try $access
 	done
 fi

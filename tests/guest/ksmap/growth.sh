@@ -1,13 +1,13 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# The domain grows without 2 MiB in a row, fails cleanly without memory, and is charged.
+# Protected memory grows without 2 MiB in a row, fails cleanly without memory, and is charged.
 # shellcheck source=../ktap.sh
 . ./ktap.sh
 
 fail=/sys/kernel/debug/fail_page_alloc
 group=/sys/fs/cgroup/holder
 
-domain_bytes() {
+protected_bytes() {
 	cat /sys/kernel/ironheap/ksmap_bytes
 }
 
@@ -19,8 +19,8 @@ hold() {
 }
 
 grows_from_single_pages() {
-	before=$(domain_bytes)
-	hold 8 9 && [ "$(domain_bytes)" -ge $((before + 4194304)) ] && [ "$(cat $fail/times)" -lt 100000 ]
+	before=$(protected_bytes)
+	hold 8 9 && [ "$(protected_bytes)" -ge $((before + 4194304)) ] && [ "$(cat $fail/times)" -lt 100000 ]
 }
 
 is_charged() (

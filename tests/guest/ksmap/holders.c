@@ -95,7 +95,7 @@ void hold_groups(int count)
 		expect(hold_one(MOST_GROUPS));
 }
 
-/* Small lists need no new pages outside the domain, so it is the domain that runs out. */
+/* Small lists need no new ordinary pages, so it is protected memory that runs out. */
 void exhaust_groups(void)
 {
 	int switch_file = open("/proc/self/make-it-fail", O_WRONLY), held = 0;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Every way to the domain but the gate is shut. */
+/* Every way to protected memory but the gate is shut. */
 
 #include <linux/delay.h>
 #include <linux/mm.h>
@@ -36,9 +36,9 @@ void expect_blocked_write(struct kunit *test, const char *cache, const void *add
 	expect_report(test, text, address, "stray_write");
 }
 
-static void *direct_map_of(const void *view)
+static void *direct_map_of(const void *address)
 {
-	return __va(slow_virt_to_phys(alias_of(view)));
+	return __va(slow_virt_to_phys(writable_of(address)));
 }
 
 static void no_mapping_can_be_written(struct kunit *test)
@@ -46,12 +46,12 @@ static void no_mapping_can_be_written(struct kunit *test)
 	struct kmem_cache *s = test_cache(test, "secret", SIZE, SLAB_KSMAP);
 	u8 *object;
 
-	need_domain(test);
+	need_ksmap(test);
 	object = must_alloc(test, s);
 	KUNIT_EXPECT_EQ(test, ksmap_set(s, *object, 7), 0);
 
 	expect_blocked_write(test, "cache secret", object);
-	expect_blocked_write(test, "cache secret", alias_of(object));
+	expect_blocked_write(test, "cache secret", writable_of(object));
 	expect_blocked_write(test, "cache secret", direct_map_of(object));
 	KUNIT_EXPECT_EQ(test, READ_ONCE(*object), 7);
 	kmem_cache_free(s, object);
@@ -73,12 +73,12 @@ static void no_mapping_of_a_hidden_object_can_be_read(struct kunit *test)
 	struct kmem_cache *s = test_cache(test, "secret", SIZE, SLAB_KSMAP | SLAB_KSMAP_HIDDEN);
 	u64 *object, seen = 0;
 
-	need_domain(test);
+	need_ksmap(test);
 	object = must_alloc(test, s);
 	KUNIT_EXPECT_EQ(test, ksmap_set(s, object[1], 0xfeed), 0);
 
 	KUNIT_EXPECT_FALSE(test, stray_read(object));
-	KUNIT_EXPECT_FALSE(test, stray_read(alias_of(object)));
+	KUNIT_EXPECT_FALSE(test, stray_read(writable_of(object)));
 	KUNIT_EXPECT_FALSE(test, stray_read(direct_map_of(object)));
 	KUNIT_EXPECT_EQ(test, ksmap_read(s, &seen, &object[1], sizeof(seen)), 0);
 	KUNIT_EXPECT_EQ(test, seen, 0xfeed);
@@ -109,23 +109,23 @@ static void expect_metadata(struct kunit *test, slab_flags_t flags, bool protect
 
 static void a_protected_cache_has_protected_metadata(struct kunit *test)
 {
-	need_domain(test);
+	need_ksmap(test);
 	expect_metadata(test, SLAB_KSMAP, true);
 }
 
 static void other_metadata_is_protected_only_with_all(struct kunit *test)
 {
-	expect_metadata(test, 0, !strcmp(ironheap_domain_mode(), "all"));
+	expect_metadata(test, 0, !strcmp(ironheap_ksmap_mode(), "all"));
 }
 
 static void the_buddy_and_the_records_are_protected(struct kunit *test)
 {
-	need_domain(test);
+	need_ksmap(test);
 	expect_blocked_write(test, "no cache", PTR_ALIGN_DOWN((void *)current_cred(), PMD_SIZE));
-	expect_blocked_write(test, "no cache", ksmap_binding_of(current));
+	expect_blocked_write(test, "no cache", ksmap_creds_of(current));
 }
 
-/* Any program can deny itself key 0, which the alias has, and then call the kernel. */
+/* Any program can deny itself key 0, which the writable mapping has, and enter the kernel. */
 static void the_gate_works_while_key_0_is_denied(struct kunit *test)
 {
 	struct kmem_cache *s = test_cache(test, "secret", SIZE, SLAB_KSMAP);
@@ -133,7 +133,7 @@ static void the_gate_works_while_key_0_is_denied(struct kunit *test)
 	struct cred *cred;
 	u64 *object;
 
-	need_domain(test);
+	need_ksmap(test);
 	if (!cpu_feature_enabled(X86_FEATURE_OSPKE))
 		kunit_skip(test, "needs protection keys");
 	rights = rdpkru();

@@ -2,6 +2,7 @@
 /* Caches with SLAB_KSMAP. */
 
 #include <linux/delay.h>
+#include <linux/ironheap_temporal.h>
 
 #include "domain.h"
 
@@ -59,7 +60,7 @@ static void the_gate_writes_only_into_a_live_object_of_the_cache(struct kunit *t
 		{ &value, live },
 		{ current_cred(), &value },
 		{ ironheap_metadata_of(live, IRONHEAP_MAP), &value },
-		{ live, alias_of(foreign) },
+		{ live, writable_of(foreign) },
 		{ live, (void *)PAGE_SIZE },
 	};
 
@@ -71,7 +72,7 @@ static void the_gate_writes_only_into_a_live_object_of_the_cache(struct kunit *t
 	KUNIT_EXPECT_FALSE(test, ksmap_enabled() && (memchr_inv(live, 0, SIZE) || *foreign));
 	kmem_cache_free(s, live);
 	kmem_cache_free(other, foreign);
-	need_domain(test);
+	need_ksmap(test);
 }
 
 static void bad_frees_are_refused(struct kunit *test)
@@ -80,7 +81,7 @@ static void bad_frees_are_refused(struct kunit *test)
 	struct kmem_cache *plain = test_cache(test, "plain", SIZE, 0);
 	void *object;
 
-	need_domain(test);
+	need_ksmap(test);
 	object = must_alloc(test, s);
 	blamed_kfree(object);
 	expect_report(test, "foreign free in no cache", object, "blamed_kfree");
@@ -99,7 +100,7 @@ static void expect_not_steered(struct kunit *test, slab_flags_t flags)
 	struct kmem_cache *s = test_cache(test, flags ? "secret" : "plain", SIZE, flags);
 	struct kmem_cache *other = test_cache(test, flags ? "other" : "another", 8, 0);
 	struct ironheap_cache *cache = s->ironheap;
-	slab_flags_t kept = s->flags;
+	slab_flags_t own_flags = s->flags;
 	void *object;
 
 	s->ironheap = other->ironheap;
@@ -108,7 +109,7 @@ static void expect_not_steered(struct kunit *test, slab_flags_t flags)
 	KUNIT_EXPECT_EQ(test, usage_of(s).active_objs, 1);
 	kmem_cache_free(s, object);
 	s->ironheap = cache;
-	s->flags = kept;
+	s->flags = own_flags;
 
 	KUNIT_EXPECT_EQ(test, ksmap_contains(object), !!flags);
 	KUNIT_EXPECT_EQ(test, live_objects(s), 0);
@@ -117,9 +118,9 @@ static void expect_not_steered(struct kunit *test, slab_flags_t flags)
 
 static void struct_kmem_cache_does_not_steer(struct kunit *test)
 {
-	need_domain(test);
+	need_ksmap(test);
 	expect_not_steered(test, SLAB_KSMAP);
-	if (!strcmp(ironheap_domain_mode(), "all"))
+	if (!strcmp(ironheap_ksmap_mode(), "all"))
 		expect_not_steered(test, 0);
 }
 
@@ -145,7 +146,7 @@ static void atomic_callers_get_the_reserve_which_is_then_made_up(struct kunit *t
 	void **objects = kunit_kcalloc(test, MANY, sizeof(*objects), GFP_KERNEL);
 	size_t count = 0, drained;
 
-	need_domain(test);
+	need_ksmap(test);
 	KUNIT_ASSERT_NOT_NULL(test, objects);
 	/* The worker runs on the CPU that asked for it. */
 	scoped_guard(irqsave) {
@@ -171,7 +172,7 @@ static void pages_go_back_to_the_buddy(struct kunit *test)
 	struct kmem_cache *s = test_cache(test, "secret", SZ_256K, SLAB_KSMAP);
 	size_t grown = 0;
 
-	need_domain(test);
+	need_ksmap(test);
 	for (int round = 0; round < 4; round++) {
 		void **objects = alloc_many(test, s, 32);
 
@@ -183,10 +184,10 @@ static void pages_go_back_to_the_buddy(struct kunit *test)
 		/* One for a grace period that was under way, and one for ours. */
 		rcu_barrier();
 		rcu_barrier();
-		grown = grown ?: ironheap_domain_bytes(false);
+		grown = grown ?: ironheap_ksmap_bytes();
 	}
 	KUNIT_EXPECT_GE(test, grown, 32 * SZ_256K);
-	KUNIT_EXPECT_LE(test, ironheap_domain_bytes(false), grown + SZ_2M);
+	KUNIT_EXPECT_LE(test, ironheap_ksmap_bytes(), grown + SZ_2M);
 }
 
 static struct kunit_case cases[] = {

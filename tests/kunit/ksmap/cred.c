@@ -37,7 +37,7 @@ static void drafts_and_groups_are_protected_too(struct kunit *test)
 	struct group_info *groups;
 	struct cred *draft;
 
-	need_domain(test);
+	need_ksmap(test);
 	groups = groups_alloc(NGROUPS_MAX);
 	KUNIT_ASSERT_NOT_NULL(test, groups);
 	for (int i = 0; i < NGROUPS_MAX; i++)
@@ -66,7 +66,7 @@ static void a_replaced_pointer_is_put_right(struct kunit *test)
 {
 	const struct cred *own;
 
-	need_domain(test);
+	need_ksmap(test);
 	commit_creds(nobody(test));
 	own = current_cred();
 
@@ -83,7 +83,7 @@ static void a_replaced_pointer_is_put_right(struct kunit *test)
 
 static void a_borrowed_record_grants_nothing(struct kunit *test)
 {
-	need_domain(test);
+	need_ksmap(test);
 	commit_creds(nobody(test));
 
 	current->ksmap_record = init_task.ksmap_record;
@@ -96,7 +96,7 @@ static void an_extra_put_frees_nothing_that_a_task_has(struct kunit *test)
 {
 	const struct cred *own;
 
-	need_domain(test);
+	need_ksmap(test);
 	commit_creds(nobody(test));
 	own = current_cred();
 	blamed_put(own);
@@ -113,7 +113,7 @@ static void groups_that_credentials_have_are_not_freed(struct kunit *test)
 	struct group_info *groups = groups_alloc(1), *copy;
 	struct cred *cred;
 
-	need_domain(test);
+	need_ksmap(test);
 	KUNIT_ASSERT_NOT_NULL(test, groups);
 	cred = nobody(test);
 	groups->gid[0] = KGIDT_INIT(7);

@@ -1,22 +1,23 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the suites of the protected domain share. */
+/* What the suites of the ksmap layer share. */
 #ifndef MM_IRONHEAP_TESTS_KSMAP_DOMAIN_H
 #define MM_IRONHEAP_TESTS_KSMAP_DOMAIN_H
 
 #include <linux/ksmap.h>
 #include <linux/uaccess.h>
 
+#include "../../ksmap/glue.h"
 #include "../fixture.h"
 
-static inline void *alias_of(const void *view)
+static inline void *writable_of(const void *address)
 {
-	return (void *)view + (KSMAP_WRITE_MAP - KSMAP_READ_MAP);
+	return (void *)address + (KSMAP_WRITE_MAP - KSMAP_READ_MAP);
 }
 
-static inline void need_domain(struct kunit *test)
+static inline void need_ksmap(struct kunit *test)
 {
 	if (!ksmap_enabled())
-		kunit_skip(test, "the protected domain is off");
+		kunit_skip(test, "ksmap is off");
 }
 
 /* Plain accesses that survive their fault. */

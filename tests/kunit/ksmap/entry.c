@@ -13,7 +13,7 @@
 
 #include "domain.h"
 
-#define KEPT	0x1234UL
+#define MARK	0x1234UL
 
 /* What the handlers do to the context that spin() runs in. */
 static struct meddling {
@@ -26,29 +26,29 @@ static struct meddling {
 	unsigned long inner;
 } meddling;
 
-/* Returns what has become of %r12, which held KEPT, and of the flags. */
+/* Returns what has become of %r12, which held MARK, and of the flags. */
 static __always_inline unsigned long spin(bool *running, bool *until, unsigned long *flags)
 {
-	register unsigned long kept asm("r12") = KEPT;
+	register unsigned long mark asm("r12") = MARK;
 
 	asm volatile("movb $1, %[running]\n"
 		     "1: pause; cmpb $0, %[until]; je 1b\n"
 		     "movb $0, %[running]\n"
 		     "pushfq; popq %[flags]"
-		     : "+r" (kept), [running] "=m" (*running), [flags] "=&r" (*flags),
+		     : "+r" (mark), [running] "=m" (*running), [flags] "=&r" (*flags),
 		       ASM_CALL_CONSTRAINT
 		     : [until] "m" (*until) : "cc", "memory");
-	return kept;
+	return mark;
 }
 
 static noinline unsigned long spin_open(bool *running, bool *until)
 {
-	unsigned long kept, flags;
+	unsigned long mark, flags;
 
 	stac();
-	kept = spin(running, until, &flags);
+	mark = spin(running, until, &flags);
 	clac();
-	return kept;
+	return mark;
 }
 
 static noinline unsigned long spin_shut(bool *running, bool *until)
@@ -69,7 +69,7 @@ static void meddle(struct pt_regs *regs)
 
 static bool is_spinning(struct pt_regs *regs)
 {
-	return current == meddling.task && meddling.spinning && regs && regs->r12 == KEPT;
+	return current == meddling.task && meddling.spinning && regs && regs->r12 == MARK;
 }
 
 static bool inner_spinning, inner_done;
@@ -78,7 +78,7 @@ static int on_nmi(unsigned int kind, struct pt_regs *regs)
 {
 	if (!meddling.nmi_expected)
 		return NMI_DONE;
-	if (meddling.nested ? inner_spinning && regs->r12 == KEPT : is_spinning(regs)) {
+	if (meddling.nested ? inner_spinning && regs->r12 == MARK : is_spinning(regs)) {
 		meddle(regs);
 		WRITE_ONCE(*(meddling.nested ? &inner_done : &meddling.done), true);
 	}
@@ -116,7 +116,7 @@ static unsigned long interrupted(struct kunit *test, bool open, bool timer, bool
 	unsigned int other = second_cpu(test);
 	unsigned long result;
 
-	need_domain(test);
+	need_ksmap(test);
 	KUNIT_ASSERT_EQ(test, set_cpus_allowed_ptr(current, cpumask_of(0)), 0);
 	meddling = (struct meddling){ .task = current, .nested = timer && nmi, .nmi_expected = nmi };
 	inner_done = false;
@@ -163,11 +163,11 @@ static void interrupts(struct kunit *test)
 	unsigned long result = interrupted(test, context->open, context->timer, context->nmi);
 
 	if (context->open)
-		KUNIT_EXPECT_EQ(test, result, KEPT);
+		KUNIT_EXPECT_EQ(test, result, MARK);
 	else
 		KUNIT_EXPECT_FALSE(test, result & X86_EFLAGS_AC);
 	if (meddling.nested)
-		KUNIT_EXPECT_EQ(test, meddling.inner, KEPT);
+		KUNIT_EXPECT_EQ(test, meddling.inner, MARK);
 	expect_changes(test, context->timer + context->nmi, before);
 }
 
@@ -219,7 +219,7 @@ static void copy_with_fault(struct kunit *test, bool fails)
 	u64 wanted[ARRAY_SIZE(decoy)] = {};
 	struct file *file;
 
-	need_domain(test);
+	need_ksmap(test);
 	file = anon_inode_getfile("ksmap", &operations, NULL, O_RDONLY);
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, file);
 	user = kunit_vm_mmap(test, file, 0, PAGE_SIZE, PROT_READ, MAP_PRIVATE, 0);
@@ -263,13 +263,13 @@ static void a_preempted_user_access_cannot_be_changed(struct kunit *test)
 	unsigned long before = violation_count(test, "changed_registers");
 	static DECLARE_WORK(changer, change_preempted);
 
-	need_domain(test);
+	need_ksmap(test);
 	if (!preempt_model_preemptible())
 		kunit_skip(test, "needs preempt=full");
 	KUNIT_ASSERT_EQ(test, set_cpus_allowed_ptr(current, cpumask_of(0)), 0);
 	meddling = (struct meddling){ .task = current };
 	schedule_work_on(0, &changer);
-	KUNIT_EXPECT_EQ(test, spin_open(&meddling.spinning, &meddling.done), KEPT);
+	KUNIT_EXPECT_EQ(test, spin_open(&meddling.spinning, &meddling.done), MARK);
 	flush_work(&changer);
 	expect_changes(test, 1, before);
 }

@@ -7,7 +7,7 @@
  * with ksmap_write() or ksmap_set(). With SLAB_KSMAP_HIDDEN as well, read it
  * only with ksmap_read().
  *
- * Such a cache has no constructor, usercopy window, DMA flag or
+ * Such a cache has no constructor, usercopy region, DMA flag or
  * SLAB_TYPESAFE_BY_RCU, and objects of at most 512 KiB. They are outside the
  * direct map: kfree(), ksize() and virt_to_page() do not take them.
  *
@@ -35,7 +35,7 @@ int ksmap_read(struct kmem_cache *s, void *to, const void *from, size_t size);
 #define SLAB_KSMAP_HIDDEN	__SLAB_FLAG_UNUSED
 
 /**
- * ksmap_protects - Whether a cache's objects lie in the domain
+ * ksmap_protects - Whether a cache's objects lie in protected memory
  * @s: The cache
  */
 static inline bool ksmap_protects(const struct kmem_cache *s)
@@ -63,7 +63,7 @@ static inline int ksmap_write(struct kmem_cache *s, const void *to, const void *
 /**
  * ksmap_read - Copy out of an object, which may be hidden
  * @s: Its cache
- * @to: Kernel memory outside the domain
+ * @to: Kernel memory that is not protected
  * @from: Where in the object
  * @size: How many bytes
  *

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What <linux/cred.h> needs to keep credentials in the protected domain. */
+/* What <linux/cred.h> needs to keep credentials in protected memory. */
 #ifndef _LINUX_KSMAP_CRED_H
 #define _LINUX_KSMAP_CRED_H
 
@@ -63,7 +63,7 @@ static __always_inline bool ksmap_counts(const struct cred *cred)
 }
 
 /* How each task's record begins. The table holds nothing but records. */
-struct ksmap_binding {
+struct ksmap_task_creds {
 	const struct task_struct *task;
 	const struct cred *creds[2];
 };
@@ -72,8 +72,8 @@ struct ksmap_binding {
 
 extern const void *ksmap_records;
 
-static __always_inline const struct ksmap_binding *
-ksmap_binding_of(const struct task_struct *task)
+static __always_inline const struct ksmap_task_creds *
+ksmap_creds_of(const struct task_struct *task)
 {
 	return ksmap_records + round_down(READ_ONCE(task->ksmap_record), KSMAP_RECORD_SIZE);
 }
@@ -91,12 +91,12 @@ ksmap_cred_mismatch(const struct task_struct *task, enum ksmap_role role);
 static __always_inline const struct cred *
 ksmap_checked_cred(const struct task_struct *task, enum ksmap_role role, const struct cred *cred)
 {
-	const struct ksmap_binding *binding;
+	const struct ksmap_task_creds *record;
 
 	if (!ksmap_enabled())
 		return cred;
-	binding = ksmap_binding_of(task);
-	if (likely(READ_ONCE(binding->task) == task && READ_ONCE(binding->creds[role]) == cred))
+	record = ksmap_creds_of(task);
+	if (likely(READ_ONCE(record->task) == task && READ_ONCE(record->creds[role]) == cred))
 		return cred;
 	return ksmap_cred_mismatch(task, role);
 }

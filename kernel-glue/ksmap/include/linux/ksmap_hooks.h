@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Where Linux calls into the protected domain. Each call of a function without a
+ * Where Linux calls into the ksmap layer. Each call of a function without a
  * stub stands behind ksmap_enabled() or IS_ENABLED().
  */
 #ifndef _LINUX_KSMAP_HOOKS_H
@@ -38,11 +38,11 @@ asmlinkage void ksmap_leave_nmi(struct pt_regs *regs);
 /* Around a deliberate change to a kernel context's registers, with interrupts off. */
 void ksmap_before_change(struct pt_regs *regs);
 void ksmap_after_change(struct pt_regs *regs);
-void ksmap_abandon_frames(void);
+void ksmap_abandon_contexts(void);
 #else
 static inline void ksmap_before_change(struct pt_regs *regs) { }
 static inline void ksmap_after_change(struct pt_regs *regs) { }
-static inline void ksmap_abandon_frames(void) { }
+static inline void ksmap_abandon_contexts(void) { }
 #endif
 
 #endif /* _LINUX_KSMAP_HOOKS_H */

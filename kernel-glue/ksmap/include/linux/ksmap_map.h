@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Where the protected domain lies. Nearly every file includes this one.
+ * Where protected memory lies. Nearly every file includes this one.
  *
- * The domain is mapped twice, in a hole of x86-64's memory map. The view is
- * read-only, and all pointers lead there. The gate's alias is writable, but as
- * user pages, which SMAP keeps from the kernel and PTI from user mode.
+ * It is mapped twice, in a hole of x86-64's memory map. All pointers lead to the
+ * read-only mapping. The writable one, for the gate, is made of user pages, which
+ * SMAP keeps from the kernel and PTI from user mode.
  */
 #ifndef _LINUX_KSMAP_MAP_H
 #define _LINUX_KSMAP_MAP_H
@@ -16,21 +16,21 @@
 
 #ifdef CONFIG_IRONHEAP_KSMAP
 
-#define KSMAP_MAP_SHIFT	37
+#define KSMAP_MAP_SHIFT		37
 #define KSMAP_READ_MAP		0xfffffe8000000000UL
 #define KSMAP_WRITE_MAP		(KSMAP_READ_MAP + (2UL << KSMAP_MAP_SHIFT))
 
 DECLARE_STATIC_KEY_FALSE(ksmap_key);
 
-/* Whether the domain exists. It is settled before the first allocation. */
+/* Whether the layer is on. It is settled before the first allocation. */
 static __always_inline bool ksmap_enabled(void)
 {
 	return static_branch_likely(&ksmap_key);
 }
 
-static __always_inline bool ksmap_in_map(const void *address, unsigned long zone)
+static __always_inline bool ksmap_in_map(const void *address, unsigned long map)
 {
-	return (long)address >> KSMAP_MAP_SHIFT == (long)zone >> KSMAP_MAP_SHIFT;
+	return (long)address >> KSMAP_MAP_SHIFT == (long)map >> KSMAP_MAP_SHIFT;
 }
 
 static __always_inline bool ksmap_contains(const void *address)
@@ -42,7 +42,7 @@ void __cold ksmap_report_user_copy(const void *kernel_side);
 
 /*
  * A user copy runs with the gate open. Its start is all that needs checking,
- * as nothing is mapped for a long way before the alias.
+ * as nothing is mapped for a long way before the writable mapping.
  */
 static __always_inline void ksmap_check_user_copy(const void *kernel_side)
 {

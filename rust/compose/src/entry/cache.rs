@@ -30,6 +30,11 @@ export!(
         gfp: gfp_t,
         cache: &mut Address,
     ) -> c_int {
+        #[cfg(CONFIG_IRONHEAP_KSMAP)]
+        // SAFETY: The name is a string.
+        if !unsafe { ironheap_ksmap_linux::admits_cache(asked) } {
+            return EINVAL.to_errno();
+        }
         // SAFETY: These are the two conditions above.
         let Some(spec) = (unsafe { cache_spec(asked) }) else {
             return EINVAL.to_errno();

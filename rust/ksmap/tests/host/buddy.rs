@@ -4,7 +4,7 @@
 
 use crate::store::{Unmapped, NOWHERE};
 use ironheap_base::{Address, PAGE_SIZE};
-use ironheap_ksmap::{Buddy, NotTaken, BLOCK_BYTES, BLOCK_ORDER};
+use ironheap_ksmap::{Buddy, ForStore, NotTaken, BLOCK_BYTES, BLOCK_ORDER};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -33,7 +33,7 @@ impl Model {
     fn new() -> Self {
         Unmapped::reset();
         Self {
-            buddy: Buddy::new(NOWHERE),
+            buddy: Buddy::new(NOWHERE, &ForStore::default()),
             free: Vec::new(),
             taken: Vec::new(),
         }
@@ -41,8 +41,8 @@ impl Model {
 
     fn grow(&mut self) {
         assert_eq!(self.buddy.next_block(), Some(address(self.free.len())));
-        // SAFETY: The store has room anywhere.
-        unsafe { self.buddy.add_block() };
+        self.buddy
+            .add_block(Unmapped::block_at(address(self.free.len())));
         let header = if self.free.is_empty() { 8 } else { 1 };
         self.free.extend((0..PAGES).map(|page| page >= header));
     }
@@ -65,8 +65,7 @@ impl Model {
 
     fn give_back(&mut self, page: usize, order: u8) {
         let index = self.taken.iter().position(|&run| run == (page, order));
-        // SAFETY: Nothing uses the pages.
-        let result = unsafe { self.buddy.give_back(address(page), order) };
+        let result = self.buddy.give_back(address(page), order);
         assert_eq!(result, index.map(drop).ok_or(NotTaken));
         if let Some(index) = index {
             self.taken.swap_remove(index);
@@ -140,4 +139,12 @@ fn a_small_request_does_not_split_a_large_run_while_a_small_one_is_free() {
     model.grow();
     assert!((0..PAGES / 2 - 8).all(|_| model.take(0)));
     assert!(model.take(BLOCK_ORDER - 1) && model.take(BLOCK_ORDER - 1));
+}
+
+#[test]
+fn a_block_in_the_wrong_place_is_ignored() {
+    let model = Model::new();
+    model.buddy.add_block(Unmapped::block_at(address(PAGES)));
+    assert_eq!(model.buddy.bytes(), 0);
+    assert!(!Unmapped::has_written(0..usize::MAX));
 }

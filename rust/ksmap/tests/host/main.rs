@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The domain's logic on the host.
+//! The layer's logic on the host.
 
 #![cfg(not(loom))]
 
 mod buddy;
+mod caches;
+mod contexts;
 mod credentials;
-mod frames;
+mod pool;
 mod registry;
 mod store;
+mod tasks;
+mod words;

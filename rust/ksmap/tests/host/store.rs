@@ -2,8 +2,8 @@
 
 //! Stores that stand in for the gate.
 
-use ironheap_base::{Address, PlainStore, Store, Word};
-use ironheap_ksmap::{Interrupts, Peek};
+use ironheap_base::{Address, PlainStore, Store, Word, WritesAnywhere};
+use ironheap_ksmap::{BulkStore, ByteStore, Interrupts, Mapping, BLOCK_BYTES};
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::ptr::NonNull;
@@ -28,33 +28,54 @@ impl Unmapped {
         BYTES.with_borrow_mut(HashMap::clear);
     }
 
+    pub fn block_at(place: Address) -> Mapping<[u8], Self> {
+        // SAFETY: The table takes any address, and is this thread's own.
+        unsafe { Mapping::new(place, BLOCK_BYTES) }
+    }
+
     pub fn has_written(range: std::ops::Range<usize>) -> bool {
         BYTES.with_borrow(|bytes| bytes.keys().any(|place| range.contains(place)))
     }
 }
 
-// SAFETY: The buddy only initialises single bytes there, and reads them by `peek`.
-unsafe impl Store for Unmapped {
-    fn store<W: Word>(cell: &W::Atomic, value: W, order: Ordering) {
-        PlainStore::store::<W>(cell, value, order)
-    }
+/// Makes `$store` the plain one, but for calling `$before_write`.
+macro_rules! plain_store {
+    ($store:ty, $before_write:expr) => {
+        // SAFETY: Each method is the plain store's.
+        unsafe impl Store for $store {
+            unsafe fn store<W: Word>(cell: &W::Atomic, value: W, order: Ordering) {
+                $before_write();
+                W::store(cell, value, order)
+            }
 
-    fn compare_and_swap<W: Word>(cell: &W::Atomic, old: W, new: W) -> bool {
-        PlainStore::compare_and_swap::<W>(cell, old, new)
-    }
+            unsafe fn compare_and_swap<W: Word>(cell: &W::Atomic, old: W, new: W) -> bool {
+                $before_write();
+                W::compare_and_swap(cell, old, new)
+            }
 
-    unsafe fn initialize<T>(place: NonNull<T>, value: T) {
-        assert_eq!(size_of::<T>(), 1);
-        // SAFETY: It is one byte.
-        let byte = unsafe { std::mem::transmute_copy(&value) };
-        BYTES.with_borrow_mut(|bytes| bytes.insert(place.as_ptr() as usize, byte));
-    }
+            unsafe fn initialize<T>(place: NonNull<T>, value: T) {
+                $before_write();
+                // SAFETY: Both stores have the same memory, and so the same conditions.
+                unsafe { PlainStore::initialize(place, value) }
+            }
+        }
+
+        // SAFETY: It writes as ordinary code does.
+        unsafe impl WritesAnywhere for $store {}
+    };
 }
 
-// SAFETY: It reads the same table, and panics on what was never written.
-unsafe impl Peek for Unmapped {
-    unsafe fn peek(place: NonNull<u8>) -> u8 {
-        BYTES.with_borrow(|bytes| bytes[&(place.as_ptr() as usize)])
+plain_store!(Unmapped, || {});
+plain_store!(Interrupted, Interrupted::before_write);
+
+impl ByteStore for Unmapped {
+    /// It panics on what was never written.
+    unsafe fn peek(place: Address) -> u8 {
+        BYTES.with_borrow(|bytes| bytes[&place.0])
+    }
+
+    unsafe fn poke(place: Address, byte: u8) {
+        BYTES.with_borrow_mut(|bytes| bytes.insert(place.0, byte));
     }
 }
 
@@ -78,22 +99,12 @@ impl Interrupted {
     }
 }
 
-// SAFETY: Each is the plain store's.
-unsafe impl Store for Interrupted {
-    fn store<W: Word>(cell: &W::Atomic, value: W, order: Ordering) {
+impl BulkStore for Interrupted {
+    fn set_all<const N: usize>(cells: &[ironheap_base::Cell<usize, Self>; N], values: [usize; N]) {
         Self::before_write();
-        PlainStore::store::<W>(cell, value, order)
-    }
-
-    fn compare_and_swap<W: Word>(cell: &W::Atomic, old: W, new: W) -> bool {
-        Self::before_write();
-        PlainStore::compare_and_swap::<W>(cell, old, new)
-    }
-
-    unsafe fn initialize<T>(place: NonNull<T>, value: T) {
-        Self::before_write();
-        // SAFETY: The caller vouches for `place`.
-        unsafe { PlainStore::initialize(place, value) }
+        let interrupt = INTERRUPT.take();
+        (cells.iter().zip(values)).for_each(|(cell, value)| cell.set(value));
+        INTERRUPT.set(interrupt);
     }
 }
 

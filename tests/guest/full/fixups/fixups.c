@@ -98,17 +98,17 @@ static int try(const char *name, const struct kernel_param *parameter)
 		as_promised = bpf_reads_zero(stale);
 	else if (sysfs_streq(name, "bpf-past-a-slab"))
 		as_promised = cannot_read(last + 1) && bpf_reads_zero(last + 1);
-	else if (sysfs_streq(name, "bpf-in-the-domain"))
+	else if (sysfs_streq(name, "bpf-in-protected-memory"))
 		as_promised = bpf_reads_zero(cred_in_direct_map);
 	else if (sysfs_streq(name, "word-past-a-slab"))
 		as_promised = cannot_read(last + 1) && load_unaligned_zeropad(last) == *last;
 	else if (sysfs_streq(name, "write-after-free"))
 		as_promised = cannot_write(stale);
-	else if (sysfs_streq(name, "write-in-the-domain"))
+	else if (sysfs_streq(name, "write-in-protected-memory"))
 		as_promised = cannot_write(&current_cred()->uid);
 	else if (sysfs_streq(name, "kprobe-after-free"))
 		as_promised = cannot_read_under_kprobes(stale);
-	else if (sysfs_streq(name, "kprobe-in-the-domain"))
+	else if (sysfs_streq(name, "kprobe-in-protected-memory"))
 		as_promised = cannot_read_under_kprobes(cred_in_direct_map);
 	return as_promised ? 0 : -EINVAL;
 }

@@ -3,7 +3,7 @@
 //! Which credentials are a task's. The task's own pointers are only copies of this.
 
 use core::sync::atomic::{AtomicUsize, Ordering};
-use ironheap_base::{Address, Cell, Store};
+use ironheap_base::{Address, Cell, Store, WritesAnywhere};
 
 /// Which of a task's two pointers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,23 +24,31 @@ pub struct Checked {
     pub forged: Option<Address>,
 }
 
-/// One task's record. Only that task changes it, but anyone may read it, from any context.
+/// One task's credentials. Only that task changes them, but anyone may read them, from any context.
 #[repr(C)]
-pub struct Binding<S> {
+pub struct TaskCreds<S> {
     task: Cell<usize, S>,
     creds: [Cell<usize, S>; 2],
     /// Odd while the task's pointers and `creds` may differ.
     changes: Cell<usize, S>,
 }
 
-impl<S: Store> Binding<S> {
-    /// The record of `task`, which has `cred` in both roles.
-    pub fn new(task: Address, cred: Address) -> Self {
+impl<S: WritesAnywhere> Default for TaskCreds<S> {
+    fn default() -> Self {
         Self {
-            task: Cell::new(task.0),
-            creds: [Cell::new(cred.0), Cell::new(cred.0)],
+            task: Cell::new(0),
+            creds: [Cell::new(0), Cell::new(0)],
             changes: Cell::new(0),
         }
+    }
+}
+
+impl<S: Store> TaskCreds<S> {
+    /// Makes it `task`'s, with `cred` in both roles. It was no task's.
+    pub fn assign(&self, task: Address, cred: Address) {
+        self.creds.iter().for_each(|role| role.set(cred.0));
+        self.changes.set(0);
+        self.task.publish(task.0);
     }
 
     /// Whether it is `task`'s.
@@ -71,8 +79,8 @@ impl<S: Store> Binding<S> {
         old
     }
 
-    /// Compares the task's `pointer` with this record. It never waits, as it may have interrupted
-    /// [`Binding::replace`].
+    /// Compares the task's `pointer` with this. It never waits, as it may have interrupted
+    /// [`TaskCreds::replace`].
     pub fn check(&self, role: Role, pointer: &AtomicUsize) -> Checked {
         let changes = self.changes.acquire();
         let found = pointer.load(Ordering::Acquire);

@@ -6,9 +6,14 @@
 //! Interrupts of these methods, NMIs included, push and pop in pairs. All is inlined, as it runs
 //! where the platform may not call instrumented code.
 
-use core::ptr::NonNull;
 use core::sync::atomic::{compiler_fence, AtomicUsize, Ordering};
-use ironheap_base::{Cell, Store};
+use ironheap_base::{Cell, Store, WritesAnywhere};
+
+/// A store that can write several words for the price of one.
+pub trait BulkStore: Store + Sized {
+    /// Writes each of `cells`, in any order. The gate opens only once.
+    fn set_all<const N: usize>(cells: &[Cell<usize, Self>; N], values: [usize; N]);
+}
 
 const WORDS: usize = 21;
 
@@ -39,14 +44,14 @@ impl Registers {
     }
 }
 
-/// There is no room for another copy.
+/// All of the copies are in use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TooDeep;
 
 /// Set in a copy's place if only the gate's flag is to be checked.
 const EMULATES: usize = 1;
 
-struct Copy<S> {
+struct Context<S> {
     /// Of the registers. Zero while the copy is not complete.
     place: Cell<usize, S>,
     words: [Cell<usize, S>; WORDS],
@@ -54,16 +59,16 @@ struct Copy<S> {
 
 /// One task's copies. It is empty when all its bytes are zero.
 #[repr(C)]
-pub struct Frames<S> {
+pub struct SavedContexts<S> {
     depth: Cell<usize, S>,
-    copies: [Copy<S>; DEPTH],
+    copies: [Context<S>; DEPTH],
 }
 
-impl<S: Store> Default for Frames<S> {
+impl<S: WritesAnywhere> Default for SavedContexts<S> {
     fn default() -> Self {
         Self {
             depth: Cell::new(0),
-            copies: core::array::from_fn(|_| Copy {
+            copies: core::array::from_fn(|_| Context {
                 place: Cell::new(0),
                 words: core::array::from_fn(|_| Cell::new(0)),
             }),
@@ -71,7 +76,7 @@ impl<S: Store> Default for Frames<S> {
     }
 }
 
-impl<S: Store> Frames<S> {
+impl<S: BulkStore> SavedContexts<S> {
     /// Keeps a copy of `registers`. If the handler `emulates` an instruction, it may change them.
     #[inline(always)]
     pub fn push(&self, registers: &Registers, emulates: bool) -> Result<(), TooDeep> {
@@ -85,7 +90,7 @@ impl<S: Store> Frames<S> {
         Ok(())
     }
 
-    /// Whether `registers` need neither [`Frames::restore`] nor [`Frames::pop`].
+    /// Whether `registers` need neither [`SavedContexts::restore`] nor [`SavedContexts::pop`].
     #[inline(always)]
     pub fn ignores(&self, registers: &Registers) -> bool {
         self.copy_of(registers).is_none() && !registers.opens_gate()
@@ -101,9 +106,11 @@ impl<S: Store> Frames<S> {
         };
         let mut changed = false;
         if copy.place.get() & EMULATES == 0 {
-            for (index, (word, kept)) in registers.0.iter().zip(&copy.words).enumerate() {
-                if index != ERROR_CODE && word.load(Ordering::Relaxed) != kept.get() {
-                    word.store(kept.get(), Ordering::Relaxed);
+            // Not `enumerate`, which checks for overflow and so has a way to panic.
+            for index in 0..WORDS {
+                let (word, saved) = (&registers.0[index], &copy.words[index]);
+                if index != ERROR_CODE && word.load(Ordering::Relaxed) != saved.get() {
+                    word.store(saved.get(), Ordering::Relaxed);
                     changed = true;
                 }
             }
@@ -138,17 +145,16 @@ impl<S: Store> Frames<S> {
     }
 
     #[inline(always)]
-    fn copy_of(&self, registers: &Registers) -> Option<&Copy<S>> {
+    fn copy_of(&self, registers: &Registers) -> Option<&Context<S>> {
         let newest = self.copies.get(self.depth.get().wrapping_sub(1))?;
         (newest.place.get() & !EMULATES == registers.place()).then_some(newest)
     }
 }
 
-impl<S: Store> Copy<S> {
+impl<S: BulkStore> Context<S> {
     #[inline(always)]
     fn fill(&self, registers: &Registers) {
-        let word = |index: usize| Cell::new(registers.0[index].load(Ordering::Relaxed));
-        // SAFETY: The words are cells of this task's. In one write, the gate opens only once.
-        unsafe { S::initialize(NonNull::from(&self.words), core::array::from_fn(word)) }
+        let word = |index: usize| registers.0[index].load(Ordering::Relaxed);
+        S::set_all(&self.words, core::array::from_fn(word))
     }
 }

@@ -3,7 +3,7 @@
 //! Copies of interrupted contexts.
 
 use crate::store::Interrupted;
-use ironheap_ksmap::{Frames, Registers, TooDeep};
+use ironheap_ksmap::{Registers, SavedContexts, TooDeep};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -21,72 +21,74 @@ fn words(registers: &Registers) -> [usize; 21] {
 }
 
 /// What entry code does around `handler`. Says whether it found a change.
-fn interrupt(frames: &Frames<Interrupted>, registers: &Registers, handler: impl FnOnce()) -> bool {
+fn interrupt(
+    saved: &SavedContexts<Interrupted>,
+    registers: &Registers,
+    handler: impl FnOnce(),
+) -> bool {
     if registers.opens_gate() {
-        frames.push(registers, false).unwrap();
+        saved.push(registers, false).unwrap();
     }
     handler();
-    let changed = !frames.ignores(registers) && frames.restore(registers);
-    frames.pop(registers);
+    let changed = !saved.ignores(registers) && saved.restore(registers);
+    saved.pop(registers);
     changed
 }
 
 #[test]
 fn a_shut_context_may_change_in_all_but_the_gate_s_flag() {
-    let (frames, registers) = (Frames::default(), context(2));
-    assert!(!interrupt(&frames, &registers, || registers.0[0].store(9, Relaxed)));
-    assert!(interrupt(&frames, &registers, || registers.0[FLAGS]
+    let (saved, registers) = (SavedContexts::default(), context(2));
+    assert!(!interrupt(&saved, &registers, || registers.0[0].store(9, Relaxed)));
+    assert!(interrupt(&saved, &registers, || registers.0[FLAGS]
         .store(2 | AC, Relaxed)));
     assert_eq!((words(&registers)[0], words(&registers)[FLAGS]), (9, 2));
 }
 
 #[test]
 fn an_open_context_returns_as_it_was() {
-    let frames = Frames::default();
+    let saved = SavedContexts::default();
     for index in (0..21).filter(|&index| index != ERROR_CODE) {
         let registers = context(AC);
-        assert!(interrupt(&frames, &registers, || registers.0[index]
-            .store(99, Relaxed)));
+        assert!(interrupt(&saved, &registers, || registers.0[index].store(99, Relaxed)));
         assert_eq!(words(&registers), words(&context(AC)));
     }
 }
 
 #[test]
 fn a_copy_does_not_outlast_its_interrupt() {
-    let (frames, registers) = (Frames::default(), context(AC));
-    assert!(!interrupt(&frames, &registers, || {}));
+    let (saved, registers) = (SavedContexts::default(), context(AC));
+    assert!(!interrupt(&saved, &registers, || {}));
     registers.0[FLAGS].store(0, Relaxed);
-    assert!(interrupt(&frames, &registers, || registers.0[FLAGS]
-        .store(AC, Relaxed)));
+    assert!(interrupt(&saved, &registers, || registers.0[FLAGS].store(AC, Relaxed)));
 }
 
 #[test]
 fn a_fixup_and_an_emulation_are_allowed() {
-    let (frames, registers) = (Frames::default(), context(AC));
-    assert!(!interrupt(&frames, &registers, || {
+    let (saved, registers) = (SavedContexts::default(), context(AC));
+    assert!(!interrupt(&saved, &registers, || {
         registers.0[16].store(99, Relaxed);
-        frames.accept(&registers);
+        saved.accept(&registers);
     }));
-    frames.push(&registers, true).unwrap();
+    saved.push(&registers, true).unwrap();
     registers.0[16].store(100, Relaxed);
-    assert!(!frames.restore(&registers));
+    assert!(!saved.restore(&registers));
     assert_eq!(words(&registers)[16], 100);
 }
 
 #[test]
 fn an_nmi_at_any_step_disturbs_nothing() {
     for nmi_flags in [0, AC] {
-        let (frames, nmi) = (Rc::new(Frames::default()), Rc::new(context(AC)));
+        let (saved, nmi) = (Rc::new(SavedContexts::default()), Rc::new(context(AC)));
         let interrupted = (0..).take_while(|&nth| {
             // An earlier NMI leaves its copy where the next push goes.
             nmi.0[FLAGS].store(AC, Relaxed);
-            assert!(!interrupt(&frames, &nmi, || {}));
+            assert!(!interrupt(&saved, &nmi, || {}));
             nmi.0[FLAGS].store(nmi_flags, Relaxed);
 
-            let (registers, inner, nmi) = (context(AC), frames.clone(), nmi.clone());
+            let (registers, inner, nmi) = (context(AC), saved.clone(), nmi.clone());
             let handler = move || assert!(!interrupt(&inner, &nmi, || {}));
             Interrupted::at(nth, handler, || {
-                assert!(interrupt(&frames, &registers, || registers.0[3].store(99, Relaxed)));
+                assert!(interrupt(&saved, &registers, || registers.0[3].store(99, Relaxed)));
                 assert_eq!(words(&registers), words(&context(AC)));
             })
         });
@@ -96,14 +98,14 @@ fn an_nmi_at_any_step_disturbs_nothing() {
 
 #[test]
 fn nesting_has_a_limit_and_an_oops_starts_afresh() {
-    let (frames, contexts) = (
-        Frames::<Interrupted>::default(),
+    let (saved, contexts) = (
+        SavedContexts::<Interrupted>::default(),
         [(); 12].map(|()| context(AC)),
     );
     let pushed = contexts
         .each_ref()
-        .map(|registers| frames.push(registers, false));
+        .map(|registers| saved.push(registers, false));
     assert_eq!(pushed[10..], [Ok(()), Err(TooDeep)]);
-    frames.abandon();
-    assert!(frames.restore(&contexts[10]) && !contexts[10].opens_gate());
+    saved.abandon();
+    assert!(saved.restore(&contexts[10]) && !contexts[10].opens_gate());
 }

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A lock whose word lies in the domain. A stray write to an ordinary lock would let two CPUs
+//! A lock whose word lies in protected memory. A stray write to an ordinary lock would let two CPUs
 //! change protected state at once.
 
 use core::marker::PhantomData;
-use ironheap_base::{Cell, RawLock, Store};
+use ironheap_base::{Cell, RawLock, Store, WritesAnywhere};
 
 /// Turns this CPU's interrupts off and on.
 ///
@@ -29,12 +29,19 @@ pub unsafe trait Interrupts {
 /// Waiters only read, so they do not open the gate. It is not fair.
 pub struct SpinLock<S, I>(Cell<u32, S>, PhantomData<fn() -> I>);
 
+impl<S: WritesAnywhere, I> Default for SpinLock<S, I> {
+    fn default() -> Self {
+        Self(Cell::new(0), PhantomData)
+    }
+}
+
 // SAFETY: One compare-and-swap wins and acquires, and unlocking publishes.
 unsafe impl<S: Store, I: Interrupts> RawLock for SpinLock<S, I> {
     type Saved = I::Saved;
 
-    fn new() -> Self {
-        Self(Cell::new(0), PhantomData)
+    unsafe fn for_store() -> Self {
+        // SAFETY: Only taking the lock writes the cell, and that waits until it is in the store.
+        Self(unsafe { Cell::for_store(0) }, PhantomData)
     }
 
     #[inline]

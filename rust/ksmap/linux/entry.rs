@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What the interrupt entry path calls, with interrupts off, for an interrupted kernel context.
+//! `task` is the current one, and `offset` what it says of its record.
+//!
+//! What lies in `.noinstr.text` must have all of its work inlined, and must not panic.
+
+use crate::arch::with_key_open;
+use crate::gate::Gate;
+use crate::glue;
+use crate::state::state;
+use core::ffi::c_ulong;
+use ironheap_base::Address;
+use ironheap_ksmap::{mistakes, Registers, SavedContexts};
+use ironheap_linux::abi::Mirrors;
+use ironheap_linux::export;
+use ironheap_linux::report::report_at;
+use kernel::bindings::pt_regs;
+
+#[repr(transparent)]
+struct PtRegs(Registers);
+
+// SAFETY: `entry.c` asserts the size of the structure, and where its flags and error code are.
+unsafe impl Mirrors<pt_regs> for PtRegs {}
+
+#[inline(always)]
+fn contexts_of(task: Address, offset: u32) -> Option<&'static SavedContexts<Gate>> {
+    Some(&state()?.tasks.find(task, offset)?.contexts)
+}
+
+export!(
+    /// Saves a copy of a context that had the gate open, and says whether it could.
+    #[link_section = ".noinstr.text"]
+    fn ironheap_context_save(task: Address, offset: u32, regs: &PtRegs, emulates: bool) -> bool {
+        let Some(contexts) = contexts_of(task, offset) else {
+            return false;
+        };
+        with_key_open(|| contexts.push(&regs.0, emulates).is_ok())
+    }
+
+    /// Puts the context right, and says whether it had been changed. If it is `leaving`, its copy
+    /// goes.
+    #[link_section = ".noinstr.text"]
+    fn ironheap_context_check(task: Address, offset: u32, regs: &PtRegs, leaving: bool) -> bool {
+        let Some(contexts) = contexts_of(task, offset) else {
+            return true;
+        };
+        if contexts.ignores(&regs.0) {
+            return false;
+        }
+        let changed = contexts.restore(&regs.0);
+        if leaving {
+            with_key_open(|| contexts.pop(&regs.0));
+        }
+        changed
+    }
+
+    /// Follows a change that the kernel made on purpose.
+    fn ironheap_context_accept(task: Address, offset: u32, regs: &PtRegs) {
+        if let Some(contexts) = contexts_of(task, offset) {
+            with_key_open(|| contexts.accept(&regs.0));
+        }
+    }
+
+    fn ironheap_contexts_abandon(task: Address, offset: u32) {
+        if let Some(contexts) = contexts_of(task, offset) {
+            with_key_open(|| contexts.abandon());
+        }
+    }
+
+    fn ironheap_report_changed_registers(regs: Address, interrupted: c_ulong) {
+        report_at(mistakes::CHANGED_REGISTERS, regs, interrupted)
+    }
+);

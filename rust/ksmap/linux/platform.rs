@@ -1,0 +1,360 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The two platforms whose metadata lies in protected memory.
+
+use crate::gate::{Gate, LocalIrq};
+use crate::glue::{self, gfp_t};
+use crate::pool::Pool;
+use crate::state::state;
+use crate::{arch, map};
+use core::marker::PhantomData;
+use core::ptr::{self, NonNull};
+use ironheap_base::{
+    Address, Block, Cpus, Effort, Frame, Node, PageSource, Placement, Purpose, Violation,
+};
+use ironheap_ksmap::SpinLock;
+use ironheap_linux::abi::pointer;
+use ironheap_linux::aliasing::{Aliasing, NoAliases};
+use ironheap_linux::cpu::{Cpu, Pin};
+use ironheap_linux::kmem_cache::KmemCache;
+use ironheap_linux::pages::flags_for;
+use ironheap_linux::platform::Linux;
+use ironheap_linux::services::services;
+use ironheap_slab::{Freed, Heap, Platform, Track};
+
+/// The methods of [`Cpus`] that both platforms share.
+macro_rules! pin_with_bounded_cpu {
+    () => {
+        type Pin = Pin;
+
+        #[inline(always)]
+        fn pin() -> Pin {
+            Cpu::pin()
+        }
+
+        #[inline(always)]
+        fn current(pin: &Pin) -> usize {
+            // The number is in ordinary memory, and picks the sheaf that the gate writes to.
+            Cpu::current(pin).min(Cpu::possible().wrapping_sub(1))
+        }
+
+        #[inline]
+        fn possible() -> usize {
+            Cpu::possible()
+        }
+    };
+}
+
+/// The same for [`Platform`]. memcg writes a slab's extension itself, so that is not protected.
+macro_rules! gate_with_ordinary_extensions {
+    () => {
+        type Store = Gate;
+        type Lock = SpinLock<Gate, LocalIrq>;
+
+        fn alloc_extension(
+            _: &Heap<Self>,
+            node: Node,
+            words: usize,
+            gfp: gfp_t,
+        ) -> Option<NonNull<u8>> {
+            services()?.alloc_extension(node, words, gfp)
+        }
+
+        unsafe fn free_extension(_: &Heap<Self>, node: Node, array: NonNull<u8>) {
+            if let Some(services) = services() {
+                // SAFETY: `alloc_extension` got it there for this node, and it is not used again.
+                unsafe { services.free_extension(node, array) }
+            }
+        }
+    };
+}
+
+/// Ordinary caches under `ironheap.ksmap=all`. It is [`Linux`] but for where metadata lies.
+pub struct ProtectedMetadata<A>(PhantomData<A>);
+
+// SAFETY: It is `Cpu`, whose numbers the bound does not change.
+unsafe impl<A: Aliasing> Cpus for ProtectedMetadata<A> {
+    pin_with_bounded_cpu!();
+
+    #[inline]
+    fn local_node() -> Node {
+        Cpu::local_node()
+    }
+}
+
+// SAFETY: Metadata comes from the readable pool, whose blocks are aligned to their size and are
+// written by the gate. All else is `Linux`'s.
+unsafe impl<A: Aliasing> PageSource for ProtectedMetadata<A> {
+    type Request = gfp_t;
+    type Owner = KmemCache;
+
+    #[inline(always)]
+    fn nodes() -> usize {
+        Linux::<A>::nodes()
+    }
+
+    #[inline(always)]
+    fn frame_of(address: Address) -> Frame {
+        Linux::<A>::frame_of(address)
+    }
+
+    #[inline]
+    fn alloc(
+        purpose: Purpose<KmemCache>,
+        order: u8,
+        placement: Placement,
+        effort: Effort,
+        gfp: gfp_t,
+    ) -> Option<Block> {
+        match purpose {
+            Purpose::Metadata => state()?.readable.take(order, flags_for(effort, gfp)),
+            _ => Linux::<A>::alloc(purpose, order, placement, effort, gfp),
+        }
+    }
+
+    #[inline]
+    unsafe fn release(purpose: Purpose<KmemCache>, block: Block) {
+        // SAFETY: The block goes back to where `alloc` got it for this purpose.
+        unsafe {
+            match purpose {
+                Purpose::Metadata => state().map_or((), |state| state.readable.give_back(block)),
+                _ => Linux::<A>::release(purpose, block),
+            }
+        }
+    }
+
+    fn may_use_reserves(gfp: gfp_t) -> bool {
+        Linux::<A>::may_use_reserves(gfp)
+    }
+
+    fn policy_node() -> Node {
+        Linux::<A>::policy_node()
+    }
+
+    fn may_fall_back_to(node: Node, gfp: gfp_t) -> bool {
+        Linux::<A>::may_fall_back_to(node, gfp)
+    }
+
+    fn start_grace_period() {
+        // SAFETY: The last one has ended, so this waiter's `rcu_head` is free.
+        unsafe { glue::ironheap_ksmap_start_grace_period(glue::IRONHEAP_KSMAP_ORDINARY_SLABS) }
+    }
+
+    fn wait_for_grace_period() {
+        Linux::<A>::wait_for_grace_period()
+    }
+}
+
+// SAFETY: `Aliasing` promises the aliased blocks, and `Services` the extensions. Objects are
+// written at their own addresses. There is no spare metadata, which would not be protected.
+unsafe impl<A: Aliasing> Platform for ProtectedMetadata<A> {
+    gate_with_ordinary_extensions!();
+
+    const SCANS: bool = Linux::<A>::SCANS;
+
+    #[inline(always)]
+    fn alloc_aliased(
+        purpose: Purpose<KmemCache>,
+        order: u8,
+        placement: Placement,
+        effort: Effort,
+        gfp: gfp_t,
+    ) -> Option<Block> {
+        A::alloc::<Self>(purpose, order, placement, effort, gfp)
+    }
+
+    unsafe fn unalias(block: &Block) {
+        // SAFETY: `A` gave the block its address, of which no copy remains.
+        unsafe { A::unmap_unused(block) }
+    }
+
+    fn is_direct(address: Address) -> bool {
+        Linux::<A>::is_direct(address)
+    }
+
+    #[inline(always)]
+    fn count_dead(bytes: usize) {
+        Linux::<A>::count_dead(bytes)
+    }
+
+    #[inline(always)]
+    fn count_quarantined(bytes: usize) {
+        Linux::<A>::count_quarantined(bytes)
+    }
+
+    fn track(gfp: Option<gfp_t>) -> Option<Track> {
+        Linux::<A>::track(gfp)
+    }
+
+    fn damaged(violation: &Violation) {
+        Linux::<A>::damaged(violation)
+    }
+
+    #[inline]
+    fn shuffle_seed() -> Option<u64> {
+        Linux::<A>::shuffle_seed()
+    }
+
+    #[inline]
+    unsafe fn construct(owner: &KmemCache, object: Address) {
+        // SAFETY: The object is a slot of that cache, in ordinary memory, that nobody else has.
+        unsafe { Linux::<A>::construct(owner, object) }
+    }
+
+    #[inline(always)]
+    unsafe fn freed(object: Freed<'_, Self>) {
+        // SAFETY: It describes the same slot, which the caller holds.
+        unsafe {
+            Linux::<A>::freed(Freed {
+                owner: object.owner,
+                address: object.address,
+                bytes: object.bytes,
+                index: object.index,
+                node: object.node,
+                extension: object.extension,
+            })
+        }
+    }
+}
+
+/// Caches with `SLAB_KSMAP`, whose objects are protected too. They are all on node 0.
+pub struct ProtectedObjects;
+
+/// What a protected cache's metadata says of it.
+#[derive(Clone, Copy)]
+pub struct ProtectedOwner {
+    pub(crate) kmem_cache: KmemCache,
+    /// Its objects are not in the read-only mapping.
+    pub(crate) is_hidden: bool,
+}
+
+impl From<ProtectedOwner> for KmemCache {
+    #[inline]
+    fn from(owner: ProtectedOwner) -> Self {
+        owner.kmem_cache
+    }
+}
+
+impl ProtectedObjects {
+    #[inline(always)]
+    fn pool_for(purpose: Purpose<ProtectedOwner>) -> Option<&'static Pool> {
+        Some(match purpose {
+            Purpose::Slab { owner, .. } if owner.is_hidden => &state()?.hidden,
+            _ => &state()?.readable,
+        })
+    }
+}
+
+// SAFETY: It is `Cpu`, whose numbers the bound does not change. Node 0 is below `nodes()`.
+unsafe impl Cpus for ProtectedObjects {
+    pin_with_bounded_cpu!();
+
+    #[inline]
+    fn local_node() -> Node {
+        Node(0)
+    }
+}
+
+// SAFETY: A pool's blocks are aligned to their size, and are numbered as `frame_of` does. Metadata
+// comes from the readable pool, and the gate writes it.
+unsafe impl PageSource for ProtectedObjects {
+    type Request = gfp_t;
+    type Owner = ProtectedOwner;
+
+    #[inline(always)]
+    fn nodes() -> usize {
+        1
+    }
+
+    #[inline(always)]
+    fn frame_of(address: Address) -> Frame {
+        map::page_number(address)
+    }
+
+    #[inline]
+    fn alloc(
+        purpose: Purpose<ProtectedOwner>,
+        order: u8,
+        _placement: Placement,
+        effort: Effort,
+        gfp: gfp_t,
+    ) -> Option<Block> {
+        if let Purpose::Slab { .. } = purpose {
+            services()?.throttle(order, gfp);
+        }
+        Self::pool_for(purpose)?.take(order, flags_for(effort, gfp))
+    }
+
+    #[inline]
+    unsafe fn release(purpose: Purpose<ProtectedOwner>, block: Block) {
+        if let Some(pool) = Self::pool_for(purpose) {
+            // SAFETY: `alloc` took the block from this pool, and it is not used again.
+            unsafe { pool.give_back(block) }
+        }
+    }
+
+    fn may_use_reserves(gfp: gfp_t) -> bool {
+        Linux::<NoAliases>::may_use_reserves(gfp)
+    }
+
+    #[inline]
+    fn policy_node() -> Node {
+        Node(0)
+    }
+
+    fn may_fall_back_to(node: Node, gfp: gfp_t) -> bool {
+        Linux::<NoAliases>::may_fall_back_to(node, gfp)
+    }
+
+    fn start_grace_period() {
+        // SAFETY: The last one has ended, so this waiter's `rcu_head` is free.
+        unsafe { glue::ironheap_ksmap_start_grace_period(glue::IRONHEAP_KSMAP_PROTECTED_SLABS) }
+    }
+
+    fn wait_for_grace_period() {
+        Linux::<NoAliases>::wait_for_grace_period()
+    }
+}
+
+// SAFETY: `Services` promises the extensions, and no block is aliased or spare. Only a debugged
+// cache asks for `object_bytes`, and `protected_policy` leaves no cache of this platform debugged.
+unsafe impl Platform for ProtectedObjects {
+    gate_with_ordinary_extensions!();
+
+    #[inline(always)]
+    fn count_dead(bytes: usize) {
+        ironheap_linux::arch::count_dead(bytes)
+    }
+
+    fn damaged(violation: &Violation) {
+        Linux::<NoAliases>::damaged(violation)
+    }
+
+    #[inline]
+    fn shuffle_seed() -> Option<u64> {
+        Linux::<NoAliases>::shuffle_seed()
+    }
+
+    /// A protected cache with a constructor is refused.
+    #[inline]
+    unsafe fn construct(_owner: &ProtectedOwner, _object: Address) {}
+
+    #[inline(always)]
+    unsafe fn freed(object: Freed<'_, Self>) {
+        // This heap has no large objects.
+        let Some(owner) = object.owner else { return };
+        let extension = (object.extension).map_or(ptr::null_mut(), |array| array.as_ptr().cast());
+        // SAFETY: The caller holds the slot, and only C extends slabs, with the array it expects.
+        unsafe {
+            if glue::ironheap_ksmap_wipes_on_free() {
+                arch::zero(object.address, object.bytes);
+            }
+            glue::ironheap_protected_freed(
+                owner.kmem_cache.as_ptr(),
+                pointer(object.address),
+                extension,
+                object.index,
+            )
+        }
+    }
+}
