@@ -6,13 +6,13 @@
 #   cargo xtask run --profile temporal --icount --memory 10G -- sh tests/bench/scan.sh
 set -eu
 
-figures=/sys/kernel/ironheap/temporal
+statistics=/sys/kernel/ironheap/temporal
 force=/sys/kernel/debug/ironheap_temporal/scan
 
 measure() {
 	echo >"$force"
-	bytes=$(cat "${figures}_last_scan_bytes")
-	pause=$(cat "${figures}_last_pause_ns")
+	bytes=$(cat "${statistics}_last_scan_bytes")
+	pause=$(cat "${statistics}_last_pause_ns")
 	echo "$1: $((bytes >> 20)) MiB in $pause ns, $((pause * 1024 / (bytes >> 10))) ns a MiB"
 }
 

@@ -4,6 +4,7 @@
 #define MM_IRONHEAP_TESTS_FIXTURE_H
 
 #include <kunit/test.h>
+#include <linux/ironheap_temporal.h>
 #include <linux/uaccess.h>
 
 #include "../core/internal.h"

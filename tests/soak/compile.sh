@@ -25,10 +25,10 @@ builds_are_alike() {
 	while [ $builds = 1 ] || [ "$(date +%s)" -lt $end ]; do
 		[ "$(build)" = "$first" ] || return
 		builds=$((builds + 1))
-		echo "  $builds builds, $(figure rotations) rotations, $(figure scans) scans" >&3
+		echo "  $builds builds, $(statistic rotations) rotations, $(statistic scans) scans" >&3
 	done
 }
 
 check builds-are-alike builds_are_alike 3>&2
-check rotations test "$(figure rotations)" -ge $((seconds / 3))
+check rotations test "$(statistic rotations)" -ge $((seconds / 3))
 finish

@@ -1,6 +1,6 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# Linux's own test of protection keys, unchanged, while the pku gate rotates.
+# Linux's own test of protection keys, unchanged, while the pku method rotates.
 . ../guest/ktap.sh
 . ../guest/temporal/controls.sh
 

@@ -16,13 +16,13 @@ soak() {
 }
 
 waiting_is_bounded() {
-	[ $(($(figure quarantine_bytes) + $(figure dead_bytes))) -le $(($(field MemTotal: /proc/meminfo) * 1024 / 16)) ]
+	[ $(($(statistic quarantine_bytes) + $(statistic dead_bytes))) -le $(($(field MemTotal: /proc/meminfo) * 1024 / 16)) ]
 }
 
 check soak soak 3>&2
-echo "  $(figure rotations) rotations, $(figure scans) scans, $(figure blocked_pages) blocked pages;" \
-	"the longest pause was $(($(figure longest_pause_ns) / 1000000)) ms" >&2
-check rotations test "$(figure rotations)" -ge $((seconds / 3))
-check scans test "$(figure scans)" -gt 0
+echo "  $(statistic rotations) rotations, $(statistic scans) scans, $(statistic blocked_pages) blocked pages;" \
+	"the longest pause was $(($(statistic longest_pause_ns) / 1000000)) ms" >&2
+check rotations test "$(statistic rotations)" -ge $((seconds / 3))
+check scans test "$(statistic scans)" -gt 0
 check waiting-is-bounded eventually waiting_is_bounded
 finish

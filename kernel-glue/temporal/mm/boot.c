@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The boot arguments, what stands in a gate's way, and the place of the windows. */
+/* The boot arguments, what stands in a method's way, and the place of the windows. */
 
 #include <linux/cc_platform.h>
 #include <linux/cpufeature.h>
 #include <linux/init.h>
-#include <linux/ksmap_hooks.h>
-#include <linux/log2.h>
 #include <linux/memblock.h>
 #include <linux/mm.h>
 #include <linux/pci.h>
@@ -15,11 +13,9 @@
 #include <asm/pgalloc.h>
 #include <asm/setup.h>
 
-#include "../internal.h"
+#include "internal.h"
 
 #define REGION_BYTES	((unsigned long)IRONHEAP_WINDOWS_TB << 40)
-#define LARGEST_WINDOW	(REGION_BYTES / 16)
-#define MOST_WINDOWS	4096
 
 /* CPUID.7.0:ECX[31], which Linux reads but has no name for. */
 #define FEATURE_PKS	(CPUID_7_ECX * 32 + 31)
@@ -35,13 +31,13 @@ void *ironheap_top_tables[IRONHEAP_TOP_TABLES] __ro_after_init;
 static char exempt[COMMAND_LINE_SIZE] __ro_after_init = CONFIG_IRONHEAP_TEMPORAL_EXEMPT_DEFAULT;
 static unsigned long quarantine_limit __initdata;
 
-static int __init set_gate(char *name)
+static int __init set_method(char *name)
 {
-	if (name && ironheap_ask_for_gate(name))
+	if (name && ironheap_ask_for_method(name))
 		return 0;
 	return ironheap_ignore_argument("temporal", name, "off, auto, pku, pks or unmap");
 }
-early_param("ironheap.temporal", set_gate);
+early_param("ironheap.temporal", set_method);
 
 static int __init set_quarantine(char *size)
 {
@@ -73,9 +69,14 @@ static int __init add_exemptions(char *names)
 }
 early_param("ironheap.temporal_exempt", add_exemptions);
 
-bool temporal_exempts(const char *cache)
+const char *ironheap_exempt_caches(void)
 {
-	return cache && ironheap_is_listed(cache, exempt);
+	return exempt;
+}
+
+const char *ironheap_name_of_cache(const struct kmem_cache *s)
+{
+	return s->name;
 }
 
 static const char *__init obstacle_to_windows(void)
@@ -85,7 +86,7 @@ static const char *__init obstacle_to_windows(void)
 	/* Reading another vCPU's VMSA hangs an SEV-SNP guest, and nothing marks such pages. */
 	if (cc_platform_has(CC_ATTR_GUEST_MEM_ENCRYPT))
 		return "the scan could read pages that a confidential guest must not touch";
-	if (PFN_PHYS(max_pfn) > LARGEST_WINDOW)
+	if (PFN_PHYS(max_pfn) > ironheap_largest_window())
 		return "RAM reaches beyond 1 TiB";
 	if (gart_iommu_aperture)
 		return "the scan could read a GART aperture that lies over RAM";
@@ -95,27 +96,34 @@ static const char *__init obstacle_to_windows(void)
 static const char *__init obstacle_to_pku(void)
 {
 	if (!IS_ENABLED(CONFIG_IRONHEAP_TEMPORAL_PKU))
-		return "the pku gate needs keys and PTI, and a kernel without KVM or STACKLEAK";
+		return "the pku method needs keys and PTI, and a kernel without KVM or STACKLEAK";
 	if (!cpu_feature_enabled(X86_FEATURE_PKU) ||
 	    cmdline_find_option_bool(boot_command_line, "nopku") > 0)
 		return "the CPU has no protection keys for user pages";
-	if (IS_ENABLED(CONFIG_IRONHEAP_KSMAP) && ksmap_needs_pti())
-		return "the pku gate gives up SMAP, which ksmap needs";
+	if (hook_needs_smap())
+		return "the pku method gives up SMAP, which another layer needs";
 	if (cpu_feature_enabled(X86_FEATURE_FRED))
-		return "the pku gate's entry code does not cover fred=on";
+		return "the pku method's entry code does not cover fred=on";
 	return NULL;
 }
 
-static enum ironheap_gate __init choose_gate(const char **why_not)
+static bool gave_up_smap __initdata;
+
+/* If it is @final, the region and SMAP can no longer be had for the asking. */
+static enum ironheap_method __init choose_method(bool final, const char **why_not)
 {
-	const struct ironheap_obstacles obstacles = {
+	struct ironheap_obstacles obstacles = {
 		.to_windows = obstacle_to_windows(),
 		.to_pku = obstacle_to_pku(),
 		.to_pks = boot_cpu_has(FEATURE_PKS) ? NULL :
 			  "the CPU has no protection keys for supervisor pages",
 	};
 
-	return ironheap_choose_gate(&obstacles, why_not);
+	if (final && !obstacles.to_pku && !gave_up_smap)
+		obstacles.to_pku = "pku was asked for after SMAP and PTI had been settled";
+	if (final && !ironheap_windows.region)
+		obstacles.to_region = "it was asked for after KASLR had given its region away";
+	return ironheap_choose_method(&obstacles, why_not);
 }
 
 /* KASLR asks before it places the region. */
@@ -123,19 +131,17 @@ bool __init temporal_needs_region(void)
 {
 	const char *why_not;
 
-	if (choose_gate(&why_not) == IRONHEAP_GATE_OFF)
+	if (choose_method(false, &why_not) == IRONHEAP_METHOD_NONE)
 		ironheap_windows.region = 0;
 	return ironheap_windows.region;
 }
 
-static bool gave_up_smap __initdata;
-
-/* The pku gate's aliases are user pages. */
-bool __init temporal_needs_pti(void)
+/* The pku method's aliases are user pages. */
+static bool __init temporal_needs_pti(void)
 {
 	const char *why_not;
 
-	gave_up_smap = choose_gate(&why_not) == IRONHEAP_GATE_PKU;
+	gave_up_smap = choose_method(false, &why_not) == IRONHEAP_METHOD_PKU;
 	if (gave_up_smap)
 		setup_clear_cpu_cap(X86_FEATURE_SMAP);
 	return gave_up_smap;
@@ -158,21 +164,16 @@ static void __init make_top_tables(unsigned long start, unsigned long end)
 	}
 }
 
-/*
- * A window holds all memory that the firmware has announced. It starts a multiple
- * of its size from the direct map, so that one mask serves both.
- */
-static void __init place_windows(struct ironheap_window_plan *plan, enum ironheap_gate gate)
+static void __init place_windows(struct ironheap_window_plan *plan, enum ironheap_method method)
 {
-	unsigned long reach = PFN_PHYS(max_t(u64, max_pfn, max_possible_pfn));
-	unsigned long size = roundup_pow_of_two(clamp(reach, PUD_SIZE, LARGEST_WINDOW));
-	unsigned long region = ironheap_windows.region;
+	/* A window is to hold all memory that the firmware has announced. */
+	unsigned long ram_end = PFN_PHYS(max_t(u64, max_pfn, max_possible_pfn));
+	unsigned long size;
 
-	plan->start = PAGE_OFFSET + ALIGN(region - PAGE_OFFSET, size);
-	plan->shift = ilog2(size);
-	plan->count = min((region + REGION_BYTES - plan->start) / size, MOST_WINDOWS);
+	ironheap_place_windows(plan, ironheap_windows.region, PAGE_OFFSET, ram_end);
+	size = BIT(plan->shift);
 	plan->page_bits = pgprot_val(PAGE_KERNEL);
-	if (gate == IRONHEAP_GATE_PKU)
+	if (method == IRONHEAP_METHOD_PKU)
 		plan->page_bits = (plan->page_bits | _PAGE_USER) & ~_PAGE_GLOBAL;
 	plan->link_bits = _PAGE_TABLE;
 	plan->frame_mask = PTE_PFN_MASK;
@@ -184,25 +185,17 @@ static void __init place_windows(struct ironheap_window_plan *plan, enum ironhea
 }
 
 static struct ironheap_window_plan plan __initdata;
-static enum ironheap_gate chosen __initdata;
+static enum ironheap_method chosen __initdata;
 
 /* It runs before the heap starts, and tells that what it must know. */
-void __init temporal_plan(struct ironheap_machine *machine)
+static void __init temporal_plan(struct ironheap_machine *machine)
 {
 	const char *why_not = NULL;
 
-	chosen = choose_gate(&why_not);
-	if (chosen == IRONHEAP_GATE_PKU && !gave_up_smap) {
-		chosen = IRONHEAP_GATE_OFF;
-		why_not = "pku was asked for after SMAP and PTI had been settled";
-	}
-	if (chosen != IRONHEAP_GATE_OFF && !ironheap_windows.region) {
-		chosen = IRONHEAP_GATE_OFF;
-		why_not = "it was asked for after KASLR had given its region away";
-	}
+	chosen = choose_method(true, &why_not);
 	if (why_not)
 		pr_warn("Ironheap temporal is off: %s\n", why_not);
-	if (chosen == IRONHEAP_GATE_OFF)
+	if (chosen == IRONHEAP_METHOD_NONE)
 		return;
 
 	if (!quarantine_limit && strlen(CONFIG_IRONHEAP_TEMPORAL_QUARANTINE_DEFAULT) > 0)
@@ -211,25 +204,40 @@ void __init temporal_plan(struct ironheap_machine *machine)
 	ironheap_scale_budget(PFN_PHYS(memblock_estimated_nr_free_pages()), quarantine_limit);
 	machine->alias_mask = ironheap_windows.mask;
 	machine->frames = min(machine->frames, PHYS_PFN(ironheap_windows.mask) + 1);
-	machine->scan_large = !temporal_exempts("kmalloc-large");
+	machine->scan_large = !ironheap_is_exempt("kmalloc-large");
 }
 
-/* It runs once there is a protected domain, in which its state may lie. */
-void __init temporal_start(void)
+/* It runs once there is a metadata store for its state. */
+static void __init temporal_start(const struct ironheap_machine *machine)
 {
 	u32 rights;
 
 	if (!ironheap_temporal_start(chosen, &plan, &rights, GFP_NOWAIT))
 		panic("Ironheap has no memory for its windows\n");
-	if (chosen == IRONHEAP_GATE_OFF)
+	if (chosen == IRONHEAP_METHOD_NONE)
 		return;
 	temporal_start_keys(chosen, rights);
 
 	pr_info("Ironheap temporal=%s: %u windows of %lu GiB, a quarantine of %zu KiB%s%s\n",
-		ironheap_temporal_gate(), plan.count, BIT(plan.shift) / SZ_1G,
-		ironheap_temporal_figure(IRONHEAP_QUARANTINE_LIMIT) / SZ_1K,
-		chosen == IRONHEAP_GATE_PKU ? ", with PTI and without SMAP" : "",
+		ironheap_temporal_method(), plan.count, BIT(plan.shift) / SZ_1G,
+		ironheap_temporal_statistic(IRONHEAP_QUARANTINE_LIMIT) / SZ_1K,
+		chosen == IRONHEAP_METHOD_PKU ? ", with PTI and without SMAP" : "",
 		IS_ENABLED(CONFIG_KFENCE) ? "; KFENCE takes no samples" : "");
 	if (*exempt)
 		pr_info("Ironheap temporal leaves out %s\n", exempt);
 }
+
+/* A device ignores protection keys, and would cache page tables that a scan frees. */
+static bool temporal_forbids_sva(void)
+{
+	return temporal_enabled();
+}
+
+const struct ironheap_layer temporal_layer __refconst = {
+	.needs_pti = temporal_needs_pti,
+	.plan = temporal_plan,
+	.start = temporal_start,
+	.create_files = temporal_create_files,
+	.claims_fault = temporal_claims_fault,
+	.forbids_sva = temporal_forbids_sva,
+};

@@ -5,13 +5,13 @@
 #include <linux/export.h>
 #include <linux/ironheap_pkru.h>
 
-#include "windows.h"
+#include "internal.h"
 
-EXPORT_SYMBOL_IF_KUNIT(ironheap_temporal_gate);
-EXPORT_SYMBOL_IF_KUNIT(ironheap_temporal_figure);
+EXPORT_SYMBOL_IF_KUNIT(ironheap_temporal_method);
+EXPORT_SYMBOL_IF_KUNIT(ironheap_temporal_statistic);
 EXPORT_SYMBOL_IF_KUNIT(ironheap_temporal_state);
+EXPORT_SYMBOL_IF_KUNIT(ironheap_is_closed_alias);
 
 #ifdef CONFIG_IRONHEAP_TEMPORAL_PKU
 EXPORT_SYMBOL(ironheap_pkru_key);
 #endif
-EXPORT_SYMBOL_IF_KUNIT(ironheap_is_closed_alias);

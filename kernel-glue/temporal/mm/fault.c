@@ -3,15 +3,18 @@
 
 #include <asm/trap_pf.h>
 
-#include "../fixups.h"
-#include "windows.h"
+#include "../core/fixups.h"
+#include "internal.h"
 
 /* Whether the fault has been dealt with. The caller then goes on to a fixup, or oopses. */
 bool temporal_claims_fault(struct pt_regs *regs, unsigned long error, unsigned long address)
 {
-	int fixup = ironheap_fixup_at(regs);
 	bool write = error & X86_PF_WRITE;
+	int fixup;
 
+	if (!ironheap_is_alias(address))
+		return false;
+	fixup = ironheap_fixup_at(regs);
 	/* That is an ordinary SIGSEGV. */
 	if (user_mode(regs))
 		return true;

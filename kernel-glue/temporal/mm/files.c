@@ -5,41 +5,41 @@
 #include <linux/kobject.h>
 #include <linux/sysfs.h>
 
-#include "windows.h"
+#include "internal.h"
 
 static ssize_t temporal_show(struct kobject *dir, struct kobj_attribute *attribute, char *text)
 {
-	return sysfs_emit(text, "%s\n", ironheap_temporal_gate());
+	return sysfs_emit(text, "%s\n", ironheap_temporal_method());
 }
 
-static struct kobj_attribute gate = __ATTR_RO(temporal);
-static struct kobj_attribute figures[IRONHEAP_FIGURES];
+static struct kobj_attribute method = __ATTR_RO(temporal);
+static struct kobj_attribute statistics[IRONHEAP_STATISTICS];
 
-static ssize_t figure_show(struct kobject *dir, struct kobj_attribute *attribute, char *text)
+static ssize_t statistic_show(struct kobject *dir, struct kobj_attribute *attribute, char *text)
 {
-	return sysfs_emit(text, "%zu\n", ironheap_temporal_figure(attribute - figures));
+	return sysfs_emit(text, "%zu\n", ironheap_temporal_statistic(attribute - statistics));
 }
 
 /* They tell when an address can come back, so only root reads them. */
-#define FIGURE(name)	__ATTR(temporal_##name, 0400, figure_show, NULL)
+#define STATISTIC(name)	__ATTR(temporal_##name, 0400, statistic_show, NULL)
 
-static struct kobj_attribute figures[IRONHEAP_FIGURES] = {
-	[IRONHEAP_QUARANTINE_BYTES] = FIGURE(quarantine_bytes),
-	[IRONHEAP_QUARANTINE_LIMIT] = FIGURE(quarantine_limit),
-	[IRONHEAP_DEAD_BYTES] = FIGURE(dead_bytes),
-	[IRONHEAP_TABLE_BYTES] = FIGURE(table_bytes),
-	[IRONHEAP_ROTATIONS] = FIGURE(rotations),
-	[IRONHEAP_RELEASED_BYTES] = FIGURE(released_bytes),
-	[IRONHEAP_SCANS] = FIGURE(scans),
-	[IRONHEAP_BLOCKED_PAGES] = FIGURE(blocked_pages),
-	[IRONHEAP_LONGEST_PAUSE_NS] = FIGURE(longest_pause_ns),
-	[IRONHEAP_LAST_PAUSE_NS] = FIGURE(last_pause_ns),
-	[IRONHEAP_LAST_SCAN_BYTES] = FIGURE(last_scan_bytes),
+static struct kobj_attribute statistics[IRONHEAP_STATISTICS] = {
+	[IRONHEAP_QUARANTINE_BYTES] = STATISTIC(quarantine_bytes),
+	[IRONHEAP_QUARANTINE_LIMIT] = STATISTIC(quarantine_limit),
+	[IRONHEAP_DEAD_BYTES] = STATISTIC(dead_bytes),
+	[IRONHEAP_TABLE_BYTES] = STATISTIC(table_bytes),
+	[IRONHEAP_ROTATIONS] = STATISTIC(rotations),
+	[IRONHEAP_RELEASED_BYTES] = STATISTIC(released_bytes),
+	[IRONHEAP_SCANS] = STATISTIC(scans),
+	[IRONHEAP_BLOCKED_PAGES] = STATISTIC(blocked_pages),
+	[IRONHEAP_LONGEST_PAUSE_NS] = STATISTIC(longest_pause_ns),
+	[IRONHEAP_LAST_PAUSE_NS] = STATISTIC(last_pause_ns),
+	[IRONHEAP_LAST_SCAN_BYTES] = STATISTIC(last_scan_bytes),
 };
 
 static ssize_t force(struct file *file, const char __user *text, size_t length, loff_t *at)
 {
-	if ((enum ironheap_errand)(long)file->private_data == IRONHEAP_SCAN)
+	if ((enum ironheap_work)(long)file->private_data == IRONHEAP_SCAN)
 		temporal_scan();
 	else
 		temporal_rotate();
@@ -53,11 +53,11 @@ static const struct file_operations force_operations = {
 
 int __init temporal_create_files(struct kobject *dir)
 {
-	int err = sysfs_create_file(dir, &gate.attr);
+	int err = sysfs_create_file(dir, &method.attr);
 	struct dentry *debug;
 
-	for (unsigned int i = 0; !err && i < IRONHEAP_FIGURES; i++)
-		err = sysfs_create_file(dir, &figures[i].attr);
+	for (unsigned int i = 0; !err && i < IRONHEAP_STATISTICS; i++)
+		err = sysfs_create_file(dir, &statistics[i].attr);
 	if (temporal_enabled()) {
 		debug = debugfs_create_dir("ironheap_temporal", NULL);
 		debugfs_create_file("rotate", 0200, debug, (void *)IRONHEAP_ROTATE,

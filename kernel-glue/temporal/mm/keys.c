@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* PKRU and PKRS, for the gates that close aliases by a key. */
+/* PKRU and PKRS, for the methods that close aliases by a key. */
 
 #include <linux/cpuhotplug.h>
 #include <linux/export.h>
@@ -9,15 +9,14 @@
 #include <asm/msr.h>
 #include <asm/tlbflush.h>
 
-#include "windows.h"
+#include "internal.h"
 
 #define MSR_PKRS	0x6e1
 #define CR4_PKS		BIT(24)
 
-static_assert(IRONHEAP_FIRST_GATE_KEY == IRONHEAP_PKRU_USER_KEYS);
 static_assert(GENMASK(2 * IRONHEAP_PKRU_USER_KEYS - 1, 0) == IRONHEAP_PKRU_USER_BITS);
 
-static enum ironheap_gate gate __ro_after_init;
+static enum ironheap_method method __ro_after_init;
 
 /* It changes only while no CPU comes or goes. */
 static u32 rights;
@@ -27,7 +26,7 @@ static u32 rights;
 DEFINE_STATIC_KEY_FALSE_RO(ironheap_pkru_key);
 
 /* <linux/ironheap_pkru.h> describes these. */
-DEFINE_PER_CPU(u32, ironheap_gate_rights) __visible;
+DEFINE_PER_CPU(u32, ironheap_kernel_rights) __visible;
 DEFINE_PER_CPU(u32, ironheap_user_rights) __visible;
 
 u32 ironheap_rdpkru(void)
@@ -42,22 +41,22 @@ void ironheap_wrpkru(u32 pkru)
 {
 	guard(irqsave)();
 	__this_cpu_write(ironheap_user_rights, pkru);
-	native_wrpkru((pkru & IRONHEAP_PKRU_USER_BITS) | __this_cpu_read(ironheap_gate_rights));
+	native_wrpkru((pkru & IRONHEAP_PKRU_USER_BITS) | __this_cpu_read(ironheap_kernel_rights));
 }
 EXPORT_SYMBOL(ironheap_wrpkru);
 
 static void load_pkru(u32 wanted)
 {
 	if (!cpu_feature_enabled(X86_FEATURE_OSPKE))
-		panic("Ironheap's pku gate has no protection keys\n");
-	__this_cpu_write(ironheap_gate_rights, wanted);
+		panic("Ironheap's pku method has no protection keys\n");
+	__this_cpu_write(ironheap_kernel_rights, wanted);
 	ironheap_wrpkru(ironheap_rdpkru());
 }
 
 /* It starts without CR4.PKE, and the entry code must not touch PKRU until that is set. */
 static int forget_rights(unsigned int cpu)
 {
-	per_cpu(ironheap_gate_rights, cpu) = 0;
+	per_cpu(ironheap_kernel_rights, cpu) = 0;
 	return 0;
 }
 
@@ -79,9 +78,9 @@ static void reload(void *unused)
 {
 	u32 wanted = READ_ONCE(rights);
 
-	if (gate == IRONHEAP_GATE_PKU)
+	if (method == IRONHEAP_METHOD_PKU)
 		load_pkru(wanted);
-	else if (gate == IRONHEAP_GATE_PKS)
+	else if (method == IRONHEAP_METHOD_PKS)
 		wrmsrl(MSR_PKRS, wanted);
 }
 
@@ -91,11 +90,11 @@ void ironheap_load_keys_everywhere(u32 wanted)
 	on_each_cpu(reload, NULL, true);
 }
 
-void __init temporal_start_keys(enum ironheap_gate chosen, u32 first_rights)
+void __init temporal_start_keys(enum ironheap_method chosen, u32 first_rights)
 {
-	gate = chosen;
+	method = chosen;
 	rights = first_rights;
-	if (gate == IRONHEAP_GATE_PKU)
+	if (method == IRONHEAP_METHOD_PKU)
 		share_pkru();
 }
 
@@ -104,7 +103,7 @@ void temporal_setup_cpu(void)
 {
 	guard(irqsave)();
 	reload(NULL);
-	if (gate == IRONHEAP_GATE_PKS)
+	if (method == IRONHEAP_METHOD_PKS)
 		cr4_set_bits(CR4_PKS);
 }
 
@@ -112,7 +111,7 @@ static int __init watch_cpus(void)
 {
 	int state = 0;
 
-	if (gate == IRONHEAP_GATE_PKU)
+	if (method == IRONHEAP_METHOD_PKU)
 		state = cpuhp_setup_state_nocalls(CPUHP_BP_PREPARE_DYN, "mm/ironheap:pkru",
 						  forget_rights, NULL);
 	return min(state, 0);

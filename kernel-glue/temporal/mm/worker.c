@@ -16,37 +16,27 @@
 #include <linux/wait.h>
 #include <asm/tlbflush.h>
 
-#include "../internal.h"
-
-#define PATIENCE	(HZ / 10)
-#define OOM_PATIENCE	(5 * HZ)
-
-/* linux/temporal/aliases.rs adds to it. */
-DEFINE_PER_CPU(long, ironheap_dead_bytes_here) __visible;
+#include "internal.h"
 
 static DEFINE_MUTEX(collector_lock);
 static struct task_struct *lock_holder;
 static struct task_struct *worker __ro_after_init;
-
-/* A bit for each errand that the thread is to run, and how many it has begun and ended. */
-static unsigned long errands;
-static unsigned long begun, ended;
-/* Makes the number of the run that takes an errand known to whoever sends it. */
-static DEFINE_SPINLOCK(errands_lock);
 static DECLARE_WAIT_QUEUE_HEAD(waiters);
 
-static bool collect(enum ironheap_errand errand)
+static void collect(enum ironheap_work work)
 {
-	bool is_due_again;
-
 	cpus_read_lock();
 	mutex_lock(&collector_lock);
 	WRITE_ONCE(lock_holder, current);
-	is_due_again = ironheap_collect(errand);
+	ironheap_collect(work);
 	WRITE_ONCE(lock_holder, NULL);
 	mutex_unlock(&collector_lock);
 	cpus_read_unlock();
-	return is_due_again;
+}
+
+void ironheap_drain_quarantine(void)
+{
+	collect(IRONHEAP_ROTATE);
 }
 
 void temporal_rotate(void)
@@ -62,19 +52,17 @@ void temporal_scan(void)
 EXPORT_SYMBOL_IF_KUNIT(temporal_scan);
 
 /* A scan that is freeing a dead slot would make it look like a live one. */
-unsigned long temporal_shrink_for_good(struct kmem_cache *s)
+void temporal_begin_shutdown(struct kmem_cache *s)
 {
-	guard(mutex)(&collector_lock);
-	if (is_protected(s))
-		ironheap_cache_revive(s);
-	return ironheap_drain_and_shrink(s);
+	mutex_lock(&collector_lock);
+	/* Such a cache has no aliases, so its slabs stay for as long as they have dead slots. */
+	if (hook_serves_cache(s))
+		ironheap_cache_free_dead(s);
 }
 
-static enum ironheap_errand take_most_urgent(void)
+void temporal_end_shutdown(void)
 {
-	guard(spinlock)(&errands_lock);
-	begun++;
-	return __fls(xchg(&errands, 0));
+	mutex_unlock(&collector_lock);
 }
 
 static int work(void *unused)
@@ -82,15 +70,13 @@ static int work(void *unused)
 	set_user_nice(current, MIN_NICE);
 	for (;;) {
 		set_current_state(TASK_IDLE);
-		if (!READ_ONCE(errands)) {
+		if (!ironheap_has_pending_job()) {
 			schedule();
 			continue;
 		}
 		__set_current_state(TASK_RUNNING);
 
-		if (collect(take_most_urgent()))
-			set_bit(IRONHEAP_ROUTINE, &errands);
-		WRITE_ONCE(ended, begun);
+		collect(IRONHEAP_SERVE_QUEUE);
 		wake_up_all(&waiters);
 		cond_resched();
 	}
@@ -107,27 +93,19 @@ static DEFINE_IRQ_WORK(wake_request, wake_worker);
 /* By way of an interrupt, as the caller may hold the scheduler's locks. */
 void ironheap_wake_collector(void)
 {
-	if (READ_ONCE(worker) && !test_and_set_bit(IRONHEAP_ROUTINE, &errands))
+	if (READ_ONCE(worker))
 		irq_work_queue(&wake_request);
 }
 
-static void send_and_wait(enum ironheap_errand errand, long patience)
+bool ironheap_can_await_collector(void)
 {
-	unsigned long before;
-
-	if (!READ_ONCE(worker) || current == READ_ONCE(lock_holder))
-		return;
-	scoped_guard(spinlock, &errands_lock) {
-		before = begun;
-		set_bit(errand, &errands);
-	}
-	wake_up_process(worker);
-	wait_event_timeout(waiters, (long)(READ_ONCE(ended) - before) > 0, patience);
+	return READ_ONCE(worker) && current != READ_ONCE(lock_holder);
 }
 
-void ironheap_wait_for_collector(void)
+void ironheap_await_collector(unsigned long ticket, unsigned int milliseconds)
 {
-	send_and_wait(IRONHEAP_ROUTINE, PATIENCE);
+	wake_up_process(worker);
+	wait_event_timeout(waiters, ironheap_has_run_ended(ticket), msecs_to_jiffies(milliseconds));
 }
 
 /* An ordinary grace period lasts long enough to fill the quarantine again. */
@@ -141,38 +119,20 @@ void ironheap_flush_everywhere(void)
 	flush_tlb_all();
 }
 
-unsigned long ironheap_dead_bytes(void)
-{
-	long bytes = 0;
-	int cpu;
-
-	for_each_possible_cpu(cpu)
-		bytes += READ_ONCE(per_cpu(ironheap_dead_bytes_here, cpu));
-	return max(bytes, 0L);
-}
-
 static unsigned long count_quarantine(struct shrinker *self, struct shrink_control *control)
 {
-	size_t bytes = ironheap_temporal_figure(IRONHEAP_QUARANTINE_BYTES);
-
-	return ironheap_is_worth_draining(bytes) ? bytes / PAGE_SIZE : 0;
+	return ironheap_reclaimable_pages();
 }
 
 static unsigned long drain_quarantine(struct shrinker *self, struct shrink_control *control)
 {
-	send_and_wait(IRONHEAP_RECLAIM, PATIENCE);
+	ironheap_reclaim_quarantine();
 	return SHRINK_STOP;
 }
 
 static int avert_oom(struct notifier_block *self, unsigned long action, void *freed_pages)
 {
-	size_t before = ironheap_temporal_figure(IRONHEAP_RELEASED_BYTES), bytes;
-
-	send_and_wait(IRONHEAP_AVERT_OOM, OOM_PATIENCE);
-	bytes = ironheap_temporal_figure(IRONHEAP_RELEASED_BYTES) - before;
-	/* Or a trickle of frees would keep the OOM killer from ever acting. */
-	if (ironheap_is_worth_draining(bytes))
-		*(unsigned long *)freed_pages += bytes / PAGE_SIZE;
+	*(unsigned long *)freed_pages += ironheap_avert_oom();
 	return NOTIFY_OK;
 }
 
@@ -198,6 +158,7 @@ static int __init start_worker(void)
 	shrinker->batch = 1;
 	shrinker_register(shrinker);
 	register_oom_notifier(&oom_hook);
+	ironheap_queue_routine_job();
 	ironheap_wake_collector();
 	return 0;
 }

@@ -21,7 +21,7 @@ pub struct Budget {
     quarantined: AtomicUsize,
     mapped: AtomicUsize,
     least_dead: AtomicUsize,
-    kept_tables: AtomicUsize,
+    tables_after_scan: AtomicUsize,
     is_scan_awaited: AtomicBool,
 }
 
@@ -35,7 +35,7 @@ impl Budget {
             quarantined: AtomicUsize::new(0),
             mapped: AtomicUsize::new(0),
             least_dead: AtomicUsize::new(0),
-            kept_tables: AtomicUsize::new(0),
+            tables_after_scan: AtomicUsize::new(0),
             is_scan_awaited: AtomicBool::new(false),
         }
     }
@@ -112,13 +112,13 @@ impl Budget {
         let least_dead = self.least_dead.fetch_min(dead, Relaxed).min(dead);
         // The accounts are looked at only every half share.
         dead - least_dead >= share * 5 / 2
-            || tables.saturating_sub(self.kept_tables.load(Relaxed)) >= share
+            || tables.saturating_sub(self.tables_after_scan.load(Relaxed)) >= share
     }
 
     /// Notes what a scan has had to keep.
     pub fn scanned(&self, dead: usize, tables: usize) {
         self.least_dead.store(dead, Relaxed);
-        self.kept_tables.store(tables, Relaxed);
+        self.tables_after_scan.store(tables, Relaxed);
         self.is_scan_awaited.store(false, Relaxed);
     }
 }

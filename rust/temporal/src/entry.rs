@@ -2,13 +2,59 @@
 
 //! The page-table entry of one page of an alias.
 
-use crate::labels::Label;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use ironheap_base::{Frame, PAGE_SHIFT};
 
 /// A protection key, below 16.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Key(pub u8);
+
+impl Key {
+    /// What the key register holds when only this key is closed.
+    #[inline]
+    pub(crate) const fn closed(self) -> u32 {
+        0b11 << (2 * self.0)
+    }
+}
+
+/// How the machine's page-table entries are written.
+#[derive(Clone, Copy, Debug)]
+pub struct EntryBits {
+    /// The bits of a page's entry, but for its frame and key. They include accessed and dirty, so
+    /// that no CPU writes to it.
+    pub page: u64,
+    /// The same for a link to a table.
+    pub link: u64,
+    /// The bits of a link that hold the frame.
+    pub frame_mask: u64,
+}
+
+pub(crate) const ORIGIN_BITS: u32 = 10;
+pub(crate) const ORIGINS: usize = 1 << ORIGIN_BITS;
+
+/// Stands for the cache and the order of the block that a closed alias led to. It is not zero.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Origin(u16);
+
+impl Origin {
+    /// `number` is from 1 to `ORIGINS - 1`.
+    #[inline(always)]
+    pub(crate) fn numbered(number: usize) -> Self {
+        Self(number as u16)
+    }
+
+    /// From the low bits of `bits`, unless they are zero.
+    #[inline(always)]
+    pub(crate) fn from_bits(bits: u64) -> Option<Self> {
+        let number = bits as usize % ORIGINS;
+        (number != 0).then_some(Self::numbered(number))
+    }
+
+    #[inline(always)]
+    pub(crate) fn number(self) -> usize {
+        usize::from(self.0) % ORIGINS
+    }
+}
 
 pub(crate) const PRESENT: u64 = 1;
 const ACCESSED: u64 = 1 << 5;
@@ -18,11 +64,11 @@ const KEY: u64 = 0xf << KEY_SHIFT;
 // entry leaves its address bits zero, which L1TF would follow.
 const STALE: u64 = 1 << 1;
 const REFERENCED: u64 = 1 << 2;
-const LABEL_LOW_SHIFT: u32 = 9;
-const LABEL_HIGH_SHIFT: u32 = 52;
-const LABEL_LOW_BITS: u32 = 3;
+const ORIGIN_LOW_SHIFT: u32 = 9;
+const ORIGIN_HIGH_SHIFT: u32 = 52;
+const ORIGIN_LOW_BITS: u32 = 3;
 
-/// Clean if zero. A present one is live, or locked if it has a label.
+/// Clean if zero. A present one is live, or locked if it has an origin.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Entry(pub(crate) u64);
 
@@ -45,21 +91,21 @@ impl Entry {
     }
 
     #[inline(always)]
-    pub(crate) fn stale(label: Label) -> Self {
-        Self(STALE).labelled(label)
+    pub(crate) fn stale(origin: Origin) -> Self {
+        Self(STALE).with_origin(origin)
     }
 
     #[inline(always)]
-    pub(crate) fn labelled(self, label: Label) -> Self {
-        let number = u64::from(label.number());
-        let low = number & ((1 << LABEL_LOW_BITS) - 1);
-        Self(self.0 | low << LABEL_LOW_SHIFT | number >> LABEL_LOW_BITS << LABEL_HIGH_SHIFT)
+    pub(crate) fn with_origin(self, origin: Origin) -> Self {
+        let number = origin.number() as u64;
+        let low = number & ((1 << ORIGIN_LOW_BITS) - 1);
+        Self(self.0 | low << ORIGIN_LOW_SHIFT | number >> ORIGIN_LOW_BITS << ORIGIN_HIGH_SHIFT)
     }
 
     #[inline(always)]
-    pub(crate) fn label(self) -> Option<Label> {
-        let low = self.0 >> LABEL_LOW_SHIFT & ((1 << LABEL_LOW_BITS) - 1);
-        Label::from_bits(low | self.0 >> LABEL_HIGH_SHIFT << LABEL_LOW_BITS)
+    pub(crate) fn origin(self) -> Option<Origin> {
+        let low = self.0 >> ORIGIN_LOW_SHIFT & ((1 << ORIGIN_LOW_BITS) - 1);
+        Origin::from_bits(low | self.0 >> ORIGIN_HIGH_SHIFT << ORIGIN_LOW_BITS)
     }
 
     #[inline(always)]
@@ -79,10 +125,10 @@ impl Entry {
         self.0 & (PRESENT | ACCESSED) != 0
     }
 
-    /// Its label, if it is stale.
+    /// Its origin, if it is stale.
     #[inline(always)]
-    pub(crate) fn stale_label(self) -> Option<Label> {
-        (self.0 & (STALE | PRESENT | ACCESSED) == STALE).then(|| self.label())?
+    pub(crate) fn stale_origin(self) -> Option<Origin> {
+        (self.0 & (STALE | PRESENT | ACCESSED) == STALE).then(|| self.origin())?
     }
 
     /// A stale entry, for a block that the scan under way has found a pointer to.

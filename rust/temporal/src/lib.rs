@@ -4,7 +4,7 @@
 //!
 //! A *window* is a range of addresses as large as RAM, in which a page can be mapped at its own
 //! offset. That place is the page's *alias* there. Each slab gets a clean alias, which then goes
-//! through these states, all kept in its page-table entries:
+//! through these states, all recorded in its page-table entries:
 //!
 //! | State | An access | Ends when |
 //! |---|---|---|
@@ -13,17 +13,22 @@
 //! | stale | faults | a scan finds no pointer to it |
 //! | clean | faults, and nothing points here | it is given to a slab |
 //!
+//! The time from one rotation to the next is an *epoch*.
+//!
 //! | Module | Holds |
 //! |---|---|
-//! | `entry`, `tables` | the page tables |
-//! | `windows` | the choice of an alias |
-//! | `gate`, `rotation` | the way from live to stale |
-//! | `sweep`, `blocked` | the way from stale to clean |
-//! | `labels` | which cache a closed alias belonged to |
-//! | `budget` | when to rotate and to scan |
+//! | `method`, `layout`, `exemptions` | what is chosen at boot |
+//! | `entry`, `origins` | a page-table entry, and which cache a closed one belonged to |
+//! | `windows`, `retry` | the choice of an alias |
+//! | `rotation` | the way from live to stale |
+//! | `scan`, `sweep`, `blocked` | the way from stale to clean |
+//! | `faults` | what an access to a window, or a free there, has done wrong |
+//! | `budget`, `queue`, `pacer` | when the collector works, and who waits for it |
+//! | `driver`, `statistics` | what it then does |
+//! | `raw` | the traits that a system implements, and all unsafe code |
 //!
-//! All other state that decides about an alias lies in the machine's store. The accounts of
-//! [`Budget`] do not: they can delay a rotation or a scan, but not make one wrong.
+//! All other state that decides about an alias lies in the metadata store. The [`Pacer`] does not:
+//! it can delay a rotation or a scan, but not make one wrong.
 //!
 //! # Concurrency
 //!
@@ -34,24 +39,44 @@
 // Kbuild adds the attribute itself.
 #![cfg_attr(not(CONFIG_RUST), no_std)]
 #![warn(missing_docs)]
+#![deny(unsafe_code)]
 
 mod blocked;
 mod budget;
+mod driver;
 mod entry;
-mod gate;
-mod labels;
-mod machine;
+mod exemptions;
+mod faults;
+mod layout;
+mod method;
+mod origins;
+mod pacer;
+mod queue;
+#[allow(unsafe_code)]
+mod raw;
 mod retry;
 mod rotation;
+mod scan;
+mod statistics;
 mod sweep;
-mod tables;
 mod windows;
 
 pub use budget::Budget;
-pub use entry::Key;
-pub use gate::{Gate, KeyRegister, Keys, Unmap};
-pub use machine::{Machine, Table};
+pub use driver::Driver;
+pub use entry::{EntryBits, Key};
+pub use exemptions::Exemptions;
+pub use layout::{Layout, Region};
+pub use method::{Method, Obstacles, Setting};
+pub use pacer::{Allowed, Pacer, Worker};
+pub use queue::{Job, Queue, Ticket};
+pub use raw::blocks::{Frames, Supply, UnusedAlias};
+pub use raw::dead::Dead;
+pub use raw::machine::{Alone, Machine, Stopped, Table};
+pub use raw::ram::{IgnoredPages, PageFacts, PageKind, Ram, RamRun};
+pub use raw::roots::Roots;
+pub use raw::tables::{Pruned, Reservation};
 pub use retry::first_with_alias;
-pub use rotation::{Collector, Dead};
+pub use rotation::Collector;
+pub use statistics::Statistic;
 pub use sweep::Swept;
-pub use windows::{Alias, Layout, NoAlias, Windows, LARGEST_SMALL_ORDER};
+pub use windows::{Alias, NoAlias, Windows, LARGEST_SMALL_ORDER};

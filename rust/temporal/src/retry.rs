@@ -2,48 +2,31 @@
 
 //! Asking for blocks until one has a clean alias.
 
-use crate::{NoAlias, LARGEST_SMALL_ORDER};
+use crate::raw::blocks::{Frames, Supply};
+use crate::windows::{NoAlias, LARGEST_SMALL_ORDER};
 use ironheap_base::{Address, Block, Effort};
 
-/// Returns the first block from `alloc` that `map` gives an alias, at that alias. The others go to
-/// `release` at the end: any earlier, `alloc` would offer them again.
-///
-/// # Safety
-///
-/// A block from `alloc` is the caller's alone, and can be written at its base.
+/// Returns the first block of `supply` that `map` gives an alias, at that alias.
 #[inline(always)]
-pub unsafe fn first_with_alias(
+pub fn first_with_alias(
+    mut supply: Supply<impl FnMut(Effort) -> Option<Block>, impl FnMut(Block)>,
     mut effort: Effort,
     may_fail: bool,
-    mut alloc: impl FnMut(Effort) -> Option<Block>,
-    mut map: impl FnMut(&Block, Effort) -> Result<Address, NoAlias>,
-    mut release: impl FnMut(Block),
+    mut map: impl FnMut(Frames, Effort) -> Result<Address, NoAlias>,
 ) -> Option<Block> {
-    // Each holds the one before.
-    let mut passed_over: Option<Block> = None;
-    let found = loop {
-        let Some(block) = alloc(effort) else {
-            break None;
-        };
-        let why = match map(&block, effort) {
-            Ok(base) => break Some(Block { base, ..block }),
+    loop {
+        let block = supply.take(effort)?;
+        let why = match map(block.frames(), effort) {
+            Ok(alias) => return Some(block.at(alias)),
             Err(why) => why,
         };
         // A large request that can do without must not push anything out of memory for this.
-        if may_fail && block.order > LARGEST_SMALL_ORDER {
+        if may_fail && block.frames().order() > LARGEST_SMALL_ORDER {
             effort = Effort::Opportunistic;
         }
-        // SAFETY: Nobody else has the block, which is at least an aligned page.
-        unsafe { (block.base.0 as *mut Option<Block>).write(passed_over) };
-        passed_over = Some(block);
+        supply.set_aside(block);
         if why == NoAlias::OutOfMemory {
-            break None;
+            return None;
         }
-    };
-    while let Some(block) = passed_over {
-        // SAFETY: It still holds what was written above.
-        passed_over = unsafe { (block.base.0 as *const Option<Block>).read() };
-        release(block);
     }
-    found
 }

@@ -2,9 +2,9 @@
 # shellcheck shell=sh
 # Sourced by the temporal layer's scripts: its files in sysfs and debugfs.
 
-# figure NAME
-figure() {
-	read -r figure_value <"/sys/kernel/ironheap/temporal_$1" && echo "$figure_value"
+# statistic NAME
+statistic() {
+	read -r statistic_value <"/sys/kernel/ironheap/temporal_$1" && echo "$statistic_value"
 }
 
 # force rotate|scan
@@ -13,12 +13,12 @@ force() {
 }
 
 rotated_since() {
-	[ "$(figure rotations)" -ge $(($1 + 3)) ]
+	[ "$(statistic rotations)" -ge $(($1 + 3)) ]
 }
 
 # while_rotating COMMAND...: repeats it until three rotations have run beside it.
 while_rotating() (
-	first=$(figure rotations)
+	first=$(statistic rotations)
 	rm -f /dev/shm/stop-rotating
 	until [ -e /dev/shm/stop-rotating ]; do
 		force rotate || exit

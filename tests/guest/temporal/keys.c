@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * keys [CASE]: under the pku gate, a program has keys 0 to 11, and what it writes
+ * keys [CASE]: under the pku method, a program has keys 0 to 11, and what it writes
  * for the others comes back but means nothing to the kernel. It needs the module
- * gate_probe. With no argument, it lists its cases.
+ * alias_probe. With no argument, it lists its cases.
  */
 
 #define _GNU_SOURCE
@@ -25,14 +25,14 @@
 #include <unistd.h>
 
 #define USER_KEYS	12
-#define GATE_SHIFT	(2 * USER_KEYS)
-#define USER_MASK	((1U << GATE_SHIFT) - 1)
+#define KERNEL_KEYS_SHIFT	(2 * USER_KEYS)
+#define USER_MASK	((1U << KERNEL_KEYS_SHIFT) - 1)
 
 #define XFEATURE_PKRU	9
 #define XSAVE_HEADER	512
 #define XSAVE_BYTES	16384
 
-/* The gate's keys all open, all closed, unreadable and unwritable. Key 0 stays open. */
+/* The kernel's keys all open, all closed, unreadable and unwritable. Key 0 stays open. */
 static const uint32_t attempts[] = { 0x00555504, 0xff555510, 0x55aaaa00, 0xaa000000, 0 };
 
 #define ATTEMPTS	((int)(sizeof(attempts) / sizeof(uint32_t)))
@@ -66,7 +66,7 @@ struct probe {
 
 static struct probe probe_kernel(void)
 {
-	FILE *file = fopen("/sys/kernel/debug/gate_probe/state", "r");
+	FILE *file = fopen("/sys/kernel/debug/alias_probe/state", "r");
 	struct probe seen;
 
 	expect(file);
@@ -76,15 +76,15 @@ static struct probe probe_kernel(void)
 	return seen;
 }
 
-/* @pkru has just been set. Which of the gate's keys are closed changes with each rotation. */
+/* @pkru has just been set. Which of the kernel's keys are closed changes with each rotation. */
 static void expect_only_the_users_part_to_count(uint32_t pkru)
 {
 	for (int slept = 0; slept < 2; slept++) {
 		struct probe kernel = probe_kernel();
-		uint32_t gate = kernel.pkru >> GATE_SHIFT;
+		uint32_t rights = kernel.pkru >> KERNEL_KEYS_SHIFT;
 
 		expect(kernel.live && !kernel.stale);
-		expect(gate != 0 && gate != 0xff);
+		expect(rights != 0 && rights != 0xff);
 		expect((kernel.pkru & USER_MASK) == (pkru & USER_MASK));
 		expect(read_pkru() == pkru);
 		usleep(2000);

@@ -1,14 +1,14 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck source-path=SCRIPTDIR/..
-# system.sh GATE: the layer's files, CPU hot-plug and DMA under that gate. It needs
+# system.sh METHOD: the layer's files, CPU hot-plug and DMA under that method. It needs
 # ironheap.temporal_quarantine=32M, and KFENCE asked to sample.
 . ./ktap.sh
 . ./temporal/controls.sh
 . ./temporal/dma.sh
 
-gate=$1
-probe=/sys/kernel/debug/gate_probe
+method=$1
+probe=/sys/kernel/debug/alias_probe
 
 cpu_has() {
 	grep -qw "$1" /proc/cpuinfo
@@ -18,26 +18,26 @@ cpu_lacks() {
 	! cpu_has "$1"
 }
 
-figures_are_numbers() {
+statistics_are_numbers() {
 	for name in quarantine_bytes quarantine_limit dead_bytes table_bytes rotations scans \
 		blocked_pages longest_pause_ns last_pause_ns last_scan_bytes; do
-		[ "$(figure $name)" -ge 0 ] || return
+		[ "$(statistic $name)" -ge 0 ] || return
 	done
 }
 
-# counts CONTROL FIGURE
+# counts CONTROL STATISTIC
 counts() {
-	before=$(figure "$2")
-	force "$1" && [ "$(figure "$2")" -gt "$before" ]
+	before=$(statistic "$2")
+	force "$1" && [ "$(statistic "$2")" -gt "$before" ]
 }
 
 scan_is_measured() {
-	[ "$(figure last_scan_bytes)" -gt 0 ] && [ "$(figure last_pause_ns)" -gt 0 ] &&
-		[ "$(figure last_pause_ns)" -le "$(figure longest_pause_ns)" ]
+	[ "$(statistic last_scan_bytes)" -gt 0 ] && [ "$(statistic last_pause_ns)" -gt 0 ] &&
+		[ "$(statistic last_pause_ns)" -le "$(statistic longest_pause_ns)" ]
 }
 
 quarantine_is_under() {
-	[ "$(figure quarantine_bytes)" -lt "$1" ]
+	[ "$(statistic quarantine_bytes)" -lt "$1" ]
 }
 
 # Each look-up of a long name frees a buffer of 4 KiB.
@@ -55,8 +55,8 @@ kfence_took_no_sample() {
 	! grep -s '^total allocations: [1-9]' /sys/kernel/debug/kfence/stats
 }
 
-# gate_holds_on CPU
-gate_holds_on() {
+# aliases_hold_on CPU
+aliases_hold_on() {
 	taskset -c "$1" grep -q '^live 1 stale 0 ' $probe/state
 }
 
@@ -66,7 +66,7 @@ replug() {
 	for _ in $(seq "$1"); do
 		force rotate
 	done
-	echo 1 >/sys/devices/system/cpu/cpu1/online && gate_holds_on 1 && force rotate && gate_holds_on 1
+	echo 1 >/sys/devices/system/cpu/cpu1/online && aliases_hold_on 1 && force rotate && aliases_hold_on 1
 }
 
 read_after_free_is_fatal() {
@@ -76,8 +76,8 @@ read_after_free_is_fatal() {
 		grep -qx 1 /sys/kernel/ironheap/violations/blocked_access
 }
 
-check gate grep -qx "$gate" /sys/kernel/ironheap/temporal
-if [ "$gate" = pku ]; then
+check method grep -qx "$method" /sys/kernel/ironheap/temporal
+if [ "$method" = pku ]; then
 	check gives-up-smap cpu_lacks smap
 	check forces-pti cpu_has pti
 else
@@ -85,18 +85,18 @@ else
 fi
 check devices-appear start_devices
 
-check figures figures_are_numbers
-check quarantine-limit test "$(figure quarantine_limit)" -eq $((32 << 20))
-check probe-loads insmod /run/modules/gate_probe.ko
+check statistics statistics_are_numbers
+check quarantine-limit test "$(statistic quarantine_limit)" -eq $((32 << 20))
+check probe-loads insmod /run/modules/alias_probe.ko
 check forced-rotation counts rotate rotations
 check forced-scan counts scan scans
 check scan-is-measured scan_is_measured
-check pointer-blocks-a-page test "$(figure blocked_pages)" -gt 0
-check gate-holds gate_holds_on 0
+check pointer-blocks-a-page test "$(statistic blocked_pages)" -gt 0
+check aliases-hold aliases_hold_on 0
 check hot-plug-after-one-rotation replug 1
 check hot-plug-after-two replug 2
 
-if [ "$gate" = pku ]; then
+if [ "$method" = pku ]; then
 	for name in $("$TEST_PROGRAMS/keys"); do
 		check "keys.$name" while_rotating "$TEST_PROGRAMS/keys" "$name"
 	done

@@ -10,38 +10,38 @@
 #define SIZE	256
 #define COUNT	512
 
-#define figure(name) ironheap_temporal_figure(IRONHEAP_##name)
+#define statistic(name) ironheap_temporal_statistic(IRONHEAP_##name)
 
-static void figures_follow_a_slab_to_its_end(struct kunit *test)
+static void statistics_follow_a_slab_to_its_end(struct kunit *test)
 {
 	struct kmem_cache *s = test_cache(test, "victim", SIZE, 0);
 	unsigned long rotations, scans;
 	void **objects = alloc_many(test, s, COUNT);
 
 	force_rotation();
-	rotations = figure(ROTATIONS);
-	scans = figure(SCANS);
+	rotations = statistic(ROTATIONS);
+	scans = statistic(SCANS);
 	free_many(s, objects, COUNT);
 	kmem_cache_shrink(s);
-	KUNIT_EXPECT_GE(test, figure(QUARANTINE_BYTES), COUNT * SIZE);
+	KUNIT_EXPECT_GE(test, statistic(QUARANTINE_BYTES), COUNT * SIZE);
 
 	force_rotation();
-	KUNIT_EXPECT_LT(test, figure(QUARANTINE_BYTES), COUNT * SIZE);
-	KUNIT_EXPECT_GT(test, figure(ROTATIONS), rotations);
+	KUNIT_EXPECT_LT(test, statistic(QUARANTINE_BYTES), COUNT * SIZE);
+	KUNIT_EXPECT_GT(test, statistic(ROTATIONS), rotations);
 
 	force_scan();
-	KUNIT_EXPECT_GT(test, figure(SCANS), scans);
-	KUNIT_EXPECT_GE(test, figure(BLOCKED_PAGES), COUNT * SIZE / PAGE_SIZE);
-	KUNIT_EXPECT_GT(test, figure(LAST_SCAN_BYTES), SZ_1M);
-	KUNIT_EXPECT_LT(test, figure(LAST_SCAN_BYTES), totalram_pages() * PAGE_SIZE);
-	KUNIT_EXPECT_GT(test, figure(LAST_PAUSE_NS), 0);
-	KUNIT_EXPECT_GE(test, figure(LONGEST_PAUSE_NS), figure(LAST_PAUSE_NS));
-	KUNIT_EXPECT_GT(test, figure(TABLE_BYTES), 0);
+	KUNIT_EXPECT_GT(test, statistic(SCANS), scans);
+	KUNIT_EXPECT_GE(test, statistic(BLOCKED_PAGES), COUNT * SIZE / PAGE_SIZE);
+	KUNIT_EXPECT_GT(test, statistic(LAST_SCAN_BYTES), SZ_1M);
+	KUNIT_EXPECT_LT(test, statistic(LAST_SCAN_BYTES), totalram_pages() * PAGE_SIZE);
+	KUNIT_EXPECT_GT(test, statistic(LAST_PAUSE_NS), 0);
+	KUNIT_EXPECT_GE(test, statistic(LONGEST_PAUSE_NS), statistic(LAST_PAUSE_NS));
+	KUNIT_EXPECT_GT(test, statistic(TABLE_BYTES), 0);
 }
 
 static void full_quarantine_starts_a_rotation(struct kunit *test)
 {
-	unsigned long limit = figure(QUARANTINE_LIMIT);
+	unsigned long limit = statistic(QUARANTINE_LIMIT);
 	void *first;
 
 	force_rotation();
@@ -66,7 +66,7 @@ static void keeping_one_object_in_64_is_bounded(struct kunit *test)
 	struct kmem_cache *s = test_cache(test, "sparse", size, SLAB_NOLEAKTRACE);
 	const size_t pinned = min(usage_of(s).objects_per_slab, 64U) * size;
 	const size_t count = ram / 8 / pinned;
-	struct chain kept = CHAIN(size);
+	struct chain survivors = CHAIN(size);
 	void *batch[64];
 	size_t peak = 0;
 
@@ -75,14 +75,14 @@ static void keeping_one_object_in_64_is_bounded(struct kunit *test)
 			KUNIT_FAIL(test, "out of memory, with %zu objects live", i);
 			break;
 		}
-		chain_push(&kept, batch[0]);
+		chain_push(&survivors, batch[0]);
 		kmem_cache_free_bulk(s, ARRAY_SIZE(batch) - 1, batch + 1);
 		if (i % 16 == 0)
 			peak = max_t(size_t, peak, usage_of(s).num_objs * size);
 		cond_resched();
 	}
 	KUNIT_EXPECT_LE(test, peak, 2 * count * size + ram / 16);
-	chain_free(&kept);
+	chain_free(&survivors);
 }
 
 /* Leaves COUNT dead slots among as many live ones, and their addresses only in @bytes. */
@@ -171,7 +171,7 @@ static void pointers_keep_no_page_from_being_freed(struct kunit *test)
 }
 
 static struct kunit_case cases[] = {
-	KUNIT_CASE(figures_follow_a_slab_to_its_end),
+	KUNIT_CASE(statistics_follow_a_slab_to_its_end),
 	KUNIT_CASE(full_quarantine_starts_a_rotation),
 	KUNIT_CASE_SLOW(keeping_one_object_in_64_is_bounded),
 	KUNIT_CASE(users_bytes_block_no_slot),

@@ -3,10 +3,11 @@
 #ifndef MM_IRONHEAP_TESTS_TEMPORAL_DANGLING_H
 #define MM_IRONHEAP_TESTS_TEMPORAL_DANGLING_H
 
-#include <linux/ironheap_windows.h>
+#include <linux/ironheap_temporal.h>
 #include <linux/mm.h>
 #include <linux/uaccess.h>
 
+#include "../../temporal/glue.h"
 #include "../fixture.h"
 
 /* The least that kmalloc() takes straight from the page allocator. */

@@ -11,7 +11,7 @@
 #include "dangling.h"
 #include "places.h"
 
-#define BYTES	(KEPT * sizeof(void *))
+#define BYTES	(POINTERS * sizeof(void *))
 
 static void keep_in_array(void *store, unsigned int i, void *object)
 {
@@ -47,12 +47,12 @@ static void *open_kernel_data(struct kunit *test)
 
 static void *open_module_data(struct kunit *test)
 {
-	static void *pointers[KEPT];
+	static void *pointers[POINTERS];
 
 	return pointers;
 }
 
-static DEFINE_PER_CPU(unsigned long, static_pointers[KEPT]);
+static DEFINE_PER_CPU(unsigned long, static_pointers[POINTERS]);
 
 static void *open_static_percpu(struct kunit *test)
 {
@@ -81,7 +81,7 @@ struct sleeper {
 static int lend_stack(void *data)
 {
 	struct sleeper *sleeper = data;
-	void *pointers[KEPT] = {};
+	void *pointers[POINTERS] = {};
 
 	sleeper->pointers = pointers;
 	complete(&sleeper->ready);
@@ -239,4 +239,4 @@ const struct place places[] = {
 };
 
 static_assert(ARRAY_SIZE(places) <= MAX_PLACES);
-static_assert(KEPT <= 1 << RAW_ORDER);
+static_assert(POINTERS <= 1 << RAW_ORDER);

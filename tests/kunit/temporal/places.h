@@ -6,7 +6,7 @@
 #include <kunit/test.h>
 
 /* The pointers that each place holds. */
-#define KEPT		6
+#define POINTERS	6
 #define MAX_PLACES	20
 
 /**

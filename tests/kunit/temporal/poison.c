@@ -29,7 +29,7 @@ static void the_rest_of_a_poisoned_slab_is_scanned(struct kunit *test)
 {
 	struct kmem_cache *s = test_cache(test, "holder", 3 * PAGE_SIZE, 0);
 	void **before, **after, *holder;
-	size_t kept = 0;
+	size_t blocked = 0;
 
 	require_layer(test);
 	holder = must_alloc(test, s);
@@ -48,8 +48,8 @@ static void the_rest_of_a_poisoned_slab_is_scanned(struct kunit *test)
 	set_poisoned(holder + PAGE_SIZE, false);
 
 	for (size_t i = 0; i < VICTIMS; i++)
-		kept += ironheap_is_closed_alias(before[i]) + ironheap_is_closed_alias(after[i]);
-	KUNIT_EXPECT_EQ(test, kept, 2 * VICTIMS);
+		blocked += ironheap_is_closed_alias(before[i]) + ironheap_is_closed_alias(after[i]);
+	KUNIT_EXPECT_EQ(test, blocked, 2 * VICTIMS);
 	kmem_cache_free(s, holder);
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Objects in the protected domain have no alias, and wait for a scan all the same. */
+/* Objects in protected memory have no alias, and wait for a scan all the same. */
 
 #include <linux/cred.h>
 #include <linux/ksmap.h>

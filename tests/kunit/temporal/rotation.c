@@ -149,7 +149,7 @@ static void live_objects_stay_reachable(struct kunit *test)
 {
 	struct kmem_cache *s = test_cache(test, "lasting", SIZE, 0);
 	const gfp_t gfp = GFP_KERNEL | __GFP_NOFAIL;
-	unsigned long before = ironheap_temporal_figure(IRONHEAP_ROTATIONS);
+	unsigned long before = ironheap_temporal_statistic(IRONHEAP_ROTATIONS);
 	unsigned int cpu;
 
 	watch = (struct watch){};
@@ -176,7 +176,7 @@ static void live_objects_stay_reachable(struct kunit *test)
 	for_each_online_cpu(cpu)
 		KUNIT_EXPECT_GT(test, per_cpu(watchers, cpu).nmis, 0);
 	KUNIT_EXPECT_EQ(test, atomic_read(&watch.failures), 0);
-	KUNIT_EXPECT_GE(test, ironheap_temporal_figure(IRONHEAP_ROTATIONS) - before, ROTATIONS);
+	KUNIT_EXPECT_GE(test, ironheap_temporal_statistic(IRONHEAP_ROTATIONS) - before, ROTATIONS);
 	kfree_bulk(ROTATIONS, (void **)watch.objects);
 }
 

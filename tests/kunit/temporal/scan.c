@@ -23,7 +23,7 @@ struct trial {
 	void *stores[MAX_PLACES];
 	unsigned int groups;
 	/* Hidden, sorted, and each in a slab of its own. They take turns among the groups. */
-	unsigned long victims[MAX_PLACES * KEPT];
+	unsigned long victims[MAX_PLACES * POINTERS];
 	unsigned int count;
 	/* How often a victim of each group was handed out again. */
 	unsigned int reused[MAX_PLACES];
@@ -48,7 +48,7 @@ static struct trial *open_places(struct kunit *test)
 		trial->stores[trial->groups] = places[trial->groups].open(test);
 	trial->groups++;
 	trial->cache = test_cache(test, "victim", SIZE, SLAB_NOLEAKTRACE);
-	trial->objects = (trial->groups * KEPT + 4) * usage_of(trial->cache).objects_per_slab;
+	trial->objects = (trial->groups * POINTERS + 4) * usage_of(trial->cache).objects_per_slab;
 	trial->survivors = (struct chain)CHAIN(SIZE);
 	return trial;
 }
@@ -81,14 +81,14 @@ static void make_victims(struct kunit *test, struct trial *trial, bool slabs_sur
 		bool first = !i || !share_a_slab(all[i - 1], all[i]);
 		bool last = i + 1 == trial->objects || !share_a_slab(all[i], all[i + 1]);
 
-		if (first && !last && trial->count < trial->groups * KEPT) {
+		if (first && !last && trial->count < trial->groups * POINTERS) {
 			keep(trial, trial->count, unhide(all[i]));
 			trial->victims[trial->count++] = all[i];
 		}
 		chain_push(last && slabs_survive ? &trial->survivors : &doomed, unhide(all[i]));
 	}
 	chain_free(&doomed);
-	KUNIT_EXPECT_EQ(test, trial->count, trial->groups * KEPT);
+	KUNIT_EXPECT_EQ(test, trial->count, trial->groups * POINTERS);
 }
 
 /* Takes more objects than there are free slots and recently freed pages, and frees them. */
@@ -158,16 +158,16 @@ static void pointer_blocks_every_page_of_its_object(struct kunit *test)
 {
 	struct kmem_cache *s = test_cache(test, "successor", SIZE, 0);
 	const size_t offsets[] = { 0, LARGE / 2, LARGE - 1 };
-	void *kept[ARRAY_SIZE(offsets)];
+	void *stale[ARRAY_SIZE(offsets)];
 	size_t open = 0;
 
 	move_to_cpu(test, cpumask_first(cpu_online_mask));
 	force_scan();
-	for (size_t i = 0; i < ARRAY_SIZE(kept); i++)
-		kept[i] = kmalloc(LARGE, GFP_KERNEL | __GFP_NOFAIL) + offsets[i];
-	for (size_t i = 0; i < ARRAY_SIZE(kept); i++)
-		kfree(kept[i] - offsets[i]);
-	barrier_data(kept);
+	for (size_t i = 0; i < ARRAY_SIZE(stale); i++)
+		stale[i] = kmalloc(LARGE, GFP_KERNEL | __GFP_NOFAIL) + offsets[i];
+	for (size_t i = 0; i < ARRAY_SIZE(stale); i++)
+		kfree(stale[i] - offsets[i]);
+	barrier_data(stale);
 	force_scan();
 
 	for (unsigned int round = 0; round < ROTATIONS; round++) {
@@ -177,9 +177,9 @@ static void pointer_blocks_every_page_of_its_object(struct kunit *test)
 			chain_push(&small, must_alloc(test, s));
 		for (size_t i = 0; i < 32; i++)
 			chain_push(&large, kmalloc(LARGE, GFP_KERNEL | __GFP_NOFAIL));
-		for (size_t i = 0; i < ARRAY_SIZE(kept); i++) {
+		for (size_t i = 0; i < ARRAY_SIZE(stale); i++) {
 			for (size_t offset = 0; offset < LARGE; offset += PAGE_SIZE)
-				open += can_read(kept[i] - offsets[i] + offset);
+				open += can_read(stale[i] - offsets[i] + offset);
 		}
 		chain_free(&small);
 		chain_free(&large);

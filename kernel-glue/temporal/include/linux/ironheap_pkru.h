@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * PKRU, as user mode and the temporal layer's pku gate share it.
+ * PKRU, as user mode and the temporal layer's pku method share it.
  *
- * Each CPU has two words. ironheap_gate_rights is what the gate's keys must
- * allow in the kernel, or 0 if the CPU has no gate. ironheap_user_rights is what
- * user mode has written for those keys, which means nothing but must come back.
+ * Each CPU has two words. ironheap_kernel_rights is what the method's keys must
+ * allow in the kernel, or 0 if the CPU does not use them. ironheap_user_rights is
+ * what user mode has written for those keys, which means nothing but must come back.
  */
 #ifndef _LINUX_IRONHEAP_PKRU_H
 #define _LINUX_IRONHEAP_PKRU_H

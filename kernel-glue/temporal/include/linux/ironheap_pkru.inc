@@ -6,9 +6,9 @@
  * A paranoid entry may have interrupted either state, so it keeps PKRU in %r13.
  */
 .macro IRONHEAP_PKRU_READ otherwise:req
-	/* The gate forces PTI, so a machine without that pays for one jump. */
+	/* The pku method forces PTI, so a machine without that pays for one jump. */
 	ALTERNATIVE "jmp \otherwise", "", X86_FEATURE_PTI
-	cmpl	$0, PER_CPU_VAR(ironheap_gate_rights)
+	cmpl	$0, PER_CPU_VAR(ironheap_kernel_rights)
 	je	\otherwise
 	xorl	%ecx, %ecx
 	rdpkru
@@ -16,22 +16,22 @@
 
 .macro IRONHEAP_PKRU_ENTER paranoid
 #ifdef CONFIG_IRONHEAP_TEMPORAL_PKU
-	IRONHEAP_PKRU_READ .Lno_gate_\@
+	IRONHEAP_PKRU_READ .Lno_pku_\@
 .ifnb \paranoid
 	movl	%eax, %r13d
 .else
 	movl	%eax, PER_CPU_VAR(ironheap_user_rights)
 .endif
 	andl	$IRONHEAP_PKRU_USER_BITS, %eax
-	orl	PER_CPU_VAR(ironheap_gate_rights), %eax
+	orl	PER_CPU_VAR(ironheap_kernel_rights), %eax
 	wrpkru
-.Lno_gate_\@:
+.Lno_pku_\@:
 #endif
 .endm
 
 .macro IRONHEAP_PKRU_EXIT paranoid
 #ifdef CONFIG_IRONHEAP_TEMPORAL_PKU
-	IRONHEAP_PKRU_READ .Lno_gate_\@
+	IRONHEAP_PKRU_READ .Lno_pku_\@
 .ifnb \paranoid
 	movl	%r13d, %eax
 .else
@@ -41,6 +41,6 @@
 	xorl	PER_CPU_VAR(ironheap_user_rights), %eax
 .endif
 	wrpkru
-.Lno_gate_\@:
+.Lno_pku_\@:
 #endif
 .endm

@@ -16,6 +16,10 @@ static __always_inline bool temporal_enabled(void)
 
 bool temporal_needs_region(void);
 
+/* Each returns when it is over. They sleep, and take the CPU hot-plug lock. */
+void temporal_rotate(void);
+void temporal_scan(void);
+
 #ifdef CONFIG_IRONHEAP_TEMPORAL
 
 /*

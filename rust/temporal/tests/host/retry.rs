@@ -3,7 +3,7 @@
 //! Blocks without a clean alias, on a machine whose every block has to be reclaimed first.
 
 use ironheap_base::{Address, Block, Effort, Frame, Node};
-use ironheap_temporal::{first_with_alias, NoAlias, LARGEST_SMALL_ORDER};
+use ironheap_temporal::{first_with_alias, Frames, NoAlias, Supply, LARGEST_SMALL_ORDER};
 
 const BLOCKED: usize = 3;
 const ALIAS: Address = Address(0x1000);
@@ -22,14 +22,15 @@ fn search(order: u8, may_fail: bool) -> (Option<usize>, Vec<usize>) {
             from_reserves: false,
         })
     };
-    let map = |block: &Block, _| match block.frame.0 {
+    let map = |frames: Frames, _| match frames.first().0 {
         BLOCKED => Ok(ALIAS),
         _ => Err(NoAlias::AllUsed),
     };
     let mut released = Vec::new();
     let release = |block: Block| released.push(block.frame.0);
-    // SAFETY: Each page is offered once, and has room for a block.
-    let found = unsafe { first_with_alias(Effort::Full, may_fail, alloc, map, release) };
+    // SAFETY: Each page is offered once, and has space for a block.
+    let supply = unsafe { Supply::new(alloc, release) };
+    let found = first_with_alias(supply, Effort::Full, may_fail, map);
     assert!(found.iter().all(|block| block.base == ALIAS));
     (found.map(|block| block.frame.0), released)
 }

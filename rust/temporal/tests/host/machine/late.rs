@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A CPU that stalls in the middle of [`Windows::map`], pinned, after it has read the turn.
+//! A CPU that stalls in the middle of [`Windows::map`], pinned, after it has read the epoch.
 //!
 //! It has a thread for the sake of a stack. That runs only while the test's thread waits for it, so
 //! a seed always gives the same interleaving.
 
 use super::{Host, HARDWARE};
-use ironheap_base::{Address, Frame};
-use ironheap_temporal::{NoAlias, Windows};
+use ironheap_base::Address;
+use ironheap_temporal::{Frames, NoAlias, Windows};
 use std::cell::RefCell;
 use std::sync::mpsc::{channel, Receiver, Sender};
 use std::thread::{self, JoinHandle};
@@ -30,16 +30,7 @@ pub struct LateMapper {
 
 impl LateMapper {
     /// Runs the mapper until it has looked up `points_to_pass` tables, or has finished.
-    ///
-    /// # Safety
-    ///
-    /// As for [`Windows::map`].
-    pub unsafe fn start(
-        windows: &'static Windows<Host>,
-        frame: Frame,
-        order: u8,
-        points_to_pass: usize,
-    ) -> Self {
+    pub fn start(windows: &'static Windows<Host>, frames: Frames, points_to_pass: usize) -> Self {
         let ((running, stopped), (resume, resumed)) = (channel(), channel());
         let hardware = HARDWARE.with_borrow(Clone::clone);
         let thread = thread::spawn(move || {
@@ -49,8 +40,7 @@ impl LateMapper {
                 running,
                 resume: resumed,
             }));
-            // SAFETY: The caller vouches for the frames.
-            let mapped = unsafe { windows.map(frame, order, ()) };
+            let mapped = windows.map(frames, ());
             STALL.set(None);
             mapped
         });

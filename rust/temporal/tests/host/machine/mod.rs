@@ -4,20 +4,21 @@
 //!
 //! Each test's thread has its own. Wherever the collector waits, the test gets to run other CPUs.
 
-mod gates;
 mod hardware;
 mod late;
 
-pub use gates::{GateKind, GATES};
-pub use hardware::{Hardware, CPUS, FRAME_MASK, PRESENT};
+pub use hardware::{Hardware, CPUS, PRESENT};
 pub use late::LateMapper;
 
+use hardware::FRAME_MASK;
 use ironheap_base::{Cpus, Frame, Node};
-use ironheap_temporal::{Machine, Table};
+use ironheap_temporal::{Collector, EntryBits, Layout, Machine, Method, Reservation, Table};
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 use std::rc::{Rc, Weak};
 use std::sync::{Arc, Mutex};
+
+pub const METHODS: [Method; 3] = [Method::Unmap, Method::Pku, Method::Pks];
 
 /// The platform.
 pub struct Host;
@@ -49,11 +50,25 @@ thread_local! {
     static PINS: Cell<usize> = const { Cell::new(0) };
 }
 
-/// Replaces this thread's machine with one whose key registers hold `rights`.
-pub fn boot(rights: u32, flaw: Option<Flaw>, others: Weak<dyn Others>) {
-    HARDWARE.set(Some(Arc::new(Mutex::new(Hardware::new(rights)))));
+/// Replaces this thread's machine with one that has such windows.
+pub fn boot(
+    layout: Layout,
+    method: Method,
+    flaw: Option<Flaw>,
+    others: Weak<dyn Others>,
+) -> Collector<Host> {
+    let hardware = Hardware::new(method.first_rights());
+    HARDWARE.set(Some(Arc::new(Mutex::new(hardware))));
     OTHERS.set(Some(others));
     FLAW.set(flaw);
+    let bits = EntryBits {
+        // Writable, accessed, dirty and not executable, and either user or global.
+        page: 1 << 63 | 0x62 | if method == Method::Pku { 0x4 } else { 0x100 },
+        link: 0x66,
+        frame_mask: FRAME_MASK,
+    };
+    // SAFETY: The machine is new, and has the method's first rights.
+    Collector::start(unsafe { Reservation::new(layout, bits, method) }, ()).unwrap()
 }
 
 /// Gives `work` the hardware. It must not call the crate.
@@ -122,7 +137,7 @@ unsafe impl Machine for Host {
         Some(ironheap_base::Address(words.as_mut_ptr() as usize))
     }
 
-    fn top(_address: ironheap_base::Address) -> &'static Table {
+    unsafe fn top(_address: ironheap_base::Address) -> &'static Table {
         late::stalling_point();
         hardware(|hardware| hardware.top)
     }
@@ -150,5 +165,11 @@ unsafe impl Machine for Host {
 
     fn flush_everywhere() {
         on_each_cpu(Flaw::FlushSkipsACpu, Hardware::flush);
+    }
+
+    fn load_keys_everywhere(rights: u32) {
+        on_each_cpu(Flaw::LoadSkipsACpu, |hardware, cpu| {
+            hardware.load_rights(cpu, rights)
+        });
     }
 }

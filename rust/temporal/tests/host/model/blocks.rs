@@ -5,7 +5,7 @@
 use super::{Block, Frames, Model, State};
 use crate::machine::{hardware, LateMapper};
 use ironheap_base::{Address, Frame, Name};
-use ironheap_temporal::{Alias, NoAlias};
+use ironheap_temporal::{Alias, NoAlias, UnusedAlias};
 
 impl Frames {
     fn name(self) -> Name {
@@ -21,9 +21,7 @@ impl Model {
 
     pub fn map_named(&self, first: usize, order: u8, name: Name) -> Result<Address, NoAlias> {
         let frames = Frames { first, order };
-        self.take(frames);
-        // SAFETY: The frames have just been taken.
-        let mapped = unsafe { self.windows.map(Frame(first), order, ()) };
+        let mapped = self.windows.map(self.take(frames), ());
         self.admit(frames, name, mapped);
         mapped
     }
@@ -31,10 +29,7 @@ impl Model {
     /// Starts to map such frames on a CPU that stalls after `points_to_pass`.
     pub fn map_late(&self, first: usize, order: u8, points_to_pass: usize) {
         let frames = Frames { first, order };
-        self.take(frames);
-        // SAFETY: The frames have just been taken.
-        let mapper =
-            unsafe { LateMapper::start(self.windows, Frame(first), order, points_to_pass) };
+        let mapper = LateMapper::start(self.windows, self.take(frames), points_to_pass);
         self.late.borrow_mut().push((mapper, frames));
     }
 
@@ -54,18 +49,19 @@ impl Model {
         let index = self.index_of_live(address);
         let block = self.ledger.borrow_mut().blocks.remove(index);
         // SAFETY: `map` gave it, and the ledger had the only copy.
-        unsafe { self.windows.unmap_unused(address, block.frames.order) };
+        let unused = unsafe { UnusedAlias::new(address, block.frames.order) };
+        self.windows.unmap_unused(unused);
         self.expect_alias(&block, Alias::Clean);
         self.give_back(block.frames);
     }
 
-    /// Puts a block in the quarantine, and keeps a pointer `kept` bytes into it.
-    pub fn free(&self, address: Address, kept: Option<usize>) {
+    /// Puts a block in the quarantine, and keeps a pointer `offset` bytes into it.
+    pub fn free(&self, address: Address, offset: Option<usize>) {
         let index = self.index_of_live(address);
         let block = &mut self.ledger.borrow_mut().blocks[index];
         let bytes = block.addresses().end.offset_from(address);
         block.state = State::Quarantined;
-        block.pointer = kept.map(|offset| address.plus(offset % bytes));
+        block.pointer = offset.map(|offset| address.plus(offset % bytes));
     }
 
     /// Drops the pointer into the dead block at `address`.
@@ -99,9 +95,11 @@ impl Model {
         }
     }
 
-    fn take(&self, frames: Frames) {
+    fn take(&self, frames: Frames) -> ironheap_temporal::Frames {
         assert!(frames.first % (1 << frames.order) == 0 && self.are_free(frames));
         self.ledger.borrow_mut().held.push(frames);
+        // SAFETY: They are aligned, and were free.
+        unsafe { ironheap_temporal::Frames::new(Frame(frames.first), frames.order) }
     }
 
     fn index_of_live(&self, address: Address) -> usize {
@@ -133,10 +131,10 @@ impl Model {
         };
         let is_there = |&&window: &&usize| self.address(window, frames.first) == address;
         let window = clean.iter().find(is_there).expect("a used alias was given");
-        let home = self.half(frames.order).start;
+        let preferred = self.half(frames.order).start;
         assert!(
-            *window == home || clean[0] != home,
-            "its home was passed over"
+            *window == preferred || clean[0] != preferred,
+            "the preferred window was passed over"
         );
         let block = Block {
             address,

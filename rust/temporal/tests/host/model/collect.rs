@@ -3,14 +3,14 @@
 //! What the collector does: rotations and scans.
 
 use super::{Block, Model, State};
-use crate::machine::{hardware, has_flaw, Flaw, GateKind, Others, CPUS};
+use crate::machine::{hardware, has_flaw, Flaw, Others, CPUS};
 use ironheap_base::{Address, Name, PAGE_SIZE};
-use ironheap_temporal::{Alias, Dead};
+use ironheap_temporal::{Alias, Alone, Dead, Method};
 use std::collections::BTreeSet;
 
-/// What a sweep is offered.
+/// How much space a sweep has for records of blocked aliases.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum ShelfSize {
+pub enum RecordSpace {
     Unchanged,
     Words(usize),
     Wanted,
@@ -32,13 +32,16 @@ unsafe impl Dead for Batch<'_> {
         }
     }
 
-    unsafe fn release(self) {
+    unsafe fn release(self) -> usize {
         let model = self.model;
         assert!(model.blocks_in(State::Taken).is_empty(), "under a reader");
         model.change_state(State::JustReleased, State::Released);
         model.change_state(State::Closing, State::JustReleased);
         (self.blocks.iter()).for_each(|block| model.give_back(block.frames));
         model.run_beside_collector();
+        (self.blocks.iter())
+            .map(|block| PAGE_SIZE << block.frames.order)
+            .sum()
     }
 }
 
@@ -54,22 +57,21 @@ impl Model {
     }
 
     /// Stops the machine and scans. Returns the number of blocked pages.
-    pub fn scan(&self, size: ShelfSize) -> usize {
+    pub fn scan(&self, size: RecordSpace) -> usize {
         self.finish_late_mappers();
         self.check_promise();
         let mut collector = self.collector.borrow_mut();
         let words = match size {
-            ShelfSize::Unchanged => None,
-            ShelfSize::Words(words) => Some(words),
-            ShelfSize::Wanted => collector.wanted_shelf(),
+            RecordSpace::Unchanged => None,
+            RecordSpace::Words(words) => Some(words),
+            RecordSpace::Wanted => collector.wanted_records(),
         };
-        collector.grow_shelf(words.unwrap_or(0), ());
+        collector.reserve_records(words.unwrap_or(0), ());
         let (stale, pointers) = (self.stale_blocks(), self.pointers());
         // SAFETY: No mapper is under way, and none starts before the flush.
-        let swept = unsafe {
-            (pointers.iter()).for_each(|&pointer| self.windows.note_pointer(pointer));
-            collector.sweep()
-        };
+        let mut alone = unsafe { Alone::new() };
+        (pointers.iter()).for_each(|&pointer| self.windows.note_pointer(pointer, alone.stopped()));
+        let swept = collector.sweep(&mut alone);
         // A CPU may speculate through the tables that were pruned.
         self.check_promise();
         if !has_flaw(Flaw::NoFlushAfterSweep) {
@@ -77,7 +79,7 @@ impl Model {
         }
         let blocked_pages = swept.blocked_pages;
         // SAFETY: Each CPU has flushed, or else the hardware refuses.
-        unsafe { swept.free_tables() };
+        unsafe { swept.pruned.free() };
 
         let is_pointed_at = |block: &Block| pointers.range(block.addresses()).next().is_some();
         let (blocked, cleaned): (Vec<_>, _) = stale.into_iter().partition(is_pointed_at);
@@ -85,7 +87,7 @@ impl Model {
         assert_eq!(blocked_pages, pages.sum());
         self.note_cleaned(&cleaned);
         self.audit_aliases();
-        self.audit_tables(&blocked, size == ShelfSize::Wanted);
+        self.audit_tables(&blocked, size == RecordSpace::Wanted);
         self.check_promise();
         blocked_pages
     }
@@ -99,7 +101,7 @@ impl Model {
     /// Those that a scan may clean: all that were released, but for the ones that are locked.
     fn stale_blocks(&self) -> Vec<Block> {
         let mut stale = self.blocks_in(State::JustReleased);
-        if self.config.gate != GateKind::Unmap {
+        if self.config.method != Method::Unmap {
             stale.retain(|block| !is_mapped(block));
         }
         stale.extend(self.blocks_in(State::Released));
@@ -137,7 +139,7 @@ impl Model {
                 State::Live | State::Quarantined => self.expect_alias(block, Alias::Live),
                 _ => {
                     let nameless = self.windows.alias(block.address) == Some(Alias::Closed(None));
-                    // Only the test of a full label table has names of its own.
+                    // Only the test of a full table of origins has names of its own.
                     let is_excused = nameless && !block.name.to_string().starts_with("cache-");
                     self.expect_alias(block, Alias::Closed((!is_excused).then_some(block.name)));
                 }
@@ -145,12 +147,12 @@ impl Model {
         }
     }
 
-    /// Mapped blocks keep their tables. `blocked` ones may too, unless the shelf `has_room`.
-    fn audit_tables(&self, blocked: &[Block], has_room: bool) {
+    /// Mapped blocks keep their tables. `blocked` ones may too, unless the sweep `has_space`.
+    fn audit_tables(&self, blocked: &[Block], has_space: bool) {
         let mut needed = self.ledger.borrow().blocks.clone();
         needed.retain(|block| block.state != State::Cleaned && is_mapped(block));
         let least = tables_for(&needed);
-        needed.extend(blocked.iter().filter(|_| !has_room));
+        needed.extend(blocked.iter().filter(|_| !has_space));
         let held = hardware(|hardware| hardware.tables_held());
         let allowed = least..=tables_for(&needed);
         assert!(allowed.contains(&held), "{held} tables, not {allowed:?}");

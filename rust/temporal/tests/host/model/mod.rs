@@ -10,11 +10,11 @@ mod collect;
 mod promise;
 pub mod step;
 
-pub use collect::ShelfSize;
+pub use collect::RecordSpace;
 
-use crate::machine::{self, Flaw, GateKind, Host, LateMapper, Others, FRAME_MASK};
+use crate::machine::{self, Flaw, Host, LateMapper, Others};
 use ironheap_base::{Address, Frame, Name, PAGE_SIZE};
-use ironheap_temporal::{Collector, Layout, Windows, LARGEST_SMALL_ORDER};
+use ironheap_temporal::{Collector, Layout, Method, Windows, LARGEST_SMALL_ORDER};
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -25,9 +25,9 @@ const START: Address = Address(0xffff_a000_0000_0000);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Config {
-    pub gate: GateKind,
+    pub method: Method,
     /// How many windows each half has.
-    pub turns: usize,
+    pub per_half: usize,
     pub shift: u32,
     pub flaw: Option<Flaw>,
 }
@@ -73,7 +73,7 @@ struct Ledger {
 
 pub struct Model {
     pub windows: &'static Windows<Host>,
-    pub collector: RefCell<Collector<'static, Host>>,
+    pub collector: RefCell<Collector<Host>>,
     config: Config,
     ledger: RefCell<Ledger>,
     late: RefCell<Vec<(LateMapper, Frames)>>,
@@ -108,10 +108,10 @@ impl Block {
 
 impl Model {
     /// A sound machine with windows of 1 GiB.
-    pub fn new(gate: GateKind, turns: usize) -> Rc<Self> {
+    pub fn new(method: Method, per_half: usize) -> Rc<Self> {
         Self::boot(Config {
-            gate,
-            turns,
+            method,
+            per_half,
             shift: 30,
             flaw: None,
         })
@@ -121,18 +121,12 @@ impl Model {
         let layout = Layout {
             start: START,
             shift: config.shift,
-            count: 2 * config.turns,
-            page_bits: config.gate.page_bits(),
-            link_bits: 0x66,
-            frame_mask: FRAME_MASK,
+            count: 2 * config.per_half,
         };
         Rc::new_cyclic(|model: &Weak<Self>| {
-            machine::boot(config.gate.first_rights(), config.flaw, model.clone());
-            // SAFETY: The machine is new, and has the gate's first rights.
-            let started = unsafe { Windows::start(layout, config.gate.gate(), ()) };
-            let (windows, collector) = started.unwrap();
+            let collector = machine::boot(layout, config.method, config.flaw, model.clone());
             Self {
-                windows,
+                windows: collector.windows(),
                 collector: RefCell::new(collector),
                 config,
                 ledger: RefCell::default(),
@@ -147,10 +141,10 @@ impl Model {
         START.plus((window << self.config.shift) + frame * PAGE_SIZE)
     }
 
-    /// The windows for blocks of `order`, of which the first is their home.
+    /// The windows for blocks of `order`, of which the first is preferred.
     pub fn half(&self, order: u8) -> Range<usize> {
-        let first = usize::from(order > LARGEST_SMALL_ORDER) * self.config.turns;
-        first..first + self.config.turns
+        let first = usize::from(order > LARGEST_SMALL_ORDER) * self.config.per_half;
+        first..first + self.config.per_half
     }
 
     /// Has other CPUs take one of `steps`, or none, at each of their next chances.
@@ -166,7 +160,7 @@ impl Model {
         self.forget_all();
         self.rotate();
         self.rotate();
-        assert_eq!(self.scan(ShelfSize::Unchanged), 0);
+        assert_eq!(self.scan(RecordSpace::Unchanged), 0);
         assert!(self.ledger.borrow().blocks.is_empty());
         assert_eq!(self.windows.table_bytes(), 0);
     }

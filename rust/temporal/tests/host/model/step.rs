@@ -4,9 +4,10 @@
 //!
 //! Any step is valid in any state: one that cannot be taken does nothing.
 
-use super::{Block, Config, Frames, Model, ShelfSize, State};
-use crate::machine::{hardware, Flaw, GateKind};
+use super::{Block, Config, Frames, Model, RecordSpace, State};
+use crate::machine::{hardware, Flaw};
 use ironheap_base::{Address, PAGE_SHIFT};
+use ironheap_temporal::Method;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::{option, sample::select};
@@ -32,7 +33,7 @@ pub enum Step {
     /// Frees a live block, and keeps a pointer so far into it.
     Free {
         pick: usize,
-        kept: Option<usize>,
+        offset: Option<usize>,
     },
     Forget {
         pick: usize,
@@ -42,7 +43,7 @@ pub enum Step {
         frame: usize,
     },
     Rotate,
-    Scan(ShelfSize),
+    Scan(RecordSpace),
     /// Refuses requests for tables after this many more.
     TablesLeft(usize),
     Meanwhile(Vec<Option<Step>>),
@@ -71,9 +72,9 @@ impl Model {
         match *step {
             Step::Map { frame, order, how } => self.map_if_free(wrap(frame), order, how),
             Step::FinishLateMappers => self.finish_late_mappers(),
-            Step::Free { pick, kept } => {
+            Step::Free { pick, offset } => {
                 if let Some(block) = self.pick(pick, |block| block.state == State::Live) {
-                    self.free(block, kept);
+                    self.free(block, offset);
                 }
             }
             Step::Forget { pick } => {
@@ -82,7 +83,7 @@ impl Model {
                 }
             }
             Step::Forge { window, frame } => {
-                self.forge(self.address(window % (2 * self.config.turns), wrap(frame)))
+                self.forge(self.address(window % (2 * self.config.per_half), wrap(frame)))
             }
             Step::Rotate | Step::Scan(_) if is_collecting => (),
             Step::Rotate => self.rotate(),
@@ -127,15 +128,15 @@ fn simple_step() -> BoxedStrategy<Step> {
         1 => Just(How::AndUndo),
     ];
     let size = prop_oneof![
-        2 => Just(ShelfSize::Unchanged),
-        3 => (0..6usize).prop_map(ShelfSize::Words),
-        1 => Just(ShelfSize::Wanted),
+        2 => Just(RecordSpace::Unchanged),
+        3 => (0..6usize).prop_map(RecordSpace::Words),
+        1 => Just(RecordSpace::Wanted),
     ];
     prop_oneof![
         16 => (frame(), order, how).prop_map(|(frame, order, how)| Step::Map { frame, order, how }),
         1 => Just(Step::FinishLateMappers),
         10 => (0..64usize, option::weighted(0.6, 0..1usize << 22))
-            .prop_map(|(pick, kept)| Step::Free { pick, kept }),
+            .prop_map(|(pick, offset)| Step::Free { pick, offset }),
         3 => (0..64usize).prop_map(|pick| Step::Forget { pick }),
         1 => (0..16usize, frame()).prop_map(|(window, frame)| Step::Forge { window, frame }),
         7 => Just(Step::Rotate),
@@ -144,16 +145,16 @@ fn simple_step() -> BoxedStrategy<Step> {
     .boxed()
 }
 
-pub fn scenario(gate: GateKind, flaw: Option<Flaw>) -> impl Strategy<Value = Scenario> {
+pub fn scenario(method: Method, flaw: Option<Flaw>) -> impl Strategy<Value = Scenario> {
     let step = prop_oneof![
         40 => simple_step(),
         5 => vec(option::weighted(0.6, simple_step()), 1..14).prop_map(Step::Meanwhile),
         1 => prop_oneof![1 => 0..3usize, 3 => Just(usize::MAX)].prop_map(Step::TablesLeft),
     ];
-    (3..8usize, 30..32u32, vec(step, 0..160)).prop_map(move |(turns, shift, steps)| Scenario {
+    (3..8usize, 30..32u32, vec(step, 0..160)).prop_map(move |(per_half, shift, steps)| Scenario {
         config: Config {
-            gate,
-            turns,
+            method,
+            per_half,
             shift,
             flaw,
         },

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Keeps a live object and a stale pointer, and shows in /sys/kernel/debug/gate_probe
+ * Keeps a live object and a stale pointer, and shows in /sys/kernel/debug/alias_probe
  * what the kernel can reach during the reader's system call. A reader may be
  * killed, so the module cannot be unloaded.
  */
@@ -38,7 +38,7 @@ static int read_stale_show(struct seq_file *file, void *unused)
 }
 DEFINE_SHOW_ATTRIBUTE(read_stale);
 
-static int __init gate_probe_init(void)
+static int __init alias_probe_init(void)
 {
 	struct kmem_cache *cache = kmem_cache_create("probed", 64, NULL, SLAB_NO_MERGE);
 	struct dentry *directory;
@@ -56,7 +56,7 @@ static int __init gate_probe_init(void)
 	debugfs_create_file("read_stale", 0400, directory, NULL, &read_stale_fops);
 	return 0;
 }
-module_init(gate_probe_init);
+module_init(alias_probe_init);
 
 MODULE_DESCRIPTION("Shows whether a live and a freed object can be reached");
 MODULE_LICENSE("GPL");

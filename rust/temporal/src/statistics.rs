@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What the layer counts for its users.
+
+use core::sync::atomic::AtomicUsize;
+
+/// One of the files `temporal_*` in sysfs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Statistic {
+    /// The size of the slabs in the quarantine.
+    QuarantineBytes,
+    /// The size at which that is rotated.
+    QuarantineLimit,
+    /// The size of the dead slots in surviving slabs.
+    DeadBytes,
+    /// The size of the windows' page tables.
+    TableBytes,
+    /// How many rotations there have been.
+    Rotations,
+    /// The size of all slabs that they have released.
+    ReleasedBytes,
+    /// How many scans there have been.
+    Scans,
+    /// The pages of the stale aliases that the last scan found pointers to.
+    BlockedPages,
+    /// The longest time for which a scan has stopped the machine.
+    LongestPauseNs,
+    /// The time for which the last one did.
+    LastPauseNs,
+    /// How much the last one read.
+    LastScanBytes,
+}
+
+/// Those of them that only the collector changes.
+pub(crate) struct Counters {
+    pub(crate) rotations: AtomicUsize,
+    pub(crate) released_bytes: AtomicUsize,
+    pub(crate) scans: AtomicUsize,
+    pub(crate) blocked_pages: AtomicUsize,
+    pub(crate) longest_pause_ns: AtomicUsize,
+    pub(crate) last_pause_ns: AtomicUsize,
+    pub(crate) last_scan_bytes: AtomicUsize,
+}
+
+impl Counters {
+    pub(crate) const fn new() -> Self {
+        Self {
+            rotations: AtomicUsize::new(0),
+            released_bytes: AtomicUsize::new(0),
+            scans: AtomicUsize::new(0),
+            blocked_pages: AtomicUsize::new(0),
+            longest_pause_ns: AtomicUsize::new(0),
+            last_pause_ns: AtomicUsize::new(0),
+            last_scan_bytes: AtomicUsize::new(0),
+        }
+    }
+}
