@@ -185,7 +185,7 @@ impl<T, C: CacheRef<T>> CacheBox<T, C> {
     ///
     /// `room` holds an initialised `T`.
     unsafe fn holding(room: Room<T, C>) -> Self {
-        // INVARIANT: The caller vouches for the value.
+        // INVARIANT: The value has been initialised, as this function requires.
         Self {
             room,
             value: PhantomData,

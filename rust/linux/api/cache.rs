@@ -97,12 +97,12 @@ impl<T> Cache<T> {
         })
     }
 
-    #[cfg(CONFIG_IRONHEAP_KSMAP)]
+    #[allow(dead_code)] // It is for the caches of layers.
     pub(super) fn as_ptr(&self) -> *mut bindings::kmem_cache {
         self.raw.as_ptr()
     }
 
-    /// Gets room for a `T`.
+    /// Gets a slot for a `T`.
     pub(super) fn alloc(&self, flags: Flags) -> Result<NonNull<T>, AllocError> {
         // SAFETY: By the type's invariants, the cache is valid.
         let object =
@@ -114,7 +114,7 @@ impl<T> Cache<T> {
     ///
     /// `object` came from this cache's [`Cache::alloc`], and is not used again.
     pub(super) unsafe fn free(&self, object: NonNull<T>) {
-        // SAFETY: The cache is valid, and the caller vouches for the object.
+        // SAFETY: The cache is valid, and the object is a live one of its own.
         unsafe { bindings::kmem_cache_free(self.raw.as_ptr(), object.as_ptr().cast()) }
     }
 }

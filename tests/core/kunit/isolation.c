@@ -6,7 +6,7 @@
 #include "fixture.h"
 
 #ifdef CONFIG_IRONHEAP_KSMAP
-#include "../ksmap/glue.h"
+#include "../../ksmap/glue.h"
 #endif
 
 #define SIZE 96
