@@ -15,7 +15,7 @@ pub struct Damage {
 }
 
 impl Damage {
-    /// Looks at `found`, which lies `offset` bytes from its object's start and should all be `mark`.
+    /// Looks at `found`, which is `offset` bytes from its object's start and should all be `mark`.
     pub fn find(found: &[u8], offset: isize, mark: u8) -> Option<Self> {
         let first = found.iter().position(|&byte| byte != mark)?;
         let last = found.iter().rposition(|&byte| byte != mark)?;

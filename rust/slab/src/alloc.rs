@@ -2,12 +2,8 @@
 
 //! Allocation: from the CPU's sheaf, else from a node's slabs, else from a new slab.
 
-use crate::cache::Cache;
-use crate::debug;
-use crate::heap::Heap;
-use crate::platform::Platform;
-use crate::sheaf::{OpenSheaf, Sheaf};
-use crate::slab::Slot;
+use crate::debug::check;
+use crate::raw::types::{Cache, Heap, Platform, Slot};
 use core::mem::MaybeUninit;
 use ironheap_base::{Address, Effort, Node, Placement};
 
@@ -27,7 +23,7 @@ impl<P: Platform> Cache<P> {
 
     /// Fills the start of `objects` from this CPU's sheaf, and says how much of it.
     #[inline(always)]
-    fn alloc_cached_bulk(&self, objects: &mut [MaybeUninit<Address>]) -> usize {
+    fn alloc_cached_bulk<T>(&self, objects: &mut [T], wrap: impl Fn(Address) -> T) -> usize {
         let pin = P::pin();
         let Some(mut sheaf) = self.open_sheaf(&pin) else {
             return 0;
@@ -37,7 +33,7 @@ impl<P: Platform> Cache<P> {
         stack
             .remove_newest(count)
             .zip(objects)
-            .for_each(|(slot, object)| *object = MaybeUninit::new(slot.hand_out()));
+            .for_each(|(slot, object)| *object = wrap(slot.hand_out()));
         count
     }
 }
@@ -64,9 +60,7 @@ impl<P: Platform> Heap<P> {
         objects: &mut [Address],
         request: P::Request,
     ) -> usize {
-        // SAFETY: The layout is the same, and only addresses are written.
-        let objects = unsafe { &mut *(objects as *mut [Address] as *mut [MaybeUninit<Address>]) };
-        self.alloc_bulk_uninit(cache, objects, request)
+        self.fill(cache, objects, |object| object, request)
     }
 
     /// [`Heap::alloc_bulk`] for an array that has not been initialised.
@@ -77,16 +71,27 @@ impl<P: Platform> Heap<P> {
         objects: &mut [MaybeUninit<Address>],
         request: P::Request,
     ) -> usize {
+        self.fill(cache, objects, MaybeUninit::new, request)
+    }
+
+    #[inline(always)]
+    fn fill<T>(
+        &self,
+        cache: &Cache<P>,
+        objects: &mut [T],
+        wrap: impl Fn(Address) -> T + Copy,
+        request: P::Request,
+    ) -> usize {
         let wanted = objects.len();
         let mut rest = objects;
         loop {
-            let filled = cache.alloc_cached_bulk(rest);
+            let filled = cache.alloc_cached_bulk(rest, wrap);
             let Some((next, others)) = rest.get_mut(filled..).and_then(<[_]>::split_first_mut)
             else {
                 return wanted;
             };
             match self.alloc_uncached(cache, None, request) {
-                Some(object) => *next = MaybeUninit::new(object),
+                Some(object) => *next = wrap(object),
                 None => return wanted - others.len() - 1,
             }
             rest = others;
@@ -136,8 +141,8 @@ impl<P: Platform> Heap<P> {
             self.grow(cache, placement, Effort::Full, request)
                 .or_else(|| take(nearest))
         })?;
-        if cache.is_debugged() {
-            return Some(debug::hand_out(slot, request));
+        if cache.is_debugged {
+            return Some(check::hand_out(slot, request));
         }
         Some(slot.hand_out())
     }
@@ -159,10 +164,8 @@ impl<P: Platform> Heap<P> {
         if let Some(sheaf) = &mut sheaf {
             let mut stack = sheaf.local();
             if stack.len() == 0 {
-                // SAFETY: The stack is empty, and gets no more than half of what it holds.
-                slabs.take(stack.capacity() as u32 / 2, |slot| unsafe {
-                    stack.push_unchecked(slot)
-                });
+                let half = stack.capacity() as u32 / 2;
+                slabs.refill(&mut stack, half);
                 if let Some(slot) = stack.pop() {
                     drop(stack);
                     sheaf.set_node(node);
@@ -170,8 +173,8 @@ impl<P: Platform> Heap<P> {
                 }
             }
         }
-        let slot = slabs.take_one(|| P::may_use_reserves(request));
-        let sheaf_missing = refill && cache.sheaf_link(&pin).get().is_none();
+        let slot = slabs.take_one(request);
+        let sheaf_missing = refill && cache.local_sheaf(&pin).is_none();
         drop(slabs);
         drop(sheaf);
         drop(pin);
@@ -179,39 +182,5 @@ impl<P: Platform> Heap<P> {
             self.arena(P::local_node()).make_up_reserve(request);
         }
         slot
-    }
-
-    /// Opens this CPU's sheaf, making it first if its arena has the room.
-    #[inline(always)]
-    pub(crate) fn open_or_make_sheaf<'a>(
-        &self,
-        cache: &'a Cache<P>,
-        pin: &'a P::Pin,
-    ) -> Option<OpenSheaf<'a, P>> {
-        if cache.sheaf_link(pin).get().is_none() {
-            self.make_sheaf(cache, pin);
-        }
-        cache.open_sheaf(pin)
-    }
-
-    #[cold]
-    fn make_sheaf(&self, cache: &Cache<P>, pin: &P::Pin) {
-        if cache.is_debugged() {
-            return;
-        }
-        let (node, capacity) = (P::local_node(), cache.geometry().sheaf_capacity());
-        let arena = self.arena(node);
-        let Some(place) = arena.alloc_without_growing(Sheaf::<P>::metadata_bytes(capacity)) else {
-            return;
-        };
-        // SAFETY: `place` is new and large enough. If an interrupt was first, nobody has seen it.
-        unsafe {
-            if !cache
-                .sheaf_link(pin)
-                .install(Sheaf::new(place, capacity, node))
-            {
-                arena.free(place);
-            }
-        }
     }
 }

@@ -16,6 +16,8 @@ const MIN_SHORT_LIVED_OBJECTS: usize = 128;
 /// A slab may leave one part in this many unused before a larger one is considered.
 const WASTE_DIVISOR: usize = 32;
 
+const MAX_REMOTE_SLOTS: u32 = 16;
+
 /// Dividing by multiplication is exact while offset times stride stays within `2^this`.
 const RECIPROCAL_SHIFT: u32 = 2 * (PAGE_SHIFT + MAX_ORDER as u32);
 
@@ -129,8 +131,18 @@ impl Geometry {
         }
     }
 
+    /// How many slots of other nodes a CPU collects before it returns them to their slabs.
+    #[inline]
+    pub(crate) fn remote_capacity(local_capacity: u32, nodes: usize) -> u32 {
+        if nodes > 1 {
+            local_capacity.min(MAX_REMOTE_SLOTS)
+        } else {
+            0
+        }
+    }
+
     /// How many empty slabs a node keeps.
-    pub(crate) fn empty_slabs_kept(&self) -> u32 {
+    pub(crate) fn max_empty_slabs(&self) -> u32 {
         match self.preferred.order {
             0 => 4,
             1..=3 => 2,

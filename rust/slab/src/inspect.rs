@@ -1,70 +1,66 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! From an address to its slot, and what can be learnt there.
+//! What can be learnt of the slot at an address.
 
-use crate::cache::Cache;
-use crate::debug;
-use crate::heap::Heap;
-use crate::meta::Meta;
-use crate::platform::Platform;
-use crate::slab::{Route, SlotView};
+use crate::debug::check;
+use crate::flags::SlabFlags;
+use crate::raw::slot::SlotRef;
+use crate::raw::types::{Cache, Heap, Platform};
 use crate::state::{MapEntry, SlotState};
-use core::marker::PhantomData;
 use core::ptr::{self, NonNull};
 use ironheap_base::{Address, Mistake, Name, Node, Violation};
 
 /// A slot as seen by a pinned task. Unless that task holds it, its state may change at any time.
 pub struct Object<'pin, P: Platform> {
-    pub(crate) view: SlotView<P>,
-    pin: PhantomData<&'pin P::Pin>,
+    pub(crate) slot: SlotRef<'pin, P>,
 }
 
 impl<P: Platform> Object<'_, P> {
     /// Where it starts.
     #[inline]
     pub fn address(&self) -> Address {
-        self.view.address
+        self.slot.address()
     }
 
     /// Its size, with any red zones.
     #[inline]
     pub fn bytes(&self) -> usize {
-        self.view.slab.slot_bytes()
+        self.slot.slab().slot_bytes()
     }
 
     /// Its number in its slab.
     #[inline]
     pub fn index(&self) -> usize {
-        self.view.index
+        self.slot.index()
     }
 
     /// Who has it.
     #[inline]
     pub fn state(&self) -> SlotState {
-        self.view.entry().state()
+        self.slot.entry().state()
     }
 
     /// The node that it is on.
     #[inline]
     pub fn node(&self) -> Node {
-        self.view.slab.route().node()
+        self.slot.slab().flags().node()
     }
 
     /// What [`Heap::extend_slab`] gave its slab.
     #[inline]
     pub fn extension(&self) -> Option<NonNull<u8>> {
-        self.view.slab.extension.acquire().map(Meta::place)
+        self.slot.slab().extension()
     }
 
     /// Whether it is one of `cache`'s.
     #[inline]
     pub fn is_in(&self, cache: &Cache<P>) -> bool {
-        ptr::eq(cache, &*self.view.slab.cache)
+        ptr::eq(cache, &*self.slot.slab().cache)
     }
 
     /// Whose cache it is in. A large object is in none.
     pub fn owner(&self) -> Option<&P::Owner> {
-        self.view.slab.cache.owner()
+        self.slot.cache().owner()
     }
 }
 
@@ -88,78 +84,64 @@ impl<P: Platform> Heap<P> {
     /// Where that `part` of the metadata of the slot at `address` is, for tests of its protection.
     pub fn metadata_of(&self, address: Address, part: Part) -> Option<Address> {
         let pin = P::pin();
-        let view = self.locate(address, &pin)?.view;
-        let cache = &*view.slab.cache;
+        let slot = self.locate(address, &pin)?.slot;
+        let cache = slot.cache();
         Some(Address(match part {
             Part::Geometry => ptr::from_ref(cache.geometry()) as usize,
-            Part::Descriptor => view.slab.place().as_ptr() as usize,
-            Part::Map => view.entry.place().as_ptr() as usize,
-            Part::Sheaf => cache.sheaf_link(&pin).get()?.place().as_ptr() as usize,
-            Part::Node => ptr::from_ref(cache.node(view.slab.route().node())) as usize,
+            Part::Descriptor => slot.slab().as_raw().as_ptr() as usize,
+            Part::Map => slot.entry_place().as_ptr() as usize,
+            Part::Sheaf => cache.local_sheaf(&pin)?.as_raw().as_ptr() as usize,
+            Part::Node => ptr::from_ref(cache.node(slot.slab().flags().node())) as usize,
         }))
     }
 
     /// Where the head of the quarantine is, for the same tests.
     pub fn quarantine_address(&self) -> Address {
-        Address(self.retired.place().as_ptr() as usize)
-    }
-
-    /// The one way from an address to its slot. An address outside the slab's own mapping of the
-    /// frame can give any slot, so the caller compares the two.
-    #[inline(always)]
-    pub(crate) fn slot_around(&self, address: Address, pin: &P::Pin) -> Option<SlotView<P>> {
-        let slab = self.table.slab_at(P::frame_of(address), pin)?;
-        slab.slot_at(
-            slab.cache
-                .geometry()
-                .index_at(address.offset_from(slab.base)),
-        )
+        Address(self.waiting.meta().as_raw().as_ptr() as usize)
     }
 
     /// The slot that `address` is in, if any.
     #[inline(always)]
     pub fn locate<'pin>(&self, address: Address, pin: &'pin P::Pin) -> Option<Object<'pin, P>> {
-        let view = self.slot_around(address, pin)?;
-        (address.offset_from(view.slab.base) < view.slab.bytes()).then_some(Object {
-            view,
-            pin: PhantomData,
-        })
+        let slot = self.slot_around(address, pin)?;
+        (address.offset_from(slot.slab().base) < slot.slab().bytes()).then_some(Object { slot })
     }
 
     /// The name of the cache whose slab `address` is in, for a report.
     #[cold]
     pub fn cache_name_at(&self, address: Address) -> Option<Name> {
         let pin = P::pin();
-        Some(self.locate(address, &pin)?.view.slab.cache.name())
+        Some(self.locate(address, &pin)?.slot.slab().cache.name())
     }
 
     /// The usable size of the live object that starts at `address`.
     #[inline]
     pub fn usable_size(&self, address: Address) -> Option<usize> {
-        let pin = P::pin();
-        let view = self.slot_starting_at(address, None, &pin)?;
-        if view.entry() == MapEntry::LIVE {
-            return Some(view.slab.slot_bytes());
+        let pinned = self.pin_slot(address, None).ok()?;
+        let slot = pinned.slot();
+        if slot.entry() == MapEntry::LIVE {
+            return Some(slot.slab().slot_bytes());
         }
-        debug::usable_size(view.slab, view.index, pin)
+        let index = slot.index();
+        check::usable_size(pinned.into_slab(), index)
     }
 
-    /// Whether a copy to or from user space stays in the user window of the slot that `address`
-    /// is in. All of a large object is its window.
+    /// Whether a copy to or from user space stays in the usercopy region of the slot that `address`
+    /// is in. All of a large object is its region.
     #[inline(always)]
     pub fn allows_user_copy(&self, address: Address, length: usize) -> bool {
         let pin = P::pin();
-        let Some(view) = self.slot_around(address, &pin) else {
+        let Some(slot) = self.slot_around(address, &pin) else {
             return false;
         };
-        let offset = address.offset_from(view.address);
-        view.slab.cache.allows_user_copy(offset, length)
-            || view.slab.route().has(Route::LARGE)
-                && view
-                    .slab
+        let offset = address.offset_from(slot.address());
+        slot.slab().cache.allows_user_copy(offset, length)
+            || slot.slab().flags().has(SlabFlags::LARGE)
+                && slot
+                    .slab()
                     .bytes()
                     .checked_sub(offset)
-                    .is_some_and(|room| length <= room)
+                    .is_some_and(|space| length <= space)
     }
 
     /// Says why [`Heap::free`] refused these arguments.
@@ -167,7 +149,9 @@ impl<P: Platform> Heap<P> {
     pub fn explain_refusal(&self, address: Address, expected: Option<&Cache<P>>) -> Violation {
         let pin = P::pin();
         let object = self.locate(address, &pin);
-        let actual = object.as_ref().map(|object| object.view.slab.cache.name());
+        let actual = object
+            .as_ref()
+            .map(|object| object.slot.slab().cache.name());
         let mistake = match object.zip(actual) {
             None => Mistake::ForeignFree,
             Some((object, actual)) if expected.is_some_and(|cache| !object.is_in(cache)) => {
@@ -176,7 +160,7 @@ impl<P: Platform> Heap<P> {
             Some((object, _)) if object.address() != address => Mistake::InteriorFree {
                 offset: address.offset_from(object.address()),
             },
-            Some((object, _)) if object.view.entry().is_fresh() => Mistake::NeverAllocatedFree,
+            Some((object, _)) if object.slot.entry().is_fresh() => Mistake::NeverAllocatedFree,
             // It may be live by now, but it was not when the free was refused.
             Some(_) => Mistake::DoubleFree,
         };
@@ -209,18 +193,15 @@ impl<P: Platform> Heap<P> {
         state: SlotState,
         mut visit: impl FnMut(&Object<'_, P>),
     ) {
-        self.table.for_each_slab(
+        self.for_each_slab(
             || (),
-            |slab, _pin| {
+            |slab| {
                 if only.is_some_and(|cache| !ptr::eq(cache, &*slab.cache)) {
                     return;
                 }
                 let slots = (0..).map_while(|index| slab.slot_at(index));
-                for view in slots.filter(|view| view.entry().state() == state) {
-                    visit(&Object {
-                        view,
-                        pin: PhantomData,
-                    });
+                for slot in slots.filter(|slot| slot.entry().state() == state) {
+                    visit(&Object { slot });
                 }
             },
         );

@@ -2,8 +2,7 @@
 
 //! Objects that stay live for good, since something that was refused may still lead to them.
 
-use crate::heap::Heap;
-use crate::platform::Platform;
+use crate::raw::types::{Heap, Platform};
 use crate::state::MapEntry;
 use ironheap_base::Address;
 
@@ -13,11 +12,7 @@ impl<P: Platform> Heap<P> {
     #[cold]
     pub fn leak(&self, address: Address) -> bool {
         let pin = P::pin();
-        self.locate(address, &pin).is_some_and(|object| {
-            [MapEntry::LIVE, MapEntry::LIVE_DEBUGGED, MapEntry::LEAKED]
-                .iter()
-                .any(|live| (object.view.entry).compare_and_swap(live.0, MapEntry::LEAKED.0))
-        })
+        (self.locate(address, &pin)).is_some_and(|object| object.slot.leak())
     }
 
     /// Whether `address` is the start of a leaked object, whose refused free is no mistake.
@@ -25,6 +20,6 @@ impl<P: Platform> Heap<P> {
     pub fn is_leaked(&self, address: Address) -> bool {
         let pin = P::pin();
         (self.slot_starting_at(address, None, &pin))
-            .is_some_and(|view| view.entry() == MapEntry::LEAKED)
+            .is_some_and(|slot| slot.entry() == MapEntry::LEAKED)
     }
 }

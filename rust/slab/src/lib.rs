@@ -2,20 +2,23 @@
 
 //! A slab allocator whose state lies apart from its objects.
 //!
-//! Only `debug` reads or writes an object. All that the allocator knows is in the metadata store:
+//! Only a debugged cache reads or writes an object. All that the allocator knows is in the metadata
+//! store:
 //!
-//! | Module | Holds |
+//! | Metadata | Holds |
 //! |---|---|
-//! | `table` | for each page frame, the slab that it belongs to |
-//! | `slab`, `state` | for each slab, a descriptor and a map with the state of every slot |
-//! | `node` | for each cache and NUMA node, the slabs that have free slots |
-//! | `sheaf` | for each cache and CPU, slots ready to be handed out |
-//! | `quarantine`, `scan` | slabs that have ended, and the way back for dead slots |
-//! | `arena` | the exact-fit allocator that all of these come from |
+//! | `FrameTable` | for each page frame, the slab that it belongs to |
+//! | `Slab` | for each slab, a descriptor and a map with the state of every slot |
+//! | `NodeSlabs` | for each cache and NUMA node, the slabs that have free slots |
+//! | `Sheaf` | for each cache and CPU, slots ready to be handed out |
+//! | `Waiting` | slabs that have ended, until their grace period or quarantine is over |
+//! | `Arena` | the exact-fit allocator that all of these come from |
+//!
+//! `raw` has these types and all unsafe code. The other modules decide what to do with them.
 //!
 //! # Locking
 //!
-//! There is a lock for each node of each cache, one for each arena and one for retired slabs. No
+//! There is a lock for each node of each cache, one for each arena and one for ended slabs. No
 //! two are ever held at once, and the platform is not asked for pages under any. A sheaf takes no
 //! lock: it belongs to its CPU, and an interrupt that finds it in use goes to the node instead.
 //!
@@ -23,48 +26,56 @@
 //!
 //! A slab stays while any of its slots is off its free list, and a cache while it has a slab. An
 //! address from a caller proves neither, so it is looked up with the task pinned, and a descriptor
-//! is kept for a grace period after it has left the table.
+//! stays for a grace period after it has left the table.
+//!
+//! No sequence of safe calls corrupts the metadata. The objects are another matter: an object is an
+//! address, and [`Heap::free`] cannot know whether its caller is the object's holder. Code that
+//! turns an address into a reference must know that nobody frees it meanwhile.
 
 // Kbuild adds the attribute itself.
 #![cfg_attr(not(CONFIG_RUST), no_std)]
 #![warn(missing_docs)]
+#![deny(unsafe_code)]
 
 mod alloc;
 mod arena;
 mod cache;
-mod census;
 mod debug;
+mod error;
+mod flags;
 mod free;
 mod geometry;
 mod grow;
 mod heap;
 mod inspect;
 mod leak;
-mod list;
-mod meta;
-mod node;
-mod platform;
+mod lookup;
 mod policy;
 mod quarantine;
+#[allow(unsafe_code)]
+mod raw;
 mod refusal;
 mod retire;
 mod sampled;
 mod scan;
-mod sheaf;
-mod slab;
+mod shuffle;
+mod size_class;
+mod spec;
 mod state;
 mod table;
+mod usage;
 
-pub use cache::{Cache, CacheSpec, OwnedCache, Usage};
-pub use census::NodeUsage;
-pub use debug::{Choice, DebugOptions, Debugging, History, Track};
-pub use free::Refused;
+pub use debug::options::{Choice, DebugOptions};
+pub use debug::track::{History, Track};
+pub use error::{CreateError, Refused};
 pub use geometry::{Geometry, Shape};
-pub use heap::{CreateError, Heap, HeapSpec};
 pub use inspect::{Object, Part};
-pub use platform::{Freed, Platform};
-pub use policy::{KernelOptions, Policy, Requested, Reuse};
+pub use policy::{Debugging, KernelOptions, Policy, Requested, Reuse};
 pub use quarantine::Quarantined;
+pub use raw::cache::OwnedCache;
+pub use raw::types::{Cache, Freed, Heap, Platform};
 pub use sampled::{Sampled, SampledMistake, Verdict};
 pub use scan::Noted;
+pub use spec::{CacheSpec, HeapSpec};
 pub use state::SlotState;
+pub use usage::{NodeUsage, Usage};

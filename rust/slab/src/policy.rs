@@ -2,20 +2,47 @@
 
 //! What is special about a cache, and how that follows from its flags.
 
-use crate::debug::Debugging;
-
 /// When a freed slot may be handed out again.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Reuse {
     /// At once.
     #[default]
     Immediate,
-    /// Not until a scan has found no pointer to it, or [`crate::Heap::free_dead_if`] allows it. A slab
-    /// stays while it has a dead slot, so it needs no address of its own.
+    /// Not until a scan has found no pointer to it, or [`crate::Heap::free_dead_if`] allows it.
+    /// A slab stays while it has a dead slot, so it needs no address of its own.
     Delayed,
     /// Not until a scan has found no pointer to it. Slabs lie at addresses of their own, and wait
     /// in a quarantine when they end. See [`crate::Quarantined`].
     Scanned,
+}
+
+/// What is checked in a cache. Damage goes to [`crate::Platform::damaged`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Debugging {
+    /// Compare a slab's free list with its map at each allocation and free.
+    pub free_list: bool,
+    /// Keep known bytes on both sides of each object.
+    pub red_zones: bool,
+    /// Keep known bytes in each free object.
+    pub poison: bool,
+    /// Record where each object was allocated and freed.
+    pub store_user: bool,
+}
+
+impl Debugging {
+    /// Every check.
+    pub const ALL: Self = Self {
+        free_list: true,
+        red_zones: true,
+        poison: true,
+        store_user: true,
+    };
+
+    /// Whether anything is checked.
+    #[inline]
+    pub fn any(self) -> bool {
+        self != Self::default()
+    }
 }
 
 /// What is special about a cache. None of it slows down a cache that does without.
@@ -23,9 +50,9 @@ pub enum Reuse {
 pub struct Policy {
     /// When slots are used again.
     pub reuse: Reuse,
-    /// Call [`Platform::construct`] for each object of a new slab.
+    /// Call [`crate::Platform::construct`] for each object of a new slab.
     pub construct: bool,
-    /// Call [`Platform::freed`] for each free.
+    /// Call [`crate::Platform::freed`] for each free.
     pub watch_frees: bool,
     /// Keep an empty slab's pages for a grace period, for readers that hold no reference.
     pub defer_release: bool,
@@ -58,7 +85,7 @@ pub struct KernelOptions {
 }
 
 impl Policy {
-    /// The policy of a new cache, before any layer has its say.
+    /// The policy of a new cache, which the platform may then adjust.
     #[inline]
     pub fn choose(requested: Requested, kernel: KernelOptions) -> Self {
         let mut debugging = requested.debugging;

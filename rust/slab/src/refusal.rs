@@ -2,9 +2,7 @@
 
 //! What follows when [`Heap::free`] refuses: the valid frees that it does not know.
 
-use crate::cache::Cache;
-use crate::heap::Heap;
-use crate::platform::Platform;
+use crate::raw::types::{Cache, Heap, Platform};
 use ironheap_base::{Address, Violation};
 
 impl<P: Platform> Heap<P> {

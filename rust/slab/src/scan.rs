@@ -4,17 +4,23 @@
 //!
 //! One task at a time calls [`Heap::mark_candidates`]. Then, while nothing else runs, each pointer
 //! goes to [`Heap::note_pointer`]. [`Heap::free_candidates`] frees the slots that were dead
-//! before, and that no pointer has struck out.
+//! before, and that no pointer leads into. Calls in any other order may free a slot that is still
+//! pointed at, but leave the heap consistent.
 
-use crate::heap::Heap;
-use crate::platform::Platform;
-use crate::slab::{Route, Slab, SlotView};
-use crate::state::{MapEntry, SlotState};
+use crate::error::Refused;
+use crate::flags::SlabFlags;
+use crate::free::return_to_slabs;
+use crate::inspect::Object;
+use crate::raw::end::EndedSlabs;
+use crate::raw::slot::SlotRef;
+use crate::raw::types::{Heap, Platform, Slab, Slot};
+use crate::state::SlotState;
+use core::iter;
 use core::ops::Range;
 use ironheap_base::{Address, Frame, PAGE_SIZE};
 
-/// A smaller user window is not worth splitting an object for.
-const LARGEST_SCANNED_WINDOW: usize = 64;
+/// A smaller usercopy region is not worth splitting an object for.
+const LARGEST_SCANNED_REGION: usize = 64;
 
 /// What a pointer has led a scan to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,15 +34,10 @@ pub enum Noted {
 }
 
 impl<P: Platform> Heap<P> {
-    /// Nominates each dead slot. `cond_resched` is called now and then, with the task not pinned.
+    /// Makes each dead slot a candidate for reuse. `cond_resched` is called now and then, with the
+    /// task not pinned.
     pub fn mark_candidates(&self, cond_resched: impl FnMut()) {
-        self.for_each_slot_of_dead_slabs(cond_resched, |view| {
-            let index = view.index as u16;
-            // Only the scanning task changes a dead entry.
-            if view.entry() == MapEntry::dead(index) {
-                view.entry.set(MapEntry::nominated(index).0);
-            }
-        });
+        self.for_each_slot_of_dead_slabs(cond_resched, |slot| slot.mark_candidate());
     }
 
     /// Keeps the slot that `address` is in dead, if it is so.
@@ -49,29 +50,55 @@ impl<P: Platform> Heap<P> {
         if offset >= slab.bytes() {
             return Noted::NoSlab;
         }
-        if slab.dead.get() == 0 && !withholds(&slab) {
+        if slab.dead() == 0 && !is_delayed(&slab) {
             return Noted::NoDeadSlot;
         }
-        if let Some(view) = slab.slot_at(slab.cache.geometry().index_at(offset)) {
-            let index = view.index as u16;
-            if view.entry() == MapEntry::nominated(index) {
-                view.entry.set(MapEntry::dead(index).0);
-            }
+        if let Some(slot) = slab.slot_at(slab.cache.geometry().index_at(offset)) {
+            slot.unmark_candidate();
         }
         Noted::Slot
     }
 
-    /// Frees the slots that are still nominated. `cond_resched` is as for [`Heap::mark_candidates`].
+    /// Frees the slots that are still candidates. `cond_resched` is as for
+    /// [`Heap::mark_candidates`].
     pub fn free_candidates(&self, cond_resched: impl FnMut()) {
-        self.for_each_slot_of_dead_slabs(cond_resched, |view| {
-            let nominated = MapEntry::nominated(view.index as u16);
-            if view.entry() != nominated || !(withholds(&view.slab) || uncount_one(&view.slab)) {
-                return;
-            }
-            if let Some(slot) = view.claim(nominated) {
-                self.free_dead(view.slab, slot);
+        self.for_each_slot_of_dead_slabs(cond_resched, |slot| {
+            if let Some(held) = slot.claim_candidate() {
+                self.free_dead(&slot.slab(), held);
             }
         });
+    }
+
+    /// Frees each dead slot of [`crate::Reuse::Delayed`] for which `reusable`, called with the task
+    /// pinned, says so. Returns how many. It passes over the candidates of a scan.
+    pub fn free_dead_if(&self, mut reusable: impl FnMut(&Object<'_, P>) -> bool) -> usize {
+        let mut freed = 0;
+        self.for_each_slot(SlotState::Dead, |object| {
+            let slot = object.slot;
+            let is_wanted = is_delayed(&slot.slab()) && reusable(object);
+            if let Some(held) = is_wanted.then(|| slot.claim_dead()).flatten() {
+                self.free_dead(&slot.slab(), held);
+                freed += 1;
+            }
+        });
+        freed
+    }
+
+    /// Frees the dead slot of [`crate::Reuse::Delayed`] that starts at `address`. It refuses the
+    /// candidates of a scan.
+    pub fn free_dead_at(&self, address: Address) -> Result<(), Refused> {
+        let pin = P::pin();
+        let slot = self.slot_starting_at(address, None, &pin).ok_or(Refused)?;
+        self.free_dead(&slot.slab(), slot.claim_dead().ok_or(Refused)?);
+        Ok(())
+    }
+
+    /// Puts a slot that was dead on the free list of `slab`, which is its own.
+    fn free_dead(&self, slab: &Slab<P>, slot: Slot<P>) {
+        P::count_dead(slab.slot_bytes().wrapping_neg());
+        let ended = EndedSlabs::new();
+        return_to_slabs(&slab.cache, iter::once(slot), &ended);
+        self.retire_all(&ended);
     }
 
     /// Shows the live objects of the slab that starts at `frame`, as few ranges. Under
@@ -86,8 +113,8 @@ impl<P: Platform> Heap<P> {
         let Some(slab) = (self.table.slab_at(frame, pin)).filter(|slab| slab.frame == frame) else {
             return;
         };
-        let (window, bytes) = (slab.cache.usercopy_region(), slab.slot_bytes());
-        let skips = window.len() > LARGEST_SCANNED_WINDOW && slab.cache.policy.holds_user_data;
+        let (region, bytes) = (&slab.cache.usercopy_region, slab.slot_bytes());
+        let skips = region.len() > LARGEST_SCANNED_REGION && slab.cache.policy.holds_user_data;
         let mut run = slab.base..slab.base;
         let mut add = |part: Range<Address>| {
             if part.start != run.end {
@@ -95,14 +122,14 @@ impl<P: Platform> Heap<P> {
             }
             run.end = part.end;
         };
-        for view in slab
+        for slot in slab
             .slots()
-            .filter(|view| view.entry().state() == SlotState::Live)
+            .filter(|slot| slot.entry().state() == SlotState::Live)
         {
-            let start = view.address;
+            let start = slot.address();
             if skips {
-                add(start..start.plus(window.start));
-                add(start.plus(window.end)..start.plus(bytes));
+                add(start..start.plus(region.start));
+                add(start.plus(region.end)..start.plus(bytes));
             } else {
                 add(start..start.plus(bytes));
             }
@@ -123,10 +150,10 @@ impl<P: Platform> Heap<P> {
     fn for_each_slot_of_dead_slabs(
         &self,
         cond_resched: impl FnMut(),
-        mut visit: impl FnMut(SlotView<P>),
+        mut visit: impl FnMut(SlotRef<'_, P>),
     ) {
-        self.table.for_each_slab(cond_resched, |slab, _pin| {
-            if withholds(&slab) || (1..slab.objects).contains(&slab.dead.get()) {
+        self.for_each_slab(cond_resched, |slab| {
+            if is_delayed(&slab) || (1..slab.objects).contains(&slab.dead()) {
                 slab.slots().for_each(&mut visit);
             }
         });
@@ -135,19 +162,6 @@ impl<P: Platform> Heap<P> {
 
 /// Such a slab does not count its dead slots.
 #[inline(always)]
-fn withholds<P: Platform>(slab: &Slab<P>) -> bool {
-    slab.route().has(Route::DELAYED)
-}
-
-/// Takes a dead slot off the slab's count, so that the slab cannot end. Fails if it has ended.
-fn uncount_one<P: Platform>(slab: &Slab<P>) -> bool {
-    loop {
-        let dead = slab.dead.get();
-        if !(1..slab.objects).contains(&dead) {
-            return false;
-        }
-        if slab.dead.compare_and_swap(dead, dead - 1) {
-            return true;
-        }
-    }
+fn is_delayed<P: Platform>(slab: &Slab<P>) -> bool {
+    slab.flags().has(SlabFlags::DELAYED)
 }

@@ -25,7 +25,7 @@ pub(crate) struct MapEntry(pub(crate) u16);
 const INDEX: u16 = 0x0fff;
 const STATE: u16 = 0x3000;
 const FRESH: u16 = 0x4000;
-const NOMINATED: u16 = 0x8000;
+const CANDIDATE: u16 = 0x8000;
 
 // Zero, so that the entry that a free writes is the index that it has just computed.
 const CACHED: u16 = 0x0000;
@@ -63,8 +63,8 @@ impl MapEntry {
 
     /// A slot that was dead before a scan, and to which that has found no pointer so far.
     #[inline(always)]
-    pub(crate) const fn nominated(index: u16) -> Self {
-        Self(NOMINATED | DEAD | index)
+    pub(crate) const fn candidate(index: u16) -> Self {
+        Self(CANDIDATE | DEAD | index)
     }
 
     #[inline(always)]

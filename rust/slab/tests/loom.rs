@@ -77,7 +77,7 @@ fn of_two_frees_at_once_exactly_one_wins() {
     });
 }
 
-/// CPU 1 frees the only object and sends it home while CPU 0 allocates.
+/// CPU 1 frees the only object and returns it to its slab while CPU 0 allocates.
 fn free_elsewhere_against_allocation(heap: &Heap<Host>) {
     let cache = cache(heap, 1);
     let old = alloc(heap, &cache);
@@ -174,7 +174,7 @@ fn two_cpus_that_extend_a_slab_get_one_extension() {
 }
 
 #[test]
-fn of_two_revivals_at_once_exactly_one_wins() {
+fn of_two_frees_of_a_dead_slot_at_once_exactly_one_wins() {
     explore(1, |heap| {
         let policy = Policy {
             reuse: Reuse::Delayed,
@@ -182,8 +182,8 @@ fn of_two_revivals_at_once_exactly_one_wins() {
         };
         let cache = cache_with(heap, 1, policy);
         assert_eq!(heap.free(alloc(heap, &cache), None), Ok(()));
-        let revive = || heap.free_dead_if(|_| true);
-        let (first, second) = race(revive, revive);
+        let free_dead = || heap.free_dead_if(|_| true);
+        let (first, second) = race(free_dead, free_dead);
         assert_eq!(first + second, 1);
         finish(heap, cache, &[]);
     });

@@ -18,7 +18,7 @@ pub struct Block {
     pub order: u8,
     /// The node that the pages are on.
     pub node: Node,
-    /// Whether the pages came from the reserves kept for those who free memory.
+    /// Whether the pages came from the reserves, which are for those who free memory.
     pub from_reserves: bool,
 }
 
@@ -90,7 +90,7 @@ pub unsafe trait PageSource {
     /// What the caller of an allocation allows, such as whether it may sleep.
     type Request: Copy;
 
-    /// What the platform knows of a cache. It is kept in the metadata store.
+    /// What the platform knows of a cache. It lies in the metadata store.
     type Owner: Copy;
 
     /// How many nodes there can ever be, at most [`Node::LIMIT`].

@@ -3,8 +3,8 @@
 //! The metadata store: memory that is read at one address and may be written at another.
 //!
 //! Pointers to metadata always hold the address for reading. Every write goes through a
-//! [`Store`], never through `&mut`, so a platform can map metadata read-only and gate the
-//! writable alias without a change to the code that uses it.
+//! [`Store`], never through `&mut`, so a platform can map metadata read-only and write it
+//! through a second mapping without a change to the code that uses it.
 
 use crate::word::atomic::{fence, Ordering};
 use crate::word::Word;
@@ -35,7 +35,7 @@ pub unsafe trait Store: 'static {
     ///
     /// # Safety
     ///
-    /// `place` is in the store, is aligned, has room for a `T`, and is used by nobody else.
+    /// `place` is in the store, is aligned, has space for a `T`, and is used by nobody else.
     unsafe fn initialize<T>(place: NonNull<T>, value: T);
 }
 
@@ -107,7 +107,7 @@ impl<W: Word, S: Store> Cell<W, S> {
     /// Writes, with no ordering.
     #[inline(always)]
     pub fn set(&self, value: W) {
-        // SAFETY: By the type's invariants, the cell is in the store.
+        // SAFETY: Its store writes anywhere, or the caller of `for_store` has moved it there.
         unsafe { S::store(&self.0, value, Ordering::Relaxed) }
     }
 
@@ -122,14 +122,14 @@ impl<W: Word, S: Store> Cell<W, S> {
     /// Writes, after all earlier writes.
     #[inline(always)]
     pub fn publish(&self, value: W) {
-        // SAFETY: By the type's invariants, the cell is in the store.
+        // SAFETY: Its store writes anywhere, or the caller of `for_store` has moved it there.
         unsafe { S::store(&self.0, value, Ordering::Release) }
     }
 
     /// Writes `new` if the cell holds `old`, and says whether it did.
     #[inline(always)]
     pub fn compare_and_swap(&self, old: W, new: W) -> bool {
-        // SAFETY: By the type's invariants, the cell is in the store.
+        // SAFETY: Its store writes anywhere, or the caller of `for_store` has moved it there.
         unsafe { S::compare_and_swap(&self.0, old, new) }
     }
 

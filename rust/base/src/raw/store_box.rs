@@ -30,7 +30,7 @@ impl<T, S: WritesAnywhere> StoreBox<T, S> {
     ///
     /// # Safety
     ///
-    /// `place` is in `S`, is aligned, has room for a `T` and is given up for good. A shared
+    /// `place` is in `S`, is aligned, has space for a `T` and is given up for good. A shared
     /// reference to a `T` writes to it, if at all, only through `S`.
     pub unsafe fn new(place: NonNull<T>, value: T) -> Self {
         // SAFETY: The place is in the store, fits a `T`, and is ours from now on.
@@ -57,7 +57,8 @@ impl<T, S: WritesAnywhere> StoreBox<T, S> {
     #[inline]
     pub fn edit<R>(&mut self, change: impl FnOnce(&mut T) -> R) -> R {
         let mut borrowed = Borrowed {
-            // SAFETY: By the type's invariants. Nothing reads the place until it is written again.
+            // SAFETY: The place holds a `T` and is borrowed exclusively, so nothing reads it until
+            // `Borrowed` has written the value back.
             value: ManuallyDrop::new(unsafe { self.place.as_ptr().read() }),
             owner: self,
         };
@@ -66,7 +67,7 @@ impl<T, S: WritesAnywhere> StoreBox<T, S> {
 
     /// Gives up the right to edit.
     pub fn share(self) -> &'static T {
-        // SAFETY: By the type's invariants.
+        // SAFETY: The place holds a `T` for ever, and the only way to edit it is consumed here.
         unsafe { self.place.as_ref() }
     }
 }
@@ -76,7 +77,7 @@ impl<T, S> Deref for StoreBox<T, S> {
 
     #[inline(always)]
     fn deref(&self) -> &T {
-        // SAFETY: By the type's invariants.
+        // SAFETY: The place holds a `T`, and `edit` cannot run while the box is borrowed.
         unsafe { self.place.as_ref() }
     }
 }

@@ -2,19 +2,18 @@
 
 //! Whether a slab's free list agrees with its map.
 
-use crate::meta::Meta;
-use crate::platform::Platform;
-use crate::slab::{Slab, SlotView};
+use crate::raw::slot::SlotRef;
+use crate::raw::types::{Platform, SlabRef};
 use crate::state::{MapEntry, SlotState};
 use ironheap_base::Mistake;
 
 /// Does nothing unless the slab's cache asks for it. No lock is held.
-pub(super) fn check<P: Platform>(slab: Meta<Slab<P>>) -> Option<Mistake> {
+pub(super) fn check<P: Platform>(slab: SlabRef<'_, P>) -> Option<Mistake> {
     if !slab.cache.policy.debugging.free_list {
         return None;
     }
-    let _node = slab.cache.node(slab.route().node()).lock();
-    let is_free = |view: &SlotView<P>| view.entry().state() == SlotState::Free;
+    let _node = slab.cache.node(slab.flags().node()).lock();
+    let is_free = |slot: &SlotRef<'_, P>| slot.entry().state() == SlotState::Free;
     let free = slab.slots().filter(is_free).count();
     // A list that ends after so many free slots has no cycle, and so has each of them once.
     let end = (0..free).try_fold(slab.first_free(), |index, _| {

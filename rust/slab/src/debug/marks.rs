@@ -1,18 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The known bytes in and around an object. Nothing else in this crate touches a slab's pages.
+//! The known bytes in and around an object.
 //!
-//! ```text
-//! | object ... tail | zone after it | zone before the next | object ...
-//! ```
-//!
-//! Slots start where their objects do, so the first object of a slab has no zone before it.
+//! Each function does nothing in a cache without that kind of mark. Those that repair a mark say
+//! where the first wrong byte was.
 
-use super::Debugging;
-use crate::platform::Platform;
-use crate::slab::SlotView;
-use core::ops::Range;
-use core::slice;
+use crate::raw::debug::Bytes;
+use crate::raw::slot::SlotRef;
+use crate::raw::types::{Cache, Platform};
 use ironheap_base::{Damage, Mistake};
 
 // The values that people know from SLUB's dumps.
@@ -20,118 +15,62 @@ const RED: u8 = 0xcc;
 const POISON: u8 = 0x6b;
 const POISON_END: u8 = 0xa5;
 
-/// The zone before an object, and the least that there is after it.
-const ZONE: isize = 8;
-
-/// The least stride for objects of `size` with red zones.
-pub(super) fn with_red_zones(size: usize) -> usize {
-    size.saturating_add(2 * ZONE as usize)
+pub(crate) fn paint_new_slot<P: Platform>(slot: SlotRef<'_, P>, object: Bytes<'_>) {
+    for zone in slot.red_zones().iter().flatten() {
+        zone.fill(RED);
+    }
+    poison(&slot.slab().cache, object);
 }
 
-/// One slot's marks. Each method does nothing in a cache without that kind. Those that mend say
-/// where the first wrong byte was.
-///
-/// # Invariants
-///
-/// The bytes that a method names can be read and written.
-pub(super) struct Marks<'a, P: Platform> {
-    view: &'a SlotView<P>,
-    debugging: Debugging,
-    size: isize,
+pub(super) fn repair_red_zones<P: Platform>(slot: SlotRef<'_, P>) -> [Option<Mistake>; 2] {
+    (slot.red_zones()).map_or([None; 2], |zones| zones.map(|zone| repair_red(&zone)))
 }
 
-impl<'a, P: Platform> Marks<'a, P> {
-    /// # Safety
-    ///
-    /// The slab has its pages whenever a method is called. The poison and the tail are used only
-    /// while nobody has a right to those bytes.
-    pub(super) unsafe fn of(view: &'a SlotView<P>) -> Self {
-        Self {
-            view,
-            debugging: view.debugging(),
-            size: view.slab.cache.usable_size() as isize,
-        }
-    }
+/// How many bytes at the end of an object become red if only `size` were asked for.
+#[inline]
+pub(crate) fn tail_beyond<P: Platform>(cache: &Cache<P>, size: usize) -> Option<usize> {
+    (cache.policy.debugging.red_zones && !cache.policy.construct)
+        .then(|| cache.object_size.saturating_sub(size))
+}
 
-    pub(super) fn paint_red_zones(&self) {
-        for zone in self.red_zones() {
-            self.paint(zone, RED);
-        }
-    }
+pub(crate) fn paint_tail(tail: Bytes<'_>) {
+    tail.fill(RED);
+}
 
-    pub(super) fn mend_red_zones(&self) -> [Option<Mistake>; 2] {
-        self.red_zones().map(|zone| self.mend_red(zone))
-    }
+pub(super) fn repair_tail(tail: Bytes<'_>) -> Option<Mistake> {
+    repair_red(&tail)
+}
 
-    pub(super) fn paint_tail(&self, bytes: usize) {
-        self.paint(self.tail(bytes), RED);
-    }
+/// Checks the tail, and readies it for the object's holder. They may have asked for zeros.
+pub(super) fn clear_tail(tail: Bytes<'_>) -> Option<Mistake> {
+    let damage = repair_red(&tail);
+    tail.fill(0);
+    damage
+}
 
-    pub(super) fn mend_tail(&self, bytes: usize) -> Option<Mistake> {
-        self.mend_red(self.tail(bytes))
+pub(super) fn poison<P: Platform>(cache: &Cache<P>, object: Bytes<'_>) {
+    if cache.policy.debugging.poison {
+        let [body, end] = object.split_last();
+        body.fill(POISON);
+        end.fill(POISON_END);
     }
+}
 
-    /// Checks the tail, and gives it to the object's holder. They may have asked for zeros.
-    pub(super) fn open_tail(&self, bytes: usize) -> Option<Mistake> {
-        let damage = self.mend_tail(bytes);
-        self.paint(self.tail(bytes), 0);
-        damage
+pub(super) fn repair_poison<P: Platform>(cache: &Cache<P>, object: Bytes<'_>) -> Option<Mistake> {
+    if !cache.policy.debugging.poison {
+        return None;
     }
+    let [body, end] = object.split_last();
+    let (body, end) = (repair(&body, POISON), repair(&end, POISON_END));
+    body.or(end).map(Mistake::OverwrittenPoison)
+}
 
-    pub(super) fn poison(&self) {
-        for (part, byte) in self.poisoned() {
-            self.paint(part, byte);
-        }
-    }
+fn repair_red(bytes: &Bytes<'_>) -> Option<Mistake> {
+    repair(bytes, RED).map(Mistake::OverwrittenRedZone)
+}
 
-    pub(super) fn mend_poison(&self) -> Option<Mistake> {
-        let [body, end] = self.poisoned().map(|(part, byte)| self.mend(part, byte));
-        body.or(end).map(Mistake::OverwrittenPoison)
-    }
-
-    fn red_zones(&self) -> [Range<isize>; 2] {
-        if !self.debugging.red_zones {
-            return [0..0, 0..0];
-        }
-        let before = if self.view.index == 0 { 0 } else { -ZONE };
-        [
-            before..0,
-            self.size..self.view.slab.slot_bytes() as isize - ZONE,
-        ]
-    }
-
-    fn tail(&self, bytes: usize) -> Range<isize> {
-        self.size - bytes.min(self.size as usize) as isize..self.size
-    }
-
-    fn poisoned(&self) -> [(Range<isize>, u8); 2] {
-        let end = if self.debugging.poison { self.size } else { 0 };
-        let last = (end - 1).max(0);
-        [(0..last, POISON), (last..end, POISON_END)]
-    }
-
-    fn mend_red(&self, part: Range<isize>) -> Option<Mistake> {
-        self.mend(part, RED).map(Mistake::OverwrittenRedZone)
-    }
-
-    fn mend(&self, part: Range<isize>, byte: u8) -> Option<Damage> {
-        // SAFETY: By the type's invariants.
-        let bytes = unsafe { slice::from_raw_parts(self.pointer(part.start), part.len()) };
-        // Without an early exit, the usual case is a loop that the compiler can unroll.
-        if bytes.iter().fold(0, |wrong, found| wrong | (found ^ byte)) == 0 {
-            return None;
-        }
-        let damage = Damage::find(bytes, part.start, byte);
-        self.paint(part, byte);
-        damage
-    }
-
-    fn paint(&self, part: Range<isize>, byte: u8) {
-        // SAFETY: By the type's invariants.
-        unsafe { self.pointer(part.start).write_bytes(byte, part.len()) }
-    }
-
-    fn pointer(&self, offset: isize) -> *mut u8 {
-        P::object_bytes(self.view.address).wrapping_offset(offset)
-    }
+fn repair(bytes: &Bytes<'_>, mark: u8) -> Option<Damage> {
+    let damage = bytes.find_damage(mark)?;
+    bytes.fill(mark);
+    Some(damage)
 }

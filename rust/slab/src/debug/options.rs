@@ -2,7 +2,7 @@
 
 //! The value of `slab_debug=`: blocks of `LETTERS[,NAME]...`, with `;` between them.
 
-use super::Debugging;
+use crate::policy::Debugging;
 
 /// What the options ask of one cache.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -138,12 +138,7 @@ fn a_scan_sees_the_live_objects() {
     let object = alloc(&cache);
     let (frame, pin) = (Host::frame_of(block_of(object).base), Host::pin());
     let mut seen = false;
-    heap().for_each_live_range(
-        frame,
-        &pin,
-        |_| false,
-        |range| seen |= range.contains(&object),
-    );
+    heap().for_each_live_range(frame, &pin, |range| seen |= range.contains(&object));
     assert!(seen);
 }
 
@@ -151,7 +146,7 @@ fn a_scan_sees_the_live_objects() {
 fn a_changed_map_is_found() {
     for free_list in [true, false] {
         let cache = victim(Debugging { free_list, ..ALL });
-        let (kept, freed) = (alloc(&cache), alloc(&cache));
+        let (live, freed) = (alloc(&cache), alloc(&cache));
         free(freed);
         let entry = heap().metadata_of(freed, Part::Map).unwrap().0;
         let word = NonNull::new((entry & !7) as *mut u8).unwrap();
@@ -160,8 +155,8 @@ fn a_changed_map_is_found() {
             let changed = word.cast::<usize>().as_ptr().read() & !(0x3000 << (entry % 8 * 8));
             write_word(word, 0, changed);
         }
-        free(kept);
-        expect_damage(free_list, kept, "corrupt free list in cache victim");
+        free(live);
+        expect_damage(free_list, live, "corrupt free list in cache victim");
     }
 }
 
@@ -254,7 +249,7 @@ fn a_cache_does_without_the_checks_that_cannot_go_with_it() {
 }
 
 #[test]
-fn one_withheld_slot_can_be_revived() {
+fn one_dead_slot_can_be_freed() {
     boot(Config::default());
     let cache = with_policy(
         SIZE,
@@ -263,11 +258,11 @@ fn one_withheld_slot_can_be_revived() {
             ..Policy::default()
         },
     );
-    let (revived, left) = (alloc(&cache), alloc(&cache));
-    assert_eq!(heap().free_dead_at(revived), Err(Refused));
-    free_all([revived, left]);
-    assert_eq!(heap().free_dead_at(revived), Ok(()));
-    assert_eq!(heap().free_dead_at(revived), Err(Refused));
+    let (chosen, left) = (alloc(&cache), alloc(&cache));
+    assert_eq!(heap().free_dead_at(chosen), Err(Refused));
+    free_all([chosen, left]);
+    assert_eq!(heap().free_dead_at(chosen), Ok(()));
+    assert_eq!(heap().free_dead_at(chosen), Err(Refused));
     assert_eq!(cache.usage().in_use, 1);
 }
 

@@ -113,7 +113,7 @@ fn objects_are_constructed_with_their_slab_and_not_when_reused() {
 }
 
 #[test]
-fn a_withheld_slot_is_used_again_only_once_revived() {
+fn a_dead_slot_is_used_again_only_once_the_platform_frees_it() {
     let heap = boot(Config::default());
     let cache = cache_with(Policy {
         reuse: Reuse::Delayed,

@@ -13,14 +13,17 @@ mod machine;
 mod model;
 mod support;
 
-mod census;
 mod debug_options;
 mod debugging;
 mod geometry;
 mod lifetimes;
 mod metadata;
 mod placement;
+mod policy;
+mod refusal;
+mod sampled;
 mod scanned;
 mod scenarios;
 mod shuffling;
+mod usage;
 mod violations;

@@ -36,7 +36,7 @@ fn exhaust(bytes: usize) -> Vec<NonNull<u8>> {
 }
 
 /// The bytes that are free in the common arena, to within a small chunk for each gap.
-fn room() -> usize {
+fn space() -> usize {
     let chunks = exhaust(16);
     let bytes = chunks.len() * (16 + 8);
     give_back(chunks);
@@ -51,10 +51,10 @@ fn a_slot_costs_two_bytes_and_a_slab_under_a_hundred() {
         let cache = cache("small", size);
         // The first slab also pays for the sheaf and the frame table.
         alloc_many(&cache, objects_per_slab(&cache));
-        let (blocks, before) = (heap.metadata_bytes(), room());
+        let (blocks, before) = (heap.metadata_bytes(), space());
         alloc_many(&cache, 50 * objects_per_slab(&cache));
         assert_eq!(heap.metadata_bytes(), blocks);
-        let per_slab = (before - room()) / 50;
+        let per_slab = (before - space()) / 50;
         assert!(
             per_slab < 2 * objects_per_slab(&cache) + 100,
             "{per_slab} for size {size}"
@@ -66,8 +66,8 @@ fn a_slot_costs_two_bytes_and_a_slab_under_a_hundred() {
 fn a_chunk_costs_its_size_and_one_word() {
     for bytes in [16, 17, 100, 520, 1100usize] {
         boot(Config::default());
-        let room = room();
-        let expected = room / (bytes.next_multiple_of(8) + 8);
+        let space = space();
+        let expected = space / (bytes.next_multiple_of(8) + 8);
         assert!(exhaust(bytes).len() >= expected, "{bytes} bytes");
     }
 }
@@ -100,7 +100,7 @@ fn chunks_of_mixed_sizes_stay_apart_and_all_come_back() {
             }
         }
         held.into_iter().for_each(check_and_free);
-        // The first block, the table's, and one that was kept, or never used, as the reserve.
+        // The first block, the table's, and one that stayed, or never used, as the reserve.
         assert!(
             pages(|pages| pages.held().count()) <= 3,
             "{}",
@@ -112,12 +112,12 @@ fn chunks_of_mixed_sizes_stay_apart_and_all_come_back() {
 #[test]
 fn free_neighbours_merge_in_any_order() {
     boot(Config::default());
-    let room = room();
+    let space = space();
     let mut chunks = exhaust(40);
     chunks.sort_by_key(|place| scramble(place.as_ptr() as u64 % BLOCK as u64));
     assert_eq!(take(100), None);
     give_back(chunks);
-    assert!(take(room - 8).is_some());
+    assert!(take(space - 8).is_some());
 }
 
 #[test]
@@ -163,7 +163,7 @@ fn a_cache_leaves_nothing_behind() {
         assert_eq!(squeeze(&cache), 0);
         assert!(heap.destroy_cache(cache).is_ok());
         end_all_grace_periods();
-        (heap.metadata_bytes(), room())
+        (heap.metadata_bytes(), space())
     };
     // The frame table that the first life needs stays for good.
     let first = life();

@@ -104,7 +104,7 @@ fn each_call_for_pages_may_fail() {
     assert!(calls >= 7, "the tour made only {calls} calls for pages");
 }
 
-/// Tries `step` in an interrupt at each of the tour's points in turn.
+/// Tries `step` in an interrupt at each of the tour's points, one by one.
 fn interrupt_everywhere(step: Step) {
     let arrives = |&gap: &usize| {
         let steps = vec![step.clone()];

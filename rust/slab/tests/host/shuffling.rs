@@ -77,7 +77,7 @@ fn one_slot_says_nothing_of_the_next() {
 fn without_a_seed_slots_follow_their_neighbours() {
     let orders = orders(256, 10, false);
     assert!(orders.iter().all(|order| *order == orders[0]));
-    // A sheaf may turn each batch round.
+    // A sheaf may reverse each batch.
     let jumps = orders[0]
         .windows(2)
         .filter(|pair| pair[0].abs_diff(pair[1]) != 1);

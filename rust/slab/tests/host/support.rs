@@ -4,12 +4,19 @@
 
 use crate::machine::{self, heap, on_cpu, pages, Host, Kind, Request};
 use ironheap_base::{Address, Name};
-use ironheap_slab::{Cache, CacheSpec, OwnedCache, Policy};
+use ironheap_slab::{Cache, CacheSpec, Debugging, OwnedCache, Policy};
 use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngAlgorithm, TestError, TestRng, TestRunner};
 use std::ptr::NonNull;
 
 pub const ORDINARY: Request = Request::ORDINARY;
+
+pub const NO_CHECKS: Debugging = Debugging {
+    free_list: false,
+    red_zones: false,
+    poison: false,
+    store_user: false,
+};
 
 pub fn spec(name: &str, size: usize) -> CacheSpec<u32> {
     CacheSpec {
@@ -71,7 +78,7 @@ pub fn object_blocks() -> usize {
 ///
 /// `place` is the caller's own metadata of that size.
 pub unsafe fn fill(place: NonNull<u8>, words: usize, value: usize) {
-    // SAFETY: The caller vouches for these words.
+    // SAFETY: Each index is below `words`, so the word is in the caller's own metadata.
     (0..words).for_each(|index| unsafe { machine::write_word(place, index, value) });
 }
 
@@ -81,7 +88,7 @@ pub unsafe fn fill(place: NonNull<u8>, words: usize, value: usize) {
 ///
 /// As for [`fill`].
 pub unsafe fn holds(place: NonNull<u8>, words: usize, value: usize) -> bool {
-    // SAFETY: The caller vouches for these words.
+    // SAFETY: The caller's own metadata has that many words, and can be read at `place`.
     let words = unsafe { std::slice::from_raw_parts(place.as_ptr().cast::<usize>(), words) };
     words.iter().all(|&word| word == value)
 }

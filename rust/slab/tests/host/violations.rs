@@ -88,11 +88,11 @@ fn a_bulk_free_follows_the_policy() {
     };
     let spec = CacheSpec {
         policy,
-        ..spec("kept", 64)
+        ..spec("delayed", 64)
     };
-    let kept = heap.create_cache(spec, ORDINARY).unwrap();
-    let objects = alloc_many(&kept, 10);
-    heap.free_bulk(&kept, &objects, |object| panic!("refused {object:?}"));
+    let delayed = heap.create_cache(spec, ORDINARY).unwrap();
+    let objects = alloc_many(&delayed, 10);
+    heap.free_bulk(&delayed, &objects, |object| panic!("refused {object:?}"));
     assert_eq!(heap.free_dead_if(|_| true), 10);
 }
 
@@ -117,7 +117,7 @@ fn double_free_by_any_two_cpus() {
 }
 
 #[test]
-fn double_free_of_a_withheld_object() {
+fn double_free_of_a_dead_object() {
     boot(Config::default());
     let policy = Policy {
         reuse: Reuse::Delayed,
@@ -225,7 +225,7 @@ fn free_to_the_wrong_cache() {
 }
 
 #[test]
-fn copy_beyond_the_user_window() {
+fn copy_beyond_the_usercopy_region() {
     let heap = boot(Config::default());
     let files = create(CacheSpec {
         usercopy_region: 16..48,

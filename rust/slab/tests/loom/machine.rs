@@ -2,8 +2,8 @@
 
 //! A machine with two CPUs, each a thread of loom's.
 //!
-//! loom runs its threads in turn on one real thread, so what is in a `std` thread-local is shared
-//! by both CPUs and hidden from loom. The page source lives there: it orders nothing, and so
+//! loom runs its threads one at a time on one real thread, so what is in a `std` thread-local is
+//! shared by both CPUs and hidden from loom. The page source lives there: it orders nothing, and so
 //! cannot hide a missing barrier.
 
 use ironheap_base::{
@@ -76,7 +76,7 @@ pub fn explore(nodes: usize, test: fn(&Heap<Host>)) {
             quarantined_bytes: Cell::new(0),
             metadata: RefCell::default(),
             in_grace_period: Cell::new(false),
-            pins: [Lock::new(), Lock::new()],
+            pins: Default::default(),
             depths: Default::default(),
             rendezvous: AtomicUsize::new(0),
         })));
@@ -154,22 +154,25 @@ pub struct LoomStore;
 
 // SAFETY: It leaves each write to `PlainStore`.
 unsafe impl Store for LoomStore {
-    fn store<W: Word>(cell: &W::Atomic, value: W, order: Ordering) {
-        PlainStore::store(cell, value, order)
+    unsafe fn store<W: Word>(cell: &W::Atomic, value: W, order: Ordering) {
+        // SAFETY: All memory is in `PlainStore`.
+        unsafe { PlainStore::store(cell, value, order) }
     }
 
-    fn compare_and_swap<W: Word>(cell: &W::Atomic, old: W, new: W) -> bool {
+    unsafe fn compare_and_swap<W: Word>(cell: &W::Atomic, old: W, new: W) -> bool {
         rendezvous();
-        PlainStore::compare_and_swap(std::hint::black_box(cell), old, new)
+        // SAFETY: All memory is in `PlainStore`.
+        unsafe { PlainStore::compare_and_swap(std::hint::black_box(cell), old, new) }
     }
 
     unsafe fn initialize<T>(place: NonNull<T>, value: T) {
-        // SAFETY: The caller vouches for `place`.
+        // SAFETY: `place` is unused and fits a `T`, and all memory is in `PlainStore`.
         unsafe { PlainStore::initialize(place, value) }
     }
 }
 
-/// A mutex, since loom would explore each turn of a spinning lock.
+/// A mutex, since loom would explore each iteration of a spinning lock.
+#[derive(Default)]
 pub struct Lock {
     guard: Cell<Option<MutexGuard<'static, ()>>>,
     mutex: Mutex<()>,
@@ -182,11 +185,8 @@ unsafe impl Sync for Lock {}
 unsafe impl RawLock for Lock {
     type Saved = ();
 
-    fn new() -> Self {
-        Self {
-            guard: Cell::new(None),
-            mutex: Mutex::new(()),
-        }
+    unsafe fn for_store() -> Self {
+        Self::default()
     }
 
     fn lock(&self) {
@@ -212,7 +212,7 @@ impl Drop for Pin {
     }
 }
 
-// SAFETY: Each CPU has one thread, and a grace period takes each CPU's pin lock in turn.
+// SAFETY: Each CPU has one thread, and a grace period takes each CPU's pin lock once.
 unsafe impl Cpus for Host {
     type Pin = Pin;
 
@@ -315,7 +315,9 @@ unsafe impl PageSource for Host {
     }
 }
 
-impl Platform for Host {
+// SAFETY: Blocks and extensions are the default ones. No cache is debugged, so nothing asks for the
+// bytes of an object.
+unsafe impl Platform for Host {
     type Store = LoomStore;
     type Lock = Lock;
 

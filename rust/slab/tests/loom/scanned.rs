@@ -3,7 +3,7 @@
 //! The races for the end of a slab under [`Reuse::Scanned`]. It must end exactly once.
 
 use crate::machine::{dead_and_quarantined, explore, race, rendezvous, rotate, slabs_held, Host};
-use crate::{alloc, cache_with};
+use crate::{alloc, cache_with, finish};
 use ironheap_base::{Address, Cpus, PAGE_SIZE};
 use ironheap_slab::{Heap, OwnedCache, Policy, Refused, Reuse, Usage};
 
@@ -51,7 +51,7 @@ fn the_last_two_frees_meet() {
 }
 
 #[test]
-fn of_two_frees_at_once_exactly_one_buries() {
+fn of_two_frees_at_once_exactly_one_makes_the_slot_dead() {
     explore(1, |heap| {
         let (cache, [object]) = one_slab(heap, 1);
         let free = || heap.free(object, None);
@@ -62,7 +62,7 @@ fn of_two_frees_at_once_exactly_one_buries() {
 }
 
 #[test]
-fn the_last_free_meets_a_revival() {
+fn the_last_free_meets_the_free_of_a_candidate() {
     explore(1, |heap| {
         let (cache, [dead, last]) = one_slab(heap, 2);
         free(heap, dead);
@@ -83,7 +83,7 @@ fn the_last_free_meets_a_shrink() {
 }
 
 #[test]
-fn a_revival_meets_a_shrink() {
+fn the_free_of_a_candidate_meets_a_shrink() {
     explore(1, |heap| {
         let (cache, [pointed_at, forgotten]) = one_slab(heap, 4);
         free(heap, pointed_at);
@@ -116,5 +116,25 @@ fn a_second_free_meets_the_release_of_its_slab() {
         assert_eq!(freed, Err(Refused));
         free(heap, new);
         has_ended(heap, cache);
+    });
+}
+
+#[test]
+fn marking_a_candidate_does_not_undo_the_free_of_a_dead_slot() {
+    explore(1, |heap| {
+        let policy = Policy {
+            reuse: Reuse::Delayed,
+            ..Policy::default()
+        };
+        let cache = cache_with(heap, 1, policy);
+        let object = alloc(heap, &cache);
+        free(heap, object);
+        race(
+            || heap.mark_candidates(|| ()),
+            || _ = heap.free_dead_at(object),
+        );
+        heap.free_candidates(|| ());
+        assert_eq!(dead_and_quarantined(), (0, 0));
+        finish(heap, cache, &[]);
     });
 }

@@ -27,9 +27,9 @@ pub(super) fn reset() {
 }
 
 pub(super) fn open(mut block: Block) -> Block {
-    // Past the view, and the mapping that the store writes through.
-    let window = 2 + block_of(block.base).serial;
-    block.base = block.base.plus(window * Memory::BYTES);
+    // Past the direct mapping, and the one that the store writes through.
+    let copy = 2 + block_of(block.base).serial;
+    block.base = block.base.plus(copy * Memory::BYTES);
     ALIASES.with_borrow_mut(|aliases| aliases.given.insert(block.base, true));
     block
 }

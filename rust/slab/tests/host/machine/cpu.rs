@@ -2,7 +2,7 @@
 
 //! CPUs, pins, locks and interrupts.
 
-use super::{config, AliasStore, Host};
+use super::{config, Host, TwoMappingStore};
 use ironheap_base::{Cpus, Node, RawLock};
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
@@ -39,10 +39,10 @@ pub fn switch_to(cpu: usize) {
 }
 
 pub fn on_cpu<R>(cpu: usize, work: impl FnOnce() -> R) -> R {
-    let home = self::cpu();
+    let previous = self::cpu();
     switch_to(cpu);
     let result = work();
-    switch_to(home);
+    switch_to(previous);
     result
 }
 
@@ -107,7 +107,7 @@ unsafe impl Cpus for Host {
 }
 
 /// Its word is in the store, so taking a lock that was overwritten or released shows.
-pub struct Lock(ironheap_base::Cell<u32, AliasStore>);
+pub struct Lock(ironheap_base::Cell<u32, TwoMappingStore>);
 
 impl Lock {
     const OPEN: u32 = u32::from_be_bytes(*b"open");
@@ -118,8 +118,9 @@ impl Lock {
 unsafe impl RawLock for Lock {
     type Saved = ();
 
-    fn new() -> Self {
-        Self(ironheap_base::Cell::new(Self::OPEN))
+    unsafe fn for_store() -> Self {
+        // SAFETY: Only taking the lock writes the cell, and that comes after the move.
+        Self(unsafe { ironheap_base::Cell::for_store(Self::OPEN) })
     }
 
     fn lock(&self) {

@@ -22,7 +22,7 @@ pub(super) fn reset() {
     TRACKS.set(0);
 }
 
-/// Where the byte at `address` is kept. Its block must not have been released.
+/// Where the byte at `address` is stored. Its block must not have been released.
 pub fn contents(address: Address) -> *mut u8 {
     let block = block_of(address);
     let offset = Memory::direct(address).offset_from(Memory::direct(block.base));

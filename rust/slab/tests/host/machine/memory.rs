@@ -2,9 +2,9 @@
 
 //! The machine's memory: one file, mapped twice.
 //!
-//! The allocator is given addresses in the *view*, which is never writable and is readable only
-//! where there is metadata. The store writes the same pages through the *alias*, which is open at
-//! the same places.
+//! The allocator is given addresses in the *direct mapping*, which is never writable and is
+//! readable only where there is metadata. The store writes the same pages through the *writable
+//! mapping*, which is open at the same places.
 
 use ironheap_base::{Address, Frame, MAX_ORDER, PAGE_SIZE};
 use rustix::fs::{ftruncate, memfd_create, MemfdFlags};
@@ -21,22 +21,23 @@ const SECTIONS: usize = 64;
 /// Leaves holes between the sections' frames, so that they spread over many GiB.
 const SECTION_SPACING: usize = 33 * SECTION_PAGES;
 
-/// The view, the alias, and room to align them.
+/// Both mappings, and space to align them.
 const RESERVATION: usize = 2 * Memory::BYTES + SECTION;
 
 /// What new metadata is filled with. As a pointer it is not canonical.
 const POISON: u8 = 0xa5;
 
 thread_local! {
-    static VIEW: Cell<usize> = const { Cell::new(0) };
+    static DIRECT: Cell<usize> = const { Cell::new(0) };
 }
 
 /// # Invariants
 ///
-/// It owns the [`RESERVATION`] at `reservation`, in which the alias follows the view at `view`.
+/// It owns the [`RESERVATION`] at `reservation`, in which the writable mapping follows the direct
+/// one at `direct`.
 pub struct Memory {
     reservation: *mut c_void,
-    view: Address,
+    direct: Address,
 }
 
 impl Memory {
@@ -51,35 +52,38 @@ impl Memory {
         unsafe {
             let reservation =
                 mmap_anonymous(ptr::null_mut(), RESERVATION, closed, MapFlags::PRIVATE).unwrap();
-            let view = Address((reservation as usize).next_multiple_of(SECTION));
-            for start in [view, view.plus(Self::BYTES)] {
+            let direct = Address((reservation as usize).next_multiple_of(SECTION));
+            for start in [direct, direct.plus(Self::BYTES)] {
                 mmap(start.0 as *mut _, Self::BYTES, closed, fixed, &file, 0).unwrap();
             }
-            VIEW.set(view.0);
-            Self { reservation, view }
+            DIRECT.set(direct.0);
+            Self {
+                reservation,
+                direct,
+            }
         }
     }
 
     pub(super) fn start(&self) -> Address {
-        self.view
+        self.direct
     }
 
-    /// Frames run against addresses, section by section. An address outside the view wraps into
-    /// it, so a wild pointer finds a real slab in the table and must be told from its objects.
+    /// Frames run against addresses, section by section. Any address wraps into the direct
+    /// mapping, so a wild pointer finds a real slab in the table and must be told from its objects.
     pub(super) fn frame_of(address: Address) -> Frame {
-        let page = address.0.wrapping_sub(VIEW.get()) % Self::BYTES / PAGE_SIZE;
+        let page = address.0.wrapping_sub(DIRECT.get()) % Self::BYTES / PAGE_SIZE;
         Frame((SECTIONS - page / SECTION_PAGES) * SECTION_SPACING + page % SECTION_PAGES)
     }
 
-    /// The address in the view of the byte that `address` wraps to.
+    /// The address in the direct mapping of the byte that `address` wraps to.
     pub fn direct(address: Address) -> Address {
-        Address(VIEW.get()).plus(address.0.wrapping_sub(VIEW.get()) % Self::BYTES)
+        Address(DIRECT.get()).plus(address.0.wrapping_sub(DIRECT.get()) % Self::BYTES)
     }
 
-    /// Where to write what is read at `place`. Outside the view, that is `place` itself.
+    /// Where to write what is read at `place`. Outside the direct mapping, that is `place` itself.
     pub(super) fn writable<T>(place: *const T) -> *mut T {
-        let in_view = (place as usize).wrapping_sub(VIEW.get()) < Self::BYTES;
-        if in_view {
+        let is_direct = (place as usize).wrapping_sub(DIRECT.get()) < Self::BYTES;
+        if is_direct {
             (place as usize + Self::BYTES) as *mut T
         } else {
             place.cast_mut()
@@ -90,7 +94,7 @@ impl Memory {
     pub(super) fn open(&self, range: Range<usize>) {
         let writable = MprotectFlags::READ | MprotectFlags::WRITE;
         self.protect(&range, MprotectFlags::READ, writable);
-        // SAFETY: The alias has just been opened there, and the pages are in no other use.
+        // SAFETY: The range has just been made writable, and the pages are in no other use.
         unsafe { Self::writable(range.start as *const u8).write_bytes(POISON, range.len()) }
     }
 
@@ -98,9 +102,9 @@ impl Memory {
         self.protect(&range, MprotectFlags::empty(), MprotectFlags::empty());
     }
 
-    fn protect(&self, range: &Range<usize>, view: MprotectFlags, alias: MprotectFlags) {
-        assert!(self.view.0 <= range.start && range.end <= self.view.0 + Self::BYTES);
-        for (start, flags) in [(range.start, view), (range.start + Self::BYTES, alias)] {
+    fn protect(&self, range: &Range<usize>, direct: MprotectFlags, writable: MprotectFlags) {
+        assert!(self.direct.0 <= range.start && range.end <= self.direct.0 + Self::BYTES);
+        for (start, flags) in [(range.start, direct), (range.start + Self::BYTES, writable)] {
             // SAFETY: The range is in the reservation.
             unsafe { mprotect(start as *mut _, range.len(), flags) }.unwrap();
         }
@@ -109,7 +113,7 @@ impl Memory {
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        // SAFETY: By the type's invariants.
+        // SAFETY: `new` mapped the reservation, and the machine that used it is gone.
         unsafe { munmap(self.reservation, RESERVATION) }.unwrap();
     }
 }

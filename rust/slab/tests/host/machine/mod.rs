@@ -2,8 +2,8 @@
 
 //! A simulated machine that checks the allocator's side of the platform's contracts.
 //!
-//! Each thread has its own, so tests run in parallel. Its CPUs take turns: a test says which one
-//! runs, and when a grace period ends.
+//! Each thread has its own, so tests run in parallel. Its CPUs run one at a time: a test says
+//! which, and when a grace period ends.
 
 pub mod aliases;
 mod buddy;
@@ -16,7 +16,7 @@ mod store;
 pub use cpu::{cpu, is_pinned, on_cpu, on_interrupt_point, switch_to, without_interrupts};
 pub use memory::Memory;
 pub use pages::{HeldBlock, Kind, Pages, Request};
-pub use store::{write_word, AliasStore};
+pub use store::{write_word, TwoMappingStore};
 
 use ironheap_base::{Address, Block, Effort, Name, PageSource, Placement, Purpose, Violation};
 use ironheap_slab::{Freed, Heap, HeapSpec, Platform, Track};
@@ -120,8 +120,10 @@ pub fn end_grace_period() -> bool {
     ended
 }
 
-impl Platform for Host {
-    type Store = AliasStore;
+// SAFETY: An aliased block is one of `alloc` at another base. `debug::contents` has bytes of its
+// own for each block, and extensions are the default ones.
+unsafe impl Platform for Host {
+    type Store = TwoMappingStore;
     type Lock = cpu::Lock;
 
     const SCANS: bool = true;
@@ -141,8 +143,12 @@ impl Platform for Host {
         Self::alloc(purpose, order, placement, effort, request).map(aliases::open)
     }
 
-    fn unalias(block: &Block) {
+    unsafe fn unalias(block: &Block) {
         aliases::close(block);
+    }
+
+    fn is_direct(address: Address) -> bool {
+        Memory::direct(address) == address
     }
 
     fn count_dead(bytes: usize) {

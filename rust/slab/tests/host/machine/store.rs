@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The store that writes through the alias, and may be interrupted as it does.
+//! The store that writes through the writable mapping, and may be interrupted as it does.
 
 use super::cpu::{interrupt_point, without_interrupts};
 use super::Memory;
@@ -15,9 +15,9 @@ thread_local! {
     static FILLED_TO: Cell<usize> = const { Cell::new(0) };
 }
 
-pub struct AliasStore;
+pub struct TwoMappingStore;
 
-fn through_alias<T, R>(place: *const T, write: impl FnOnce(*mut T) -> R) -> R {
+fn write_metadata<T, R>(place: *const T, write: impl FnOnce(*mut T) -> R) -> R {
     FILLED_TO.set(0);
     interrupt_point();
     // The compiler does not know that the two addresses are one place.
@@ -28,25 +28,27 @@ fn through_alias<T, R>(place: *const T, write: impl FnOnce(*mut T) -> R) -> R {
     result
 }
 
-// SAFETY: The alias maps the same pages as the view.
-unsafe impl Store for AliasStore {
-    fn store<W: Word>(cell: &W::Atomic, value: W, order: Ordering) {
-        // SAFETY: `alias` is `cell` at its writable address.
-        through_alias(cell, |alias| W::store(unsafe { &*alias }, value, order))
+// SAFETY: Both mappings are of the same pages.
+unsafe impl Store for TwoMappingStore {
+    unsafe fn store<W: Word>(cell: &W::Atomic, value: W, order: Ordering) {
+        write_metadata(cell, |writable| {
+            // SAFETY: `writable` is `cell` at its writable address.
+            W::store(unsafe { &*writable }, value, order)
+        })
     }
 
-    fn compare_and_swap<W: Word>(cell: &W::Atomic, old: W, new: W) -> bool {
-        through_alias(cell, |alias| {
-            // SAFETY: `alias` is `cell` at its writable address.
-            W::compare_and_swap(unsafe { &*alias }, old, new)
+    unsafe fn compare_and_swap<W: Word>(cell: &W::Atomic, old: W, new: W) -> bool {
+        write_metadata(cell, |writable| {
+            // SAFETY: `writable` is `cell` at its writable address.
+            W::compare_and_swap(unsafe { &*writable }, old, new)
         })
     }
 
     unsafe fn initialize<T>(place: NonNull<T>, value: T) {
         let start = place.as_ptr() as usize;
         assert_eq!(start % align_of::<T>(), 0, "misaligned metadata");
-        // SAFETY: The caller vouches for `place`, and `alias` is its writable address.
-        let write = || through_alias(place.as_ptr(), |alias| unsafe { alias.write(value) });
+        // SAFETY: `place` is unused and fits a `T`, and `writable` is its writable address.
+        let write = || write_metadata(place.as_ptr(), |writable| unsafe { writable.write(value) });
         // Or most interrupts would be spent on arrays that nobody else can reach yet.
         if FILLED_TO.get() == start {
             without_interrupts(write)
@@ -63,6 +65,6 @@ unsafe impl Store for AliasStore {
 ///
 /// `place` is the caller's own metadata, and has that word.
 pub unsafe fn write_word(place: NonNull<u8>, index: usize, value: usize) {
-    // SAFETY: The caller vouches for the word.
+    // SAFETY: The word is in the caller's own metadata, which is open in the writable mapping.
     unsafe { Memory::writable(place.as_ptr().cast::<usize>().add(index)).write(value) }
 }

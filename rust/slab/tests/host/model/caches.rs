@@ -83,7 +83,7 @@ impl Model {
         let Some(cache) = self.cache(plan) else {
             return;
         };
-        // SAFETY: CPUs take turns, and this is between two steps with interrupts off.
+        // SAFETY: One CPU runs at a time, and this is between two steps with interrupts off.
         unsafe { heap().drain_stopped_cpu(&cache, cpu) };
         assert!(!cache.has_cached_on(cpu));
     }

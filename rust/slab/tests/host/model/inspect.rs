@@ -51,7 +51,7 @@ impl Model {
             Kind::Large => (None, block.bytes(), 1),
             Kind::Slab { owner, objects } => {
                 let plan = self.plans[owner as usize];
-                // Only the heap knows whether an empty slab is kept, or waits to be released.
+                // Only the heap knows whether an empty slab stays, or waits to be released.
                 if plan.policy.defer_release
                     && !self.occupied_slabs(owner as usize).contains(&block.serial)
                 {
@@ -152,10 +152,10 @@ impl Model {
             .as_ref()
             .map_or(0, |place| address.offset_from(place.start));
         let allowed = place.as_ref().is_some_and(|place| {
-            let window = place
+            let region = place
                 .cache
                 .map_or(0..place.bytes, |plan| self.plans[plan].usercopy_region());
-            window.start <= offset && offset.saturating_add(length) <= window.end
+            region.start <= offset && offset.saturating_add(length) <= region.end
         });
         assert_eq!(heap().allows_user_copy(address, length), allowed);
     }

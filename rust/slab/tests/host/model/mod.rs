@@ -124,7 +124,7 @@ impl Model {
                 without_interrupts(|| self.inspect(self.aim(near, aim), length))
             }
             Step::Extend { object } => self.extend(object),
-            Step::Revive { one_in } => self.free_dead_if(one_in),
+            Step::FreeDead { one_in } => self.free_dead_if(one_in),
             Step::Drain { cache } => self.drain(plan(cache), in_interrupt),
             Step::DrainStopped { cache, cpu } => {
                 without_interrupts(|| self.drain_stopped(plan(cache), cpu % cpus))

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The steps that allocate, extend, free and revive objects.
+//! The steps that allocate, extend and free objects, and free dead slots.
 
 use super::{noting_refusals, Model, Record};
 use crate::machine::{block_of, heap, pages, Kind, Request, SeenFree, SEEN_FREES};
@@ -196,7 +196,7 @@ impl Model {
         due.retain(|&object, record| chosen(object, record));
 
         let mut allowed = 0;
-        let revived = heap().free_dead_if(|object| {
+        let freed = heap().free_dead_if(|object| {
             let (object, objects) = (object.address(), &mut self.ledger.borrow_mut().objects);
             assert!(objects[&object].dead, "{object:x?} is live");
             let allow = chosen(object, &objects[&object]);
@@ -207,7 +207,7 @@ impl Model {
             }
             allow
         });
-        assert_eq!(revived, allowed);
+        assert_eq!(freed, allowed);
         assert!(due.is_empty(), "the walk missed {:x?}", due.keys());
     }
 }

@@ -64,8 +64,8 @@ pub enum Step {
     Extend {
         object: usize,
     },
-    /// Revives one dead slot in so many.
-    Revive {
+    /// Frees one dead slot in so many.
+    FreeDead {
         one_in: usize,
     },
     Drain {
@@ -159,8 +159,8 @@ fn cache_plan() -> impl Strategy<Value = CachePlan> {
     let size = prop_oneof![2 => 1..300usize, 3 => 300..5000usize, 1 => 5000..40_000usize];
     let align = prop_oneof![3 => Just(0), 1 => (0..14).prop_map(|shift| 1usize << shift)];
     (size, align, [weighted(0.25); 4]).prop_map(|(size, align, flags)| {
-        let [withheld, construct, watch_frees, defer_release] = flags;
-        let reuse = if withheld {
+        let [delayed, construct, watch_frees, defer_release] = flags;
+        let reuse = if delayed {
             Reuse::Delayed
         } else {
             Reuse::Immediate
@@ -210,7 +210,7 @@ pub fn calm_step() -> BoxedStrategy<Step> {
         5 => (pick(), aim(), prop_oneof![0..64usize, 0..9000usize, Just(usize::MAX)])
             .prop_map(|(near, aim, length)| Step::Inspect { near, aim, length }),
         2 => pick().prop_map(|object| Step::Extend { object }),
-        1 => (1..4usize).prop_map(|one_in| Step::Revive { one_in }),
+        1 => (1..4usize).prop_map(|one_in| Step::FreeDead { one_in }),
         1 => (few(), few()).prop_map(|(cache, cpu)| Step::DrainStopped { cache, cpu }),
         1 => (few(), any::<bool>())
             .prop_map(|(cache, free_first)| Step::Destroy { cache, free_first }),

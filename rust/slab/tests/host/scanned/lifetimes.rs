@@ -46,7 +46,7 @@ fn a_dead_slot_comes_back_only_when_nothing_points_into_it() {
 }
 
 #[test]
-fn a_slot_that_dies_after_the_nomination_waits_for_the_next_scan() {
+fn a_slot_that_dies_after_the_candidates_are_marked_waits_for_the_next_scan() {
     let (cache, objects) = one_full_slab();
     free_all([objects[0]]);
     heap().mark_candidates(|| ());
@@ -58,7 +58,7 @@ fn a_slot_that_dies_after_the_nomination_waits_for_the_next_scan() {
 }
 
 #[test]
-fn a_nomination_from_a_scan_that_never_paused_can_still_be_struck_out() {
+fn a_candidate_of_a_scan_that_never_paused_stays_dead_if_pointed_at() {
     let (cache, objects) = one_full_slab();
     free_all([objects[0]]);
     heap().mark_candidates(|| ());
@@ -83,7 +83,7 @@ fn a_pointer_by_an_older_alias_is_left_to_the_platform() {
 }
 
 #[test]
-fn a_dead_slab_keeps_its_pages_until_a_rotation_and_no_scan_revives_it() {
+fn a_dead_slab_keeps_its_pages_until_a_rotation_and_no_scan_frees_its_slots() {
     let (cache, objects) = one_full_slab();
     let bytes = block_of(objects[0]).bytes();
     free_all(objects.iter().copied());
@@ -150,15 +150,15 @@ fn a_cache_is_destroyed_despite_dead_slots_and_quarantined_slabs() {
     assert_eq!((quarantined_bytes(), object_blocks()), (0, 0));
 }
 
-/// The most bytes of slabs beyond the kept objects, with a scan at each `dead_limit`.
+/// The most bytes of slabs beyond the live objects, with a scan at each `dead_limit`.
 fn waste_keeping_one_in_64(dead_limit: usize) -> usize {
     const SMALL: usize = 64;
     boot(Config::default());
     let cache = create(scanned_spec(SMALL));
     let mut most = 0;
-    for kept in 1..=400 {
+    for live in 1..=400 {
         free_all(alloc_many(&cache, 64).split_off(1));
-        most = most.max((cache.usage().slots - kept) * SMALL + quarantined_bytes());
+        most = most.max((cache.usage().slots - live) * SMALL + quarantined_bytes());
         if dead_bytes() >= dead_limit {
             rotate();
             scan([]);

@@ -27,7 +27,7 @@ enum Step {
         count: usize,
         keep_one_in: usize,
     },
-    /// Frees again what pointers were kept to, and drops one in so many of them.
+    /// Frees again what there still are pointers to, and drops one in so many of them.
     Forget(usize),
     Drain,
     Shrink,
@@ -43,7 +43,7 @@ enum Step {
 #[derive(Default)]
 struct Ledger {
     live: Vec<Address>,
-    /// Freed and neither revived nor released, with whether it is a large object.
+    /// Freed and neither reusable nor released, with whether it is a large object.
     dead: BTreeMap<Address, bool>,
     /// Dangling pointers, by the object that they point into.
     pointers: BTreeMap<Address, Address>,
@@ -134,14 +134,14 @@ impl Model {
 
     fn scan(&self, [before_pause, after_pause]: &[Step; 2]) {
         without_interrupts(|| heap().mark_candidates(|| ()));
-        let mut revived = self.ledger.borrow().dead.clone();
+        let mut reusable = self.ledger.borrow().dead.clone();
         self.apply(before_pause);
         let pointers = self.ledger.borrow().pointers.clone();
         note_pointers(pointers.values().copied());
         self.apply(after_pause);
-        // One whose slab has ended is not revived, but the next audit does not see it either.
-        revived.retain(|object, _| !pointers.contains_key(object));
-        (self.ledger.borrow_mut().dead).retain(|object, _| !revived.contains_key(object));
+        // One whose slab has ended is not freed, but the next audit does not see it either.
+        reusable.retain(|object, _| !pointers.contains_key(object));
+        (self.ledger.borrow_mut().dead).retain(|object, _| !reusable.contains_key(object));
         heap().free_candidates(|| assert!(!is_pinned()));
     }
 
@@ -257,7 +257,7 @@ fn random_steps_keep_the_accounts_exact() {
 }
 
 #[test]
-fn the_last_free_or_a_shrink_may_interrupt_a_revival_anywhere() {
+fn the_last_free_or_a_shrink_may_interrupt_the_free_of_a_candidate_anywhere() {
     let config = Config {
         max_slab_order: 0,
         ..Config::default()

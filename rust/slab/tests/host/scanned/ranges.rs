@@ -7,13 +7,15 @@ use crate::machine::aliases::rotate;
 use crate::machine::{block_of, boot, heap, Config, Host, Memory};
 use crate::support::*;
 use ironheap_base::{Address, Cpus, PageSource, PAGE_SIZE};
-use ironheap_slab::CacheSpec;
 use std::ops::Range;
 
 const SIZE: usize = 1024;
 
+/// All of the objects that [`slab_with`] leaves live.
+const WHOLE_OBJECTS: [(usize, usize); 2] = [(0, 2048), (3072, 4096)];
+
 /// What is shown for the frame of `start`, as offsets from there.
-fn live_ranges(start: Address, has_user_bytes: bool) -> Vec<(usize, usize)> {
+fn live_ranges(start: Address) -> Vec<(usize, usize)> {
     let mut ranges = Vec::new();
     let visit = |range: Range<Address>| {
         assert!(range.start <= range.end);
@@ -22,17 +24,17 @@ fn live_ranges(start: Address, has_user_bytes: bool) -> Vec<(usize, usize)> {
         }
     };
     let frame = Host::frame_of(start);
-    heap().for_each_live_range(frame, &Host::pin(), |_| has_user_bytes, visit);
+    heap().for_each_live_range(frame, &Host::pin(), visit);
     ranges
 }
 
 /// The start of a slab in which only the slots 0, 1 and 3 are live.
-fn slab_with(usercopy_region: Range<usize>) -> Address {
+fn slab_with(usercopy_region: Range<usize>, holds_user_data: bool) -> Address {
     boot(Config::default());
-    let cache = create(CacheSpec {
-        usercopy_region,
-        ..scanned_spec(SIZE)
-    });
+    let mut spec = scanned_spec(SIZE);
+    spec.usercopy_region = usercopy_region;
+    spec.policy.holds_user_data = holds_user_data;
+    let cache = create(spec);
     let mut objects = alloc_many(&cache, objects_per_slab(&cache));
     objects.sort();
     free_all(objects.drain(4..));
@@ -42,15 +44,27 @@ fn slab_with(usercopy_region: Range<usize>) -> Address {
 
 #[test]
 fn neighbours_are_one_range_and_dead_slots_are_left_out() {
-    for (window, has_user_bytes) in [(0..0, true), (8..72, true), (0..SIZE, false)] {
-        let ranges = live_ranges(slab_with(window), has_user_bytes);
-        assert_eq!(ranges, [(0, 2048), (3072, 4096)]);
+    for holds_user_data in [false, true] {
+        let ranges = live_ranges(slab_with(0..0, holds_user_data));
+        assert_eq!(ranges, WHOLE_OBJECTS);
     }
 }
 
 #[test]
-fn a_large_user_window_is_left_out() {
-    let ranges = |window| live_ranges(slab_with(window), true);
+fn a_usercopy_region_is_shown_unless_the_cache_holds_user_data() {
+    for region in [8..73, 0..1000, 0..SIZE] {
+        assert_eq!(live_ranges(slab_with(region, false)), WHOLE_OBJECTS);
+    }
+}
+
+#[test]
+fn up_to_64_bytes_of_user_data_are_shown() {
+    assert_eq!(live_ranges(slab_with(8..72, true)), WHOLE_OBJECTS);
+}
+
+#[test]
+fn more_user_data_is_left_out() {
+    let ranges = |region| live_ranges(slab_with(region, true));
     let around = [(0, 8), (73, 1032), (1097, 2048), (3072, 3080), (3145, 4096)];
     assert_eq!(ranges(8..73), around);
     assert_eq!(ranges(0..1000), [(1000, 1024), (2024, 2048), (4072, 4096)]);
@@ -65,7 +79,7 @@ fn free_and_cached_slots_are_left_out() {
     let objects = alloc_many(&cache, 2);
     assert_ne!(cache.usage().cached, 0);
     let start = heap().own_address(block_of(objects[0]).base).unwrap();
-    let slots = live_ranges(start, false).into_iter();
+    let slots = live_ranges(start).into_iter();
     let shown = slots.flat_map(|(from, to)| (from..to).step_by(64).map(|at| start.plus(at)));
     let (low, high) = (objects[0].min(objects[1]), objects[0].max(objects[1]));
     assert_eq!(Vec::from_iter(shown), [low, high]);
@@ -78,10 +92,10 @@ fn a_large_object_is_shown_whole_once_and_only_while_it_lives() {
         ..Config::default()
     });
     let object = heap.alloc_large(3 * PAGE_SIZE, None, ORDINARY).unwrap();
-    assert_eq!(live_ranges(object, true), [(0, 4 * PAGE_SIZE)]);
-    assert_eq!(live_ranges(object.plus(PAGE_SIZE), true), []);
+    assert_eq!(live_ranges(object), [(0, 4 * PAGE_SIZE)]);
+    assert_eq!(live_ranges(object.plus(PAGE_SIZE)), []);
     free_all([object]);
-    assert_eq!(live_ranges(object, true), []);
+    assert_eq!(live_ranges(object), []);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The figures of each node.
+//! The statistics of each node.
 
 use crate::machine::{boot, heap, on_cpu, Config};
 use crate::support::*;

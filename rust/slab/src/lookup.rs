@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! From an address to its slot.
+
+use crate::raw::pinned::PinnedSlot;
+use crate::raw::slot::SlotRef;
+use crate::raw::types::{Cache, Heap, Platform, SlabRef};
+use core::ptr;
+use ironheap_base::Address;
+
+impl<P: Platform> Heap<P> {
+    /// The one way from an address to its slot. An address outside the slab's own mapping of the
+    /// frame can give any slot, so the caller compares the two.
+    #[inline(always)]
+    pub(crate) fn slot_around<'pin>(
+        &self,
+        address: Address,
+        pin: &'pin P::Pin,
+    ) -> Option<SlotRef<'pin, P>> {
+        let slab = self.table.slab_at(P::frame_of(address), pin)?;
+        slab.slot_at(slab.cache.geometry.index_at(address.offset_from(slab.base)))
+    }
+
+    /// The slot that starts at `address`, unless its cache is another than `expected`.
+    #[inline(always)]
+    pub(crate) fn slot_starting_at<'pin>(
+        &self,
+        address: Address,
+        expected: Option<&Cache<P>>,
+        pin: &'pin P::Pin,
+    ) -> Option<SlotRef<'pin, P>> {
+        let slot = self.slot_around(address, pin)?;
+        let is_expected = expected.map_or(true, |expected| ptr::eq(expected, &*slot.slab().cache));
+        (slot.address() == address && is_expected).then_some(slot)
+    }
+
+    /// [`Heap::slot_starting_at`] with a pin of its own.
+    #[inline(always)]
+    pub(crate) fn pin_slot(
+        &self,
+        address: Address,
+        expected: Option<&Cache<P>>,
+    ) -> Result<PinnedSlot<P>, P::Pin> {
+        PinnedSlot::find(
+            #[inline(always)]
+            |pin| self.slot_starting_at(address, expected, pin),
+        )
+    }
+
+    /// Calls `visit`, with the task pinned, once for each slab that is there throughout, and
+    /// `cond_resched` now and then between them.
+    pub(crate) fn for_each_slab(
+        &self,
+        cond_resched: impl FnMut(),
+        mut visit: impl FnMut(SlabRef<'_, P>),
+    ) {
+        self.table.for_each_frame(cond_resched, |frame, slab| {
+            if slab.frame == frame {
+                visit(slab)
+            }
+        })
+    }
+}

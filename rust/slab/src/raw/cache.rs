@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The making and freeing of a cache and its sheaves.
+
+use super::arena::Arena;
+use super::chunk::Chunk;
+use super::meta::{Held, HeldSlice, Link, Meta};
+use super::sheaf::OpenSheaf;
+use super::types::{Cache, Heap, NodeSlabs, Platform, SheafLink, SheafOf, Slot};
+use crate::flags::SlabFlags;
+use crate::geometry::Geometry;
+use crate::spec::CacheSpec;
+use core::mem::size_of;
+use core::ops::Deref;
+use core::ptr::NonNull;
+use ironheap_base::{Cell, Locked, Node, Purpose};
+
+type LockedNode<P> = Locked<NodeSlabs<P>, <P as Platform>::Lock>;
+pub(crate) type OpenSheafOf<'a, P> = OpenSheaf<'a, Slot<P>, <P as Platform>::Store>;
+
+/// The ownership of a cache. Dropping it leaks the cache; see [`Heap::destroy_cache`].
+pub struct OwnedCache<P: Platform>(pub(super) Held<Cache<P>>);
+
+// SAFETY: It gives only shared access, and a cache may be destroyed on any CPU.
+unsafe impl<P: Platform> Send for OwnedCache<P> where Cache<P>: Sync {}
+// SAFETY: It gives only shared access.
+unsafe impl<P: Platform> Sync for OwnedCache<P> where Cache<P>: Sync {}
+
+impl<P: Platform> OwnedCache<P> {
+    /// `arena` is the heap's common one.
+    pub(crate) fn new(
+        mut spec: CacheSpec<Option<P::Owner>>,
+        geometry: Geometry,
+        arena: &Arena<P>,
+        request: P::Request,
+    ) -> Option<Self> {
+        let is_debugged = spec.policy.debugging.any();
+        // Whatever keeps the descriptor of a slab that is being checked then keeps its pages.
+        spec.policy.defer_release |= is_debugged;
+        let bytes = size_of::<Cache<P>>()
+            + HeldSlice::<SheafLink<P>>::bytes(P::possible())
+            + HeldSlice::<LockedNode<P>>::bytes(P::nodes());
+        let place = arena.alloc(bytes, request)?;
+        // SAFETY: `place` is new, and has space for the cache and both arrays, which are all made
+        // of words. Each cell and lock goes straight there. Only `try_free` frees it.
+        unsafe {
+            let arrays = NonNull::new_unchecked(place.as_ptr().add(size_of::<Cache<P>>()));
+            let sheaves = HeldSlice::new::<P::Store>(arrays, P::possible(), |_| Link::for_store());
+            let new_node = |_| Locked::for_store(NodeSlabs::for_store(geometry.max_empty_slabs()));
+            let cache = Cache {
+                nodes: HeldSlice::new::<P::Store>(sheaves.end(), P::nodes(), new_node),
+                sheaves,
+                geometry,
+                owner: spec.owner,
+                policy: spec.policy,
+                slab_flags: SlabFlags::for_cache(&spec.policy, spec.owner.is_none()),
+                is_debugged,
+                object_size: spec.size,
+                usercopy_region: spec.usercopy_region,
+                name: spec.name,
+                place: place.cast(),
+                descriptors: Cell::for_store(0),
+            };
+            Some(Self(Meta::new::<P::Store>(place, cache).hold()))
+        }
+    }
+
+    /// Frees the cache and its sheaves, unless a descriptor still leads to it.
+    pub(crate) fn try_free(self, heap: &Heap<P>) -> Result<(), Self> {
+        if self.descriptors.acquire() != 0 {
+            return Err(self);
+        }
+        // SAFETY: A cache is reached only through its owner, which is consumed here, or through a
+        // descriptor. The sheaves are reached only through it. Each came from that arena.
+        unsafe {
+            for sheaf in self.all_sheaves() {
+                let arena = heap.arena(sheaf.arena);
+                arena.free(Chunk::from_contents(sheaf.as_raw().cast()));
+            }
+            (heap.common_arena()).free(Chunk::from_contents(self.into_raw().cast()));
+        }
+        Ok(())
+    }
+
+    /// Turns the ownership into a pointer that other languages can hold.
+    pub fn into_raw(self) -> NonNull<Cache<P>> {
+        self.0.meta().as_raw()
+    }
+
+    /// Undoes [`OwnedCache::into_raw`].
+    ///
+    /// # Safety
+    ///
+    /// `cache` came from there, and no other use of it follows.
+    pub unsafe fn from_raw(cache: NonNull<Cache<P>>) -> Self {
+        // SAFETY: Its last owner did not free it, and the result is its only owner.
+        Self(unsafe { Meta::from_raw(cache).hold() })
+    }
+}
+
+impl<P: Platform> Deref for OwnedCache<P> {
+    type Target = Cache<P>;
+
+    fn deref(&self) -> &Cache<P> {
+        &self.0
+    }
+}
+
+impl<P: Platform> Cache<P> {
+    /// What [`OwnedCache::into_raw`] gives for it.
+    pub fn as_raw(&self) -> NonNull<Self> {
+        self.place
+    }
+
+    /// What the block of a slab with that many `objects` is for.
+    pub(super) fn purpose(&self, objects: u16) -> Purpose<P::Owner> {
+        (self.owner).map_or(Purpose::Large, |owner| Purpose::Slab { owner, objects })
+    }
+
+    #[inline(always)]
+    pub(crate) fn node(&self, node: Node) -> &LockedNode<P> {
+        &self.nodes[usize::from(node.0)]
+    }
+
+    pub(crate) fn all_sheaves(&self) -> impl Iterator<Item = Meta<'_, SheafOf<P>>> {
+        // SAFETY: A sheaf is made before it is published, and stays as long as the cache.
+        (self.sheaves.iter()).filter_map(|link| Some(unsafe { Meta::from_raw(link.acquire()?) }))
+    }
+
+    pub(crate) fn sheaf_of(&self, cpu: usize) -> Option<Meta<'_, SheafOf<P>>> {
+        // SAFETY: A sheaf is made before it is published, and stays as long as the cache.
+        Some(unsafe { Meta::from_raw(self.sheaves.get(cpu)?.acquire()?) })
+    }
+
+    /// This CPU's sheaf, if it has been made.
+    #[inline(always)]
+    pub(crate) fn local_sheaf(&self, pin: &P::Pin) -> Option<Meta<'_, SheafOf<P>>> {
+        // SAFETY: This CPU made the sheaf, which stays as long as the cache.
+        Some(unsafe { Meta::from_raw(self.sheaf_link(pin).get()?) })
+    }
+
+    /// Opens this CPU's sheaf, unless there is none yet or the interrupted code has it open.
+    #[inline(always)]
+    pub(crate) fn open_sheaf<'a>(&'a self, pin: &'a P::Pin) -> Option<OpenSheafOf<'a, P>> {
+        // SAFETY: The sheaf is this CPU's, and the result cannot outlive the pin.
+        unsafe { OpenSheaf::new(self.local_sheaf(pin)?) }
+    }
+
+    /// Gives this CPU a sheaf, if it has none and its node's arena has the space.
+    #[inline]
+    pub(crate) fn make_sheaf(&self, heap: &Heap<P>, pin: &P::Pin) {
+        let (node, local) = (P::local_node(), self.geometry.sheaf_capacity());
+        let remote = Geometry::remote_capacity(local, P::nodes());
+        let (arena, bytes) = (
+            heap.arena(node),
+            SheafOf::<P>::metadata_bytes(local, remote),
+        );
+        let Some(place) = arena.alloc_without_growing(bytes) else {
+            return;
+        };
+        // SAFETY: The arena has just cut `place`, with that size.
+        unsafe { SheafOf::<P>::place(place, local, remote, node) };
+        if !self.sheaf_link(pin).install(place.cast()) {
+            // SAFETY: An interrupt was first, so nobody has seen this sheaf.
+            arena.free(unsafe { Chunk::from_contents(place) });
+        }
+    }
+
+    #[inline(always)]
+    fn sheaf_link(&self, pin: &P::Pin) -> &SheafLink<P> {
+        // SAFETY: There is a link for each possible CPU, and `Cpus` promises one of those.
+        unsafe { self.sheaves.get_unchecked(P::current(pin)) }
+    }
+}

@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The heap's public functions that are unsafe to call. Nothing in the crate uses this file.
+
+use super::arena::Arena;
+use super::cache::OwnedCache;
+use super::chunk::Chunk;
+use super::level::Entry;
+use super::meta::{HeldSlice, Meta};
+use super::queue::Queue;
+use super::sheaf::OpenSheaf;
+use super::types::{Cache, Heap, Platform, Waiting};
+use crate::arena::first_block;
+use crate::debug::marks;
+use crate::flags::SlabFlags;
+use crate::geometry::Geometry;
+use crate::quarantine::Quarantined;
+use crate::spec::HeapSpec;
+use crate::table::{root_len, FrameTable, RootEntry};
+use core::mem::size_of;
+use core::ptr::NonNull;
+use ironheap_base::{Address, Locked, Node, Placement};
+
+impl<P: Platform> Heap<P> {
+    /// Makes a heap, which lasts for ever.
+    ///
+    /// # Safety
+    ///
+    /// The heap is only ever given caches that it made itself.
+    pub unsafe fn new(spec: HeapSpec, request: P::Request) -> Option<Self> {
+        let (arena_count, root_len) = (P::nodes() + 1, root_len(spec.frames));
+        let waiting_bytes = size_of::<Locked<Waiting<P>, P::Lock>>();
+        let bytes = HeldSlice::<Arena<P>>::bytes(arena_count)
+            + waiting_bytes
+            + HeldSlice::<RootEntry<(), P>>::bytes(root_len);
+        let block = first_block::<P>(bytes, request)?;
+        let block_bytes = block.bytes();
+        let (start, rest) = block.split_for_good(bytes)?;
+        let placement = |index| match index < P::nodes() {
+            true => Placement::Prefer(Node(index as u16)),
+            false => Placement::Anywhere,
+        };
+        // SAFETY: `start` is never freed, and has space for these three in a row, which are all
+        // made of words. Each cell and lock goes straight there.
+        let (arenas, waiting, root) = unsafe {
+            let new_arena = |index| Arena::<P>::for_store(placement(index));
+            let arenas = HeldSlice::new::<P::Store>(start, arena_count, new_arena);
+            let waiting = Locked::for_store(Waiting {
+                this_period: Queue::for_store(),
+                next_period: Queue::for_store(),
+                quarantine: Queue::for_store(),
+            });
+            let waiting = Meta::new::<P::Store>(arenas.end(), waiting);
+            let root = waiting.offset(waiting_bytes as isize);
+            let root = HeldSlice::new::<P::Store>(root, root_len, |_| Entry::for_store());
+            (arenas, waiting.hold(), root)
+        };
+        let common = arenas.first()?;
+        common.add_first_extent(rest, block_bytes);
+        arenas.last()?.make_up_reserve(request);
+        Some(Self {
+            large: OwnedCache::new(spec.large_cache(), Geometry::WHOLE_BLOCK, common, request)?.0,
+            table: FrameTable::new(root),
+            arenas,
+            waiting,
+            max_slab_order: spec.max_slab_order,
+        })
+    }
+
+    /// Undoes [`Heap::alloc_metadata`].
+    ///
+    /// # Safety
+    ///
+    /// `place` came from there, and is not used again.
+    pub unsafe fn free_metadata(&self, place: NonNull<u8>) {
+        // SAFETY: `alloc_metadata` got `place` from this arena, and it is not used again.
+        (self.common_arena()).free(unsafe { Chunk::from_contents(place) })
+    }
+
+    /// Gives the slab around `object` a zeroed array with `words` for each slot, unless it has one,
+    /// and returns the array. It goes when the slab does. The platform sees each later free.
+    ///
+    /// # Safety
+    ///
+    /// `object` is in an object of this heap that stays live during the call.
+    pub unsafe fn extend_slab(
+        &self,
+        object: Address,
+        words: usize,
+        request: P::Request,
+    ) -> Option<NonNull<u8>> {
+        // SAFETY: The live object keeps the slab beyond the pin.
+        let slab = unsafe { self.table.slab_at(P::frame_of(object), &P::pin())?.hold() };
+        slab.flags.update(|flags| flags | SlabFlags::WATCHED);
+        if slab.extension().is_none() {
+            let (node, words) = (slab.flags().node(), words.checked_mul(slab.objects.into())?);
+            let array = P::alloc_extension(self, node, words, request)?;
+            if !slab.extension.install(array) {
+                // SAFETY: Another CPU was first, so nobody has seen this array.
+                unsafe { P::free_extension(self, node, array) };
+            }
+        }
+        slab.extension()
+    }
+
+    /// [`Heap::drain`] for a CPU that has stopped.
+    ///
+    /// # Safety
+    ///
+    /// During the call `cpu` does not run and nobody else drains it. It stopped outside the
+    /// allocator, and all that it wrote is visible to the caller.
+    pub unsafe fn drain_stopped_cpu(&self, cache: &Cache<P>, cpu: usize) {
+        // SAFETY: Only its CPU and those who drain it open a sheaf, and neither does meanwhile.
+        if let Some(sheaf) = (cache.sheaf_of(cpu)).and_then(|it| unsafe { OpenSheaf::new(it) }) {
+            self.drain_sheaf(cache, sheaf);
+        }
+    }
+
+    /// Frees what waited for the grace period, and starts the next one if more is waiting.
+    ///
+    /// # Safety
+    ///
+    /// It is called once for each `start_grace_period` of this heap, after that period has ended.
+    pub unsafe fn grace_period_ended(&self) {
+        let expired = self.advance_grace_period();
+        while let Some(slab) = expired.pop() {
+            let has_pages = slab.get().cache.policy.defer_release;
+            // SAFETY: The slab left the table before this period began. A retired slab has its
+            // pages under that policy, and the period has outlasted their readers.
+            unsafe { self.free_slab(slab, has_pages) };
+        }
+    }
+
+    /// Makes the bytes from `size` on part of an object's red zone, if it has one, until the object
+    /// is freed or [`Heap::usable_size`] is asked about it.
+    ///
+    /// # Safety
+    ///
+    /// If `object` is one of this heap's, it has just been handed out and nobody has used it.
+    pub unsafe fn narrow(&self, object: Address, size: usize) {
+        let pin = P::pin();
+        let Some(slot) = self.slot_starting_at(object, None, &pin) else {
+            return;
+        };
+        if let Some(len) = marks::tail_beyond(&slot.slab().cache, size) {
+            // SAFETY: The object is live and unused. Its holder asked for only `size` bytes, and
+            // learns of the others only from `usable_size`, which takes the tail.
+            unsafe { slot.set_tail(len, marks::paint_tail) };
+        }
+    }
+}
+
+impl<P: Platform> Quarantined<'_, P> {
+    /// Frees the slabs, and passes the size of each to `released`.
+    ///
+    /// # Safety
+    ///
+    /// A grace period has passed since they were taken, and their addresses no longer lead to
+    /// their pages.
+    #[inline]
+    pub unsafe fn release(self, mut released: impl FnMut(usize)) {
+        while let Some(slab) = self.slabs.pop() {
+            let bytes = slab.get().bytes();
+            // SAFETY: The slab left the table when it was taken, a grace period ago. At this stage
+            // it has its pages, to which its address does not lead.
+            unsafe { self.heap.free_slab(slab, true) };
+            released(bytes);
+        }
+    }
+}

@@ -1,0 +1,325 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The platform, the heap, a cache and a slab. Each leads to the others, so they are defined
+//! together. Their behaviour is in other files.
+
+use super::arena::{Arena, MetadataSource};
+use super::chunk::Chunk;
+use super::list::{Linked, Links, List};
+use super::meta::{Held, HeldSlice, Link, Meta};
+use super::queue::Queue;
+use super::sheaf::Sheaf;
+use crate::debug::track::Track;
+use crate::geometry::Geometry;
+use crate::policy::Policy;
+use crate::table::FrameTable;
+use core::alloc::Layout;
+use core::ops::Range;
+use core::ptr::NonNull;
+use ironheap_base::{
+    Address, Block, Cell, Cpus, Effort, Frame, Locked, Name, Node, PageSource, Placement, Purpose,
+    RawLock, Store, Violation,
+};
+
+/// The system that a [`Heap`] runs on.
+///
+/// # Safety
+///
+/// - Blocks from [`Platform::alloc_aliased`] and [`Platform::alloc_spare_metadata`] are as those
+///   from [`PageSource::alloc`], but for what their descriptions say.
+/// - [`Platform::object_bytes`] leads to the bytes of that slab, which can be read and written.
+/// - [`Platform::alloc_extension`] gives zeroed words that are the caller's alone.
+pub unsafe trait Platform: PageSource + Cpus + Sized + 'static {
+    /// The way to write metadata.
+    type Store: Store;
+
+    /// The lock of nodes and arenas.
+    type Lock: RawLock;
+
+    /// Whether caches with [`crate::Reuse::Scanned`] are common enough for a fast path of their
+    /// own, which every other free must step around.
+    const SCANS: bool = false;
+
+    /// A seed for the order of a new slab's slots, or `None` for the same order in each.
+    fn shuffle_seed() -> Option<u64>;
+
+    /// Prepares one object of a new slab, if its cache has [`crate::Policy::construct`].
+    ///
+    /// # Safety
+    ///
+    /// `object` is a slot of `owner`'s cache that nobody else can reach.
+    unsafe fn construct(owner: &Self::Owner, object: Address);
+
+    /// Sees an object after its free was found valid and before its slot can be reused. It is
+    /// called, with the task pinned, for large objects, caches with
+    /// [`crate::Policy::watch_frees`] and slabs with an extension. It may free other objects.
+    ///
+    /// # Safety
+    ///
+    /// `object` describes a slot that the caller holds.
+    unsafe fn freed(object: Freed<'_, Self>);
+
+    /// [`PageSource::alloc`] for [`crate::Reuse::Scanned`]: the block should lie at an address to
+    /// which nothing points.
+    fn alloc_aliased(
+        purpose: Purpose<Self::Owner>,
+        order: u8,
+        placement: Placement,
+        effort: Effort,
+        request: Self::Request,
+    ) -> Option<Block> {
+        Self::alloc(purpose, order, placement, effort, request)
+    }
+
+    /// Metadata of at least `order`, for an arena that can get no such block without waiting. It
+    /// should need no free pages in a row. So only its addresses need be contiguous, and its first
+    /// and last pages need not be mapped. It is released like any other block of metadata.
+    fn alloc_spare_metadata(
+        _order: u8,
+        _placement: Placement,
+        _request: Self::Request,
+    ) -> Option<Block> {
+        None
+    }
+
+    /// Takes back the address of a block from [`Platform::alloc_aliased`] that was never used.
+    ///
+    /// # Safety
+    ///
+    /// No copy of that address remains.
+    unsafe fn unalias(_block: &Block) {}
+
+    /// Whether `address` is in the mapping that every frame has for good, beside any alias. No
+    /// dangling pointer to an aliased slab leads there.
+    fn is_direct(_address: Address) -> bool {
+        false
+    }
+
+    /// Adds to the bytes in dead slots of slabs that have not ended. The sum wraps.
+    #[inline(always)]
+    fn count_dead(_bytes: usize) {}
+
+    /// Hears that a block of `bytes` enters the quarantine. It must not sleep.
+    fn count_quarantined(_bytes: usize) {}
+
+    /// Describes the caller, for [`crate::Debugging::store_user`]. A free has no request.
+    fn track(_request: Option<Self::Request>) -> Option<Track> {
+        None
+    }
+
+    /// Hears of damage in a debugged cache. No lock is held, but the task may be pinned.
+    fn damaged(_violation: &Violation) {}
+
+    /// The way to read and write the slab of a debugged cache's `object`.
+    #[inline(always)]
+    fn object_bytes(object: Address) -> *mut u8 {
+        object.0 as *mut u8
+    }
+
+    /// Gets the zeroed array for [`Heap::extend_slab`]. A platform that writes to it without its
+    /// store takes it from somewhere else.
+    fn alloc_extension(
+        heap: &Heap<Self>,
+        node: Node,
+        words: usize,
+        request: Self::Request,
+    ) -> Option<NonNull<u8>> {
+        let bytes = Layout::array::<usize>(words).ok()?.size();
+        let place = heap.arena(node).alloc(bytes, request)?;
+        // SAFETY: The arena has just cut `place`, with the size of that many words.
+        unsafe { HeldSlice::new::<Self::Store>(place, words, |_| 0usize) };
+        Some(place)
+    }
+
+    /// Undoes [`Platform::alloc_extension`].
+    ///
+    /// # Safety
+    ///
+    /// `array` came from there, for this heap and node, and is not used again.
+    unsafe fn free_extension(heap: &Heap<Self>, node: Node, array: NonNull<u8>) {
+        // SAFETY: `alloc_extension` got the array from this arena, and it is not used again.
+        heap.arena(node)
+            .free(unsafe { Chunk::from_contents(array) })
+    }
+}
+
+/// An object on its way back to the allocator.
+pub struct Freed<'a, P: Platform> {
+    /// Whose cache it is in. A large object is in none.
+    pub owner: Option<&'a P::Owner>,
+    /// Where it starts.
+    pub address: Address,
+    /// The size of its slot.
+    pub bytes: usize,
+    /// The number of its slot in its slab.
+    pub index: usize,
+    /// The node that it is on.
+    pub node: Node,
+    /// What [`Heap::extend_slab`] gave its slab.
+    pub extension: Option<NonNull<u8>>,
+}
+
+// SAFETY: `PageSource` promises that of its blocks of metadata, and `Platform` of the spare ones.
+unsafe impl<P: Platform> MetadataSource for P {
+    type Store = <P as Platform>::Store;
+    type Lock = <P as Platform>::Lock;
+
+    #[inline(always)]
+    fn alloc_spare(order: u8, placement: Placement, request: P::Request) -> Option<Block> {
+        P::alloc_spare_metadata(order, placement, request)
+    }
+}
+
+/// The allocator. The value itself never changes, so it can lie in read-only memory.
+pub struct Heap<P: Platform> {
+    pub(crate) table: FrameTable<Slab<P>, P>,
+    /// One for each node, and a last one for the table.
+    pub(crate) arenas: HeldSlice<Arena<P>>,
+    pub(crate) waiting: Held<Locked<Waiting<P>, P::Lock>>,
+    /// Stands in for a cache in the descriptors of large objects.
+    pub(super) large: Held<Cache<P>>,
+    pub(crate) max_slab_order: u8,
+}
+
+// SAFETY: All that changes behind its pointers is atomic. Its queues and bins are behind locks.
+unsafe impl<P: Platform> Sync for Heap<P> where Cache<P>: Sync {}
+// SAFETY: Nothing in it belongs to the task that made it.
+unsafe impl<P: Platform> Send for Heap<P> where Cache<P>: Sync {}
+
+impl<P: Platform> Heap<P> {
+    pub(crate) fn arena(&self, node: Node) -> &Arena<P> {
+        &self.arenas[usize::from(node.0)]
+    }
+
+    /// The arena of what belongs to no node in particular.
+    pub(crate) fn common_arena(&self) -> &Arena<P> {
+        self.arena(Node(0))
+    }
+
+    /// The table is never freed. Among descriptors it would keep their blocks for good.
+    pub(super) fn table_arena(&self) -> &Arena<P> {
+        &self.arenas[P::nodes()]
+    }
+}
+
+/// The slabs that have ended and cannot be freed yet.
+pub(crate) struct Waiting<P: Platform> {
+    /// Retired before the grace period under way began. Empty exactly when there is none.
+    pub(crate) this_period: Queue<Slab<P>, Retired, P::Store>,
+    /// Retired since.
+    pub(crate) next_period: Queue<Slab<P>, Retired, P::Store>,
+    /// Those of [`crate::Reuse::Scanned`], which wait for the platform.
+    pub(crate) quarantine: Queue<Slab<P>, Ended, P::Store>,
+}
+
+/// The stage of a slab whose slots nobody holds or can get. It is in the table, and has its pages.
+pub(crate) enum Ended {}
+
+/// The stage of an ended slab that has left the table. It has its pages only under
+/// [`Policy::defer_release`].
+pub(crate) enum Retired {}
+
+/// The stage of an ended slab that has left the quarantine and the table. It has its pages.
+pub(crate) enum Closing {}
+
+/// A cache. It lies in the metadata store, and a [`crate::OwnedCache`] owns it.
+//
+// # Invariants
+//
+// - It lies at `place`, and is not freed while `descriptors` is above zero.
+// - It has a link for each possible CPU. A sheaf that one leads to stays as long as the cache.
+// - If it `is_debugged`, its policy has `defer_release`.
+#[repr(C)]
+pub struct Cache<P: Platform> {
+    // The fast paths read only these three.
+    pub(super) sheaves: HeldSlice<SheafLink<P>>,
+    pub(crate) geometry: Geometry,
+    /// Absent only from the cache that stands for large objects.
+    pub(crate) owner: Option<P::Owner>,
+
+    pub(crate) nodes: HeldSlice<Locked<NodeSlabs<P>, P::Lock>>,
+    pub(crate) policy: Policy,
+    /// The flags that each of its slabs starts with.
+    pub(super) slab_flags: u16,
+    pub(crate) is_debugged: bool,
+    pub(crate) object_size: usize,
+    pub(crate) usercopy_region: Range<usize>,
+    pub(crate) name: Name,
+    pub(super) place: NonNull<Self>,
+    /// The descriptors that point here, those of ended slabs included.
+    pub(super) descriptors: Cell<usize, P::Store>,
+}
+
+pub(super) type SheafOf<P> = Sheaf<Slot<P>, <P as Platform>::Store>;
+pub(super) type SheafLink<P> = Link<SheafOf<P>, <P as Platform>::Store>;
+
+// SAFETY: What changes in a cache is atomic, and is guarded by a lock or belongs to one CPU.
+unsafe impl<P: Platform> Sync for Cache<P> where P::Owner: Sync {}
+
+/// The slabs of one cache on one NUMA node. It lies behind the node's lock.
+///
+/// # Invariants
+///
+/// Each of its slabs is on `empty` if all its slots are free, and on no list if none is.
+/// Otherwise it is on `reserved` if its pages are from the reserves, and else on `partial`.
+pub(crate) struct NodeSlabs<P: Platform> {
+    /// Those that have been here the longest come first.
+    pub(super) partial: List<Slab<P>, P::Store>,
+    pub(super) reserved: List<Slab<P>, P::Store>,
+    pub(super) empty: List<Slab<P>, P::Store>,
+    pub(super) empty_count: Cell<u32, P::Store>,
+    pub(super) max_empty: u32,
+    pub(crate) slabs: Cell<usize, P::Store>,
+    pub(crate) slots: Cell<usize, P::Store>,
+    pub(crate) free_slots: Cell<usize, P::Store>,
+}
+
+/// The descriptor of a slab or a large object.
+///
+/// # Invariants
+///
+/// - `objects` map entries follow it, and `objects` is at least 1 and at most `MapEntry::END`. In
+///   a debugged cache, a record for each slot follows those.
+/// - From `first_free` the free entries form a list of `objects - taken` slots. The lock of the
+///   slab's node guards that list, `taken` and `links`.
+/// - Each cached entry has at most one [`Slot`], perhaps stored in a sheaf.
+/// - Under `SlabFlags::SCANNED`, `dead` is at most the number of dead entries, or else it is
+///   `objects` and the slab has ended. Whoever raises it to `objects` owns the ended slab.
+#[repr(C)]
+pub(crate) struct Slab<P: Platform> {
+    pub(super) links: Links<Self, P::Store>,
+    pub(super) extension: Link<u8, P::Store>,
+    /// It does not follow from `base`, which need not be the frame's only mapping.
+    pub(crate) frame: Frame,
+    pub(crate) base: Address,
+    pub(crate) cache: Held<Cache<P>>,
+    pub(crate) order: u8,
+    pub(crate) objects: u16,
+    pub(super) flags: Cell<u16, P::Store>,
+    pub(super) first_free: Cell<u16, P::Store>,
+    pub(super) taken: Cell<u16, P::Store>,
+    pub(super) dead: Cell<u16, P::Store>,
+}
+
+/// A borrow of a descriptor, from a pin, a [`Slot`] or the slab's owner.
+pub(crate) type SlabRef<'a, P> = Meta<'a, Slab<P>>;
+
+impl<P: Platform> Linked for Slab<P> {
+    type Store = P::Store;
+
+    #[inline]
+    fn links(&self) -> &Links<Self, P::Store> {
+        &self.links
+    }
+}
+
+/// The ownership of one slot that is neither free nor handed out. Its slab cannot end meanwhile.
+///
+/// # Invariants
+///
+/// `entry` is the map entry for `address`. It is cached, and only this value may change it.
+#[must_use]
+pub(crate) struct Slot<P: Platform> {
+    pub(super) address: Address,
+    pub(super) entry: Held<Cell<u16, P::Store>>,
+}
