@@ -135,7 +135,7 @@ unsafe impl<A: Aliasing> PageSource for ProtectedMetadata<A> {
         Linux::<A>::may_fall_back_to(node, gfp)
     }
 
-    fn start_grace_period() {
+    unsafe fn start_grace_period() {
         // SAFETY: The last one has ended, so this waiter's `rcu_head` is free.
         unsafe { glue::ironheap_ksmap_start_grace_period(glue::IRONHEAP_KSMAP_ORDINARY_SLABS) }
     }
@@ -160,7 +160,8 @@ unsafe impl<A: Aliasing> Platform for ProtectedMetadata<A> {
         effort: Effort,
         gfp: gfp_t,
     ) -> Option<Block> {
-        A::alloc::<Self>(purpose, order, placement, effort, gfp)
+        // SAFETY: Slabs and large objects come from the page allocator, in the direct map.
+        unsafe { A::alloc::<Self>(purpose, order, placement, effort, gfp) }
     }
 
     unsafe fn unalias(block: &Block) {
@@ -306,7 +307,7 @@ unsafe impl PageSource for ProtectedObjects {
         Linux::<NoAliases>::may_fall_back_to(node, gfp)
     }
 
-    fn start_grace_period() {
+    unsafe fn start_grace_period() {
         // SAFETY: The last one has ended, so this waiter's `rcu_head` is free.
         unsafe { glue::ironheap_ksmap_start_grace_period(glue::IRONHEAP_KSMAP_PROTECTED_SLABS) }
     }

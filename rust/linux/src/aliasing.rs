@@ -16,7 +16,11 @@ pub unsafe trait Aliasing: 'static {
     const IS_POSSIBLE: bool;
 
     /// [`ironheap_slab::Platform::alloc_aliased`]
-    fn alloc<P: PageSource<Request = gfp_t>>(
+    ///
+    /// # Safety
+    ///
+    /// For that purpose, `P` gives blocks of the page allocator at their place in the direct map.
+    unsafe fn alloc<P: PageSource<Request = gfp_t>>(
         purpose: Purpose<P::Owner>,
         order: u8,
         placement: Placement,
@@ -60,7 +64,7 @@ unsafe impl Aliasing for NoAliases {
     const IS_POSSIBLE: bool = false;
 
     #[inline(always)]
-    fn alloc<P: PageSource<Request = gfp_t>>(
+    unsafe fn alloc<P: PageSource<Request = gfp_t>>(
         purpose: Purpose<P::Owner>,
         order: u8,
         placement: Placement,

@@ -78,7 +78,7 @@ unsafe impl<A: Aliasing> PageSource for Linux<A> {
             && unsafe { glue::ironheap_cpuset_allows(node, gfp) }
     }
 
-    fn start_grace_period() {
+    unsafe fn start_grace_period() {
         // SAFETY: The last one has ended, so the shim's one `rcu_head` is free.
         unsafe { glue::ironheap_start_grace_period() }
     }
@@ -106,7 +106,8 @@ unsafe impl<A: Aliasing> Platform for Linux<A> {
         effort: Effort,
         gfp: gfp_t,
     ) -> Option<Block> {
-        A::alloc::<Self>(purpose, order, placement, effort, gfp)
+        // SAFETY: Slabs and large objects come from the page allocator, in the direct map.
+        unsafe { A::alloc::<Self>(purpose, order, placement, effort, gfp) }
     }
 
     unsafe fn unalias(block: &Block) {

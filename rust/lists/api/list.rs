@@ -172,26 +172,6 @@ impl<T> List<T> {
         };
     }
 
-    /// The values, from the front.
-    pub fn iter(&self) -> Iter<'_, T> {
-        Iter::new(self)
-    }
-
-    /// The values, from the front.
-    pub fn iter_mut(&mut self) -> IterMut<'_, T> {
-        IterMut::new(self)
-    }
-
-    /// A cursor at the first entry.
-    pub fn cursor_front_mut(&mut self) -> CursorMut<'_, T> {
-        CursorMut::new(self, End::Front)
-    }
-
-    /// A cursor at the last entry.
-    pub fn cursor_back_mut(&mut self) -> CursorMut<'_, T> {
-        CursorMut::new(self, End::Back)
-    }
-
     fn end(&self, end: End) -> Option<NonNull<Link>> {
         // SAFETY: The list owns its head, and cannot change while it is borrowed.
         unsafe { raw::end(self.head, end) }

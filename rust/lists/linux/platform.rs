@@ -63,7 +63,7 @@ unsafe impl<M: MetaMemory> Platform for Linux<M> {
         M::page_limit()
     }
 
-    fn start_grace_period() {
+    unsafe fn start_grace_period() {
         // SAFETY: The last one has ended, so the shim's one `rcu_head` is free.
         unsafe { glue::ironheap_lists_start_grace_period() }
     }

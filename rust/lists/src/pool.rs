@@ -96,7 +96,7 @@ impl<P: Platform> Pool<P> {
         let grace_period_due = depot.retire_surplus(&self.registry);
         drop(depot);
         if grace_period_due {
-            P::start_grace_period();
+            crate::raw::platform::start_due_grace_period::<P>();
         }
         result
     }

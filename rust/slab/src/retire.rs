@@ -9,6 +9,7 @@
 use crate::debug::check;
 use crate::flags::SlabFlags;
 use crate::raw::end::{EndedSlab, EndedSlabs};
+use crate::raw::meta::start_due_grace_period;
 use crate::raw::queue::Queue;
 use crate::raw::types::{Heap, Platform, Retired, Slab};
 
@@ -42,7 +43,7 @@ impl<P: Platform> Heap<P> {
         if waiting.this_period.is_empty() {
             waiting.this_period.push(retired);
             drop(waiting);
-            P::start_grace_period();
+            start_due_grace_period::<P>();
         } else {
             waiting.next_period.push(retired);
         }
@@ -59,7 +60,7 @@ impl<P: Platform> Heap<P> {
         let more = !waiting.this_period.is_empty();
         drop(waiting);
         if more {
-            P::start_grace_period();
+            start_due_grace_period::<P>();
         }
         expired
     }

@@ -17,7 +17,7 @@ logged() {
 }
 
 hibernation_is_refused() {
-	! echo disk >/sys/power/state && logged 'refused: the image would expose the protected domain'
+	! echo disk >/sys/power/state && logged 'refused: the image would expose protected memory'
 }
 
 # It writes the image, reads it back and jumps into it, without a power cycle. So the log

@@ -147,8 +147,13 @@ impl Block {
 
     /// The row that counts and costs most in that column.
     pub fn worst(&self, column: usize) -> Option<&Row> {
-        let costs = (self.counting()).filter_map(|row| Some((row, row.cells[column].cost.as_ref()?)));
-        Some(costs.max_by(|(_, a), (_, b)| a.value.total_cmp(&b.value))?.0)
+        let costs =
+            (self.counting()).filter_map(|row| Some((row, row.cells[column].cost.as_ref()?)));
+        Some(
+            costs
+                .max_by(|(_, a), (_, b)| a.value.total_cmp(&b.value))?
+                .0,
+        )
     }
 
     pub fn has_mean(&self) -> bool {

@@ -79,8 +79,12 @@ fn answer(folder: &Path, request: &str) -> Result<String> {
             format!("```\n{}```\n", Run::load(folder, run)?.table(suite)?.text())
         }
         ["summary"] => summary(folder)?.markdown_body(),
-        ["scorecard"] => Card::load(&folder.join(Card::FILE))?.table().markdown_body(),
-        _ => bail!("ask for `method RUN`, `table RUN SUITE`, `output RUN SUITE`, `summary` or `scorecard`"),
+        ["scorecard"] => Card::load(&folder.join(Card::FILE))?
+            .table()
+            .markdown_body(),
+        _ => bail!(
+            "ask for `method RUN`, `table RUN SUITE`, `output RUN SUITE`, `summary` or `scorecard`"
+        ),
     })
 }
 
@@ -99,11 +103,17 @@ impl Run {
         }];
         let comparison = Comparison::new(&sources, None, folder)?;
         let [Source { results, .. }] = sources;
-        ensure!(results.meta.unfinished.is_none(), "the run has not finished");
+        ensure!(
+            results.meta.unfinished.is_none(),
+            "the run has not finished"
+        );
         if let Some(entry) = results.results.iter().find(|it| it.problem.is_some()) {
             bail!("`{}` has no figure on `{}`", entry.benchmark, entry.profile);
         }
-        Ok(Self { results, comparison })
+        Ok(Self {
+            results,
+            comparison,
+        })
     }
 
     fn block(&self, suite: &str) -> Result<&Block> {
@@ -135,13 +145,20 @@ impl Run {
                 profiles.join(",")
             ),
         };
-        format!("```sh\ncargo xtask {command}\n```\n\n{}.\n", meta.origin.describe())
+        format!(
+            "```sh\ncargo xtask {command}\n```\n\n{}.\n",
+            meta.origin.describe()
+        )
     }
 
     /// The geometric mean of `suite` on `profile`, and its dearest row.
     fn costs(&self, profile: &str, suite: &str) -> Result<(&Cell, (&str, &Cell))> {
-        let column = (self.comparison.columns.iter().position(|it| it.profile == profile))
-            .with_context(|| format!("the run has no profile `{profile}`"))?;
+        let column = (self
+            .comparison
+            .columns
+            .iter()
+            .position(|it| it.profile == profile))
+        .with_context(|| format!("the run has no profile `{profile}`"))?;
         let block = self.block(suite)?;
         let worst = block.worst(column).context("it has no ratio")?;
         Ok((&block.means[column], (&worst.name, &worst.cells[column])))
@@ -168,7 +185,14 @@ struct SummaryRow {
 
 fn summary(folder: &Path) -> Result<Table> {
     let Summary { row: rows } = files::read_toml(&folder.join("summary.toml"))?;
-    let header = ["Layer", "Stops", "Measured on", "Mean", "Worst operation", "Most memory"];
+    let header = [
+        "Layer",
+        "Stops",
+        "Measured on",
+        "Mean",
+        "Worst operation",
+        "Most memory",
+    ];
     let mut lines = vec![header.map(String::from).into()];
     let rounded = |cell: &Cell| {
         let cost = cell.cost.as_ref();
@@ -181,7 +205,10 @@ fn summary(folder: &Path) -> Result<Table> {
         lines.push(vec![
             row.layer,
             row.stops,
-            format!("{}, against {}", row.suite, run.comparison.columns[0].profile),
+            format!(
+                "{}, against {}",
+                row.suite, run.comparison.columns[0].profile
+            ),
             rounded(mean),
             format!("{} ({name})", rounded(worst)),
             rounded(memory),

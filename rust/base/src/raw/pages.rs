@@ -125,8 +125,12 @@ pub unsafe trait PageSource {
     fn may_fall_back_to(node: Node, request: Self::Request) -> bool;
 
     /// Starts a grace period, whose end the platform reports to whoever holds the blocks. It must
-    /// not sleep. Never called with a lock held, nor before the last one's end was reported.
-    fn start_grace_period();
+    /// not sleep. Never called with a lock held.
+    ///
+    /// # Safety
+    ///
+    /// The caller is that holder, and the end of the last period has been reported.
+    unsafe fn start_grace_period();
 
     /// Sleeps until the end of the grace period under way, if there is one, has been reported.
     fn wait_for_grace_period();

@@ -22,15 +22,14 @@ unsafe impl Aliasing for Aliases {
     const IS_POSSIBLE: bool = true;
 
     #[inline(never)]
-    fn alloc<P: PageSource<Request = gfp_t>>(
+    unsafe fn alloc<P: PageSource<Request = gfp_t>>(
         purpose: Purpose<P::Owner>,
         order: u8,
         placement: Placement,
         effort: Effort,
         gfp: gfp_t,
     ) -> Option<Block> {
-        // SAFETY: Only the heaps for `kmalloc` have this type, and their slabs come from the page
-        // allocator, in the direct map.
+        // SAFETY: The blocks come from the page allocator, and can be written in the direct map.
         unsafe { TEMPORAL.alloc::<P>(purpose, order, placement, effort, gfp) }
     }
 

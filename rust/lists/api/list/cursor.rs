@@ -54,7 +54,7 @@ unsafe impl<T: Send> Send for CursorMut<'_, T> {}
 unsafe impl<T: Sync> Sync for CursorMut<'_, T> {}
 
 impl<'a, T> CursorMut<'a, T> {
-    pub(super) fn new(list: &'a mut List<T>, end: End) -> Self {
+    fn new(list: &'a mut List<T>, end: End) -> Self {
         let at = list.end(end);
         Self { list, at }
     }
@@ -122,5 +122,17 @@ impl<'a, T> CursorMut<'a, T> {
                 here(),
             )
         };
+    }
+}
+
+impl<T> List<T> {
+    /// A cursor at the first entry.
+    pub fn cursor_front_mut(&mut self) -> CursorMut<'_, T> {
+        CursorMut::new(self, End::Front)
+    }
+
+    /// A cursor at the last entry.
+    pub fn cursor_back_mut(&mut self) -> CursorMut<'_, T> {
+        CursorMut::new(self, End::Back)
     }
 }

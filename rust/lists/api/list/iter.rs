@@ -45,7 +45,7 @@ unsafe impl<T: Sync> Send for Iter<'_, T> {}
 unsafe impl<T: Sync> Sync for Iter<'_, T> {}
 
 impl<'a, T> Iter<'a, T> {
-    pub(super) fn new(list: &'a List<T>) -> Self {
+    fn new(list: &'a List<T>) -> Self {
         let left = list.end(End::Front).zip(list.end(End::Back));
         Self { list, left }
     }
@@ -76,7 +76,7 @@ pub struct IterMut<'a, T>(Iter<'a, T>, PhantomData<&'a mut T>);
 unsafe impl<T: Send> Send for IterMut<'_, T> {}
 
 impl<'a, T> IterMut<'a, T> {
-    pub(super) fn new(list: &'a mut List<T>) -> Self {
+    fn new(list: &'a mut List<T>) -> Self {
         Self(Iter::new(list), PhantomData)
     }
 }
@@ -131,5 +131,17 @@ impl<'a, T> IntoIterator for &'a mut List<T> {
 
     fn into_iter(self) -> IterMut<'a, T> {
         self.iter_mut()
+    }
+}
+
+impl<T> List<T> {
+    /// The values, from the front.
+    pub fn iter(&self) -> Iter<'_, T> {
+        Iter::new(self)
+    }
+
+    /// The values, from the front.
+    pub fn iter_mut(&mut self) -> IterMut<'_, T> {
+        IterMut::new(self)
     }
 }

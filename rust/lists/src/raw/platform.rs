@@ -53,6 +53,17 @@ pub unsafe trait Platform: Sized + 'static {
     fn page_limit() -> Frame;
 
     /// Starts a grace period, and calls [`crate::Pool::grace_period_ended`] after it. It must not
-    /// sleep. Never called while the last one has yet to end.
-    fn start_grace_period();
+    /// sleep.
+    ///
+    /// # Safety
+    ///
+    /// The caller is the pool, and the last period has ended.
+    unsafe fn start_grace_period();
+}
+
+/// Only for when the depot has said that a period is due.
+#[inline]
+pub(crate) fn start_due_grace_period<P: Platform>() {
+    // SAFETY: The depot says so once, under its lock, and not again until that period has ended.
+    unsafe { P::start_grace_period() }
 }

@@ -152,7 +152,7 @@ unsafe impl Platform for Host {
         Frame(FIRST_FRAME + PAGES)
     }
 
-    fn start_grace_period() {
+    unsafe fn start_grace_period() {
         assert!(!state(|state| state.in_grace_period.replace(true)));
     }
 }

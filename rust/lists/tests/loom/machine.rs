@@ -126,5 +126,5 @@ unsafe impl Platform for Host {
         Frame(PAGES)
     }
 
-    fn start_grace_period() {}
+    unsafe fn start_grace_period() {}
 }

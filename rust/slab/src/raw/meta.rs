@@ -229,3 +229,10 @@ impl<T, S: Store> Link<T, S> {
         self.0.compare_and_swap(ptr::null_mut(), target.as_ptr())
     }
 }
+
+/// Only for whoever has just put the first slab into `this_period`.
+#[inline(always)]
+pub(crate) fn start_due_grace_period<P: ironheap_base::PageSource>() {
+    // SAFETY: That queue is empty exactly while no period is under way, and changes under a lock.
+    unsafe { P::start_grace_period() }
+}

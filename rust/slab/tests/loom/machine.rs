@@ -301,7 +301,7 @@ unsafe impl PageSource for Host {
         true
     }
 
-    fn start_grace_period() {
+    unsafe fn start_grace_period() {
         assert!(!machine().in_grace_period.replace(true), "two at once");
     }
 

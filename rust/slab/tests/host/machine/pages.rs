@@ -277,7 +277,7 @@ unsafe impl PageSource for Host {
         !request.this_node
     }
 
-    fn start_grace_period() {
+    unsafe fn start_grace_period() {
         assert_unlocked("the start of a grace period");
         interrupt_point();
         pages(|pages| {

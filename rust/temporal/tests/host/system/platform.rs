@@ -83,7 +83,7 @@ unsafe impl PageSource for Host {
         true
     }
 
-    fn start_grace_period() {
+    unsafe fn start_grace_period() {
         unreachable!("every slab ends in the quarantine")
     }
 
