@@ -11,8 +11,8 @@ use std::{env, fs};
 use walkdir::WalkDir;
 
 const CARRIED: &str =
-    "CHANGELOG.md Cargo.lock Cargo.toml LICENSE README.md .cargo .ci .shellcheckrc \
-    configs docs kernel-glue rust samples tests xtask";
+    "CHANGELOG.md CONTRIBUTING.md Cargo.lock Cargo.toml LICENSE README.md SECURITY.md \
+    .cargo .ci .shellcheckrc configs docs kernel-glue rust samples tests xtask";
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=build.rs");
