@@ -23,8 +23,11 @@
 #define MAPPED_PAGES	((1 << IRONHEAP_SPARE_ORDER) - 2)
 #define CPUS_PER_SPARE	8
 
-/* Where scattered blocks are mapped, with a bit for each place that is taken. */
-static struct vm_struct *area __ro_after_init;
+/*
+ * Where scattered blocks are mapped, with a bit for each place that is taken. Neither
+ * is a slab object, which a neighbour's overflow could change, so the area is a copy.
+ */
+static struct vm_struct area __ro_after_init;
 static unsigned long *places __ro_after_init;
 static unsigned long place_count __ro_after_init;
 
@@ -48,7 +51,7 @@ static unsigned long take_place(void)
 		if (place == place_count)
 			return 0;
 	} while (test_and_set_bit_lock(place, places));
-	return (unsigned long)area->addr + place * BLOCK_BYTES;
+	return (unsigned long)area.addr + place * BLOCK_BYTES;
 }
 
 static void count_page(struct page *page, long sign)
@@ -59,14 +62,14 @@ static void count_page(struct page *page, long sign)
 /* Undoes make_scattered(), as far as that got. */
 static void dismantle(unsigned long block, struct page **pages, unsigned int count)
 {
-	vm_area_unmap_pages(area, block + PAGE_SIZE, block + BLOCK_BYTES - PAGE_SIZE);
+	vm_area_unmap_pages(&area, block + PAGE_SIZE, block + BLOCK_BYTES - PAGE_SIZE);
 	for (unsigned int i = 0; i < count; i++) {
 		/* It fails only to split a large mapping, which still maps the page. */
 		set_direct_map_default_noflush(pages[i]);
 		count_page(pages[i], -1);
 		__free_page(pages[i]);
 	}
-	clear_bit_unlock((block - (unsigned long)area->addr) / BLOCK_BYTES, places);
+	clear_bit_unlock((block - (unsigned long)area.addr) / BLOCK_BYTES, places);
 }
 
 static int map_apart(unsigned long block, struct page **pages, gfp_t gfp)
@@ -76,7 +79,7 @@ static int map_apart(unsigned long block, struct page **pages, gfp_t gfp)
 
 	for (unsigned int i = 0; !err && i < MAPPED_PAGES; i++)
 		err = set_direct_map_invalid_noflush(pages[i]);
-	err = err ?: vm_area_map_pages(area, block + PAGE_SIZE, block + BLOCK_BYTES - PAGE_SIZE,
+	err = err ?: vm_area_map_pages(&area, block + PAGE_SIZE, block + BLOCK_BYTES - PAGE_SIZE,
 				       pages);
 	memalloc_flags_restore(scope);
 	flush_tlb_all();
@@ -196,11 +199,12 @@ static int __init start(void)
 	/* Addresses cost nothing, unless they need shadow memory. */
 	unsigned long share = IS_ENABLED(CONFIG_KASAN) ? 32 : 2;
 	unsigned long count = DIV_ROUND_UP(totalram_pages() / share, BLOCK_BYTES / PAGE_SIZE);
+	struct vm_struct *reserved = get_vm_area(count * BLOCK_BYTES, VM_SPARSE);
 
-	area = get_vm_area(count * BLOCK_BYTES, VM_SPARSE);
-	places = kvcalloc(BITS_TO_LONGS(count), sizeof(*places), GFP_KERNEL);
-	if (!area || !places)
+	places = vcalloc(BITS_TO_LONGS(count), sizeof(*places));
+	if (!reserved || !places)
 		return -ENOMEM;
+	area = *reserved;
 	/* Pairs with the acquire in ironheap_get_spare_block(). */
 	smp_store_release(&place_count, count);
 	queue_work(system_unbound_wq, &refill_work);

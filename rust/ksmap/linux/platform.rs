@@ -153,14 +153,15 @@ unsafe impl<A: Aliasing> Platform for ProtectedMetadata<A> {
     const SCANS: bool = Linux::<A>::SCANS;
 
     #[inline(always)]
-    fn alloc_aliased(
+    unsafe fn alloc_aliased(
         purpose: Purpose<KmemCache>,
         order: u8,
         placement: Placement,
         effort: Effort,
         gfp: gfp_t,
     ) -> Option<Block> {
-        // SAFETY: Slabs and large objects come from the page allocator, in the direct map.
+        // SAFETY: It is for a slab or a large object, which the page allocator gives in the direct
+        // map.
         unsafe { A::alloc::<Self>(purpose, order, placement, effort, gfp) }
     }
 

@@ -21,13 +21,18 @@ pub fn free<P: Platform>(
 {
     if heap.free(object, expected).is_err() {
         let owner = expected.and_then(|cache| cache.owner());
-        refused(object, owner.map(|&owner| owner.into()), caller);
+        // SAFETY: Only the entry points have a heap, and their callers give the object up.
+        unsafe { refused(object, owner.map(|&owner| owner.into()), caller) };
     }
 }
 
 /// Hands a free that the fast path has refused to `kfree_refused()`.
+///
+/// # Safety
+///
+/// If `object` is live, its owner has given it up: that function frees what the fast path cannot.
 #[inline(always)]
-pub fn refused(object: Address, expected: Option<KmemCache>, caller: c_ulong) {
+pub unsafe fn refused(object: Address, expected: Option<KmemCache>, caller: c_ulong) {
     // SAFETY: It takes any address, and a valid cache or none.
     unsafe { glue::kfree_refused(pointer(object), caller, KmemCache::or_null(expected)) }
 }

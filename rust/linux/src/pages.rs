@@ -101,9 +101,9 @@ pub(crate) fn alloc(
 ) -> Option<Block> {
     let gfp = flags_for(effort, gfp);
     let (node, gfp) = match placement {
-        Placement::Anywhere => (NO_NODE, gfp),
-        Placement::Prefer(node) => (node.0.into(), gfp),
+        Placement::Prefer(node) if usize::from(node.0) < machine().nodes => (node.0.into(), gfp),
         Placement::Only(node) => (usable_node(node.0.into())?.0.into(), gfp | THISNODE),
+        Placement::Anywhere | Placement::Prefer(_) => (NO_NODE, gfp),
     };
     let mut block = MaybeUninit::<ironheap_block>::uninit();
     let (out, shift) = (block.as_mut_ptr(), order.into());

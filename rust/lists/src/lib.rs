@@ -42,7 +42,9 @@ pub use credits::OutOfMemory;
 pub use link::Link;
 pub use list::List;
 pub use pool::{Pool, Usage};
-pub use raw::access::{GracePeriod, LockedEntry, LockedHead, LockedSlot, RcuHead, RcuSlot};
+pub use raw::access::{
+    GracePeriod, LockedEntry, LockedHead, LockedSlot, OnlyPool, RcuHead, RcuSlot,
+};
 pub use raw::magazine::MAGAZINES_PER_PAGE;
 pub use raw::platform::Platform;
 pub use refusal::{Fault, Refusal};

@@ -4,7 +4,7 @@
 
 use crate::cpu_cache::CpuCache;
 use crate::depot::{Depot, Expired};
-use crate::raw::access::GracePeriod;
+use crate::raw::access::{GracePeriod, OnlyPool};
 use crate::raw::block::{PerContext, UnusedBlock};
 use crate::raw::magazine::MAGAZINES_PER_PAGE;
 use crate::raw::page::Page;
@@ -37,7 +37,7 @@ pub struct Pool<P: Platform> {
 
 impl<P: Platform> Pool<P> {
     /// Makes a pool, which lasts for good.
-    pub fn new(request: P::Request) -> Option<Self> {
+    pub fn new(_: OnlyPool<P>, request: P::Request) -> Option<Self> {
         let block = UnusedBlock::get(Block::order_for(State::<P>::bytes())?, request)?;
         let Some(registry) = Registry::new(request) else {
             block.release();

@@ -7,7 +7,8 @@
 //! magazine are written only with links and other magazines.
 //!
 //! The types cannot tell when a magazine has changed hands. They count on the rest of the crate not
-//! to use one that it has given back, and to keep a magazine's set of used slots true.
+//! to use one that it has given back, nor a `Place` whose slot is empty, and to keep a magazine's
+//! set of used slots true. So it is the crate's API that is sound, and not this module's alone.
 
 pub(crate) mod access;
 pub(crate) mod block;

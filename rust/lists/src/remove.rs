@@ -108,18 +108,13 @@ impl<P: Platform> Pool<P> {
         let entry = locked.link();
         let place = self.place_in_any_list(entry, Fault::DoubleDelete)?;
         let magazine = place.magazine();
-        if magazine.is_inner() {
-            let reservation = reservation_of_list(magazine.list_id());
-            vacate(&place, entry, reservation);
-            self.compact(magazine, reservation);
-            return Ok(());
+        if let Some(head) = locked.head_beside(magazine) {
+            return self.list(head).remove(entry);
         }
-        let last = if magazine.is_first() {
-            magazine.prev()
-        } else {
-            magazine
-        };
-        self.list(locked.head(last)).remove(entry)
+        let reservation = reservation_of_list(magazine.list_id());
+        vacate(&place, entry, reservation);
+        self.compact(magazine, reservation);
+        Ok(())
     }
 
     /// Deals with an inner magazine that has lost an entry.

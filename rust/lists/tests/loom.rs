@@ -13,7 +13,9 @@
 #[path = "loom/machine.rs"]
 mod machine;
 
-use ironheap_lists::{Cursor, End, Link, List, LockedHead, Pool, RcuHead, RcuSlot, Reservation};
+use ironheap_lists::{
+    Cursor, End, Link, List, LockedHead, OnlyPool, Pool, RcuHead, RcuSlot, Reservation,
+};
 use loom::cell::UnsafeCell;
 use machine::{rendezvous, Host};
 use std::ops::Range;
@@ -107,7 +109,8 @@ fn race(numbers: Range<usize>, missing: &'static [usize], retired: usize, write:
             number: UnsafeCell::new(0),
         };
         let world = Rc::new(World {
-            pool: Pool::new(()).unwrap(),
+            // SAFETY: Each run of a model makes one pool.
+            pool: Pool::new(unsafe { OnlyPool::new() }, ()).unwrap(),
             head: Link::zeroed(),
             entries: (0..=numbers.end).map(entry).collect(),
         });

@@ -22,6 +22,7 @@
 //!   build with debug assertions checks the node.
 //! - A `Chunk` goes only into the bins of its own arena, and a slab only to its own heap.
 //! - A new cache gets the geometry that `debug::layout` has made for it.
+//! - `start_due_grace_period` is called once each time that `this_period` ceases to be empty.
 //! - A sheaf's `Stack` is dropped and not forgotten, as that is when its length is written back.
 //!
 //! This module also counts on `arena`, `geometry`, `retire`, `state` and `table` to do what their

@@ -88,7 +88,7 @@ impl<M: MetaMemory> Layer<M> {
     ///
     /// # Safety
     ///
-    /// `P`'s blocks for `purpose` can be written at their bases.
+    /// `P`'s blocks for `purpose` are RAM, and can be written at their bases.
     #[inline(always)]
     pub unsafe fn alloc<P: PageSource<Request = gfp_t>>(
         &self,
@@ -101,8 +101,8 @@ impl<M: MetaMemory> Layer<M> {
         let Some(windows) = self.windows() else {
             return P::alloc(purpose, order, placement, effort, gfp);
         };
-        // SAFETY: `P` gives aligned blocks that are ours alone and can be written. The supply
-        // releases only those, which were got for this purpose.
+        // SAFETY: `P` gives aligned blocks that are ours alone and can be written, and all RAM
+        // fits a window. The supply releases only those, which were got for this purpose.
         let supply = unsafe {
             Supply::new(
                 |effort| P::alloc(purpose, order, placement, effort, gfp),

@@ -14,9 +14,13 @@ use ironheap_base::PAGE_SIZE;
 /// Smaller quarantines would rotate for nearly every slab.
 const LEAST_LIMIT: usize = 16 * PAGE_SIZE;
 
+/// Scans are paced as if there were no more RAM than this. Dead slots may all lie in protected
+/// memory, whose 16 GiB must not fill before one is due.
+const MOST_PACED_RAM: usize = 512 << 30;
+
 /// The accounts. All sizes are in bytes.
 pub struct Budget {
-    ram: AtomicUsize,
+    paced_ram: AtomicUsize,
     limit: AtomicUsize,
     quarantined: AtomicUsize,
     mapped: AtomicUsize,
@@ -30,7 +34,7 @@ impl Budget {
     #[allow(clippy::new_without_default)]
     pub const fn new() -> Self {
         Self {
-            ram: AtomicUsize::new(0),
+            paced_ram: AtomicUsize::new(0),
             limit: AtomicUsize::new(0),
             quarantined: AtomicUsize::new(0),
             mapped: AtomicUsize::new(0),
@@ -42,7 +46,7 @@ impl Budget {
 
     /// Scales them to `ram`, but for a `limit` that the user has chosen.
     pub fn scale(&self, ram: usize, limit: Option<usize>) {
-        self.ram.store(ram, Relaxed);
+        self.paced_ram.store(ram.min(MOST_PACED_RAM), Relaxed);
         let limit = limit.unwrap_or(ram / 64).min(ram / 4).max(LEAST_LIMIT);
         self.limit.store(limit, Relaxed);
     }
@@ -75,7 +79,7 @@ impl Budget {
     /// Counts a new slab, and says whether it is time to ask [`Budget::is_scan_due`] again.
     #[inline]
     pub fn map(&self, bytes: usize) -> bool {
-        let is_time = self.mapped.fetch_add(bytes, Relaxed) >= self.ram.load(Relaxed) / 256;
+        let is_time = self.mapped.fetch_add(bytes, Relaxed) >= self.paced_ram.load(Relaxed) / 256;
         if is_time {
             self.mapped.store(0, Relaxed);
         }
@@ -107,7 +111,7 @@ impl Budget {
     /// Whether there are so many `dead` slots or `tables` that a scan is worth its pause. It is so
     /// sooner `under_pressure`.
     pub fn is_scan_due(&self, dead: usize, tables: usize, under_pressure: bool) -> bool {
-        let share = self.ram.load(Relaxed) / if under_pressure { 512 } else { 128 };
+        let share = self.paced_ram.load(Relaxed) / if under_pressure { 512 } else { 128 };
         // Slots that a scan had to keep go with their slabs.
         let least_dead = self.least_dead.fetch_min(dead, Relaxed).min(dead);
         // The accounts are looked at only every half share.

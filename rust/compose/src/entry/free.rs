@@ -44,7 +44,8 @@ export!(
         match kmem_cache {
             Some(kmem_cache) => with_cache!(HEAPS, kmem_cache, |heap, cache| {
                 heap.free_bulk(cache, objects, |object| {
-                    refused(object, Some(kmem_cache), caller)
+                    // SAFETY: The object is one of those that C has asked to have freed.
+                    unsafe { refused(object, Some(kmem_cache), caller) }
                 })
             }),
             None => objects

@@ -9,7 +9,7 @@ use ironheap_base::{Address, Cpus, PAGE_SIZE};
 use ironheap_linux::boot::SetAtBoot;
 use ironheap_linux::cpu::Cpu;
 use ironheap_linux::export;
-use ironheap_lists::Pool;
+use ironheap_lists::{OnlyPool, Pool};
 use ironheap_lists_linux::glue::{self, gfp_t};
 use ironheap_lists_linux::instance::Instance;
 use ironheap_lists_linux::platform::Linux;
@@ -66,7 +66,8 @@ export!(
     ///
     /// It is called once, from an early initcall, and before any list is used.
     unsafe fn ironheap_lists_start(gfp: gfp_t) -> bool {
-        let pool = Pool::new(gfp);
+        // SAFETY: This runs once, and nothing else makes a pool.
+        let pool = Pool::new(unsafe { OnlyPool::new() }, gfp);
         let started = pool.is_some();
         // Only one CPU runs, so this keeps a scan from seeing half of the pool.
         let _pin = Cpu::pin();

@@ -51,12 +51,17 @@ impl<'a> LockedEntry<'a> {
         self.0
     }
 
-    /// The head of the entry's list, whose last magazine is `last`.
+    /// The head of the entry's list, if the entry's `magazine` is the first or the last.
     #[inline(always)]
-    pub(crate) fn head<P: Platform>(self, last: Magazine<P>) -> LockedHead<'a> {
-        // SAFETY: A terminator is its head's address with a tag below 8, and the head stays there
-        // while the entry is on its list.
-        LockedHead(unsafe { &*((last.next_word() & !7) as *const Link) })
+    pub(crate) fn head_beside<P: Platform>(self, magazine: Magazine<P>) -> Option<LockedHead<'a>> {
+        let last = [magazine.prev(), magazine]
+            .into_iter()
+            .find(|it| it.next().is_none())?;
+        // SAFETY: With no next magazine, the word is the head's address with a tag below 8. The
+        // head stays there while the entry is on its list.
+        Some(LockedHead(unsafe {
+            &*((last.next_word() & !7) as *const Link)
+        }))
     }
 }
 
@@ -153,6 +158,20 @@ impl<'a, P: Platform> RcuMagazine<'a, P> {
     #[inline(always)]
     pub(crate) fn next(self) -> Option<Self> {
         Some(Self(self.0.next()?, PhantomData))
+    }
+}
+
+/// The right to make a platform's pool, of which its grace periods can serve only one.
+pub struct OnlyPool<P>(PhantomData<P>);
+
+impl<P> OnlyPool<P> {
+    /// States the fact.
+    ///
+    /// # Safety
+    ///
+    /// No other pool uses the same machine's [`Platform::start_grace_period`].
+    pub unsafe fn new() -> Self {
+        Self(PhantomData)
     }
 }
 

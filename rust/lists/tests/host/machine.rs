@@ -8,7 +8,8 @@ use ironheap_base::{
     Address, Block, Frame, Node, PlainStore, RawLock, Store, Word, WritesAnywhere, PAGE_SIZE,
 };
 use ironheap_lists::{
-    Cursor, End, GracePeriod, Link, List, LockedHead, LockedSlot, Platform, Pool, Reservation,
+    Cursor, End, GracePeriod, Link, List, LockedHead, LockedSlot, OnlyPool, Platform, Pool,
+    Reservation,
 };
 use std::alloc::{alloc, dealloc, Layout};
 use std::cell::{Cell, RefCell};
@@ -202,7 +203,8 @@ impl Machine {
         };
         Self {
             _memory: Memory::new(),
-            pool: Pool::new(()).unwrap(),
+            // SAFETY: Each `Memory` is a machine of its own.
+            pool: Pool::new(unsafe { OnlyPool::new() }, ()).unwrap(),
             heads: links(heads),
             entries: links(entries),
         }

@@ -4,7 +4,7 @@
 
 use crate::machine::{pages_held, state, Host, Machine, Memory};
 use ironheap_base::{Address, PAGE_SIZE};
-use ironheap_lists::{End, Link, OutOfMemory, Pool, Reservation, MAGAZINES_PER_PAGE};
+use ironheap_lists::{End, Link, OnlyPool, OutOfMemory, Pool, Reservation, MAGAZINES_PER_PAGE};
 use std::collections::BTreeSet;
 
 const RESERVATIONS: [Reservation; 3] = [Reservation::Once, Reservation::Reusable, Reservation::Rcu];
@@ -94,7 +94,8 @@ fn a_pool_that_cannot_start_keeps_no_page() {
     for budget in 0..=2 {
         let _memory = Memory::new();
         state(|state| state.budget.set(budget));
-        let started = Pool::<Host>::new(()).is_some();
+        // SAFETY: Each `Memory` is a machine of its own.
+        let started = Pool::<Host>::new(unsafe { OnlyPool::new() }, ()).is_some();
         assert_eq!(
             (started, pages_held()),
             if budget == 2 { (true, 2) } else { (false, 0) }

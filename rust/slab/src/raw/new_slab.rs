@@ -59,7 +59,8 @@ impl<'a, P: Platform> SlabBlock<'a, P> {
     ) -> Option<Self> {
         let purpose = cache.purpose(objects);
         let block = if cache.policy.reuse == Reuse::Scanned {
-            P::alloc_aliased(purpose, order, placement, effort, request)
+            // SAFETY: A cache's purpose is a slab or a large object.
+            unsafe { P::alloc_aliased(purpose, order, placement, effort, request) }
         } else {
             P::alloc(purpose, order, placement, effort, request)
         }?;

@@ -61,7 +61,11 @@ pub unsafe trait Platform: PageSource + Cpus + Sized + 'static {
 
     /// [`PageSource::alloc`] for [`crate::Reuse::Scanned`]: the block should lie at an address to
     /// which nothing points.
-    fn alloc_aliased(
+    ///
+    /// # Safety
+    ///
+    /// The purpose is not metadata.
+    unsafe fn alloc_aliased(
         purpose: Purpose<Self::Owner>,
         order: u8,
         placement: Placement,

@@ -8,7 +8,7 @@ use ironheap_base::{Address, Block, Effort, Frame};
 ///
 /// # Invariants
 ///
-/// The holder owns them. They are aligned to their size.
+/// The holder owns them. They are aligned to their size, and lie below the size of a window.
 pub struct Frames {
     first: Frame,
     order: u8,
@@ -77,8 +77,8 @@ pub(crate) struct Offered(Block);
 impl<A: FnMut(Effort) -> Option<Block>, R: FnMut(Block)> Supply<A, R> {
     /// # Safety
     ///
-    /// A block from `alloc` is the holder's alone, is aligned to its size, and can be written at
-    /// its base.
+    /// A block from `alloc` is the holder's alone, is aligned to its size, lies below the size of
+    /// a window, and can be written at its base.
     #[inline(always)]
     pub unsafe fn new(alloc: A, release: R) -> Self {
         Self {

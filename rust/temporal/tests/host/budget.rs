@@ -91,3 +91,12 @@ fn allocations_wait_until_an_awaited_scan_is_over() {
     budget.scanned(0, 0);
     assert!(!budget.is_overdrawn());
 }
+
+#[test]
+fn a_scan_comes_before_dead_slots_could_fill_protected_memory() {
+    let budget = budget(1000 << 30, None);
+    budget.scanned(0, 0);
+    let mut dead = (MIB..).step_by(MIB);
+    let due = dead.find(|&dead| budget.map(MIB) && budget.is_scan_due(dead, 0, false));
+    assert!(due.unwrap() <= 13 << 30);
+}

@@ -133,7 +133,7 @@ unsafe impl Platform for Host {
         config().shuffle.then_some(seed)
     }
 
-    fn alloc_aliased(
+    unsafe fn alloc_aliased(
         purpose: Purpose<u32>,
         order: u8,
         placement: Placement,

@@ -103,7 +103,7 @@ unsafe impl Platform for Host {
         None
     }
 
-    fn alloc_aliased(
+    unsafe fn alloc_aliased(
         purpose: Purpose<()>,
         order: u8,
         placement: Placement,
