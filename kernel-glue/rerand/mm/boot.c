@@ -120,7 +120,7 @@ static int __init start(void)
 	info.uses_return_thunk = cpu_wants_rethunk();
 	info.return_thunk_is_its = x86_return_thunk == its_return_thunk;
 
-	outcome = rerand_start(&info);
+	outcome = ironheap_rerand_start(&info);
 	rerand_switches_stacks = outcome.switches_stacks;
 	has_bare_returns = outcome.has_bare_returns;
 	if (outcome.error)

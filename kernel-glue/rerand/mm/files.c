@@ -39,7 +39,7 @@ void rerand_show_module(void *file, struct module *mod, const char *mode, u64 mo
 /* It may be longer than the one page of a file in sysfs. */
 static int modules_show(struct seq_file *file, void *unused)
 {
-	rerand_list_modules(file);
+	ironheap_rerand_list_modules(file);
 	return 0;
 }
 DEFINE_SHOW_ATTRIBUTE(modules);
@@ -51,7 +51,7 @@ static struct kobj_attribute no_switches[RERAND_NO_SWITCH_REASONS];
 
 static ssize_t statistic_show(struct kobject *dir, struct kobj_attribute *attribute, char *text)
 {
-	return sysfs_emit(text, "%llu\n", rerand_read_statistic(attribute - statistics));
+	return sysfs_emit(text, "%llu\n", ironheap_rerand_read_statistic(attribute - statistics));
 }
 
 static ssize_t no_switch_show(struct kobject *dir, struct kobj_attribute *attribute, char *text)
@@ -80,7 +80,7 @@ static struct kobj_attribute no_switches[RERAND_NO_SWITCH_REASONS] = {
 
 static ssize_t move(struct file *file, const char __user *text, size_t length, loff_t *at)
 {
-	rerand_move_now();
+	ironheap_rerand_move_now();
 	return length;
 }
 

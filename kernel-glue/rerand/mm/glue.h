@@ -98,13 +98,13 @@ unsigned int rerand_period_ms(void);
 void rerand_set_period_ms(unsigned int period);
 
 /* linux/mover.rs, through compose */
-struct rerand_outcome rerand_start(const struct rerand_boot_info *info);
-bool rerand_add_module(struct module *mod, const struct load_info *info);
-void rerand_remove_module(struct module *mod);
-int rerand_run_mover(void *unused);
-void rerand_move_now(void);
-u64 rerand_read_statistic(enum rerand_statistic which);
-void rerand_list_modules(void *file);
+struct rerand_outcome ironheap_rerand_start(const struct rerand_boot_info *info);
+bool ironheap_rerand_add_module(struct module *mod, const struct load_info *info);
+void ironheap_rerand_remove_module(struct module *mod);
+int ironheap_rerand_run_mover(void *unused);
+void ironheap_rerand_move_now(void);
+u64 ironheap_rerand_read_statistic(enum rerand_statistic which);
+void ironheap_rerand_list_modules(void *file);
 
 /* C defines the rest. */
 

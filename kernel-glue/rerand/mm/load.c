@@ -60,11 +60,11 @@ int rerand_edit_module(struct module *mod, const struct load_info *info)
 /* Its code is read-only by now, and none of it has run. */
 int rerand_start_module(struct module *mod, const struct load_info *info)
 {
-	return rerand_add_module(mod, info) ? 0 : -ENOMEM;
+	return ironheap_rerand_add_module(mod, info) ? 0 : -ENOMEM;
 }
 
 /* Its memory is about to be freed, whether or not it got as far as starting. */
 void rerand_stop_module(struct module *mod)
 {
-	rerand_remove_module(mod);
+	ironheap_rerand_remove_module(mod);
 }

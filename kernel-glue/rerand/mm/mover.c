@@ -20,7 +20,7 @@ static atomic_t has_work;
 
 bool rerand_start_mover(void)
 {
-	struct task_struct *started = kthread_run(rerand_run_mover, NULL, "ironheap_move");
+	struct task_struct *started = kthread_run(ironheap_rerand_run_mover, NULL, "ironheap_move");
 
 	if (IS_ERR(started))
 		return false;

@@ -68,7 +68,8 @@ impl<M: MetaMemory> Rerand<M> {
         };
         // SAFETY: This runs once. The mover is used under a mutex, and gets its modules only from
         // `add_module`, whose callers remove them in time.
-        let mover = unsafe { new_mover(policy.switches_stacks) }.ok_or(StartError::NoAddressSpace)?;
+        let mover =
+            unsafe { new_mover(policy.switches_stacks) }.ok_or(StartError::NoAddressSpace)?;
         // SAFETY: The kernel is booting, and no thread, module or file exists that uses the root.
         unsafe { self.0.set(mover, MOVER_GFP) }.ok_or(StartError::NoMemory)?;
         // SAFETY: An initcall can start a thread, and there is none yet.

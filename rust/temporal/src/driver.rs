@@ -58,7 +58,7 @@ impl<M: Ram, W: Worker, R: Roots> Driver<'_, M, W, R> {
         self.rotate();
         pacer.is_scan_wanted.store(false, Relaxed);
         let cond_resched = || pacer.worker.cond_resched();
-        let outcome = scan(self.collector, self.roots, self.request, cond_resched);
+        let outcome = scan(self.collector, self.roots, self.request, &cond_resched);
         let tables = self.collector.windows.table_bytes();
         pacer.budget.scanned(pacer.worker.dead_bytes(), tables);
 

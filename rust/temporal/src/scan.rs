@@ -33,7 +33,7 @@ pub(crate) fn scan<M: Ram, R: Roots>(
     collector: &mut Collector<M>,
     roots: &R,
     request: M::Request,
-    cond_resched: impl Fn() + Copy,
+    cond_resched: &dyn Fn(),
 ) -> Outcome {
     if let Some(records) = collector.wanted_records() {
         collector.reserve_records(records, request);
@@ -48,7 +48,7 @@ pub(crate) fn scan<M: Ram, R: Roots>(
     let each = |stopped: &Stopped| {
         Scanner::run(windows, roots, progress, stopped, |it| it.scan_ram());
     };
-    let last = |alone: &mut Alone| {
+    let mut last = |alone: &mut Alone| {
         Scanner::run(windows, roots, progress, alone.stopped(), |it| {
             it.scan_extra_ranges()
         });
@@ -56,7 +56,7 @@ pub(crate) fn scan<M: Ram, R: Roots>(
         blocked_pages = Some(swept.blocked_pages);
         swept.pruned
     };
-    let pause_ns = pause(each, last);
+    let pause_ns = pause(&each, &mut last);
 
     // If the machine could not be stopped, no pointer has been looked for.
     if blocked_pages.is_some() {

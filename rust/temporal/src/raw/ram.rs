@@ -106,14 +106,14 @@ pub unsafe trait Ram: Machine {
 }
 
 /// [`Ram::stop_machine`], after which the tables that `last` has pruned are freed.
+///
+/// The closures' types would make its symbols too long for kallsyms, so they are `dyn`.
 pub(crate) fn pause<M: Ram>(
-    each: impl Fn(&Stopped) + Sync,
-    last: impl FnOnce(&mut Alone) -> Pruned<M> + Send,
+    each: &(dyn Fn(&Stopped) + Sync),
+    last: &mut (dyn FnMut(&mut Alone) -> Pruned<M> + Send),
 ) -> usize {
-    let (mut last, mut pruned) = (Some(last), None);
-    let nanoseconds = M::stop_machine(&each, &mut |alone| {
-        pruned = last.take().map(|last| last(alone))
-    });
+    let mut pruned = None;
+    let nanoseconds = M::stop_machine(each, &mut |alone| pruned = Some(last(alone)));
     if let Some(pruned) = pruned {
         // SAFETY: Every CPU has flushed its TLB since `last` returned.
         unsafe { pruned.free() };

@@ -52,7 +52,7 @@ pub fn check_out_of_tree(modules: &[PathBuf]) -> Result<()> {
 fn refuse(faults: &[String]) -> Result<()> {
     ensure!(
         faults.is_empty(),
-        "code outside kSMAP's gate can set the AC flag, and so reach protected memory:\n  {}",
+        "code outside ksmap's gate can set the AC flag, and so reach protected memory:\n  {}",
         faults.join("\n  ")
     );
     Ok(())
