@@ -100,8 +100,7 @@ static void users_bytes_block_no_slot(struct kunit *test)
 {
 	const size_t length = COUNT * sizeof(void *);
 	struct kmem_cache_args args = { .usersize = length };
-	/* The scan knows the caches of messages by their names. */
-	struct kmem_cache *buffers = test_cache_args(test, "msg_msg-test", length, &args, 0);
+	struct kmem_cache *buffers = test_cache_args(test, "bytes", length, &args, SLAB_USER_DATA);
 	struct kmem_cache *s = test_cache(test, "victim", SIZE, 0);
 	void __user *user = (void __user *)kunit_vm_mmap(test, NULL, 0, length,
 							 PROT_READ | PROT_WRITE,
