@@ -9,9 +9,9 @@
 
 #include "internal.h"
 
+DEFINE_STATIC_KEY_FALSE_RO(ksmap_all_key);
 DEFINE_STATIC_KEY_FALSE_RO(ksmap_key);
 EXPORT_SYMBOL(ksmap_key);
-DEFINE_STATIC_KEY_FALSE_RO(ksmap_all_key);
 
 const void *ksmap_records __ro_after_init;
 EXPORT_SYMBOL(ksmap_records);
