@@ -257,7 +257,7 @@ pub struct Scorecard {
         default_value = "stock,stock+slub_debug,stock+kfence,stock+kasan,ironheap"
     )]
     pub profiles: Vec<String>,
-    /// Rows, by name [default: all]
+    /// Rows, by name or by part, such as `core` or `ksmap` [default: all]
     #[arg(long, value_name = "X,Y", value_delimiter = ',')]
     pub rows: Vec<String>,
     /// The folder for scorecard.json and the logs

@@ -79,13 +79,18 @@ fn answer(folder: &Path, request: &str) -> Result<String> {
             format!("```\n{}```\n", Run::load(folder, run)?.table(suite)?.text())
         }
         ["summary"] => summary(folder)?.markdown_body(),
-        ["scorecard"] => Card::load(&folder.join(Card::FILE))?
-            .table()
-            .markdown_body(),
+        ["scorecard", name] => scorecard(&Card::load(&folder.join(format!("{name}.json")))?),
         _ => bail!(
-            "ask for `method RUN`, `table RUN SUITE`, `output RUN SUITE`, `summary` or `scorecard`"
+            "ask for `method RUN`, `table RUN SUITE`, `output RUN SUITE`, `summary` or `scorecard NAME`"
         ),
     })
+}
+
+fn scorecard(card: &Card) -> String {
+    let mut table = card.table();
+    // The other notes name logs, which are not stored.
+    table.notes.truncate(1);
+    table.markdown_body()
 }
 
 /// One stored `results.json`.

@@ -27,6 +27,9 @@ pub struct Rows {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Row {
+    /// The folder of `tests/` that it is from.
+    #[serde(skip)]
+    pub part: String,
     pub name: String,
     pub class: String,
     pub mistake: String,
@@ -66,13 +69,15 @@ impl Rows {
             for file in [folder.join("rows.toml")].iter().chain(&further) {
                 let part: Self = files::read_toml(file)?;
                 all.detectors.extend(part.detectors);
-                for row in part.rows {
+                for mut row in part.rows {
                     ensure!(
                         all.rows.iter().all(|other| other.name != row.name),
                         "{}: row `{}` is listed twice; rename one",
                         file.display(),
                         row.name
                     );
+                    let owner = folder.parent().and_then(Path::file_name);
+                    row.part = owner.unwrap_or_default().to_string_lossy().into();
                     all.rows.push(row);
                 }
             }
@@ -80,20 +85,23 @@ impl Rows {
         Ok(all)
     }
 
-    /// The named rows, or all if there are no names.
+    /// The named rows and those of the named parts, or all if there are no names.
     pub fn load(project: &Project, names: &[String]) -> Result<Self> {
         let mut all = Self::read(&project.root)?;
-        let known: Vec<_> = all.rows.iter().map(|row| row.name.as_str()).collect();
+        let mut known: Vec<_> = all.rows.iter().map(|row| row.part.as_str()).collect();
+        known.dedup();
+        known.extend(all.rows.iter().map(|row| row.name.as_str()));
         for name in names {
             ensure!(
                 known.contains(&name.as_str()),
-                "unknown row `{name}`{}; the rows are: {}",
+                "unknown row `{name}`{}; the parts and rows are: {}",
                 suggest::did_you_mean(name, known.iter().copied()),
                 known.join(", ")
             );
         }
-        all.rows
-            .retain(|row| names.is_empty() || names.contains(&row.name));
+        all.rows.retain(|row| {
+            names.is_empty() || names.contains(&row.name) || names.contains(&row.part)
+        });
         Ok(all)
     }
 }

@@ -88,15 +88,17 @@ mod tests {
         .unwrap()
     }
 
-    /// The manual's table is drawn from that file.
+    /// The manual's tables are drawn from those files.
     #[test]
     fn the_manual_prints_only_what_is_expected() {
         let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
         let rows = Rows::read(&root).unwrap().rows;
-        let card = Card::load(&root.join("docs/figures").join(Card::FILE)).unwrap();
+        let cards = ["scorecard-core", "scorecard-layers"]
+            .map(|name| Card::load(&root.join(format!("docs/figures/{name}.json"))).unwrap());
+        let cells = || cards.iter().flat_map(Card::cells);
         let tested = [&PROFILES[..], &SLOW_PROFILES].concat();
         let mut unexpected = Vec::new();
-        for (printed, cell) in card.cells() {
+        for (printed, cell) in cells() {
             let (name, profile, verdict) = (&printed.name, &cell.profile, cell.finding.verdict);
             assert!(tested.contains(&&**profile), "no test tries {profile}");
             let row = rows.iter().find(|row| row.name == *name);
@@ -107,7 +109,7 @@ mod tests {
         }
         assert!(unexpected.is_empty(), "no `expect` has {unexpected:#?}");
 
-        let on_full = card.cells().filter(|(_, cell)| cell.profile == "full");
+        let on_full = cells().filter(|(_, cell)| cell.profile == "full");
         assert_eq!(
             Vec::from_iter(on_full.map(|(row, _)| &row.name)),
             Vec::from_iter(rows.iter().map(|row| &row.name))
