@@ -32,7 +32,7 @@ impl<P: Platform> Cache<P> {
         let count = objects.len().min(stack.len());
         stack
             .remove_newest(count)
-            .zip(objects)
+            .zip(&mut objects[..count])
             .for_each(|(slot, object)| *object = wrap(slot.hand_out()));
         count
     }

@@ -9,7 +9,7 @@ use crate::raw::cache::OpenSheafOf;
 use crate::raw::end::EndedSlabs;
 use crate::raw::pinned::Claimed;
 use crate::raw::types::{Cache, Heap, Platform, Slot};
-use core::{iter, slice};
+use core::iter;
 use ironheap_base::Address;
 
 impl<P: Platform> Heap<P> {
@@ -43,29 +43,28 @@ impl<P: Platform> Heap<P> {
         objects: &[Address],
         mut refused: impl FnMut(Address),
     ) {
-        let mut objects = objects.iter();
-        self.free_into_sheaf(cache, &mut objects);
-        for &object in objects {
+        let freed = self.free_into_sheaf(cache, objects);
+        for &object in objects.get(freed..).unwrap_or_default() {
             if self.free(object, Some(cache)).is_err() {
                 refused(object);
             }
         }
     }
 
-    /// Opens the sheaf once, and takes from `objects` for as long as they can go straight into it.
+    /// Opens the sheaf once, and frees `objects` for as long as they can go straight into it. Says
+    /// how many that was.
     #[inline(always)]
-    fn free_into_sheaf(&self, cache: &Cache<P>, objects: &mut slice::Iter<'_, Address>) {
+    fn free_into_sheaf(&self, cache: &Cache<P>, objects: &[Address]) -> usize {
         let pin = P::pin();
         let Some(mut sheaf) = cache.open_sheaf(&pin) else {
-            return;
+            return 0;
         };
         let plain = SlabFlags::plain(sheaf.node());
-        sheaf.local().push_each(objects.as_slice(), |&address| {
+        let mut stack = sheaf.local();
+        stack.push_each(objects, |&address| {
             let slot = self.slot_starting_at(address, Some(cache), &pin)?;
-            let slot = (slot.slab().flags() == plain).then(|| slot.claim_live())??;
-            objects.next();
-            Some(slot)
-        });
+            (slot.slab().flags() == plain).then(|| slot.claim_live())?
+        })
     }
 
     #[inline(always)]

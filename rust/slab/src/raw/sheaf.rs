@@ -213,16 +213,19 @@ impl<T, S: Store> Stack<'_, T, S> {
     }
 
     /// Pushes the slot that `slot_for` gives for each of `items`, until it gives none or the stack
-    /// is full.
+    /// is full. Says how many that was.
     #[inline(always)]
-    pub(crate) fn push_each<I>(&mut self, items: &[I], mut slot_for: impl FnMut(&I) -> Option<T>) {
-        for item in items.iter().take(self.space()) {
-            let Some(slot) = slot_for(item) else {
-                return;
-            };
+    pub(crate) fn push_each<I>(
+        &mut self,
+        items: &[I],
+        slot_for: impl FnMut(&I) -> Option<T>,
+    ) -> usize {
+        let (before, fitting) = (self.len, &items[..items.len().min(self.space())]);
+        for slot in fitting.iter().map_while(slot_for) {
             // SAFETY: The loop runs no more often than there was space.
             unsafe { self.push_unchecked(slot) };
         }
+        self.len.wrapping_sub(before)
     }
 
     /// Removes the `count` newest slots.
