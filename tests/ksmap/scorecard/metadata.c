@@ -7,6 +7,7 @@
 #include "row.h"
 
 #ifdef CONFIG_IRONHEAP
+#include <linux/ksmap.h>
 #include <../mm/ironheap/core/internal.h>
 
 MODULE_IMPORT_NS(EXPORTED_FOR_KUNIT_TESTING);
