@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::programs::Programs;
+use super::scale::REAL_CPU_SCALE;
 use super::series::Series;
 use super::suite::{Boot, Suite};
 use crate::flags::Clock;
@@ -89,7 +90,7 @@ impl Machine<'_> {
             if self.is_emulated() {
                 1
             } else {
-                super::REAL_CPU_SCALE
+                REAL_CPU_SCALE
             }
         );
         options.command = vec!["env".into(), programs, scale.into()];

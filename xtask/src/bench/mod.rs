@@ -4,12 +4,15 @@
 mod journal;
 mod machine;
 mod matrix;
+mod meta;
 pub mod native;
+mod output;
 mod phoronix;
 mod probe;
 mod programs;
-mod readings;
+mod reading;
 mod sampling;
+mod scale;
 mod schedule;
 mod series;
 mod suite;
@@ -18,14 +21,16 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+pub use self::scale::REAL_CPU_SCALE;
+
 use self::journal::Journal;
 use self::machine::{Machine, Subject};
 use self::matrix::Matrix;
+use self::meta::{describe, empty_results};
 use self::programs::Programs;
 use self::sampling::Sampler;
 use self::series::{Clocks, Series};
-use self::suite::Boot;
-use crate::flags::{Clock, QemuBench};
+use crate::flags::QemuBench;
 use crate::guest::Emulator;
 use crate::host::{self, Need};
 use crate::kernel;
@@ -33,9 +38,6 @@ use crate::project::Project;
 use crate::report::Report;
 use crate::results::store::{Store, Stored};
 use crate::results::{Meta, Origin, Results, Unfinished};
-
-/// A real CPU needs this many times the operations to run long enough to be timed.
-pub const REAL_CPU_SCALE: u32 = 50;
 
 pub fn main(project: &Project, flags: &QemuBench) -> Result<ExitCode> {
     // What can be refused is refused before the long builds.
@@ -106,34 +108,6 @@ fn build(project: &Project, matrix: &Matrix) -> Result<Vec<Subject>> {
         Subject::build(project, kernel, suites)
     });
     subjects.collect()
-}
-
-fn describe(plan: &[Series], clock: Clock) -> Meta {
-    let benchmarks = |kind: fn(&Boot) -> &[String]| -> Vec<String> {
-        plan.iter()
-            .flat_map(|series| series.benchmarks(kind))
-            .collect()
-    };
-    Meta {
-        clock: match clock {
-            Clock::Instructions => "instructions".into(),
-            Clock::Wall => "wall".into(),
-        },
-        controls: benchmarks(|boot| &boot.controls),
-        parts: benchmarks(|boot| &boot.parts),
-        suites: (plan.iter().map(|series| series.suite))
-            .map(|suite| (suite.name.clone(), suite.description.clone()))
-            .collect(),
-        ..Meta::default()
-    }
-}
-
-fn empty_results(meta: Meta) -> Results {
-    Results {
-        schema: Results::SCHEMA,
-        meta,
-        results: Vec::new(),
-    }
 }
 
 /// New results, with the cells of the profiles that are not worth measuring.

@@ -11,11 +11,12 @@ use anyhow::{ensure, Context, Result};
 use rustix::process::Signal;
 
 use super::journal::Journal;
+use super::meta::{describe, empty_results};
 use super::programs::Programs;
 use super::sampling::Sampler;
 use super::series::{Clocks, Series};
 use super::suite::{Suite, ALL};
-use super::{describe, empty_results, machine, matrix};
+use super::{machine, matrix};
 use crate::catalog::Catalog;
 use crate::flags::{self, Clock, Format, Output};
 use crate::guest::{End, Outcome};

@@ -4,7 +4,7 @@
 use anyhow::{ensure, Context, Result};
 use roxmltree::{Document, Node};
 
-use super::readings::Reading;
+use super::reading::Reading;
 use crate::results::Better;
 
 const OPENING: &str = "<PhoronixTestSuite";

@@ -3,7 +3,8 @@
 
 use anyhow::Result;
 
-use super::readings::{self, Reading};
+use super::output;
+use super::reading::Reading;
 use super::series::Series;
 use super::suite::Boot;
 use crate::guest::{log, End, Outcome};
@@ -76,7 +77,7 @@ impl Sampler<'_> {
         let (mut readings, mut missing) = (Vec::new(), Vec::new());
         for &row in rows {
             let may_be_zero = self.boot.parts.contains(row);
-            match readings::read(self.series.suite.format, &outcome.stdout, row, may_be_zero) {
+            match output::read(self.series.suite.format, &outcome.stdout, row, may_be_zero) {
                 Ok(found) => readings.extend(found),
                 Err(error) => missing.push((row, trouble.clone().unwrap_or(format!("{error:#}")))),
             }

@@ -1,20 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-//! The values that a suite's command prints.
+//! Finds the values in what a suite's command prints.
 
 use anyhow::{bail, Result};
 
 use super::phoronix;
+use super::reading::Reading;
 use super::suite::Format;
-use crate::results::Better;
-
-#[derive(Debug, PartialEq)]
-pub struct Reading {
-    pub row: String,
-    /// The unit and the direction, if the output gives its own.
-    pub scale: Option<(String, Better)>,
-    /// Or why there is none.
-    pub value: Result<f64, String>,
-}
 
 /// What `output` has for `row`, which may be several readings in another format.
 pub fn read(format: Format, output: &str, row: &str, may_be_zero: bool) -> Result<Vec<Reading>> {
