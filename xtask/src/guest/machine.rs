@@ -15,7 +15,7 @@ use rustix::io::{fcntl_setfd, FdFlags};
 use rustix::process::{Pid, Signal};
 use tempfile::TempDir;
 
-use super::{devices, Accelerator, Emulator, Options, Streams};
+use super::{devices, Accelerator, Options, Streams};
 use crate::kernel::Kernel;
 use crate::process;
 
@@ -41,12 +41,13 @@ pub struct Machine {
 
 impl Machine {
     pub fn start(
-        emulator: &Emulator,
+        program: &Path,
+        accelerator: Accelerator,
         kernel: &Kernel,
         options: &Options,
         initramfs: File,
     ) -> Result<(Self, Ports)> {
-        let mut qemu = Command::new(&emulator.qemu.path);
+        let mut qemu = Command::new(program);
         qemu.args([
             "-nodefaults",
             "-no-user-config",
@@ -56,8 +57,8 @@ impl Machine {
             "-nic",
             "none",
         ]);
-        add_board(&mut qemu, &emulator.qemu.path, options);
-        add_processors(&mut qemu, emulator.accelerator, options);
+        add_board(&mut qemu, program, options);
+        add_processors(&mut qemu, accelerator, options);
         add_memory(&mut qemu, options)?;
         qemu.arg("-kernel")
             .arg(&kernel.image)
@@ -95,7 +96,7 @@ impl Machine {
         process::tie_to_this_thread(&mut qemu, Signal::KILL);
         let qemu = qemu
             .spawn()
-            .with_context(|| format!("cannot run {}", emulator.qemu.path.display()))?;
+            .with_context(|| format!("cannot run {}", program.display()))?;
         Ok((
             Self {
                 qemu,
