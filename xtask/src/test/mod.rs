@@ -8,6 +8,7 @@ mod compile_fail;
 mod filter;
 mod ktap;
 mod manifest;
+mod profiles;
 pub mod results;
 mod rig;
 mod run_command;
@@ -22,22 +23,20 @@ use std::time::Instant;
 use anyhow::{ensure, Result};
 use regex_lite::Regex;
 
+pub use profiles::EVERY_LAYER;
+
 use crate::host::toolchain::Toolchain;
 use crate::host::{self, Program, Survey};
 use crate::project::Project;
 use crate::{files, flags, parallel, test_folders};
 use filter::Filter;
 use manifest::Entry;
+use profiles::LAYERS_OFF;
 use results::{Case, Tally};
 use rig::Rig;
 use run_command::Runner;
 use scorecard::Extent;
 use script::Script;
-
-/// The layers as they ship: with their fast paths, and without lockdep.
-pub const EVERY_LAYER: &str = "shipped";
-/// The same image, for the controls and for what needs no layer.
-const LAYERS_OFF: &str = "shipped_off";
 
 struct Test {
     name: String,

@@ -5,9 +5,9 @@ use std::collections::HashSet;
 
 use anyhow::{ensure, Result};
 
+use super::profiles::{EVERY_LAYER, LAYERS_OFF};
 use super::results::Case;
 use super::rig::Rig;
-use super::{EVERY_LAYER, LAYERS_OFF};
 use crate::parallel;
 use crate::scorecard::{Row, Rows, Subject};
 

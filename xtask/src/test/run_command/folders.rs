@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use anyhow::{ensure, Result};
 
-use super::{expect, Runner};
+use super::runner::{expect, Runner};
 use crate::files;
 
 const SCRIPT: &str = "

@@ -2,20 +2,20 @@
 //! Tests of `cargo xtask run` itself, on a real kernel.
 
 mod folders;
+mod runner;
 mod terminal;
 
 use std::ffi::OsStr;
 use std::io::{Seek, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
 
 use anyhow::{ensure, Result};
-use tempfile::TempDir;
+
+pub use runner::Runner;
 
 use crate::files;
-use crate::project::Project;
 use crate::run::KERNEL_FAILED;
+use runner::expect;
 
 pub type Check = fn(&Runner) -> Result<()>;
 
@@ -33,81 +33,6 @@ pub const CHECKS: [(&str, Check); 12] = [
     ("hang", hang),
     ("no-init", no_init),
 ];
-
-/// Starts xtask in an empty folder of its own.
-pub struct Runner<'a> {
-    project: &'a Project,
-    pub profile: &'a str,
-    folder: TempDir,
-}
-
-impl<'a> Runner<'a> {
-    pub fn new(project: &'a Project, profile: &'a str) -> Result<Self> {
-        Ok(Self {
-            project,
-            profile,
-            folder: tempfile::tempdir()?,
-        })
-    }
-
-    pub fn file(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
-    }
-
-    fn xtask(&self) -> Result<Command> {
-        let mut xtask = self.command("run")?;
-        xtask.args(["--profile", self.profile, "--timeout", "180"]);
-        Ok(xtask)
-    }
-
-    pub fn command(&self, name: &str) -> Result<Command> {
-        // By this name it is found even after cargo has replaced the file.
-        let mut xtask = Command::new("/proc/self/exe");
-        xtask
-            .arg(name)
-            .current_dir(&self.folder)
-            .env("IRONHEAP_CACHE", &self.project.cache.root);
-        xtask
-            .arg("--base-config")
-            .arg(self.project.base_config.canonicalize()?);
-        xtask.args((self.project.allow_off.iter()).map(|name| format!("--allow-off={name}")));
-        if let Some(source) = &self.project.kernel_src {
-            xtask.arg("--kernel-src").arg(source.canonicalize()?);
-        }
-        Ok(xtask)
-    }
-
-    fn shell(&self, options: &[&str], script: &str) -> Result<Output> {
-        Ok(self
-            .xtask()?
-            .args(options)
-            .args(["--", "sh", "-ec", script])
-            .output()?)
-    }
-
-    fn path(&self) -> &Path {
-        self.folder.path()
-    }
-}
-
-fn expect(output: &Output, status: u8, stdout: impl AsRef<[u8]>, in_stderr: &[&str]) -> Result<()> {
-    let stderr = String::from_utf8_lossy(&output.stderr);
-    ensure!(
-        output.status.code() == Some(status.into()),
-        "{}, not {status}:\n{stderr}",
-        output.status
-    );
-    let start = &output.stdout[..output.stdout.len().min(500)];
-    ensure!(
-        output.stdout == stdout.as_ref(),
-        "wrong output, which starts: {}",
-        start.escape_ascii()
-    );
-    for phrase in in_stderr {
-        ensure!(stderr.contains(phrase), "no `{phrase}` in:\n{stderr}");
-    }
-    Ok(())
-}
 
 fn provoke(mistake: &str) -> String {
     format!("echo {mistake} >/sys/kernel/debug/provoke-crash/DIRECT")

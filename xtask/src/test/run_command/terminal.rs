@@ -12,7 +12,7 @@ use rustix::process::{ioctl_tiocsctty, kill_process, setsid, Pid, Signal};
 use rustix::pty::{ioctl_tiocgptpeer, openpt, unlockpt, OpenptFlags};
 use rustix::termios::{tcgetattr, tcsetwinsize, Winsize};
 
-use super::Runner;
+use super::runner::Runner;
 use crate::files;
 
 /// A terminal, from the side of its keyboard and screen, with xtask running on it.
