@@ -22,7 +22,7 @@ use source::Source;
 pub fn run(project: &Project) -> Result<()> {
     let layers = layers::all(project)?;
     let mut targets = BTreeMap::new();
-    for file in sources(project, &["rust"], &["rs"])? {
+    for file in sources(project, &["rust", "xtask"], &["rs"])? {
         targets.insert(file, None);
     }
     for patch in patches::read(project, &layers)? {
