@@ -132,6 +132,15 @@ impl Run {
         let mut table = tables::table(&self.comparison, self.block(suite)?, 1..count, count == 2);
         // The page says once what emulation hides.
         table.notes.clear();
+        let says_nothing = |cell: &String| matches!(cell.trim(), "" | "0");
+        table
+            .lines
+            .retain(|line| !line[1..].iter().all(says_nothing));
+        // One boot gives no intervals.
+        let mut last_column = table.lines[1..].iter().flat_map(|line| line.last());
+        if last_column.all(|cell| cell.trim().is_empty()) {
+            table.lines.iter_mut().for_each(|line| drop(line.pop()));
+        }
         Ok(table)
     }
 
