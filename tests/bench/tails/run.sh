@@ -12,9 +12,10 @@ set -eu
 
 # An inode, a dentry and an entry in the folder's index, on the stock kernel.
 files_per_mib=1000
-# About three scans of the temporal layer in a guest of 1 GiB, which holds a heap of 500 MiB.
-# Larger heaps need larger guests, whose scans are rarer in proportion.
-replacements_per_500_mib=48000
+# The temporal layer scans each time that about two in five files have been replaced, and less
+# often in a small heap. At least two scans must count.
+replaced_percent=80
+fewest_replacements=96000
 
 refuse() {
 	echo "$*" >&2
@@ -29,8 +30,8 @@ for row; do
 	[ "${row#*_}" = "$mib" ] || refuse "$row: its size is not that of $1: give each a boot of its own"
 done
 files=$((mib * files_per_mib))
-steps=$(((mib + 499) / 500))
-count=$((steps * replacements_per_500_mib * ${BENCH_SCALE:-1}))
+count=$((files * replaced_percent / 100))
+count=$(((count > fewest_replacements ? count : fewest_replacements) * ${BENCH_SCALE:-1}))
 
 # The OOM killer could not free the files, so the kernel would panic. A quarter is to spare.
 available=$(awk '/^MemAvailable:/ { print int($2 / 1024) }' /proc/meminfo)
