@@ -32,7 +32,7 @@ cycle_windows() {
 make_mistake() {
 	if [ -f "$steps" ]; then
 		echo prepare >"$steps" || return
-		case $row in successor_* | kept_* | uninitialised_read) cycle_windows ;; esac
+		case $row in successor_* | kept_* | uninitialised_read | constructed_read) cycle_windows ;; esac
 		echo mistake >"$steps" || return
 	else
 		say mistake
@@ -81,3 +81,6 @@ if [ -f "$steps" ]; then
 else
 	lkdtm_look "$status"
 fi
+
+# The temporal layer finds a write to a freed object before the memory is used again.
+case $row in overflow_into_free | freelist_overwrite | *_write_after_free | stale_write) cycle_windows ;; esac

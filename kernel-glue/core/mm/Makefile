@@ -13,7 +13,7 @@ KCSAN_SANITIZE := n
 ccflags-y += -foptimize-sibling-calls
 
 obj-y += alloc.o boot.o cache.o extension.o free.o hooks.o hotplug.o pages.o query.o
-obj-y += owned_caches.o report.o slab_debug.o spare_blocks.o sync.o tracks.o
+obj-y += owned_caches.o report.o slab_debug.o spare_blocks.o sync.o tracks.o zeros.o
 obj-$(CONFIG_MODULES) += exports.o
 obj-$(CONFIG_KASAN) += kasan.o
 obj-$(CONFIG_KFENCE) += kfence.o

@@ -17,6 +17,7 @@
 
 #include "../../internal.h"
 #include "internal.h"
+#include "zeros.h"
 
 /* Options whose hooks have work at every allocation. */
 #define ALWAYS_HOOKED							\
@@ -40,7 +41,7 @@ static __always_inline bool kfence_wants_sample(void)
 {
 #ifdef CONFIG_KFENCE
 	return static_branch_unlikely(&kfence_allocation_key) &&
-	       atomic_read(&kfence_allocation_gate) <= 0 && !hook_forbids_kfence();
+	       atomic_read(&kfence_allocation_gate) <= 0;
 #else
 	return false;
 #endif
@@ -63,32 +64,15 @@ static __always_inline bool may_proceed(struct kmem_cache *s, gfp_t gfp)
 	return likely(!should_failslab(s, gfp));
 }
 
-/* @half is a constant, and at least half of @size. */
-static __always_inline void zero_both_ends(void *object, size_t size, size_t half)
+static __always_inline bool needs_zeroing(struct kmem_cache *s, gfp_t gfp)
 {
-	memset(object, 0, half);
-	memset(object + size - half, 0, half);
-}
-
-/* A few stores clear a small object in less time than memset() takes to start. */
-static __always_inline void zero(void *object, size_t size)
-{
-	if (size < 8 || size > 128)
-		memset(object, 0, size);
-	else if (size > 64)
-		zero_both_ends(object, size, 64);
-	else if (size > 32)
-		zero_both_ends(object, size, 32);
-	else if (size > 16)
-		zero_both_ends(object, size, 16);
-	else
-		zero_both_ends(object, size, 8);
+	return slab_want_init_on_alloc(gfp, s) && !gives_zeros(s);
 }
 
 static __always_inline void zero_if_wanted(struct kmem_cache *s, void *object,
 					   gfp_t gfp)
 {
-	if (slab_want_init_on_alloc(gfp, s))
+	if (needs_zeroing(s, gfp))
 		zero(object, s->object_size);
 }
 
@@ -107,9 +91,9 @@ static __always_inline bool needs_hooks(struct kmem_cache *s, gfp_t gfp)
 }
 
 /* Distributions zero every object, so that alone does not take the hooks. */
-static noinline void *alloc_zeroed(struct kmem_cache *s, gfp_t gfp, int node)
+static noinline void *alloc_zeroed(struct kmem_cache *s, gfp_t gfp, int node, unsigned long caller)
 {
-	void *object = ironheap_alloc_from(s, gfp, node);
+	void *object = ironheap_alloc_from(s, gfp, node, caller);
 
 	if (likely(object))
 		zero(object, s->object_size);
@@ -117,16 +101,16 @@ static noinline void *alloc_zeroed(struct kmem_cache *s, gfp_t gfp, int node)
 }
 
 static __always_inline void *alloc_unhooked(struct kmem_cache *s, gfp_t gfp,
-					    int node)
+					    int node, unsigned long caller)
 {
-	if (slab_want_init_on_alloc(gfp, s))
-		return alloc_zeroed(s, gfp, node);
-	return ironheap_alloc_from(s, gfp, node);
+	if (needs_zeroing(s, gfp))
+		return alloc_zeroed(s, gfp, node, hook_guards_caches() ? caller : 0);
+	return ironheap_alloc_from(s, gfp, node, caller);
 }
 
 static __always_inline void *alloc_hooked(struct kmem_cache *s,
 					  struct list_lru *lru, gfp_t gfp,
-					  int node, size_t size)
+					  int node, size_t size, unsigned long caller)
 {
 	void *object;
 
@@ -136,7 +120,7 @@ static __always_inline void *alloc_hooked(struct kmem_cache *s,
 	/* KFENCE zeroes and constructs its own objects. */
 	object = sample(s, size, gfp);
 	if (likely(!object)) {
-		object = ironheap_alloc_from(s, gfp, node);
+		object = ironheap_alloc_from(s, gfp, node, caller);
 		if (unlikely(!object))
 			return NULL;
 		object = kasan_slab_alloc(s, object, gfp & gfp_allowed_mask, false);
@@ -154,7 +138,7 @@ static noinline void *kmem_cache_alloc_hooked(struct kmem_cache *s, gfp_t gfp,
 					      int node, struct list_lru *lru,
 					      unsigned long caller)
 {
-	void *object = alloc_hooked(s, lru, gfp, node, s->object_size);
+	void *object = alloc_hooked(s, lru, gfp, node, s->object_size, caller);
 
 	trace_kmem_cache_alloc(caller, object, s, gfp, node);
 	return object;
@@ -165,10 +149,10 @@ static __always_inline void *cache_alloc(struct kmem_cache *s,
 					 int node)
 {
 	if (hook_serves_cache(s))
-		return hook_cache_alloc(s, gfp);
+		return hook_cache_alloc(s, gfp, _RET_IP_);
 	if (needs_hooks(s, gfp) || trace_kmem_cache_alloc_enabled())
 		return kmem_cache_alloc_hooked(s, gfp, node, lru, _RET_IP_);
-	return alloc_unhooked(s, gfp, node);
+	return alloc_unhooked(s, gfp, node, _RET_IP_);
 }
 
 void *kmem_cache_alloc_noprof(struct kmem_cache *s, gfp_t gfp)
@@ -190,10 +174,11 @@ void *kmem_cache_alloc_node_noprof(struct kmem_cache *s, gfp_t gfp, int node)
 }
 EXPORT_SYMBOL(kmem_cache_alloc_node_noprof);
 
-static int alloc_one_by_one(struct kmem_cache *s, gfp_t gfp, size_t count, void **objects)
+static int alloc_one_by_one(struct kmem_cache *s, gfp_t gfp, size_t count, void **objects,
+			    unsigned long caller)
 {
 	for (size_t i = 0; i < count; i++) {
-		objects[i] = hook_cache_alloc(s, gfp);
+		objects[i] = hook_cache_alloc(s, gfp, caller);
 		if (!objects[i]) {
 			kmem_cache_free_bulk(s, i, objects);
 			return 0;
@@ -208,7 +193,7 @@ int kmem_cache_alloc_bulk_noprof(struct kmem_cache *s, gfp_t gfp, size_t count,
 	size_t sampled, filled, i;
 
 	if (hook_serves_cache(s))
-		return alloc_one_by_one(s, gfp, count, objects);
+		return alloc_one_by_one(s, gfp, count, objects, _RET_IP_);
 	if (!count || !may_proceed(s, gfp))
 		return 0;
 
@@ -216,11 +201,11 @@ int kmem_cache_alloc_bulk_noprof(struct kmem_cache *s, gfp_t gfp, size_t count,
 	objects[0] = sample(s, s->object_size, gfp);
 	sampled = !!objects[0];
 	filled = sampled + ironheap_alloc_bulk(s, gfp, count - sampled,
-					       objects + sampled);
+					       objects + sampled, _RET_IP_);
 
 	for (i = sampled; IS_ENABLED(CONFIG_KASAN) && i < filled; i++)
 		objects[i] = kasan_slab_alloc(s, objects[i], gfp & gfp_allowed_mask, false);
-	if (unlikely(slab_want_init_on_alloc(gfp, s))) {
+	if (unlikely(needs_zeroing(s, gfp))) {
 		for (i = sampled; i < filled; i++)
 			zero(objects[i], s->object_size);
 	}
@@ -242,7 +227,7 @@ static noinline void *alloc_large(size_t size, gfp_t gfp, int node,
 	void *object = NULL;
 
 	if (!WARN_ON_ONCE_GFP(size > KMALLOC_MAX_SIZE, gfp))
-		object = ironheap_alloc_large(size, gfp, node);
+		object = ironheap_alloc_large(size, gfp, node, caller);
 	object = kasan_kmalloc_large(object, size, gfp & gfp_allowed_mask);
 	kmemleak_alloc(object, size, 1, gfp);
 	trace_kmalloc(caller, object, size, PAGE_SIZE << get_order(size), gfp,
@@ -266,7 +251,7 @@ static noinline void *__kmalloc_hooked(struct kmem_cache *s, gfp_t gfp,
 				       size_t size, int node,
 				       unsigned long caller)
 {
-	void *object = alloc_hooked(s, NULL, gfp, node, size);
+	void *object = alloc_hooked(s, NULL, gfp, node, size, caller);
 
 	trace_kmalloc(caller, object, size, s->size, gfp, node);
 	return kasan_kmalloc(s, object, size, gfp & gfp_allowed_mask);
@@ -278,7 +263,7 @@ static __always_inline void *kmalloc_from(struct kmem_cache *s, size_t size,
 {
 	if (needs_hooks(s, gfp) || trace_kmalloc_enabled())
 		return __kmalloc_hooked(s, gfp, size, node, caller);
-	return alloc_unhooked(s, gfp, node);
+	return alloc_unhooked(s, gfp, node, caller);
 }
 
 void *__kmalloc_cache_noprof(struct kmem_cache *s, gfp_t gfp, size_t size)

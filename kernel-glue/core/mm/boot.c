@@ -10,7 +10,6 @@ void __init kmem_cache_init(void)
 {
 	struct ironheap_machine machine = {
 		.direct_map = PAGE_OFFSET,
-		.alias_mask = ULONG_MAX,
 		.frames = ironheap_possible_frames(),
 		.cpus = nr_cpu_ids,
 		.nodes = nr_node_ids,

@@ -85,6 +85,10 @@ int do_kmem_cache_create(struct kmem_cache *s, const char *name,
 	s->flags = (s->flags & ~SLAB_DEBUG_FLAGS) | ironheap_flags_for(info.debugging);
 	s->inuse = IS_ENABLED(CONFIG_KASAN) ? size : info.usable_size;
 	s->size = info.stride;
+	s->delays_reuse = info.is_guarded;
+	s->gives_zeros = info.gives_zeros;
+	if (info.is_guarded)
+		s->allocflags |= __GFP_ZERO;
 	s->reciprocal_size = reciprocal_value(info.stride);
 
 	/* Its only reference is in metadata, which kmemleak does not scan. */
@@ -151,9 +155,10 @@ int __kmem_cache_shutdown(struct kmem_cache *s)
 	void *sampled = ironheap_any_kfence_object(s);
 	unsigned long slabs;
 
-	hook_begin_shutdown(s);
+	/* Such a cache has no aliases, so its slabs stay for as long as they have dead slots. */
+	if (s->delays_reuse && hook_serves_cache(s))
+		ironheap_cache_free_dead(s);
 	slabs = ironheap_drain_and_shrink(s);
-	hook_end_shutdown(s);
 
 	/* KFENCE would take its object away, and Rust may have pinned it. */
 	if (sampled)

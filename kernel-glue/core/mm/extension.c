@@ -78,6 +78,12 @@ static bool charge_large(struct folio *folio, gfp_t gfp)
 	return true;
 }
 
+/* With its lowest bit set, the word is a note on an earlier object in the slot. */
+static bool is_charged(const struct slabobj_ext *ext)
+{
+	return ext && ext->objcg && IS_ALIGNED((unsigned long)ext->objcg, 2);
+}
+
 static bool charge_later(void *object, gfp_t gfp)
 {
 	struct slab *slab = virt_to_slab(object);
@@ -96,7 +102,7 @@ static bool charge_later(void *object, gfp_t gfp)
 		ext = slab_obj_exts(slab);
 	else
 		ext = ironheap_extension_of(object, sizeof(*ext)).place;
-	return (ext && ext->objcg) || ironheap_charge(s, NULL, gfp, object);
+	return is_charged(ext) || ironheap_charge(s, NULL, gfp, object);
 }
 #endif /* CONFIG_MEMCG */
 

@@ -85,15 +85,18 @@ static __always_inline void tell_debuggers(struct kmem_cache *s, void *object)
 				     KCSAN_ACCESS_WRITE | KCSAN_ACCESS_ASSERT);
 }
 
-static __always_inline void uncharge(struct kmem_cache *s, int node, struct slabobj_ext *ext)
+static __always_inline void uncharge(struct kmem_cache *s, int node, struct slabobj_ext *ext,
+				     bool is_sampled)
 {
 #ifdef CONFIG_MEM_ALLOC_PROFILING
 	if (ext && ext->ref.ct)
 		alloc_tag_sub(&ext->ref, s->size);
 #endif
 #ifdef CONFIG_MEMCG
-	if (ext && ext->objcg)
+	if (ext && ext->objcg && is_sampled)
 		memcg_slab_uncharge(s, node, ext);
+	else if (ext && ext->objcg)
+		ironheap_uncharge(s, node, ext);
 #endif
 }
 
@@ -101,7 +104,7 @@ static noinline void wipe_and_uncharge(struct kmem_cache *s, int node,
 				       struct slabobj_ext *ext, void *object)
 {
 	memset(object, 0, s->inuse);
-	uncharge(s, node, ext);
+	uncharge(s, node, ext, false);
 }
 
 void ironheap_object_freed(struct kmem_cache *s, int node, void *extension,
@@ -113,10 +116,15 @@ void ironheap_object_freed(struct kmem_cache *s, int node, void *extension,
 		ext += index;
 	tell_debuggers(s, object);
 	/* Both are tail calls, so that the usual one saves no registers. */
-	if (unlikely(slab_want_init_on_free(s)))
+	if (unlikely(slab_want_init_on_free(s)) && !gives_zeros(s))
 		wipe_and_uncharge(s, node, ext, object);
 	else
-		uncharge(s, node, ext);
+		uncharge(s, node, ext, false);
+}
+
+void ironheap_extension_ended(struct kmem_cache *s, void *extension, unsigned int objects)
+{
+	hook_settle(s, extension, objects);
 }
 
 /* What the page allocator would do only after the quarantine, or at another address. */
@@ -126,8 +134,6 @@ static void large_alias_freed(void *object)
 
 	debug_check_no_locks_freed(object, folio_size(folio));
 	debug_check_no_obj_freed(object, folio_size(folio));
-	if (want_init_on_free())
-		memset(object, 0, folio_size(folio));
 	ironheap_uncharge_large(folio);
 }
 
@@ -162,7 +168,7 @@ noinline void kfree_refused(void *object, unsigned long caller,
 	if (actual) {
 		slab = virt_to_slab(object);
 		tell_debuggers(actual, object);
-		uncharge(actual, slab_nid(slab), slab_obj_exts(slab));
+		uncharge(actual, slab_nid(slab), slab_obj_exts(slab), true);
 	}
 	if (kfence_free(object))
 		prevent_tail_call_optimization();

@@ -24,6 +24,7 @@ enum {
 	IRONHEAP_GFP_NOWARN = ___GFP_NOWARN,
 	IRONHEAP_GFP_RETRY_MAYFAIL = ___GFP_RETRY_MAYFAIL,
 	IRONHEAP_GFP_THISNODE = ___GFP_THISNODE,
+	IRONHEAP_GFP_ZERO = ___GFP_ZERO,
 };
 
 enum {
@@ -32,8 +33,6 @@ enum {
 
 struct ironheap_machine {
 	unsigned long direct_map;
-	/* Takes an offset from the direct map to the same frame's offset in it. */
-	unsigned long alias_mask;
 	unsigned long frames;
 	unsigned int cpus;
 	unsigned int nodes;
@@ -57,8 +56,9 @@ struct ironheap_debugging {
 	bool store_user;
 };
 
-/* Who allocated or freed an object. */
+/* Who allocated or freed an object. Either of the first two may be 0, and the pid UINT_MAX. */
 struct ironheap_track {
+	unsigned long caller;
 	unsigned int stack;
 	unsigned int pid;
 	unsigned int cpu;
@@ -88,6 +88,8 @@ struct ironheap_cache_info {
 	unsigned int slab_order;
 	unsigned int sheaf_capacity;
 	struct ironheap_debugging debugging;
+	bool is_guarded;
+	bool gives_zeros;
 };
 
 struct ironheap_node_info {
@@ -122,7 +124,7 @@ enum ironheap_part {
 	IRONHEAP_NODE,
 };
 
-#define IRONHEAP_VIOLATION_KINDS 18
+#define IRONHEAP_VIOLATION_KINDS 19
 
 /* What follows a violation's line in the log. */
 enum ironheap_action {
@@ -145,6 +147,7 @@ void ironheap_put_slab_pages(unsigned long pfn, unsigned int order,
 			     struct kmem_cache *s);
 void ironheap_put_large_pages(unsigned long pfn, unsigned int order);
 void ironheap_put_metadata_pages(unsigned long pfn, unsigned int order);
+bool ironheap_is_shared(unsigned long pfn);
 bool ironheap_may_use_reserves(gfp_t gfp);
 bool ironheap_cpuset_allows(int node, gfp_t gfp);
 bool ironheap_node_has_memory(int node);
@@ -176,6 +179,7 @@ void ironheap_log_leftover(struct kmem_cache *s, void *object);
 void ironheap_attach_extension(unsigned long pfn, void *array);
 
 /* free.c */
+void ironheap_extension_ended(struct kmem_cache *s, void *extension, unsigned int objects);
 void ironheap_object_freed(struct kmem_cache *s, int node, void *extension,
 			   size_t index, void *object);
 void ironheap_large_freed(void *object, bool is_alias);
@@ -187,13 +191,18 @@ void ironheap_log_ignored_letter(unsigned char letter);
 /* tracks.c */
 void ironheap_track_caller(struct ironheap_track *track, gfp_t gfp);
 unsigned long ironheap_allocator_caller(void);
+unsigned long ironheap_load_address(unsigned long address);
+
+/* zeros.c */
+void ironheap_wipe(void *start, size_t bytes);
+bool ironheap_is_zero(const void *start, size_t bytes);
 
 /* report.c */
 bool ironheap_rate_limit_allows(void);
 void ironheap_trace_violation(const char *kind, const char *cache, const char *text,
 			      void *address, unsigned long caller);
-void ironheap_log_violation(const char *text, void *address,
-			    unsigned long caller, enum ironheap_action action);
+void ironheap_log_violation(const char *text, void *address, unsigned long caller,
+			    const struct ironheap_track *history, enum ironheap_action action);
 
 /* Defined in Rust, and described there: compose/entry/ */
 bool ironheap_start(const struct ironheap_machine *machine, gfp_t gfp);
@@ -220,11 +229,12 @@ void ironheap_cache_drain_dead_cpu(struct kmem_cache *s,
 unsigned long ironheap_cache_shrink(struct kmem_cache *s);
 void ironheap_cache_log_leftovers(struct kmem_cache *s);
 
-void *ironheap_alloc(struct ironheap_cache *cache, gfp_t gfp);
-void *ironheap_alloc_on_node(struct ironheap_cache *cache, gfp_t gfp, int node);
+void *ironheap_alloc(struct ironheap_cache *cache, gfp_t gfp, unsigned long caller);
+void *ironheap_alloc_on_node(struct ironheap_cache *cache, gfp_t gfp, int node,
+			     unsigned long caller);
 size_t ironheap_alloc_bulk(struct kmem_cache *s, gfp_t gfp,
-			   size_t count, void **objects);
-void *ironheap_alloc_large(size_t size, gfp_t gfp, int node);
+			   size_t count, void **objects, unsigned long caller);
+void *ironheap_alloc_large(size_t size, gfp_t gfp, int node, unsigned long caller);
 void *ironheap_extend_slab(void *object, size_t words, gfp_t gfp);
 
 void ironheap_free(const void *object, unsigned long caller);

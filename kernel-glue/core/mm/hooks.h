@@ -38,7 +38,11 @@ extern const struct ironheap_layer *const ironheap_layers[];
 /* Whether the layer allocates and frees the objects of @s itself, and @s too. */
 #ifndef hook_serves_cache
 static inline bool hook_serves_cache(const struct kmem_cache *s) { return false; }
-static inline void *hook_cache_alloc(struct kmem_cache *s, gfp_t gfp) { return NULL; }
+static inline void *hook_cache_alloc(struct kmem_cache *s, gfp_t gfp, unsigned long caller)
+{
+	return NULL;
+}
+
 static inline void hook_cache_free(struct kmem_cache *s, void *object, unsigned long caller) { }
 static inline void hook_free_kmem_cache(struct kmem_cache *s) { }
 #endif
@@ -46,14 +50,28 @@ static inline void hook_free_kmem_cache(struct kmem_cache *s) { }
 /* Whether the layer has its own fast paths for all other caches. */
 #ifndef hook_replaces_heap
 static inline bool hook_replaces_heap(void) { return false; }
-static inline void *hook_alloc(struct kmem_cache *s, gfp_t gfp, int node) { return NULL; }
+static inline void *hook_alloc(struct kmem_cache *s, gfp_t gfp, int node, unsigned long caller)
+{
+	return NULL;
+}
+
 static inline void hook_free(const void *object, unsigned long caller) { }
 static inline void hook_free_to(struct kmem_cache *s, void *object, unsigned long caller) { }
 #endif
 
-/* Whether KFENCE must take no samples. */
-#ifndef hook_forbids_kfence
-static inline bool hook_forbids_kfence(void) { return false; }
+/*
+ * Whether any cache can be guarded, which is a constant. The other two are for the charges
+ * of such a cache: as an object is freed, and as a slab ends.
+ */
+#ifndef hook_guards_caches
+static inline bool hook_guards_caches(void) { return false; }
+static inline void hook_uncharge(struct kmem_cache *s, int node, struct slabobj_ext *ext) { }
+static inline void hook_settle(struct kmem_cache *s, void *extension, unsigned int objects) { }
+#endif
+
+/* Where the code that runs at @address was loaded. */
+#ifndef hook_load_address
+static inline unsigned long hook_load_address(unsigned long address) { return address; }
 #endif
 
 /* Whether a new cache of this name must not be merged with another. */
@@ -61,10 +79,9 @@ static inline bool hook_forbids_kfence(void) { return false; }
 static inline bool hook_forbids_merge(const char *name) { return false; }
 #endif
 
-/* Around the last shrinking of a cache that is being destroyed. They may sleep. */
-#ifndef hook_begin_shutdown
-static inline void hook_begin_shutdown(struct kmem_cache *s) { }
-static inline void hook_end_shutdown(struct kmem_cache *s) { }
+/* For other layers: whether a large page is too much for one dirty bit. */
+#ifndef hook_tracks_writes
+static inline bool hook_tracks_writes(void) { return false; }
 #endif
 
 /* For other layers, during boot: whether SMAP must stay on. */

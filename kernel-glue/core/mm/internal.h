@@ -9,7 +9,10 @@
 #include "hooks.h"
 
 /* On each page of metadata. The page allocator clears it. */
-#define PG_ironheap_metadata	PG_owner_priv_1
+#define PG_ironheap_metadata	PG_owner_2
+
+/* This CPU's share of ironheap_dead_bytes(). Rust adds to it. */
+DECLARE_PER_CPU(long, ironheap_dead_bytes_here);
 
 /* kasan.c */
 void kfree_sanitized(void *object, unsigned long caller, struct kmem_cache *expected);
@@ -19,14 +22,23 @@ static __always_inline bool is_sanitized(const void *object)
 	return IS_ENABLED(CONFIG_KASAN) && !is_kfence_address(object);
 }
 
-/* The ordinary heap's fast paths take the cache that @s points to. */
-static __always_inline void *ironheap_alloc_from(struct kmem_cache *s, gfp_t gfp, int node)
+/* Whether the objects of @s need no clearing, as they are handed out or freed. */
+static __always_inline bool gives_zeros(const struct kmem_cache *s)
 {
+	return hook_guards_caches() && s->gives_zeros;
+}
+
+/* The ordinary heap's fast paths take the cache that @s points to. */
+static __always_inline void *ironheap_alloc_from(struct kmem_cache *s, gfp_t gfp, int node,
+						 unsigned long caller)
+{
+	if (!hook_guards_caches())
+		caller = 0;
 	if (hook_replaces_heap())
-		return hook_alloc(s, gfp, node);
+		return hook_alloc(s, gfp, node, caller);
 	if (node == NUMA_NO_NODE)
-		return ironheap_alloc(s->ironheap, gfp);
-	return ironheap_alloc_on_node(s->ironheap, gfp, node);
+		return ironheap_alloc(s->ironheap, gfp, caller);
+	return ironheap_alloc_on_node(s->ironheap, gfp, node, caller);
 }
 
 static __always_inline void ironheap_free_any(const void *object, unsigned long caller)
@@ -100,6 +112,18 @@ static inline bool ironheap_charge_all(struct kmem_cache *s, gfp_t gfp,
 #endif
 }
 
+#ifdef CONFIG_MEMCG
+/* For a slab's object that is being freed, and that @ext has a cgroup for. */
+static __always_inline void ironheap_uncharge(struct kmem_cache *s, int node,
+					      struct slabobj_ext *ext)
+{
+	if (hook_guards_caches() && s->delays_reuse)
+		hook_uncharge(s, node, ext);
+	else
+		memcg_slab_uncharge(s, node, ext);
+}
+#endif
+
 void ironheap_uncharge_large(struct folio *folio);
 void ironheap_tag(struct kmem_cache *s, void *object, gfp_t gfp);
 
@@ -129,6 +153,7 @@ slab_flags_t ironheap_flags_for(struct ironheap_debugging checks);
 
 /* tracks.c */
 struct kmem_obj_info;
+void ironheap_log_history(const struct ironheap_track history[2]);
 void ironheap_log_tracks(const void *address);
 void ironheap_describe_tracks(const void *address, struct kmem_obj_info *info);
 

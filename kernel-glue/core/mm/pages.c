@@ -105,12 +105,18 @@ void ironheap_put_large_pages(unsigned long pfn, unsigned int order)
 	folio_put(folio);
 }
 
+/* The network stack may still be sending a large object that has been freed. */
+bool ironheap_is_shared(unsigned long pfn)
+{
+	return folio_ref_count(pfn_folio(pfn)) > 1;
+}
+
 bool ironheap_get_metadata_pages(struct ironheap_block *block, gfp_t gfp,
 				 unsigned int order, int node)
 {
 	struct page *page;
 
-	page = alloc_hooks(get_block(block, gfp & GFP_RECLAIM_MASK, order, node));
+	page = alloc_hooks(get_block(block, gfp & (GFP_RECLAIM_MASK | __GFP_ZERO), order, node));
 	if (!page)
 		return false;
 

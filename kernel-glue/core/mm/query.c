@@ -53,13 +53,17 @@ static noinline void check_refused_copy(const void *address,
 					const struct slab *slab, bool to_user,
 					unsigned long checker)
 {
-	struct kmem_cache *s = slab->slab_cache;
+	struct kmem_cache *s;
 	const void *start;
 
 	/* A copy at a closed alias will fault, and be reported for what it is. */
 	address = ironheap_resolve_alias(address);
 	if (!address || ironheap_allows_user_copy(address, length))
 		return;
+	/* An alias comes without its slab, and may be in a large object or in none. */
+	if (!slab && virt_addr_valid(address))
+		slab = virt_to_slab(address);
+	s = slab ? slab->slab_cache : NULL;
 	if (is_kfence_address(address)) {
 		start = kfence_object_start(address);
 		if (s && ironheap_cache_allows_user_copy(s,

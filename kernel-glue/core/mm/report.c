@@ -26,12 +26,15 @@ void ironheap_trace_violation(const char *kind, const char *cache, const char *t
 	trace_ironheap_violation(kind, cache, text, address, caller);
 }
 
-void ironheap_log_violation(const char *text, void *address,
-			    unsigned long caller, enum ironheap_action action)
+void ironheap_log_violation(const char *text, void *address, unsigned long caller,
+			    const struct ironheap_track *history, enum ironheap_action action)
 {
 	pr_err("ironheap: %s, address %p, caller %pS\n", text, address,
 	       (void *)caller);
-	ironheap_log_tracks(address);
+	if (history)
+		ironheap_log_history(history);
+	else
+		ironheap_log_tracks(address);
 	add_taint(TAINT_BAD_PAGE, LOCKDEP_STILL_OK);
 
 	if (action == IRONHEAP_PANIC)

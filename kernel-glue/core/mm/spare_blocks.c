@@ -109,7 +109,8 @@ static unsigned long make_scattered(gfp_t gfp)
 /* It sleeps. */
 static unsigned long make_block(gfp_t gfp)
 {
-	gfp_t modest = (gfp & ~(__GFP_NOFAIL | __GFP_RETRY_MAYFAIL)) | __GFP_NORETRY | __GFP_NOWARN;
+	gfp_t modest = (gfp & ~(__GFP_NOFAIL | __GFP_RETRY_MAYFAIL | __GFP_ZERO)) |
+		       __GFP_NORETRY | __GFP_NOWARN;
 	struct ironheap_block whole;
 
 	if (ironheap_get_metadata_pages(&whole, modest, IRONHEAP_SPARE_ORDER, NUMA_NO_NODE))

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The backtraces of slab_debug=U: taking them, and showing them. */
+/* Who allocated and freed an object: taking the backtraces of slab_debug=U, and showing both. */
 
 #include <linux/jiffies.h>
 #include <linux/kallsyms.h>
@@ -41,18 +41,23 @@ static unsigned int own_frames(const unsigned long *frames, unsigned int count)
 	return own;
 }
 
-/* Only debugged caches call this and the next, and SLUB_DEBUG selects the depot. */
+unsigned long ironheap_load_address(unsigned long address)
+{
+	return hook_load_address(address);
+}
+
 unsigned long ironheap_allocator_caller(void)
 {
 	unsigned long frames[MAX_FRAMES / 2] = {};
 	unsigned int count = 0;
 
-#ifdef CONFIG_SLUB_DEBUG
+#ifdef CONFIG_STACKTRACE
 	count = stack_trace_save(frames, ARRAY_SIZE(frames), 0);
 #endif
 	return frames[own_frames(frames, count)];
 }
 
+/* Only debugged caches call it, and SLUB_DEBUG selects the depot. */
 void ironheap_track_caller(struct ironheap_track *track, gfp_t gfp)
 {
 #ifdef CONFIG_SLUB_DEBUG
@@ -79,26 +84,37 @@ static unsigned int frames_of(const struct ironheap_track *track, unsigned long 
 	return count - own;
 }
 
-static void log_track(const char *event, const struct ironheap_track *track)
+static void log_track(const char *event, const struct ironheap_track *track, unsigned int now)
 {
 	unsigned long *frames;
 	unsigned int count = frames_of(track, &frames);
 
-	if (!count)
-		return;
-	pr_err("%s by task %u on CPU %u, %u ms ago:\n", event, track->pid, track->cpu,
-	       jiffies_to_msecs((unsigned int)jiffies - track->jiffies));
+	if (count && track->pid != UINT_MAX)
+		pr_err("%s by task %u on CPU %u, %u ms ago:\n", event, track->pid, track->cpu,
+		       jiffies_to_msecs(now - track->jiffies));
+	else if (count)
+		pr_err("%s by:\n", event);
+	else if (track->caller)
+		pr_err("%s by %pB\n", event, (void *)track->caller);
 	for (unsigned int i = 0; i < count; i++)
 		pr_err(" %pB\n", (void *)frames[i]);
 }
 
+void ironheap_log_history(const struct ironheap_track history[2])
+{
+	/* Once, as printing takes long enough to put the two ages out of order. */
+	unsigned int now = jiffies;
+
+	log_track("Allocated", &history[0], now);
+	log_track("Freed", &history[1], now);
+}
+
 void ironheap_log_tracks(const void *address)
 {
-	struct ironheap_track allocated, freed;
+	struct ironheap_track history[2];
 
-	ironheap_history_of(address, &allocated, &freed);
-	log_track("Allocated", &allocated);
-	log_track("Freed", &freed);
+	ironheap_history_of(address, &history[0], &history[1]);
+	ironheap_log_history(history);
 }
 
 #ifdef CONFIG_PRINTK
@@ -119,6 +135,6 @@ void ironheap_describe_tracks(const void *address, struct kmem_obj_info *info)
 	ironheap_history_of(address, &allocated, &freed);
 	copy_track(info->kp_stack, &allocated);
 	copy_track(info->kp_free_stack, &freed);
-	info->kp_ret = info->kp_stack[0];
+	info->kp_ret = info->kp_stack[0] ?: (void *)allocated.caller;
 }
 #endif

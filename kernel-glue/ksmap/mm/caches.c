@@ -55,14 +55,14 @@ static bool charge(struct kmem_cache *s, gfp_t gfp, void *object)
 #endif
 }
 
-void *ksmap_cache_alloc(struct kmem_cache *s, gfp_t gfp)
+void *ksmap_cache_alloc(struct kmem_cache *s, gfp_t gfp, unsigned long caller)
 {
 	void *object;
 
 	might_alloc(gfp & gfp_allowed_mask);
 	if (should_failslab(s, gfp & gfp_allowed_mask))
 		return NULL;
-	object = ironheap_protected_alloc(s, gfp);
+	object = ironheap_protected_alloc(s, gfp, caller);
 	if (!object)
 		return NULL;
 	/* Scanned for pointers, but never reported: the RCU queue's links are not scanned. */
@@ -79,9 +79,9 @@ void ksmap_cache_free(struct kmem_cache *s, void *object, unsigned long caller)
 	ironheap_protected_free(s, object, false, caller);
 }
 
-bool ironheap_ksmap_wipes_on_free(void)
+bool ironheap_ksmap_wipes_on_free(struct kmem_cache *s)
 {
-	return want_init_on_free();
+	return want_init_on_free() && !gives_zeros(s);
 }
 
 void ironheap_protected_freed(struct kmem_cache *s, void *object, void *extension, size_t index)
@@ -90,7 +90,7 @@ void ironheap_protected_freed(struct kmem_cache *s, void *object, void *extensio
 	struct slabobj_ext *ext = extension;
 
 	if (ext && ext[index].objcg)
-		memcg_slab_uncharge(s, 0, &ext[index]);
+		ironheap_uncharge(s, 0, &ext[index]);
 #endif
 	if (!(s->flags & SLAB_KSMAP_HIDDEN))
 		kmemleak_free(object);

@@ -53,6 +53,7 @@ void ironheap_ksmap_return_block(struct ironheap_ksmap_block *block);
 bool ironheap_ksmap_make_tables(unsigned long address, bool for_one_page, gfp_t gfp);
 void ironheap_ksmap_map_block(struct ironheap_ksmap_block *block, unsigned long address,
 			      bool readable);
+unsigned long ksmap_read_only_of_direct(unsigned long address);
 void ironheap_ksmap_map_page_again(unsigned long address, unsigned long second_address);
 
 /* sync.c */
@@ -63,7 +64,7 @@ void ironheap_ksmap_wake_worker(void);
 
 /* caches.c */
 void ironheap_ksmap_log_refusal(const char *cache, const char *reason);
-bool ironheap_ksmap_wipes_on_free(void);
+bool ironheap_ksmap_wipes_on_free(struct kmem_cache *s);
 void ironheap_protected_freed(struct kmem_cache *s, void *object, void *extension, size_t index);
 
 /* cred.c */
@@ -75,7 +76,7 @@ void ironheap_ksmap_oops(void);
 
 /* Defined in Rust, and described there: compose/ksmap.rs */
 bool ironheap_ksmap_all_start(const struct ironheap_machine *machine, gfp_t gfp);
-void *ironheap_ksmap_all_alloc(struct kmem_cache *s, gfp_t gfp, int node);
+void *ironheap_ksmap_all_alloc(struct kmem_cache *s, gfp_t gfp, int node, unsigned long caller);
 void ironheap_ksmap_all_free(const void *object, unsigned long caller);
 void ironheap_ksmap_all_free_to(struct kmem_cache *s, void *object, unsigned long caller);
 void ironheap_ksmap_release_ordinary_slabs(void);
@@ -91,7 +92,7 @@ size_t ironheap_ksmap_free_bytes(void);
 void ironheap_ksmap_release_protected_slabs(void);
 
 /* linux/caches.rs */
-void *ironheap_protected_alloc(struct kmem_cache *s, gfp_t gfp);
+void *ironheap_protected_alloc(struct kmem_cache *s, gfp_t gfp, unsigned long caller);
 void ironheap_protected_free(struct kmem_cache *s, void *object, bool unused,
 			     unsigned long caller);
 bool ironheap_protected_copy(struct kmem_cache *s, const void *inside, const void *outside,

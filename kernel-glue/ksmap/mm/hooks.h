@@ -21,13 +21,13 @@ static __always_inline bool hook_serves_cache(const struct kmem_cache *s)
 	       unlikely((unsigned long)s - (unsigned long)ksmap_caches < sizeof(ksmap_caches));
 }
 
-void *ksmap_cache_alloc(struct kmem_cache *s, gfp_t gfp);
+void *ksmap_cache_alloc(struct kmem_cache *s, gfp_t gfp, unsigned long caller);
 void ksmap_cache_free(struct kmem_cache *s, void *object, unsigned long caller);
 void ksmap_free_kmem_cache(struct kmem_cache *s);
 
-static __always_inline void *hook_cache_alloc(struct kmem_cache *s, gfp_t gfp)
+static __always_inline void *hook_cache_alloc(struct kmem_cache *s, gfp_t gfp, unsigned long caller)
 {
-	return ksmap_cache_alloc(s, gfp);
+	return ksmap_cache_alloc(s, gfp, caller);
 }
 
 static __always_inline void hook_cache_free(struct kmem_cache *s, void *object,
@@ -50,9 +50,10 @@ static __always_inline bool hook_replaces_heap(void)
 	return static_branch_unlikely(&ksmap_all_key);
 }
 
-static __always_inline void *hook_alloc(struct kmem_cache *s, gfp_t gfp, int node)
+static __always_inline void *hook_alloc(struct kmem_cache *s, gfp_t gfp, int node,
+					unsigned long caller)
 {
-	return ironheap_ksmap_all_alloc(s, gfp, node);
+	return ironheap_ksmap_all_alloc(s, gfp, node, caller);
 }
 
 static __always_inline void hook_free(const void *object, unsigned long caller)

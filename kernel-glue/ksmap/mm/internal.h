@@ -19,7 +19,6 @@ void ksmap_adopt_groups(void);
 
 /* mapping.c */
 bool ksmap_reserve_addresses(void);
-unsigned long ksmap_read_only_of_direct(unsigned long address);
 
 /* sysfs.c */
 int ksmap_create_files(struct kobject *dir);

@@ -124,8 +124,10 @@ void ironheap_ksmap_return_block(struct ironheap_ksmap_block *block)
 {
 	pte_t *writable = block->writable_table;
 
-	if (block->run)
+	if (block->run) {
 		return_pages(block->run, PMD_ORDER);
+		writable = NULL;
+	}
 	for (unsigned int i = 0; writable && i < PTRS_PER_PTE && !pte_none(writable[i]); i++)
 		return_pages(pte_page(writable[i]), 0);
 	free_page((unsigned long)block->read_only_table);
@@ -152,6 +154,15 @@ static bool take_single_pages(struct ironheap_ksmap_block *block, bool readable,
 	return true;
 }
 
+/* Without the memory for this, the run stays one large page. */
+static void map_run_by_pages(struct ironheap_ksmap_block *block, gfp_t gfp)
+{
+	pte_t *writable = block->writable_table = new_table(gfp);
+
+	for (unsigned int i = 0; writable && i < PTRS_PER_PTE; i++)
+		set_pte(&writable[i], mk_pte(nth_page(block->run, i), protection(WRITABLE_BITS)));
+}
+
 bool ironheap_ksmap_take_block(struct ironheap_ksmap_block *block, bool readable, gfp_t gfp)
 {
 	*block = (struct ironheap_ksmap_block){
@@ -162,6 +173,8 @@ bool ironheap_ksmap_take_block(struct ironheap_ksmap_block *block, bool readable
 		ironheap_ksmap_return_block(block);
 		return false;
 	}
+	if (block->run && hook_tracks_writes())
+		map_run_by_pages(block, gfp);
 	/* All of it, as vfree() leaves stale entries for the pages that it frees. */
 	flush_tlb_all();
 	return true;
@@ -169,7 +182,7 @@ bool ironheap_ksmap_take_block(struct ironheap_ksmap_block *block, bool readable
 
 static pmd_t block_mapping(struct page *run, void *table, pteval_t bits)
 {
-	if (run)
+	if (!table)
 		return pfn_pmd(page_to_pfn(run), protection(bits | _PAGE_PSE));
 	return __pmd(__pa(table) | _PAGE_TABLE);
 }
@@ -204,7 +217,7 @@ void ironheap_ksmap_map_page_again(unsigned long address, unsigned long second_a
 	map_page(second_address + TO_WRITABLE, pfn, WRITABLE_BITS);
 }
 
-/* For a report only: where in the read-only mapping a direct-map address is, or 0. */
+/* Where in the read-only mapping a direct-map address is, or 0. Nothing is written by it. */
 unsigned long ksmap_read_only_of_direct(unsigned long address)
 {
 	unsigned long page;

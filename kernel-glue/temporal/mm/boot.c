@@ -15,15 +15,14 @@
 
 #include "internal.h"
 
-#define REGION_BYTES	((unsigned long)IRONHEAP_WINDOWS_TB << 40)
+/* Without KASLR the windows lie where KASAN's shadow would. */
+#define FIXED_START_L4	0xffffec0000000000UL
+#define FIXED_START_L5	0xffdf000000000000UL
 
 /* CPUID.7.0:ECX[31], which Linux reads but has no name for. */
 #define FEATURE_PKS	(CPUID_7_ECX * 32 + 31)
 
-static_assert(REGION_BYTES / P4D_SIZE < IRONHEAP_TOP_TABLES);
-
-/* Without KASLR they lie where KASAN's shadow would. */
-struct ironheap_windows ironheap_windows __ro_after_init = { .region = 0xffffec0000000000UL };
+struct ironheap_windows ironheap_windows __ro_after_init;
 EXPORT_SYMBOL(ironheap_windows);
 
 void *ironheap_top_tables[IRONHEAP_TOP_TABLES] __ro_after_init;
@@ -86,8 +85,6 @@ static const char *__init obstacle_to_windows(void)
 	/* Reading another vCPU's VMSA hangs an SEV-SNP guest, and nothing marks such pages. */
 	if (cc_platform_has(CC_ATTR_GUEST_MEM_ENCRYPT))
 		return "the scan could read pages that a confidential guest must not touch";
-	if (PFN_PHYS(max_pfn) > ironheap_largest_window())
-		return "RAM reaches beyond 1 TiB";
 	if (gart_iommu_aperture)
 		return "the scan could read a GART aperture that lies over RAM";
 	return NULL;
@@ -109,7 +106,7 @@ static const char *__init obstacle_to_pku(void)
 
 static bool gave_up_smap __initdata;
 
-/* If it is @final, the region and SMAP can no longer be had for the asking. */
+/* If it is @final, the windows and SMAP can no longer be had for the asking. */
 static enum ironheap_method __init choose_method(bool final, const char **why_not)
 {
 	struct ironheap_obstacles obstacles = {
@@ -121,19 +118,29 @@ static enum ironheap_method __init choose_method(bool final, const char **why_no
 
 	if (final && !obstacles.to_pku && !gave_up_smap)
 		obstacles.to_pku = "pku was asked for after SMAP and PTI had been settled";
-	if (final && !ironheap_windows.region)
-		obstacles.to_region = "it was asked for after KASLR had given its region away";
+	if (final && !ironheap_windows.size)
+		obstacles.to_region = "KASLR had no room for it, or it was asked for too late";
 	return ironheap_choose_method(&obstacles, why_not);
 }
 
-/* KASLR asks before it places the region. */
-bool __init temporal_needs_region(void)
+/* It runs before KASLR, and before the direct map is made. */
+void __init temporal_reserve_windows(void)
 {
 	const char *why_not;
 
 	if (choose_method(false, &why_not) == IRONHEAP_METHOD_NONE)
-		ironheap_windows.region = 0;
-	return ironheap_windows.region;
+		return;
+	ironheap_windows.start = pgtable_l5_enabled() ? FIXED_START_L5 : FIXED_START_L4;
+	ironheap_windows.size = ironheap_size_windows(PFN_PHYS(max_pfn), pgtable_l5_enabled());
+	/* Each of them would be dirty at all times. */
+	direct_gbpages = 0;
+}
+
+unsigned long __init temporal_fit_windows(unsigned long room)
+{
+	if (ironheap_windows.size > room)
+		ironheap_windows.size = room >= SZ_1T ? rounddown_pow_of_two(room) : 0;
+	return ironheap_windows.size;
 }
 
 /* The pku method's aliases are user pages. */
@@ -166,22 +173,15 @@ static void __init make_top_tables(unsigned long start, unsigned long end)
 
 static void __init place_windows(struct ironheap_window_plan *plan, enum ironheap_method method)
 {
-	/* A window is to hold all memory that the firmware has announced. */
-	unsigned long ram_end = PFN_PHYS(max_t(u64, max_pfn, max_possible_pfn));
-	unsigned long size;
-
-	ironheap_place_windows(plan, ironheap_windows.region, PAGE_OFFSET, ram_end);
-	size = BIT(plan->shift);
+	plan->start = ironheap_windows.start;
+	plan->size = ironheap_windows.size;
 	plan->page_bits = pgprot_val(PAGE_KERNEL);
 	if (method == IRONHEAP_METHOD_PKU)
 		plan->page_bits = (plan->page_bits | _PAGE_USER) & ~_PAGE_GLOBAL;
 	plan->link_bits = _PAGE_TABLE;
 	plan->frame_mask = PTE_PFN_MASK;
 
-	make_top_tables(plan->start, plan->start + plan->count * size);
-	ironheap_windows.start = plan->start;
-	ironheap_windows.size = plan->count * size;
-	ironheap_windows.mask = size - 1;
+	make_top_tables(plan->start, plan->start + plan->size);
 }
 
 static struct ironheap_window_plan plan __initdata;
@@ -195,15 +195,15 @@ static void __init temporal_plan(struct ironheap_machine *machine)
 	chosen = choose_method(true, &why_not);
 	if (why_not)
 		pr_warn("Ironheap temporal is off: %s\n", why_not);
-	if (chosen == IRONHEAP_METHOD_NONE)
+	if (chosen == IRONHEAP_METHOD_NONE) {
+		ironheap_windows.size = 0;
 		return;
+	}
 
 	if (!quarantine_limit && strlen(CONFIG_IRONHEAP_TEMPORAL_QUARANTINE_DEFAULT) > 0)
 		set_quarantine(CONFIG_IRONHEAP_TEMPORAL_QUARANTINE_DEFAULT);
 	place_windows(&plan, chosen);
-	ironheap_scale_budget(PFN_PHYS(memblock_estimated_nr_free_pages()), quarantine_limit);
-	machine->alias_mask = ironheap_windows.mask;
-	machine->frames = min(machine->frames, PHYS_PFN(ironheap_windows.mask) + 1);
+	ironheap_set_quarantine_limit(quarantine_limit);
 	machine->scan_large = !ironheap_is_exempt("kmalloc-large");
 }
 
@@ -218,16 +218,15 @@ static void __init temporal_start(const struct ironheap_machine *machine)
 		return;
 	temporal_start_keys(chosen, rights);
 
-	pr_info("Ironheap temporal=%s: %u windows of %lu GiB, a quarantine of %zu KiB%s%s\n",
-		ironheap_temporal_method(), plan.count, BIT(plan.shift) / SZ_1G,
+	pr_info("Ironheap temporal=%s: %llu TiB of windows, a quarantine of %zu KiB%s\n",
+		ironheap_temporal_method(), plan.size / SZ_1T,
 		ironheap_temporal_statistic(IRONHEAP_QUARANTINE_LIMIT) / SZ_1K,
-		chosen == IRONHEAP_METHOD_PKU ? ", with PTI and without SMAP" : "",
-		IS_ENABLED(CONFIG_KFENCE) ? "; KFENCE takes no samples" : "");
+		chosen == IRONHEAP_METHOD_PKU ? ", with PTI and without SMAP" : "");
 	if (*exempt)
 		pr_info("Ironheap temporal leaves out %s\n", exempt);
 }
 
-/* A device ignores protection keys, and would cache page tables that a scan frees. */
+/* A device ignores protection keys, and would cache page tables that a rotation frees. */
 static bool temporal_forbids_sva(void)
 {
 	return temporal_enabled();

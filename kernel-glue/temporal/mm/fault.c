@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Faults in the windows. */
+/* Faults in the windows, and in the freed areas of kvmalloc(). */
 
 #include <asm/trap_pf.h>
 
@@ -10,9 +10,11 @@
 bool temporal_claims_fault(struct pt_regs *regs, unsigned long error, unsigned long address)
 {
 	bool write = error & X86_PF_WRITE;
+	unsigned long unused;
 	int fixup;
 
-	if (!ironheap_is_alias(address))
+	if (!ironheap_is_alias(address) &&
+	    !(temporal_enabled() && temporal_outsider_history((void *)address, &unused, &unused)))
 		return false;
 	fixup = ironheap_fixup_at(regs);
 	/* That is an ordinary SIGSEGV. */

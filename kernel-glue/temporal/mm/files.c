@@ -27,6 +27,8 @@ static struct kobj_attribute statistics[IRONHEAP_STATISTICS] = {
 	[IRONHEAP_QUARANTINE_BYTES] = STATISTIC(quarantine_bytes),
 	[IRONHEAP_QUARANTINE_LIMIT] = STATISTIC(quarantine_limit),
 	[IRONHEAP_DEAD_BYTES] = STATISTIC(dead_bytes),
+	[IRONHEAP_DEAD_LIMIT] = STATISTIC(dead_limit),
+	[IRONHEAP_HISTORY_BYTES] = STATISTIC(history_bytes),
 	[IRONHEAP_TABLE_BYTES] = STATISTIC(table_bytes),
 	[IRONHEAP_ROTATIONS] = STATISTIC(rotations),
 	[IRONHEAP_RELEASED_BYTES] = STATISTIC(released_bytes),
@@ -35,11 +37,14 @@ static struct kobj_attribute statistics[IRONHEAP_STATISTICS] = {
 	[IRONHEAP_LONGEST_PAUSE_NS] = STATISTIC(longest_pause_ns),
 	[IRONHEAP_LAST_PAUSE_NS] = STATISTIC(last_pause_ns),
 	[IRONHEAP_LAST_SCAN_BYTES] = STATISTIC(last_scan_bytes),
+	[IRONHEAP_LAST_SCAN_ROUNDS] = STATISTIC(last_scan_rounds),
 };
 
 static ssize_t force(struct file *file, const char __user *text, size_t length, loff_t *at)
 {
-	if ((enum ironheap_work)(long)file->private_data == IRONHEAP_SCAN)
+	bool wants_scan = file->private_data;
+
+	if (wants_scan)
 		temporal_scan();
 	else
 		temporal_rotate();
@@ -60,9 +65,8 @@ int __init temporal_create_files(struct kobject *dir)
 		err = sysfs_create_file(dir, &statistics[i].attr);
 	if (temporal_enabled()) {
 		debug = debugfs_create_dir("ironheap_temporal", NULL);
-		debugfs_create_file("rotate", 0200, debug, (void *)IRONHEAP_ROTATE,
-				    &force_operations);
-		debugfs_create_file("scan", 0200, debug, (void *)IRONHEAP_SCAN, &force_operations);
+		debugfs_create_file("rotate", 0200, debug, (void *)false, &force_operations);
+		debugfs_create_file("scan", 0200, debug, (void *)true, &force_operations);
 	}
 	return err;
 }

@@ -3,17 +3,30 @@
 #ifndef MM_IRONHEAP_TEMPORAL_HOOKS_H
 #define MM_IRONHEAP_TEMPORAL_HOOKS_H
 
+#include <linux/ironheap_debts.h>
+
 #include "glue.h"
 
 extern const struct ironheap_layer temporal_layer;
 
-/* worker.c */
-void temporal_begin_shutdown(struct kmem_cache *s);
-void temporal_end_shutdown(void);
+#define hook_guards_caches hook_guards_caches
+static __always_inline bool hook_guards_caches(void)
+{
+	return true;
+}
 
-/* KFENCE reuses its objects without a scan. */
-#define hook_forbids_kfence hook_forbids_kfence
-static __always_inline bool hook_forbids_kfence(void)
+static __always_inline void hook_uncharge(struct kmem_cache *s, int node, struct slabobj_ext *ext)
+{
+	temporal_uncharge(s, node, ext);
+}
+
+static __always_inline void hook_settle(struct kmem_cache *s, void *extension, unsigned int objects)
+{
+	temporal_settle_slab(s, extension, objects);
+}
+
+#define hook_tracks_writes hook_tracks_writes
+static inline bool hook_tracks_writes(void)
 {
 	return temporal_enabled();
 }
@@ -23,19 +36,6 @@ static __always_inline bool hook_forbids_kfence(void)
 static inline bool hook_forbids_merge(const char *name)
 {
 	return temporal_enabled() && ironheap_is_exempt(name);
-}
-
-#define hook_begin_shutdown hook_begin_shutdown
-static inline void hook_begin_shutdown(struct kmem_cache *s)
-{
-	if (temporal_enabled())
-		temporal_begin_shutdown(s);
-}
-
-static inline void hook_end_shutdown(struct kmem_cache *s)
-{
-	if (temporal_enabled())
-		temporal_end_shutdown();
 }
 
 #endif /* MM_IRONHEAP_TEMPORAL_HOOKS_H */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What was found in place of a red zone or of poison. It often tells who wrote it.
+//! What was found in place of a red zone, poison or zeros. It often tells who wrote it.
 
 use core::fmt;
 

@@ -52,6 +52,8 @@ pub enum Mistake {
     OverwrittenRedZone(Damage),
     /// Wrote to a free object of a cache with poison.
     OverwrittenPoison(Damage),
+    /// Wrote to an object that had been freed and wiped.
+    WriteAfterFree(Damage),
     /// Wrote to a slab's map, whose free list no longer has exactly its free slots.
     CorruptFreeList,
     /// Something that only a layer can catch.
@@ -87,6 +89,7 @@ impl Violation {
             Mistake::BlockedAccess { .. } => (c"blocked_access", "blocked access"),
             Mistake::OverwrittenRedZone(_) => (c"overwritten_red_zone", "overwritten red zone"),
             Mistake::OverwrittenPoison(_) => (c"overwritten_poison", "overwritten poison"),
+            Mistake::WriteAfterFree(_) => (c"write_after_free", "write after free"),
             Mistake::CorruptFreeList => (c"corrupt_free_list", "corrupt free list"),
             Mistake::Other { kind, .. } => return *kind,
         };
@@ -103,9 +106,9 @@ impl fmt::Display for Violation {
         }
         match self.mistake {
             Mistake::InteriorFree { offset } => write!(f, " at offset {offset}"),
-            Mistake::OverwrittenRedZone(damage) | Mistake::OverwrittenPoison(damage) => {
-                write!(f, " {damage}")
-            }
+            Mistake::OverwrittenRedZone(damage)
+            | Mistake::OverwrittenPoison(damage)
+            | Mistake::WriteAfterFree(damage) => write!(f, " {damage}"),
             Mistake::WrongCacheFree { actual } => write!(f, " of an object from {actual}"),
             Mistake::UsercopyOverrun { offset, length } => {
                 write!(f, " of {length} bytes at offset {offset}")

@@ -80,6 +80,11 @@ fn each_mistake_has_its_message_and_its_counter() {
             c"overwritten_poison",
         ),
         (
+            Mistake::WriteAfterFree(Damage::find(&[0, 0, 0xde, 0, 0xad, 0], 0, 0).unwrap()),
+            "write after free in cache filp at offset 2: de 00 ad",
+            c"write_after_free",
+        ),
+        (
             Mistake::CorruptFreeList,
             "corrupt free list in cache filp",
             c"corrupt_free_list",

@@ -220,8 +220,16 @@ impl Services for Heaps {
         unsafe { Ordinary::free_extension(self.ordinary(), node, array) }
     }
 
-    fn throttle(&self, order: u8, gfp: gfp_t) {
-        Aliases::throttle(order, gfp)
+    fn pace(&self, bytes: usize, gfp: gfp_t) {
+        Aliases::pace(bytes, gfp)
+    }
+
+    fn may_await_scan(&self, gfp: gfp_t) -> bool {
+        Aliases::may_await_scan(gfp)
+    }
+
+    fn await_scan(&self) -> bool {
+        Aliases::await_scan()
     }
 }
 

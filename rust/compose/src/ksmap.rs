@@ -57,12 +57,17 @@ export!(
     /// # Safety
     ///
     /// [`ironheap_ksmap_all_start`] has succeeded.
-    unsafe fn ironheap_ksmap_all_alloc(kmem_cache: KmemCache, gfp: gfp_t, node: c_int) -> Address {
+    unsafe fn ironheap_ksmap_all_alloc(
+        kmem_cache: KmemCache,
+        gfp: gfp_t,
+        node: c_int,
+        caller: Address,
+    ) -> Address {
         // SAFETY: The condition is the same.
         let started = unsafe { Started::assume() };
         let cache = started.get().cache_at_once(kmem_cache).filter(|_| node < 0);
-        let cached = cache.and_then(|cache| cache.alloc_cached(None));
-        cached.unwrap_or_else(|| alloc_slowly(kmem_cache, gfp, node, started))
+        let cached = cache.and_then(|cache| cache.alloc_cached(None, caller));
+        cached.unwrap_or_else(|| alloc_slowly(kmem_cache, gfp, node, caller, started))
     }
 
     /// # Safety
@@ -103,10 +108,11 @@ extern "C" fn alloc_slowly(
     kmem_cache: KmemCache,
     gfp: gfp_t,
     node: c_int,
+    caller: Address,
     started: Started,
 ) -> Address {
     let (heap, cache) = (started.get().heap(), started.get().cache(kmem_cache));
-    (heap.alloc(cache, usable_node(node), gfp)).unwrap_or(Address(0))
+    (heap.alloc(cache, usable_node(node), gfp, caller)).unwrap_or(Address(0))
 }
 
 #[inline(never)]

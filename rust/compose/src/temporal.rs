@@ -7,16 +7,29 @@ pub(crate) mod state;
 
 use crate::heaps::{with_heap, Heaps};
 use core::ffi::c_ulong;
-use ironheap_base::Address;
+use ironheap_base::{Address, Frame};
 use ironheap_linux::export;
+use ironheap_temporal::{Rotating, Scanning};
 use ironheap_temporal_linux::glue::{
-    self, gfp_t, ironheap_method, ironheap_statistic, ironheap_window_plan, ironheap_work,
+    self, gfp_t, ironheap_method, ironheap_rotation, ironheap_scan_kind, ironheap_statistic,
+    ironheap_window_plan,
 };
 use roots::KernelRoots;
 use state::TEMPORAL;
 
 // SAFETY: C calls the functions below only after the allocator has started.
 const HEAPS: Heaps = unsafe { Heaps::assume_started() };
+
+/// Evaluates `$body` with the roots of the heap that serves `kmalloc`.
+macro_rules! with_roots {
+    (|$roots:ident| $body:expr) => {
+        with_heap!(HEAPS, |heap| ({
+            // SAFETY: This is that heap, and each use gives the roots to the layer.
+            let $roots = &unsafe { KernelRoots::new(HEAPS, heap) };
+            $body
+        }))
+    };
+}
 
 export!(
     /// Says whether there was memory.
@@ -34,13 +47,75 @@ export!(
         unsafe { TEMPORAL.start(method, plan, rights, gfp) }.is_some()
     }
 
+    /// Says whether there was memory. It sleeps.
+    ///
     /// # Safety
     ///
-    /// The caller may sleep, holds the collector's lock, and keeps CPUs from coming and going.
-    unsafe fn ironheap_collect(work: ironheap_work) {
-        // SAFETY: The conditions are the same, and this is the heap that serves `kmalloc`.
-        with_heap!(HEAPS, |heap| unsafe {
-            TEMPORAL.collect(work, &KernelRoots::new(HEAPS, heap))
+    /// As for [`ironheap_temporal_linux::layer::Layer::add_ram`].
+    unsafe fn ironheap_add_ram(pfn: usize, pages: usize, gfp: gfp_t) -> bool {
+        // SAFETY: The conditions are the same.
+        unsafe { TEMPORAL.add_ram(Frame(pfn)..Frame(pfn + pages), gfp) }.is_some()
+    }
+
+    fn ironheap_remove_ram(pfn: usize, pages: usize) {
+        TEMPORAL.remove_ram(Frame(pfn)..Frame(pfn + pages))
+    }
+
+    fn ironheap_note_written(pfn: usize, pages: usize) {
+        TEMPORAL.note_written(Frame(pfn), pages)
+    }
+
+    /// # Safety
+    ///
+    /// The caller may sleep, holds the rotations' lock, and keeps CPUs from coming and going.
+    unsafe fn ironheap_rotate(rotation: ironheap_rotation) {
+        // SAFETY: The lock keeps all other rotations out.
+        let right = &mut unsafe { Rotating::assume() };
+        with_roots!(|roots| TEMPORAL.rotate(rotation, roots, right))
+    }
+
+    /// Returns the nanoseconds after which to ask again whether one is due, or all ones for never.
+    ///
+    /// # Safety
+    ///
+    /// The caller may sleep, and holds the scans' lock.
+    unsafe fn ironheap_scan(scan: ironheap_scan_kind) -> u64 {
+        // SAFETY: The lock keeps all other scans out.
+        let right = &mut unsafe { Scanning::assume() };
+        with_roots!(|roots| TEMPORAL.scan(scan, roots, right)).unwrap_or(u64::MAX)
+    }
+
+    fn ironheap_poll() -> usize {
+        TEMPORAL.poll()
+    }
+
+    fn ironheap_is_overrun() -> bool {
+        TEMPORAL.is_overrun()
+    }
+
+    /// Reads so much for the scan under way, if the task and `gfp` allow that.
+    fn ironheap_help_scan(bytes: usize, gfp: gfp_t) {
+        // SAFETY: It only looks at the flags and the current task.
+        if unsafe { glue::ironheap_may_help(gfp) } {
+            with_roots!(|roots| TEMPORAL.help(roots, bytes))
+        }
+    }
+
+    fn ironheap_report_outsider_free(address: Address, caller: c_ulong) {
+        TEMPORAL.report_free_of_area(address, caller)
+    }
+
+    /// # Safety
+    ///
+    /// `page` can be read, and nothing else reaches it.
+    unsafe fn ironheap_report_outsider_write(
+        area: Address,
+        offset: usize,
+        page: *const core::ffi::c_void,
+    ) {
+        // SAFETY: The conditions are the same.
+        TEMPORAL.report_write_to_area(area, offset, unsafe {
+            &*page.cast::<[u8; ironheap_base::PAGE_SIZE]>()
         })
     }
 
@@ -54,7 +129,7 @@ export!(
     }
 
     fn ironheap_temporal_statistic(statistic: ironheap_statistic) -> usize {
-        TEMPORAL.statistic(statistic)
+        with_roots!(|roots| TEMPORAL.statistic(statistic, roots))
     }
 
     /// For tests.
@@ -68,7 +143,7 @@ export!(
         match TEMPORAL.state_address() {
             None => Address(0),
             Some(windows) if of_windows => windows,
-            Some(_) => with_heap!(HEAPS, |heap| heap.quarantine_address()),
+            Some(_) => with_heap!(HEAPS, |heap| heap.quarantine_address()).unwrap_or(Address(0)),
         }
     }
 );

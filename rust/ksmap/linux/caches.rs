@@ -4,19 +4,21 @@
 
 use crate::glue::{self, gfp_t};
 use crate::heap::{in_live_object, protected_heap, ProtectedCache, ProtectedHeap};
-use crate::map::needs_no_gate;
+use crate::map::{self, needs_no_gate};
 use crate::platform::ProtectedOwner;
 use crate::state::state;
 use crate::{arch, cred, groups};
 use core::ffi::c_ulong;
 use core::ops::Range;
-use ironheap_base::{Address, Mistake, Violation};
+use ironheap_base::{Address, Cpus, Frame, Mistake, Violation};
 use ironheap_ksmap::{mistakes, protected_policy, CacheRequest, FreeWatchers};
+use ironheap_linux::cpu::Cpu;
 use ironheap_linux::export;
 use ironheap_linux::glue::{ironheap_cache_spec, IRONHEAP_SLAB_TYPESAFE_BY_RCU};
 use ironheap_linux::kmem_cache::KmemCache;
+use ironheap_linux::machine::machine;
 use ironheap_linux::report::{report, report_at};
-use ironheap_slab::{CacheSpec, CreateError, SlotState};
+use ironheap_slab::{CacheSpec, CreateError};
 
 fn request(asked: &ironheap_cache_spec) -> CacheRequest {
     CacheRequest {
@@ -68,14 +70,31 @@ pub fn create_protected_cache(
     heap.create_cache(spec, gfp)
 }
 
-/// Shows the live objects of protected caches, but for hidden ones.
-pub fn for_each_readable_object(mut visit: impl FnMut(Range<Address>)) {
+/// Where the read-only mapping has the page that is `frame` in RAM, if that is protected.
+///
+/// # Safety
+///
+/// `frame` has a `struct page`.
+#[inline]
+pub unsafe fn protected_page(frame: Frame) -> Option<Address> {
+    protected_heap()?;
+    let direct = machine().direct_address(frame).0 as c_ulong;
+    // SAFETY: It only reads the `struct page`.
+    Some(Address(
+        unsafe { glue::ksmap_read_only_of_direct(direct) } as usize
+    ))
+    .filter(|it| it.0 != 0)
+}
+
+/// Shows the parts of such a `page` that are in live objects, but for hidden ones.
+pub fn for_each_readable_range(page: Address, mut visit: impl FnMut(Range<Address>)) {
     if let Some(protected) = protected_heap() {
-        protected.heap().for_each_slot(SlotState::Live, |object| {
-            if object.owner().is_some_and(|owner| !owner.is_hidden) {
-                visit(object.address()..object.address().plus(object.bytes()));
-            }
-        })
+        protected.heap().for_each_live_range(
+            map::page_number(page),
+            &Cpu::pin(),
+            |owner| owner.is_some_and(|owner| !owner.is_hidden),
+            |offsets| visit(page.plus(offsets.start)..page.plus(offsets.end)),
+        )
     }
 }
 
@@ -126,10 +145,10 @@ export!(
     }
 
     /// A zeroed object, or null.
-    fn ironheap_protected_alloc(kmem_cache: KmemCache, gfp: gfp_t) -> Address {
+    fn ironheap_protected_alloc(kmem_cache: KmemCache, gfp: gfp_t, caller: Address) -> Address {
         let allocated = protected_heap().and_then(|protected| {
             let cache = protected.cache(kmem_cache);
-            let object = protected.heap().alloc(cache, None, gfp)?;
+            let object = protected.heap().alloc(cache, None, gfp, caller)?;
             // SAFETY: The slot is new, and of that size.
             unsafe { arch::zero(object, cache.geometry().stride()) };
             Some(object)
@@ -150,7 +169,10 @@ export!(
         let (heap, cache) = (protected.heap(), protected.cache(kmem_cache));
         if !unused && is_private(cache) {
             report_at(Mistake::ForeignFree, object, caller)
-        } else if heap.free(object, Some(cache)).is_err() {
+        } else if heap
+            .free(object, Some(cache), Address(caller as usize))
+            .is_err()
+        {
             report(&heap.explain_refusal(object, Some(cache)), caller, false)
         }
     }

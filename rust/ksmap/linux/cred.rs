@@ -315,7 +315,11 @@ export!(
         });
         let heap = STARTED.protected().heap();
         match held.flatten() {
-            Some(held) if heap.free(cred, LAYOUT.get().cache).is_ok() => {
+            Some(held)
+                if heap
+                    .free(cred, LAYOUT.get().cache, Address(caller as usize))
+                    .is_ok() =>
+            {
                 groups::release(STARTED, held, caller)
             }
             _ => report_at(BAD_COUNT, cred, caller),

@@ -65,7 +65,12 @@ fn recount(
 ) {
     match with_groups(layer, address, |groups, _| change(&groups.count).ok()) {
         // It cannot be refused: this call alone took the count to zero.
-        Some(true) => _ = layer.protected().heap().free(address, None),
+        Some(true) => {
+            _ = layer
+                .protected()
+                .heap()
+                .free(address, None, Address(caller as usize))
+        }
         Some(false) => {}
         None => report_at(BAD_COUNT, address, caller),
     }

@@ -24,7 +24,7 @@ mod state;
 mod task;
 mod task_creds;
 
-pub use caches::{admits_cache, create_protected_cache, for_each_readable_object};
+pub use caches::{admits_cache, create_protected_cache, for_each_readable_range, protected_page};
 pub use heap::{heap_protecting, protected_heap, RegisteredHeap};
 pub use map::contains;
 pub use memory::Memory;

@@ -20,7 +20,7 @@ use ironheap_linux::kmem_cache::KmemCache;
 use ironheap_linux::pages::flags_for;
 use ironheap_linux::platform::Linux;
 use ironheap_linux::services::services;
-use ironheap_slab::{Freed, Heap, Platform, Track};
+use ironheap_slab::{Caller, Freed, Heap, History, Platform, Track};
 
 /// The methods of [`Cpus`] that both platforms share.
 macro_rules! pin_with_bounded_cpu {
@@ -50,6 +50,35 @@ macro_rules! gate_with_ordinary_extensions {
     () => {
         type Store = Gate;
         type Lock = SpinLock<Gate, LocalIrq>;
+
+        #[inline(always)]
+        fn count_dead(bytes: usize) {
+            Linux::<NoAliases>::count_dead(bytes)
+        }
+
+        #[inline]
+        fn shuffle_seed() -> Option<u64> {
+            Linux::<NoAliases>::shuffle_seed()
+        }
+
+        #[inline(always)]
+        fn plain_caller(address: Address) -> Option<Caller> {
+            Linux::<NoAliases>::plain_caller(address)
+        }
+
+        #[inline(always)]
+        fn caller(address: Address) -> Caller {
+            Linux::<NoAliases>::caller(address)
+        }
+
+        fn damaged(violation: &Violation, history: &History) {
+            Linux::<NoAliases>::damaged(violation, history)
+        }
+
+        unsafe fn extension_ended(owner: &Self::Owner, array: NonNull<u8>, objects: u16) {
+            // SAFETY: The conditions are the same.
+            unsafe { Linux::<NoAliases>::extension_ended(&Into::into(*owner), array, objects) }
+        }
 
         fn alloc_extension(
             _: &Heap<Self>,
@@ -180,26 +209,52 @@ unsafe impl<A: Aliasing> Platform for ProtectedMetadata<A> {
     }
 
     #[inline(always)]
-    fn count_dead(bytes: usize) {
-        Linux::<A>::count_dead(bytes)
+    unsafe fn realias(block: &Block, effort: Effort, gfp: gfp_t) -> Option<Address> {
+        // SAFETY: The conditions are the same.
+        unsafe { Linux::<A>::realias(block, effort, gfp) }
     }
 
     #[inline(always)]
-    fn count_quarantined(bytes: usize) {
-        Linux::<A>::count_quarantined(bytes)
+    fn direct_address(block: &Block) -> Address {
+        Linux::<A>::direct_address(block)
+    }
+
+    #[inline(always)]
+    fn count_quarantined(bytes: usize) -> bool {
+        A::count_quarantined(bytes)
+    }
+
+    #[inline(always)]
+    fn pace(bytes: usize, gfp: gfp_t) {
+        A::pace(bytes, gfp)
+    }
+
+    fn may_await_scan(gfp: gfp_t) -> bool {
+        A::may_await_scan(gfp)
+    }
+
+    fn await_scan() -> bool {
+        A::await_scan()
+    }
+
+    #[inline(always)]
+    unsafe fn wipe(start: Address, bytes: usize) {
+        // SAFETY: The conditions are the same.
+        unsafe { Linux::<A>::wipe(start, bytes) }
+    }
+
+    #[inline(always)]
+    unsafe fn is_zero(start: Address, bytes: usize) -> bool {
+        // SAFETY: The conditions are the same.
+        unsafe { Linux::<A>::is_zero(start, bytes) }
+    }
+
+    fn is_shared(block: &Block) -> bool {
+        Linux::<A>::is_shared(block)
     }
 
     fn track(gfp: Option<gfp_t>) -> Option<Track> {
         Linux::<A>::track(gfp)
-    }
-
-    fn damaged(violation: &Violation) {
-        Linux::<A>::damaged(violation)
-    }
-
-    #[inline]
-    fn shuffle_seed() -> Option<u64> {
-        Linux::<A>::shuffle_seed()
     }
 
     #[inline]
@@ -286,9 +341,6 @@ unsafe impl PageSource for ProtectedObjects {
         effort: Effort,
         gfp: gfp_t,
     ) -> Option<Block> {
-        if let Purpose::Slab { .. } = purpose {
-            services()?.throttle(order, gfp);
-        }
         Self::pool_for(purpose)?.take(order, flags_for(effort, gfp))
     }
 
@@ -328,18 +380,25 @@ unsafe impl PageSource for ProtectedObjects {
 unsafe impl Platform for ProtectedObjects {
     gate_with_ordinary_extensions!();
 
+    const GUARDS: bool = true;
+    const OBJECTS_ARE_WRITABLE: bool = false;
+
+    fn pace(bytes: usize, gfp: gfp_t) {
+        services().map_or((), |services| services.pace(bytes, gfp))
+    }
+
+    fn may_await_scan(gfp: gfp_t) -> bool {
+        services().is_some_and(|services| services.may_await_scan(gfp))
+    }
+
+    fn await_scan() -> bool {
+        services().is_some_and(|services| services.await_scan())
+    }
+
     #[inline(always)]
-    fn count_dead(bytes: usize) {
-        ironheap_linux::arch::count_dead(bytes)
-    }
-
-    fn damaged(violation: &Violation) {
-        Linux::<NoAliases>::damaged(violation)
-    }
-
-    #[inline]
-    fn shuffle_seed() -> Option<u64> {
-        Linux::<NoAliases>::shuffle_seed()
+    unsafe fn wipe(start: Address, bytes: usize) {
+        // SAFETY: The bytes are a slot's, and so are protected memory that nobody else may use.
+        unsafe { arch::zero(start, bytes) }
     }
 
     /// A protected cache with a constructor is refused.
@@ -353,7 +412,7 @@ unsafe impl Platform for ProtectedObjects {
         let extension = (object.extension).map_or(ptr::null_mut(), |array| array.as_ptr().cast());
         // SAFETY: The caller holds the slot, and only C extends slabs, with the array it expects.
         unsafe {
-            if glue::ironheap_ksmap_wipes_on_free() {
+            if glue::ironheap_ksmap_wipes_on_free(owner.kmem_cache.as_ptr()) {
                 arch::zero(object.address, object.bytes);
             }
             glue::ironheap_protected_freed(

@@ -3,14 +3,16 @@
 //! The way for a layer to give slabs addresses of their own, outside the direct map.
 
 use crate::glue::gfp_t;
-use ironheap_base::{Address, Block, Effort, PageSource, Placement, Purpose, Violation};
+use ironheap_base::{Address, Block, Effort, Frame, PageSource, Placement, Purpose, Violation};
+use ironheap_slab::History;
 
 /// What a heap asks for its caches with [`ironheap_slab::Reuse::Scanned`].
 ///
 /// # Safety
 ///
 /// [`Aliasing::alloc`] gives a block of `P` for that purpose, of which only the base may differ.
-/// That maps the same frames, and `alias_mask` in `struct ironheap_machine` leads to them.
+/// That maps the same frames, as does the address from [`Aliasing::realias`], and
+/// [`Aliasing::frame_of`] leads to them. A large block comes zeroed.
 pub unsafe trait Aliasing: 'static {
     /// Whether any slab can have an alias. If not, the fast paths are a little shorter.
     const IS_POSSIBLE: bool;
@@ -35,12 +37,44 @@ pub unsafe trait Aliasing: 'static {
     /// `block` is from [`Aliasing::alloc`], and no copy of its address remains.
     unsafe fn unmap_unused(_block: &Block) {}
 
-    /// Precedes a new slab that gets no alias, but whose dead slots wait for a scan. It may sleep
-    /// if `gfp` allows that.
-    fn throttle(_order: u8, _gfp: gfp_t) {}
+    /// [`ironheap_slab::Platform::realias`]
+    ///
+    /// # Safety
+    ///
+    /// The caller owns `block`, which is from [`Aliasing::alloc`].
+    unsafe fn realias(_block: &Block, _effort: Effort, _gfp: gfp_t) -> Option<Address> {
+        None
+    }
+
+    /// Whether `address` is where aliases are.
+    #[inline(always)]
+    fn contains(_address: Address) -> bool {
+        false
+    }
+
+    /// The frame that such an address is mapped to, if any.
+    #[inline(always)]
+    fn frame_of(_address: Address) -> Option<Frame> {
+        None
+    }
+
+    /// [`ironheap_slab::Platform::pace`]
+    fn pace(_bytes: usize, _gfp: gfp_t) {}
+
+    /// [`ironheap_slab::Platform::may_await_scan`]
+    fn may_await_scan(_gfp: gfp_t) -> bool {
+        false
+    }
+
+    /// [`ironheap_slab::Platform::await_scan`]
+    fn await_scan() -> bool {
+        false
+    }
 
     /// [`ironheap_slab::Platform::count_quarantined`]
-    fn count_quarantined(_bytes: usize) {}
+    fn count_quarantined(_bytes: usize) -> bool {
+        true
+    }
 
     /// Sleeps until the slabs that are in the quarantine have left it.
     fn drain_quarantine() {}
@@ -50,8 +84,13 @@ pub unsafe trait Aliasing: 'static {
         false
     }
 
-    /// Explains the free of an alias whose slab has left the heap. Its frame may be in another.
-    fn explain_stale_free(_address: Address, _frame_has_slab: bool) -> Option<Violation> {
+    /// Explains the free of an alias that has been closed.
+    fn explain_stale_free(_address: Address) -> Option<Violation> {
+        None
+    }
+
+    /// What is known of the freed object at `address`, if no heap has that any more.
+    fn history(_address: Address) -> Option<History> {
         None
     }
 }

@@ -59,6 +59,13 @@ pub fn plus_interrupt_level(mut number: usize) -> usize {
     number
 }
 
+/// Begins to fetch a line, and its translation.
+#[inline(always)]
+pub fn prefetch(address: usize) {
+    // SAFETY: It has no effect that a program can see, and never faults.
+    unsafe { asm!("prefetcht0 [{}]", in(reg) address, options(nostack, nomem, preserves_flags)) }
+}
+
 /// Adds to this CPU's count of the bytes in dead slots. The sum wraps.
 #[inline(always)]
 pub fn count_dead(bytes: usize) {

@@ -19,7 +19,10 @@ pub fn free<P: Platform>(
 ) where
     P::Owner: Into<KmemCache>,
 {
-    if heap.free(object, expected).is_err() {
+    if heap
+        .free(object, expected, Address(caller as usize))
+        .is_err()
+    {
         let owner = expected.and_then(|cache| cache.owner());
         // SAFETY: Only the entry points have a heap, and their callers give the object up.
         unsafe { refused(object, owner.map(|&owner| owner.into()), caller) };

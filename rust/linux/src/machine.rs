@@ -10,7 +10,6 @@ use ironheap_slab::HeapSpec;
 /// `struct ironheap_machine`, as far as it is needed after boot.
 pub struct Machine {
     direct_map: Address,
-    alias_mask: usize,
     /// `nr_cpu_ids`
     pub cpus: usize,
     /// `nr_node_ids`
@@ -20,7 +19,6 @@ pub struct Machine {
 #[link_section = ".data..ro_after_init"]
 static MACHINE: SetAtBoot<Machine> = SetAtBoot::new(Machine {
     direct_map: Address(0),
-    alias_mask: usize::MAX,
     cpus: 0,
     nodes: 0,
 });
@@ -39,7 +37,6 @@ pub fn machine() -> &'static Machine {
 pub unsafe fn describe(found: &ironheap_machine) {
     let machine = Machine {
         direct_map: Address(found.direct_map as usize),
-        alias_mask: found.alias_mask as usize,
         cpus: found.cpus as usize,
         nodes: found.nodes as usize,
     };
@@ -58,18 +55,6 @@ impl Machine {
     #[inline(always)]
     pub fn direct_frame(&self, address: Address) -> Frame {
         Frame(address.offset_from(self.direct_map) >> PAGE_SHIFT)
-    }
-
-    /// The frame of an address in the direct map or in a slab's alias.
-    #[inline(always)]
-    pub(crate) fn aliased_frame(&self, address: Address) -> Frame {
-        Frame((address.offset_from(self.direct_map) & self.alias_mask) >> PAGE_SHIFT)
-    }
-
-    /// False for an alias.
-    #[inline(always)]
-    pub(crate) fn is_direct(&self, address: Address) -> bool {
-        address.offset_from(self.direct_map) <= self.alias_mask
     }
 }
 

@@ -10,6 +10,7 @@ use crate::glue::{
     IRONHEAP_GFP_NOFAIL as NOFAIL, IRONHEAP_GFP_NOMEMALLOC as NOMEMALLOC,
     IRONHEAP_GFP_NORETRY as NORETRY, IRONHEAP_GFP_NOWARN as NOWARN,
     IRONHEAP_GFP_RETRY_MAYFAIL as RETRY_MAYFAIL, IRONHEAP_GFP_THISNODE as THISNODE,
+    IRONHEAP_GFP_ZERO as ZERO,
 };
 use crate::kmem_cache::KmemCache;
 use crate::machine::machine;
@@ -34,6 +35,7 @@ pub fn flags_for(effort: Effort, gfp: gfp_t) -> gfp_t {
     match effort {
         Effort::Opportunistic => without_waiting & !KSWAPD_RECLAIM,
         Effort::Modest => without_waiting,
+        Effort::Patient => gfp & !NOFAIL | RETRY_MAYFAIL | NOWARN,
         Effort::Full => gfp,
     }
 }
@@ -114,7 +116,7 @@ pub(crate) fn alloc(
                 glue::ironheap_get_slab_pages(out, gfp, shift, node, owner.as_ptr(), objects.into())
             }
             Purpose::Large => glue::ironheap_get_large_pages(out, gfp, shift, node),
-            Purpose::Metadata => get_metadata_pages(out, gfp, shift, node),
+            Purpose::Metadata => get_metadata_pages(out, gfp & !ZERO, shift, node),
         }
     };
     // SAFETY: A shim that succeeds fills the block in.
@@ -149,6 +151,16 @@ pub fn get_metadata(order: u8, gfp: gfp_t) -> Option<Block> {
         Effort::Full,
         gfp,
     )
+}
+
+/// The same, zeroed no more than once.
+pub fn get_zeroed_metadata(order: u8, gfp: gfp_t) -> Option<Block> {
+    let mut block = MaybeUninit::<ironheap_block>::uninit();
+    // SAFETY: `block` can be written, and the shim fills it in if it succeeds.
+    unsafe {
+        (get_metadata_pages(block.as_mut_ptr(), gfp | ZERO, order.into(), NO_NODE))
+            .then(|| block_from(block.assume_init(), order))
+    }
 }
 
 /// Undoes [`get_metadata`]. Of the block, only the base, the frame and the order matter.

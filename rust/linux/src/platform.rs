@@ -16,7 +16,7 @@ use ironheap_base::{
     Address, Block, Cpus, Effort, Frame, Node, PageSource, Placement, PlainStore, Purpose,
     Violation,
 };
-use ironheap_slab::{Freed, Platform, Track};
+use ironheap_slab::{Caller, Freed, History, Platform, Track};
 
 /// The platform. `A` gives its slabs their addresses.
 pub struct Linux<A>(PhantomData<A>);
@@ -36,8 +36,8 @@ unsafe impl<A: Aliasing> PageSource for Linux<A> {
 
     #[inline(always)]
     fn frame_of(address: Address) -> Frame {
-        match A::IS_POSSIBLE {
-            true => machine().aliased_frame(address),
+        match A::contains(address) {
+            true => A::frame_of(address).unwrap_or(Frame(usize::MAX)),
             false => machine().direct_frame(address),
         }
     }
@@ -91,7 +91,8 @@ unsafe impl<A: Aliasing> PageSource for Linux<A> {
 }
 
 // SAFETY: `Aliasing` promises the aliased blocks, and `spare_blocks.c` maps all but the first and
-// last page of a spare one. Objects are written at their own addresses.
+// last page of a spare one. Objects are written at their own addresses, and `cache.c` has the
+// slabs of a guarded cache zeroed.
 unsafe impl<A: Aliasing> Platform for Linux<A> {
     type Store = PlainStore;
     type Lock = Lock;
@@ -123,8 +124,72 @@ unsafe impl<A: Aliasing> Platform for Linux<A> {
         unsafe { A::unmap_unused(block) }
     }
 
+    #[inline(always)]
+    unsafe fn realias(block: &Block, effort: Effort, gfp: gfp_t) -> Option<Address> {
+        // SAFETY: The caller owns the block, which `alloc_aliased` had from `A`.
+        unsafe { A::realias(block, effort, gfp) }
+    }
+
+    #[inline(always)]
+    fn direct_address(block: &Block) -> Address {
+        machine().direct_address(block.frame)
+    }
+
     fn is_direct(address: Address) -> bool {
-        A::IS_POSSIBLE && machine().is_direct(address)
+        A::IS_POSSIBLE && !A::contains(address)
+    }
+
+    #[inline(always)]
+    fn pace(bytes: usize, gfp: gfp_t) {
+        A::pace(bytes, gfp)
+    }
+
+    fn may_await_scan(gfp: gfp_t) -> bool {
+        A::may_await_scan(gfp)
+    }
+
+    fn await_scan() -> bool {
+        A::await_scan()
+    }
+
+    #[inline(always)]
+    fn prefetch(object: Address) {
+        crate::arch::prefetch(object.0)
+    }
+
+    #[inline(always)]
+    fn plain_caller(address: Address) -> Option<Caller> {
+        debug::plain_caller(address)
+    }
+
+    #[inline(always)]
+    fn caller(address: Address) -> Caller {
+        debug::caller(address)
+    }
+
+    #[inline(always)]
+    unsafe fn wipe(start: Address, bytes: usize) {
+        // SAFETY: The bytes are mapped, and nobody else may use them.
+        unsafe { glue::ironheap_wipe(pointer(start), bytes) }
+    }
+
+    #[inline(always)]
+    unsafe fn is_zero(start: Address, bytes: usize) -> bool {
+        // SAFETY: The bytes are mapped, and their start is aligned.
+        unsafe { glue::ironheap_is_zero(pointer(start), bytes) }
+    }
+
+    fn is_shared(block: &Block) -> bool {
+        // SAFETY: The block is a large object's, and so a folio.
+        unsafe { glue::ironheap_is_shared(block.frame.0 as _) }
+    }
+
+    #[inline(always)]
+    unsafe fn extension_ended(owner: &KmemCache, array: ptr::NonNull<u8>, objects: u16) {
+        // SAFETY: Only C extends slabs, with the array it expects, and no slot is live.
+        unsafe {
+            glue::ironheap_extension_ended(owner.as_ptr(), array.as_ptr().cast(), objects.into())
+        }
     }
 
     #[inline(always)]
@@ -133,7 +198,7 @@ unsafe impl<A: Aliasing> Platform for Linux<A> {
     }
 
     #[inline(always)]
-    fn count_quarantined(bytes: usize) {
+    fn count_quarantined(bytes: usize) -> bool {
         A::count_quarantined(bytes)
     }
 
@@ -141,8 +206,8 @@ unsafe impl<A: Aliasing> Platform for Linux<A> {
         debug::track(gfp)
     }
 
-    fn damaged(violation: &Violation) {
-        debug::damaged(violation)
+    fn damaged(violation: &Violation, history: &History) {
+        debug::damaged(violation, history)
     }
 
     #[inline]
@@ -176,10 +241,7 @@ unsafe impl<A: Aliasing> Platform for Linux<A> {
                     object.index,
                     address,
                 ),
-                None => glue::ironheap_large_freed(
-                    address,
-                    A::IS_POSSIBLE && !machine().is_direct(object.address),
-                ),
+                None => glue::ironheap_large_freed(address, A::contains(object.address)),
             }
         }
     }

@@ -3,7 +3,7 @@
 //! Violations: counting them, reporting them, and choosing what follows.
 
 use crate::abi::pointer;
-use crate::glue::{self, ironheap_action};
+use crate::glue::{self, ironheap_action, ironheap_track};
 use crate::services::services;
 use crate::text::CText;
 use core::ffi::{c_char, c_uint, c_ulong, CStr};
@@ -35,6 +35,7 @@ const COUNTERS: [&CStr; KINDS] = [
     c"overwritten_red_zone",
     c"overwritten_poison",
     c"corrupt_free_list",
+    c"write_after_free",
 ];
 
 const DEFAULT_RESPONSE: Response = if cfg!(CONFIG_IRONHEAP_ON_VIOLATION_DEFAULT_WARN) {
@@ -99,19 +100,26 @@ impl Write for Line {
 
 /// Counts, traces and logs a violation. If it is `blocked`, the caller goes on to oops.
 pub fn report(violation: &Violation, caller: c_ulong, blocked: bool) {
-    respond(violation, caller, blocked, response())
+    respond(violation, caller, blocked, response(), None)
 }
 
 /// The same for damage that the allocator came upon. It may hold locks, so the task must go on.
-pub(crate) fn report_damage(violation: &Violation, caller: c_ulong) {
+pub(crate) fn report_damage(violation: &Violation, caller: c_ulong, history: &[ironheap_track; 2]) {
     let response = match response() {
         Response::Oops => Response::Warn,
         other => other,
     };
-    respond(violation, caller, false, response)
+    respond(violation, caller, false, response, Some(history))
 }
 
-fn respond(violation: &Violation, caller: c_ulong, blocked: bool, response: Response) {
+/// Without a `history`, that of the violation's address is looked up.
+fn respond(
+    violation: &Violation,
+    caller: c_ulong,
+    blocked: bool,
+    response: Response,
+    history: Option<&[ironheap_track; 2]>,
+) {
     let counter = violation.kind().counter;
     if let Some((_, count)) = COUNTERS.iter().zip(&COUNTS).find(|it| *it.0 == counter) {
         count.fetch_add(1, Relaxed);
@@ -130,8 +138,9 @@ fn respond(violation: &Violation, caller: c_ulong, blocked: bool, response: Resp
         Response::Warn if unsafe { glue::ironheap_rate_limit_allows() } => glue::IRONHEAP_BACKTRACE,
         Response::Warn => return,
     };
+    let history = history.map_or(ptr::null(), |tracks| tracks.as_ptr());
     // SAFETY: The text ends in a zero byte. An oops drops nothing, so what is locked stays locked.
-    unsafe { glue::ironheap_log_violation(line.as_ptr(), address, caller, action) }
+    unsafe { glue::ironheap_log_violation(line.as_ptr(), address, caller, history, action) }
 }
 
 fn violation_at(mistake: Mistake, address: Address) -> Violation {
@@ -155,7 +164,13 @@ pub fn report_and_oops_at(mistake: Mistake, address: Address, caller: c_ulong) {
         Response::Warn => Response::Oops,
         other => other,
     };
-    respond(&violation_at(mistake, address), caller, false, response)
+    respond(
+        &violation_at(mistake, address),
+        caller,
+        false,
+        response,
+        None,
+    )
 }
 
 /// [`report_at`] for a caller that goes on to oops.

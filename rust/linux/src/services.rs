@@ -27,8 +27,14 @@ pub trait Services: Sync {
     /// `array` came from there, for this node, and is not used again.
     unsafe fn free_extension(&self, node: Node, array: NonNull<u8>);
 
-    /// [`crate::aliasing::Aliasing::throttle`]
-    fn throttle(&self, order: u8, gfp: gfp_t);
+    /// [`crate::aliasing::Aliasing::pace`]
+    fn pace(&self, bytes: usize, gfp: gfp_t);
+
+    /// [`crate::aliasing::Aliasing::may_await_scan`]
+    fn may_await_scan(&self, gfp: gfp_t) -> bool;
+
+    /// [`crate::aliasing::Aliasing::await_scan`]
+    fn await_scan(&self) -> bool;
 }
 
 #[link_section = ".data..ro_after_init"]

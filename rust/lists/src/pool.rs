@@ -57,9 +57,9 @@ impl<P: Platform> Pool<P> {
         }
     }
 
-    /// The pages that hold magazines. They stay while `_pin` is held.
-    pub fn pages<'a>(&'a self, _pin: &'a P::Pin) -> impl Iterator<Item = Address> + 'a {
-        self.registry.pages().map(Address)
+    /// Whether `page` holds magazines. It then stays while `pin` is held. It takes no lock.
+    pub fn has_page(&self, page: Address, pin: &P::Pin) -> bool {
+        self.registry.magazine_at(page.0, pin).is_some()
     }
 
     /// Counts pages and magazines.

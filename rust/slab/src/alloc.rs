@@ -3,6 +3,7 @@
 //! Allocation: from the CPU's sheaf, else from a shard's slabs, else from a new slab.
 
 use crate::debug::check;
+use crate::guard;
 use crate::raw::cache::OpenSheafOf;
 use crate::raw::types::{Cache, CpuShard, Heap, LockedShard, Platform, Shard, Slot};
 use core::mem::MaybeUninit;
@@ -13,14 +14,20 @@ impl<P: Platform> Cache<P> {
     /// The fast path of [`Heap::alloc`]: an object from this CPU's sheaf, if it has one that will
     /// do.
     #[inline(always)]
-    pub fn alloc_cached(&self, node: Option<Node>) -> Option<Address> {
+    pub fn alloc_cached(&self, node: Option<Node>, caller: Address) -> Option<Address> {
         let pin = P::pin();
         let mut sheaf = self.open_sheaf(&pin)?;
         if node.is_some_and(|node| node != sheaf.node()) {
             return None;
         }
         let slot = sheaf.local().pop()?;
-        Some(slot.hand_out())
+        if !self.is_guarded() {
+            return Some(slot.hand_out());
+        }
+        let next = sheaf.local().newest().unwrap_or(&slot).start();
+        drop(sheaf);
+        drop(pin);
+        Some(guard::hand_out_before(next, self, slot, caller))
     }
 
     /// Fills the start of `objects` from this CPU's sheaf, and says how much of it.
@@ -37,6 +44,17 @@ impl<P: Platform> Cache<P> {
             .zip(&mut objects[..count])
             .for_each(|(slot, object)| *object = wrap(slot.hand_out()));
         count
+    }
+
+    /// About how much a call of the slow path takes from the slabs.
+    #[inline(always)]
+    fn refill_bytes(&self, wanted: Option<Node>) -> usize {
+        let is_single = self.is_debugged || wanted.is_some_and(|node| node != P::local_node());
+        let slots = match is_single {
+            true => 1,
+            false => self.geometry.sheaf_capacity() as usize / 2,
+        };
+        slots.wrapping_mul(self.geometry.stride())
     }
 
     /// Takes a slot from a shard of `node`, other than `tried`, that has some to spare. A CPU with
@@ -93,6 +111,24 @@ impl<P: Platform> Cache<P> {
     }
 }
 
+#[cold]
+fn hand_out_debugged<P: Platform>(
+    cache: &Cache<P>,
+    slot: Slot<P>,
+    request: P::Request,
+    caller: Address,
+) -> Address {
+    // First, as its report shows the record that the second replaces.
+    if cache.is_guarded() {
+        guard::scrub_if_used(cache, &slot);
+    }
+    check::check_unused(&slot, request);
+    if cache.is_guarded() {
+        guard::begin_life(cache, &slot, caller);
+    }
+    slot.hand_out_debugged()
+}
+
 /// Takes a slot of `shard`, which is on `node`, and a batch more if `sheaf` is empty.
 #[inline(always)]
 fn take_from_shard<P: Platform>(
@@ -124,10 +160,11 @@ impl<P: Platform> Heap<P> {
         cache: &Cache<P>,
         node: Option<Node>,
         request: P::Request,
+        caller: Address,
     ) -> Option<Address> {
         cache
-            .alloc_cached(node)
-            .or_else(|| self.alloc_uncached(cache, node, request))
+            .alloc_cached(node, caller)
+            .or_else(|| self.alloc_uncached(cache, node, request, caller))
     }
 
     /// Fills `objects` as far as memory allows, and says how far.
@@ -137,8 +174,9 @@ impl<P: Platform> Heap<P> {
         cache: &Cache<P>,
         objects: &mut [Address],
         request: P::Request,
+        caller: Address,
     ) -> usize {
-        self.fill(cache, objects, |object| object, request)
+        self.fill(cache, objects, |object| object, request, caller)
     }
 
     /// [`Heap::alloc_bulk`] for an array that has not been initialised.
@@ -148,8 +186,9 @@ impl<P: Platform> Heap<P> {
         cache: &Cache<P>,
         objects: &mut [MaybeUninit<Address>],
         request: P::Request,
+        caller: Address,
     ) -> usize {
-        self.fill(cache, objects, MaybeUninit::new, request)
+        self.fill(cache, objects, MaybeUninit::new, request, caller)
     }
 
     #[inline(always)]
@@ -159,16 +198,22 @@ impl<P: Platform> Heap<P> {
         objects: &mut [T],
         wrap: impl Fn(Address) -> T + Copy,
         request: P::Request,
+        caller: Address,
     ) -> usize {
         let wanted = objects.len();
         let mut rest = objects;
         loop {
-            let filled = cache.alloc_cached_bulk(rest, wrap);
+            let filled = match cache.is_guarded() {
+                true => (rest.iter_mut())
+                    .map_while(|to| cache.alloc_cached(None, caller).map(|it| *to = wrap(it)))
+                    .count(),
+                false => cache.alloc_cached_bulk(rest, wrap),
+            };
             let Some((next, others)) = rest.get_mut(filled..).and_then(<[_]>::split_first_mut)
             else {
                 return wanted;
             };
-            match self.alloc_uncached(cache, None, request) {
+            match self.alloc_uncached(cache, None, request, caller) {
                 Some(object) => *next = wrap(object),
                 None => return wanted - others.len() - 1,
             }
@@ -183,7 +228,11 @@ impl<P: Platform> Heap<P> {
         cache: &Cache<P>,
         wanted: Option<Node>,
         request: P::Request,
+        caller: Address,
     ) -> Option<Address> {
+        if cache.is_guarded() {
+            P::pace(cache.refill_bytes(wanted), request);
+        }
         let wanted = wanted.filter(|node| usize::from(node.0) < P::nodes());
         let local = P::local_node();
         let nearest = wanted.unwrap_or(local);
@@ -219,15 +268,24 @@ impl<P: Platform> Heap<P> {
             self.grow(cache, placement, Effort::Modest, request)
                 // Before a slab's pages cause reclaim, a kill or a warning.
                 .or_else(take_kept)
+                // The OOM killer would not know that a scan can give this cache slots.
+                .or_else(|| {
+                    (cache.is_guarded() && P::may_await_scan(request)).then_some(())?;
+                    self.grow(cache, placement, Effort::Patient, request)
+                        .or_else(|| P::await_scan().then(take_kept)?)
+                })
                 .or_else(|| self.grow(cache, placement, Effort::Full, request))
                 // Reclaim that found no pages may still have freed objects.
                 .or_else(|| take(nearest))
                 .or_else(take_kept)
         })?;
         if cache.is_debugged {
-            return Some(check::hand_out(slot, request));
+            return Some(hand_out_debugged(cache, slot, request, caller));
         }
-        Some(slot.hand_out())
+        Some(match cache.is_guarded() {
+            true => guard::hand_out(cache, slot, caller),
+            false => slot.hand_out(),
+        })
     }
 
     /// Takes a slot of `node`, and with `refill` a batch more if this CPU's sheaf is empty.

@@ -24,6 +24,17 @@ impl<P: Platform> Cache<P> {
         self.policy.reuse
     }
 
+    /// Whether it has [`crate::Policy::is_guarded`].
+    #[inline(always)]
+    pub fn is_guarded(&self) -> bool {
+        P::GUARDS && self.policy.is_guarded
+    }
+
+    /// Whether its objects need no clearing, as they are handed out or freed.
+    pub fn gives_zeros(&self) -> bool {
+        self.is_guarded() && !self.policy.debugging.poison
+    }
+
     /// The checks that it was asked for and can have.
     pub fn debugging(&self) -> Debugging {
         self.policy.debugging

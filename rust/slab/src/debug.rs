@@ -29,6 +29,7 @@ impl<P: Platform> Heap<P> {
         &self,
         address: Address,
         expected: Option<&Cache<P>>,
+        caller: Address,
     ) -> Result<(), Refused> {
         let pin = P::pin();
         let slot = self.slot_starting_at(address, expected, &pin);
@@ -43,19 +44,20 @@ impl<P: Platform> Heap<P> {
         if let Some(object) = claimed.slot().object() {
             marks::poison(&claimed.slab().cache, object);
         }
-        self.put_away(claimed);
+        self.put_away(claimed, caller);
         Ok(())
     }
 
-    /// Checks every slab of `cache`, if it is being debugged, and says how much damage there was.
-    /// `cond_resched` is called now and then, with the task not pinned.
+    /// Checks every slab of `cache` outside the quarantine, if it is being debugged, and says how
+    /// much damage there was. `cond_resched` is called now and then, with the task not pinned.
     pub fn validate(&self, cache: &Cache<P>, cond_resched: impl FnMut()) -> usize {
         if !cache.is_debugged {
             return 0;
         }
         let mut found = 0;
         self.for_each_slab(cond_resched, |slab| {
-            if ptr::eq(cache, &*slab.cache) {
+            // A rotation may have closed such a slab, and checks it first.
+            if ptr::eq(cache, &*slab.cache) && !slab.is_quarantined() {
                 found += check::validate(slab);
             }
         });
@@ -66,7 +68,6 @@ impl<P: Platform> Heap<P> {
     pub fn history(&self, address: Address) -> History {
         let pin = P::pin();
         let object = self.locate(address, &pin);
-        let history = object.and_then(|object| Some(object.slot.record()?.history()));
-        history.unwrap_or_default()
+        object.map_or_else(History::default, |object| object.slot.history())
     }
 }

@@ -7,7 +7,7 @@ use crate::flags::SlabFlags;
 use crate::policy::Reuse;
 use crate::raw::cache::OpenSheafOf;
 use crate::raw::end::EndedSlabs;
-use crate::raw::pinned::Claimed;
+use crate::raw::pinned::{Claimed, Uncounted};
 use crate::raw::types::{Cache, Heap, Platform, Slot};
 use core::iter;
 use ironheap_base::Address;
@@ -16,19 +16,29 @@ impl<P: Platform> Heap<P> {
     /// Frees the object that starts at `address`. Anything but the start of a live object is
     /// refused, as is an object of a cache other than `expected`.
     #[inline(always)]
-    pub fn free(&self, address: Address, expected: Option<&Cache<P>>) -> Result<(), Refused> {
-        self.try_free(address, expected).map_err(|_pin| Refused)
+    pub fn free(
+        &self,
+        address: Address,
+        expected: Option<&Cache<P>>,
+        caller: Address,
+    ) -> Result<(), Refused> {
+        (self.try_free(address, expected, caller)).map_err(|_pin| Refused)
     }
 
     #[inline(always)]
-    fn try_free(&self, address: Address, expected: Option<&Cache<P>>) -> Result<(), P::Pin> {
+    fn try_free(
+        &self,
+        address: Address,
+        expected: Option<&Cache<P>>,
+        caller: Address,
+    ) -> Result<(), P::Pin> {
         match self.pin_slot(address, expected)?.into_scanned() {
-            Ok(slot) => self.count_dead_slot(slot.make_dead()?),
+            Ok(slot) => slot.make_dead()?.out_of_line(self, caller, Self::bury),
             Err(slot) => {
                 let slot = slot.claim_live()?;
                 let flags = slot.flags();
                 if let Err(slot) = slot.push_if(|node| flags == SlabFlags::plain(node)) {
-                    slot.out_of_line(self, Self::free_by_flags);
+                    slot.out_of_line(self, Self::kept(caller), Self::free_by_flags);
                 }
             }
         }
@@ -41,11 +51,12 @@ impl<P: Platform> Heap<P> {
         &self,
         cache: &Cache<P>,
         objects: &[Address],
+        caller: Address,
         mut refused: impl FnMut(Address),
     ) {
         let freed = self.free_into_sheaf(cache, objects);
         for &object in objects.get(freed..).unwrap_or_default() {
-            if self.free(object, Some(cache)).is_err() {
+            if self.free(object, Some(cache), caller).is_err() {
                 refused(object);
             }
         }
@@ -70,9 +81,25 @@ impl<P: Platform> Heap<P> {
     }
 
     #[inline(always)]
-    fn free_by_flags(&self, mut slot: Claimed<P>) {
+    fn free_by_flags(&self, mut slot: Claimed<P>, caller: Address) {
         Self::show_if_watched(&mut slot);
-        self.put_away(slot)
+        self.put_away(slot, Self::kept(caller))
+    }
+
+    /// Without guarded caches, no register need hold the caller.
+    #[inline(always)]
+    fn kept(caller: Address) -> Address {
+        match P::GUARDS {
+            true => caller,
+            false => Address(0),
+        }
+    }
+
+    /// The fast path's end for a scanned slot, which is dead already.
+    #[inline(always)]
+    fn bury(&self, slot: Uncounted<P>, caller: Address) {
+        slot.end_life(caller);
+        self.count_dead_slot(slot)
     }
 
     #[inline(always)]
@@ -84,9 +111,10 @@ impl<P: Platform> Heap<P> {
 
     /// Puts a freed slot wherever its slab's flags say.
     #[inline(always)]
-    pub(crate) fn put_away(&self, mut slot: Claimed<P>) {
+    pub(crate) fn put_away(&self, mut slot: Claimed<P>, caller: Address) {
         let flags = slot.flags();
         if flags.counts_dead() {
+            slot.end_life(caller);
             if let Some(dead) = slot.make_dead() {
                 self.count_dead_slot(dead);
             }
@@ -98,12 +126,15 @@ impl<P: Platform> Heap<P> {
                 Err(left_over) => slot = left_over,
             }
         }
-        slot.out_of_line(self, Self::free_slowly);
+        slot.out_of_line(self, caller, Self::free_slowly);
     }
 
     #[inline(always)]
-    fn free_slowly(&self, slot: Claimed<P>) {
+    fn free_slowly(&self, slot: Claimed<P>, caller: Address) {
         let flags = slot.flags();
+        if flags.has(SlabFlags::DELAYED | SlabFlags::LARGE) {
+            slot.end_life(Self::kept(caller));
+        }
         if flags.has(SlabFlags::DELAYED) {
             P::count_dead(slot.slab().slot_bytes());
             return drop(slot.make_dead());

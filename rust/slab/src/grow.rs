@@ -15,11 +15,12 @@ impl<P: Platform> Heap<P> {
         bytes: usize,
         node: Option<Node>,
         request: P::Request,
+        caller: Address,
     ) -> Option<Address> {
         let order = Block::order_for(bytes)?;
         let node = node.filter(|node| usize::from(node.0) < P::nodes());
         let placement = node.map_or(Placement::Anywhere, Placement::Prefer);
-        self.new_large(order, placement, request)
+        self.new_large(order, placement, request, caller)
     }
 
     /// Adds a slab to `cache` and takes one of its slots.
@@ -31,6 +32,9 @@ impl<P: Platform> Heap<P> {
         effort: Effort,
         request: P::Request,
     ) -> Option<Slot<P>> {
+        if let Some(slot) = self.grow_from_spare(cache, placement, effort, request) {
+            return Some(slot);
+        }
         let has_choice = cache.geometry.preferred() != cache.geometry.smallest();
         let get = |size, effort| SlabBlock::new(cache, size, placement, effort, request);
         let larger = has_choice.then(|| get(SlabSize::Preferred, Effort::Opportunistic));

@@ -95,9 +95,9 @@ impl<P: Platform> Heap<P> {
         }))
     }
 
-    /// Where the head of the quarantine is, for the same tests.
-    pub fn quarantine_address(&self) -> Address {
-        Address(self.quarantine.meta().as_raw().as_ptr() as usize)
+    /// Where the first CPU's quarantine is, for the same tests.
+    pub fn quarantine_address(&self) -> Option<Address> {
+        Some(Address(ptr::from_ref(self.quarantine(0)?) as usize))
     }
 
     /// The slot that `address` is in, if any.

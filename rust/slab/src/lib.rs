@@ -2,8 +2,8 @@
 
 //! A slab allocator whose state lies apart from its objects.
 //!
-//! Only a debugged cache reads or writes an object. All that the allocator knows is in the metadata
-//! store:
+//! Only a debugged or a guarded cache reads or writes an object. All that the allocator knows is in
+//! the metadata store:
 //!
 //! | Metadata | Holds |
 //! |---|---|
@@ -12,13 +12,14 @@
 //! | `Shard` | for each cache, and each NUMA node or CPU, its slabs that have free slots |
 //! | `Sheaf` | for each cache and CPU, slots ready to be handed out |
 //! | `Waiting` | for each CPU, slabs that have ended there, until their grace period is over |
+//! | `Quarantine` | for each CPU, the scanned slabs that it has made and that have ended |
 //! | `Arena` | the exact-fit allocator that all of these come from |
 //!
 //! `raw` has these types and all unsafe code. The other modules decide what to do with them.
 //!
 //! # Locking
 //!
-//! There is a lock for each shard, each arena, each CPU's ended slabs, and the quarantine. No two
+//! There is a lock for each shard, each arena, each CPU's ended slabs and its quarantine. No two
 //! are ever held at once, and the platform is not asked for pages under any. A sheaf takes no lock:
 //! it belongs to its CPU, and an interrupt that finds it in use goes to a shard instead.
 //!
@@ -47,6 +48,7 @@ mod flags;
 mod free;
 mod geometry;
 mod grow;
+mod guard;
 mod heap;
 mod inspect;
 mod leak;
@@ -67,16 +69,16 @@ mod table;
 mod usage;
 
 pub use debug::options::{Choice, DebugOptions};
-pub use debug::track::{History, Track};
+pub use debug::track::{Caller, History, Track};
 pub use error::{CreateError, Refused};
 pub use geometry::{Geometry, Shape};
 pub use inspect::{Object, Part};
 pub use policy::{Debugging, KernelOptions, Policy, Requested, Reuse};
-pub use quarantine::Quarantined;
+pub use quarantine::{DeadSlab, Pages};
 pub use raw::cache::OwnedCache;
 pub use raw::types::{Cache, Freed, Heap, Platform};
 pub use sampled::{Sampled, SampledMistake, Verdict};
-pub use scan::Noted;
+pub use scan::Contents;
 pub use spec::{CacheSpec, HeapSpec};
 pub use state::SlotState;
 pub use usage::{NodeUsage, Usage};

@@ -5,8 +5,9 @@
 use crate::raw::pinned::PinnedSlot;
 use crate::raw::slot::SlotRef;
 use crate::raw::types::{Cache, Heap, Platform, SlabRef};
+use core::ops::Range;
 use core::ptr;
-use ironheap_base::Address;
+use ironheap_base::{Address, Frame};
 
 impl<P: Platform> Heap<P> {
     /// The one way from an address to its slot. An address outside the slab's own mapping of the
@@ -59,5 +60,26 @@ impl<P: Platform> Heap<P> {
                 visit(slab)
             }
         })
+    }
+
+    /// The same for the slabs that start in `frames`, with `cond_resched` after each.
+    #[inline(always)]
+    pub(crate) fn for_each_slab_in(
+        &self,
+        frames: Range<Frame>,
+        cond_resched: impl Fn(),
+        mut visit: impl FnMut(SlabRef<'_, P>),
+    ) {
+        let mut next = frames.start;
+        while let Some(frame) = self.table.first_in_use(next..frames.end) {
+            next = Frame(frame.0 + 1);
+            if let Some(slab) = self.table.slab_at(frame, &P::pin()) {
+                next = Frame(slab.frame.0 + (1 << slab.order)).max(next);
+                if slab.frame == frame {
+                    visit(slab)
+                }
+            }
+            cond_resched();
+        }
     }
 }

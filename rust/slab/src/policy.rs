@@ -12,7 +12,7 @@ pub enum Reuse {
     /// A slab stays while it has a dead slot, so it needs no address of its own.
     Delayed,
     /// Not until a scan has found no pointer to it. Slabs lie at addresses of their own, and wait
-    /// in a quarantine when they end. See [`crate::Quarantined`].
+    /// in a quarantine when they end. See [`crate::DeadSlab`].
     Scanned,
 }
 
@@ -50,10 +50,18 @@ impl Debugging {
 pub struct Policy {
     /// When slots are used again.
     pub reuse: Reuse,
-    /// Call [`crate::Platform::construct`] for each object of a new slab.
+    /// Call [`crate::Platform::construct`] for each object of a new slab, or in a guarded cache as
+    /// each is handed out.
     pub construct: bool,
     /// Call [`crate::Platform::freed`] for each free.
     pub watch_frees: bool,
+    /// Record who allocated and freed each object, and hand objects out zeroed or freshly
+    /// constructed. They are wiped as they are freed, and checked before they are used again. It
+    /// takes a `reuse` that is not immediate, and only a scanned slab is checked as it ends.
+    pub is_guarded: bool,
+    /// Readers that hold no reference may use a freed object for a grace period. So a guarded cache
+    /// wipes it only before it is used again, and cannot check it.
+    pub has_late_readers: bool,
     /// Keep an empty slab's pages for a grace period, for readers that hold no reference.
     pub defer_release: bool,
     /// The usercopy region holds none of the kernel's pointers, so a scan may leave it out.
@@ -85,6 +93,12 @@ pub struct KernelOptions {
 }
 
 impl Policy {
+    /// Whether each slot that is not live holds only zeros, but for stray writes.
+    #[inline(always)]
+    pub fn wipes(&self) -> bool {
+        self.is_guarded && !self.has_late_readers && !self.debugging.poison
+    }
+
     /// The policy of a new cache, which the platform may then adjust.
     #[inline]
     pub fn choose(requested: Requested, kernel: KernelOptions) -> Self {
@@ -100,6 +114,8 @@ impl Policy {
             },
             construct: requested.constructor || kernel.kasan,
             watch_frees: kernel.watches_frees || kernel.init_on_free && !keeps_contents,
+            is_guarded: false,
+            has_late_readers: requested.typesafe_by_rcu,
             defer_release: requested.typesafe_by_rcu,
             holds_user_data: false,
             debugging,

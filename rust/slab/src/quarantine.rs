@@ -2,57 +2,73 @@
 
 //! The end of slots and slabs under [`crate::Reuse::Scanned`].
 //!
-//! A freed slot is dead. A slab whose slots are all dead waits in the quarantine, where a second
-//! free is still told apart, until the platform has closed its address.
+//! A freed slot is dead. A slab whose slots are all dead waits in the quarantine of the CPU that
+//! made it, where a second free is still told apart, until a *rotation* has closed its address. It
+//! can then wait for one more as a *spare*. Its cache takes that before it asks for pages, and so
+//! needs neither those nor metadata, and checks for zeros where it would have had to write them.
 
-use crate::debug::check;
-use crate::raw::end::{EndedSlab, EndedSlabs};
-use crate::raw::pinned::Uncounted;
-use crate::raw::queue::Queue;
-use crate::raw::types::{Closing, Heap, Platform, Slab};
+use crate::debug::track::History;
+use crate::raw::types::{Platform, SlabRef};
 use ironheap_base::{Block, Name};
 
-/// Slabs that have left the quarantine and the table. Dropping it leaks them.
-#[must_use]
-pub struct Quarantined<'heap, P: Platform> {
-    pub(crate) heap: &'heap Heap<P>,
-    pub(crate) slabs: Queue<Slab<P>, Closing>,
+/// What a rotation does with the pages of the slabs that it closes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pages {
+    /// They stay as spares.
+    Keep,
+    /// They go back to the platform.
+    Release,
 }
 
-impl<P: Platform> Heap<P> {
-    /// Counts a slot that has just become dead. If it was its slab's last, the slab enters the
-    /// quarantine.
+/// A slab whose address is to be closed.
+pub struct DeadSlab<'a, P: Platform>(pub(crate) SlabRef<'a, P>);
+
+impl<P: Platform> DeadSlab<'_, P> {
+    /// Its pages, at that address.
     #[inline(always)]
-    pub(crate) fn count_dead_slot(&self, slot: Uncounted<P>) {
-        P::count_dead(slot.slab().cache.geometry.stride());
-        slot.count(|slab| self.quarantine(slab))
+    pub fn block(&self) -> Block {
+        self.0.block()
     }
 
-    #[inline(never)]
-    fn quarantine(&self, ended: EndedSlab<P>) {
-        let slab = ended.get();
-        slab.lock_shard(&slab.cache).count_out(&slab);
-        self.retire(ended);
+    /// The name of its cache.
+    #[inline(always)]
+    pub fn name(&self) -> Name {
+        self.0.cache.name
     }
 
-    /// Empties the quarantine.
-    pub fn take_quarantined(&self) -> Quarantined<'_, P> {
-        let slabs = EndedSlabs::new();
-        slabs.swap(&self.quarantine.lock());
-        let slabs = self.remove_all_from_table(slabs, |slab| {
-            // Its pages could still be written while it waited.
-            if slab.cache.is_debugged {
-                check::validate(slab);
-            }
-        });
-        Quarantined { heap: self, slabs }
+    /// The size of each slot.
+    #[inline(always)]
+    pub fn stride(&self) -> usize {
+        self.0.slot_bytes()
+    }
+
+    /// How many there are.
+    #[inline(always)]
+    pub fn slots(&self) -> usize {
+        self.0.objects.into()
+    }
+
+    /// Whether [`DeadSlab::life_of`] gives [`crate::Track::stack`]s, and not [`crate::Caller`]s.
+    #[inline(always)]
+    pub fn has_stacks(&self) -> bool {
+        self.0.cache.policy.debugging.store_user
+    }
+
+    /// Who allocated the last object in a slot, and in the upper half who freed it. Zero is nobody.
+    #[inline(always)]
+    pub fn life_of(&self, index: usize) -> u64 {
+        let Some(slot) = self.0.slot_at(index) else {
+            return 0;
+        };
+        match self.has_stacks() {
+            true => stacks_in(slot.history()),
+            false => slot.packed_callers(),
+        }
     }
 }
 
-impl<P: Platform> Quarantined<'_, P> {
-    /// Shows each slab's block, and the name of its cache.
-    #[inline]
-    pub fn for_each(&self, mut visit: impl FnMut(&Block, Name)) {
-        (self.slabs).for_each(|slab| visit(&slab.block(), slab.cache.name))
-    }
+fn stacks_in(history: History) -> u64 {
+    let [allocated, freed] = [history.allocated, history.freed]
+        .map(|track| track.map_or(0, |track| u64::from(track.stack.get())));
+    allocated | freed << u32::BITS
 }

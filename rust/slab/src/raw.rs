@@ -9,7 +9,7 @@
 //! | `SlabBlock`, `Owned<Slab, Stage>` | the holder alone may take the slab to its next stage |
 //! | `MetadataBlock`, `Chunk` | nobody uses that memory |
 //! | `OpenSheaf` | nobody else uses the sheaf |
-//! | `Bytes` | those bytes of a debugged slab are mapped, and belong to the allocator |
+//! | `Bytes`, `Unused` | those bytes of a debugged or guarded slab are mapped, and belong to the allocator |
 //!
 //! Cells and locks are made only here, by the constructors that move them into the store. Metadata
 //! is freed only here, by functions that consume its owner or are unsafe.
@@ -24,6 +24,7 @@
 //! - A `Chunk` goes only into the bins of its own arena, and a slab only to its own heap.
 //! - A new cache gets the geometry that `debug::layout` has made for it.
 //! - `start_due_grace_period` is called only as `retire` describes.
+//! - Only its owner touches the bytes of a slab that `is_quarantined`.
 //! - A sheaf's `Stack` is dropped and not forgotten, as that is when its length is written back.
 //!
 //! This module also counts on `arena`, `geometry`, `retire`, `state` and `table` to do what their
@@ -36,11 +37,13 @@ pub(crate) mod chunk;
 pub(crate) mod debug;
 pub(crate) mod end;
 mod entry;
+pub(crate) mod guard;
 pub(crate) mod level;
 mod list;
 pub(crate) mod meta;
 pub(crate) mod new_slab;
 pub(crate) mod pinned;
+mod quarantine;
 pub(crate) mod queue;
 mod shard;
 mod shards;

@@ -20,11 +20,12 @@ impl<P: Platform> Heap<P> {
         &self,
         given: Address,
         expected: Option<&Cache<P>>,
+        caller: Address,
     ) -> Result<(), Violation> {
         // Some drivers free what `sg_virt()` or `page_address()` gave them.
         let address = self.resolve_alias(given);
-        let is_done = address != given && self.free(address, expected).is_ok()
-            || self.free_debugged(address, expected).is_ok()
+        let is_done = address != given && self.free(address, expected, caller).is_ok()
+            || self.free_debugged(address, expected, caller).is_ok()
             || self.is_leaked(address);
         match is_done {
             true => Ok(()),

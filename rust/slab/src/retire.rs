@@ -17,10 +17,25 @@ use crate::debug::check;
 use crate::flags::SlabFlags;
 use crate::raw::end::{EndedSlab, EndedSlabs};
 use crate::raw::meta::start_due_grace_period;
+use crate::raw::pinned::Uncounted;
 use crate::raw::queue::{Owned, Queue};
 use crate::raw::types::{Heap, Platform, Retired, Slab};
 
 impl<P: Platform> Heap<P> {
+    /// Counts a scanned slot that has just become dead. If it was its slab's last, the slab ends.
+    #[inline(always)]
+    pub(crate) fn count_dead_slot(&self, slot: Uncounted<P>) {
+        P::count_dead(slot.slab().cache.geometry.stride());
+        slot.count(|slab| self.retire_dead(slab))
+    }
+
+    #[inline(never)]
+    fn retire_dead(&self, ended: EndedSlab<P>) {
+        let slab = ended.get();
+        slab.lock_shard(&slab.cache).count_out(&slab);
+        self.retire(ended);
+    }
+
     #[inline(always)]
     pub(crate) fn retire_all(&self, slabs: &EndedSlabs<P>) {
         while let Some(slab) = slabs.pop() {
@@ -35,13 +50,14 @@ impl<P: Platform> Heap<P> {
         if slab.cache.is_debugged {
             check::validate(slab);
         }
+        if slab.cache.is_guarded() {
+            self.end_extension(&ended);
+        }
         if slab.flags().has(SlabFlags::SCANNED) {
             let is_large = slab.flags().has(SlabFlags::LARGE);
             let dead = if is_large { 0 } else { slab.taken() };
             P::count_dead((usize::from(dead) * slab.slot_bytes()).wrapping_neg());
-            // First, so that it is counted in before it can be counted out.
-            P::count_quarantined(slab.bytes());
-            return self.quarantine.lock().push(ended);
+            return self.enter_quarantine(ended);
         }
         let retired = self.remove_from_table(ended);
         // Whoever waits for the grace period must not keep this task from starting it.

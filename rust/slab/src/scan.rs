@@ -2,18 +2,18 @@
 
 //! The heap's part in a scan, which frees the dead slots that nothing points at.
 //!
-//! One task at a time calls [`Heap::mark_candidates`]. Then, while nothing else runs, each pointer
-//! goes to [`Heap::note_pointer`]. [`Heap::free_candidates`] frees the slots that were dead
-//! before, and that no pointer leads into. Calls in any other order may free a slot that is still
-//! pointed at, but leave the heap consistent.
+//! First [`Heap::mark_candidates`] goes over all frames. Then each pointer goes to
+//! [`Heap::note_pointer`]. After a grace period, [`Heap::free_candidates`] frees the slots that were
+//! dead before, and that no pointer leads into. Any number of tasks can share each step, while
+//! others allocate and free. Calls in any other order may free a slot that is still pointed at, but
+//! leave the heap consistent.
 
 use crate::error::Refused;
 use crate::flags::SlabFlags;
 use crate::free::return_to_slabs;
 use crate::inspect::Object;
 use crate::raw::end::EndedSlabs;
-use crate::raw::slot::SlotRef;
-use crate::raw::types::{Heap, Platform, Slab, Slot};
+use crate::raw::types::{Heap, Platform, Slab, SlabRef, Slot};
 use crate::state::SlotState;
 use core::iter;
 use core::ops::Range;
@@ -22,55 +22,88 @@ use ironheap_base::{Address, Frame, PAGE_SIZE};
 /// A smaller usercopy region is not worth splitting an object for.
 const LARGEST_SCANNED_REGION: usize = 64;
 
-/// What a pointer has led a scan to.
+/// What a scan must read of a frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Noted {
-    /// Nothing of this heap's.
+pub enum Contents {
+    /// It is in no slab.
     NoSlab,
-    /// A slab in which no pointer makes a difference.
-    NoDeadSlot,
-    /// One slot of a slab in which others may.
-    Slot,
+    /// All of it, as what is not live is zero.
+    Whole,
+    /// What [`Heap::for_each_live_range`] shows.
+    LiveObjects,
 }
 
 impl<P: Platform> Heap<P> {
-    /// Makes each dead slot a candidate for reuse. `cond_resched` is called now and then, with the
-    /// task not pinned.
-    pub fn mark_candidates(&self, cond_resched: impl FnMut()) {
-        self.for_each_slot_of_dead_slabs(cond_resched, |slot| slot.mark_candidate());
+    /// Makes each dead slot of the slabs that start in `frames` a candidate for reuse, and shows it
+    /// to `visit` with the task pinned. Returns the size of their guarded caches' free slots that
+    /// have been used. `cond_resched` is called between slabs.
+    #[inline]
+    pub fn mark_candidates(
+        &self,
+        frames: Range<Frame>,
+        cond_resched: impl Fn(),
+        mut visit: impl FnMut(Range<Address>),
+    ) -> usize {
+        let mut holes = 0;
+        self.for_each_slab_in(frames, cond_resched, |slab| {
+            let (bytes, has_dead) = (slab.slot_bytes(), may_have_dead_slots(&slab));
+            let counts_holes = slab.cache.is_guarded() && !slab.is_quarantined();
+            if !has_dead && (!counts_holes || slab.taken() == slab.objects) {
+                return;
+            }
+            for slot in slab.slots() {
+                let entry = slot.entry();
+                let is_hole = entry.state() == SlotState::Free && !entry.is_fresh();
+                holes += bytes * usize::from(counts_holes && is_hole);
+                if has_dead && slot.mark_candidate() {
+                    visit(slot.address()..slot.address().plus(bytes));
+                }
+            }
+        });
+        holes
     }
 
     /// Keeps the slot that `address` is in dead, if it is so.
-    #[inline(always)]
-    pub fn note_pointer(&self, address: Address, pin: &P::Pin) -> Noted {
-        let Some(slab) = self.table.slab_at(P::frame_of(address), pin) else {
-            return Noted::NoSlab;
-        };
-        let offset = address.offset_from(slab.base);
-        if offset >= slab.bytes() {
-            return Noted::NoSlab;
+    #[inline]
+    pub fn note_pointer(&self, address: Address) {
+        if let Some(object) = self.locate(address, &P::pin()) {
+            object.slot.unmark_candidate();
         }
-        if slab.dead() == 0 && !is_delayed(&slab) {
-            return Noted::NoDeadSlot;
-        }
-        if let Some(slot) = slab.slot_at(slab.cache.geometry().index_at(offset)) {
-            slot.unmark_candidate();
-        }
-        Noted::Slot
     }
 
-    /// Frees the slots that are still candidates. `cond_resched` is as for
-    /// [`Heap::mark_candidates`].
-    pub fn free_candidates(&self, cond_resched: impl FnMut()) {
-        self.for_each_slot_of_dead_slabs(cond_resched, |slot| {
-            if let Some(held) = slot.claim_candidate() {
-                self.free_dead(&slot.slab(), held);
+    /// Frees the slots that are still candidates in the slabs that start in `frames`, and returns
+    /// their size. `cond_resched` is called between slabs.
+    pub fn free_candidates(&self, frames: Range<Frame>, cond_resched: impl Fn()) -> usize {
+        let mut freed = 0;
+        self.for_each_slab_in(frames, cond_resched, |slab| {
+            if may_have_dead_slots(&slab) {
+                freed += self.free_candidates_of(slab);
             }
         });
+        freed
+    }
+
+    /// Each is claimed and freed under one hold of the lock, or it would look live to
+    /// [`Heap::shrink`] in between.
+    fn free_candidates_of(&self, slab: SlabRef<'_, P>) -> usize {
+        let (cache, ended) = (&*slab.cache, EndedSlabs::new());
+        let shard = slab.lock_shard(cache);
+        let mut count = 0;
+        for slot in slab.slots().filter_map(|slot| slot.claim_candidate()) {
+            shard.put(slot.with_slab(), &ended);
+            count += 1;
+        }
+        shard.count_freed(count);
+        cache.offer_spare_slots(&shard);
+        drop(shard);
+        let bytes = count * slab.slot_bytes();
+        P::count_dead(bytes.wrapping_neg());
+        self.retire_all(&ended);
+        bytes
     }
 
     /// Frees each dead slot of [`crate::Reuse::Delayed`] for which `reusable`, called with the task
-    /// pinned, says so. Returns how many. It passes over the candidates of a scan.
+    /// pinned, says so. Returns how many.
     pub fn free_dead_if(&self, mut reusable: impl FnMut(&Object<'_, P>) -> bool) -> usize {
         let mut freed = 0;
         self.for_each_slot(SlotState::Dead, |object| {
@@ -84,8 +117,7 @@ impl<P: Platform> Heap<P> {
         freed
     }
 
-    /// Frees the dead slot of [`crate::Reuse::Delayed`] that starts at `address`. It refuses the
-    /// candidates of a scan.
+    /// Frees the dead slot of [`crate::Reuse::Delayed`] that starts at `address`.
     pub fn free_dead_at(&self, address: Address) -> Result<(), Refused> {
         let pin = P::pin();
         let slot = self.slot_starting_at(address, None, &pin).ok_or(Refused)?;
@@ -101,40 +133,60 @@ impl<P: Platform> Heap<P> {
         self.retire_all(&ended);
     }
 
-    /// Shows the live objects of the slab that starts at `frame`, as few ranges. Under
-    /// [`crate::Policy::holds_user_data`], a large usercopy region is left out.
+    /// How to read `frame`.
+    #[inline(always)]
+    pub fn contents_of(&self, frame: Frame, pin: &P::Pin) -> Contents {
+        match self.table.slab_at(frame, pin) {
+            None => Contents::NoSlab,
+            Some(slab) if slab.cache.policy.wipes() && user_region(&slab).is_none() => {
+                Contents::Whole
+            }
+            Some(_) => Contents::LiveObjects,
+        }
+    }
+
+    /// Shows the parts of `frame` that are in live objects, as few ranges of offsets in it, if
+    /// `is_wanted` says so of their cache's owner. Under [`crate::Policy::holds_user_data`], a large
+    /// usercopy region is left out.
     #[inline]
     pub fn for_each_live_range(
         &self,
         frame: Frame,
         pin: &P::Pin,
-        mut visit: impl FnMut(Range<Address>),
+        is_wanted: impl FnOnce(Option<&P::Owner>) -> bool,
+        mut visit: impl FnMut(Range<usize>),
     ) {
-        let Some(slab) = (self.table.slab_at(frame, pin)).filter(|slab| slab.frame == frame) else {
+        let Some(slab) = self.table.slab_at(frame, pin) else {
             return;
         };
-        let (region, bytes) = (&slab.cache.usercopy_region, slab.slot_bytes());
-        let skips = region.len() > LARGEST_SCANNED_REGION && slab.cache.policy.holds_user_data;
-        let mut run = slab.base..slab.base;
-        let mut add = |part: Range<Address>| {
+        if !is_wanted(slab.cache.owner()) {
+            return;
+        }
+        let (page, bytes) = ((frame.0 - slab.frame.0) * PAGE_SIZE, slab.slot_bytes());
+        let region = user_region(&slab).unwrap_or(bytes..bytes);
+        let in_page = |offset: usize| offset.saturating_sub(page).min(PAGE_SIZE);
+        let mut run = 0..0;
+        let mut add = |part: Range<usize>| {
+            let part = in_page(part.start)..in_page(part.end);
+            if part.is_empty() {
+                return;
+            }
             if part.start != run.end {
-                visit(core::mem::replace(&mut run, part.start..part.start));
+                let done = core::mem::replace(&mut run, part.clone());
+                (!done.is_empty()).then(|| visit(done));
             }
             run.end = part.end;
         };
-        for slot in slab
-            .slots()
-            .filter(|slot| slot.entry().state() == SlotState::Live)
-        {
-            let start = slot.address();
-            if skips {
-                add(start..start.plus(region.start));
-                add(start.plus(region.end)..start.plus(bytes));
-            } else {
-                add(start..start.plus(bytes));
-            }
+        let [first, last] = [page, page + PAGE_SIZE - 1].map(|it| slab.cache.geometry.index_at(it));
+        let slots = (first..=last).map_while(|index| slab.slot_at(index));
+        for slot in slots.filter(|slot| slot.entry().state() == SlotState::Live) {
+            let start = slot.index() * bytes;
+            add(start..start + region.start);
+            add(start + region.end..start + bytes);
         }
-        visit(run);
+        if !run.is_empty() {
+            visit(run);
+        }
     }
 
     /// The address that the heap gave out for the byte at `address`, which may be in another
@@ -145,19 +197,20 @@ impl<P: Platform> Heap<P> {
         let page = slab.base.plus((frame.0 - slab.frame.0) * PAGE_SIZE);
         Some(page.plus(address.0 % PAGE_SIZE))
     }
+}
 
-    /// For the slabs that may have dead slots and have not ended.
-    fn for_each_slot_of_dead_slabs(
-        &self,
-        cond_resched: impl FnMut(),
-        mut visit: impl FnMut(SlotRef<'_, P>),
-    ) {
-        self.for_each_slab(cond_resched, |slab| {
-            if is_delayed(&slab) || (1..slab.objects).contains(&slab.dead()) {
-                slab.slots().for_each(&mut visit);
-            }
-        });
-    }
+/// It says no of a slab that has ended.
+#[inline(always)]
+fn may_have_dead_slots<P: Platform>(slab: &Slab<P>) -> bool {
+    is_delayed(slab) || (1..slab.objects).contains(&slab.dead())
+}
+
+/// The part of each object that a scan leaves out.
+#[inline(always)]
+fn user_region<P: Platform>(slab: &Slab<P>) -> Option<Range<usize>> {
+    let region = &slab.cache.usercopy_region;
+    (slab.cache.policy.holds_user_data && region.len() > LARGEST_SCANNED_REGION)
+        .then(|| region.clone())
 }
 
 /// Such a slab does not count its dead slots.

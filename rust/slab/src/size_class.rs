@@ -19,7 +19,7 @@ pub(crate) const BINS: usize = 2 * GROUP;
 const EXACT_BELOW: usize = GROUP * ALIGN;
 
 /// A chunk this large can serve whatever a new slab or sheaf needs, a level of the table included.
-pub(crate) const SPARE_FROM: usize = PAGE_SIZE + EXACT_BELOW;
+pub(crate) const SPARE_FROM: usize = PAGE_SIZE + 3 * EXACT_BELOW;
 
 /// A larger size never has a lower bin.
 pub(crate) fn bin_of(size: usize) -> usize {

@@ -15,7 +15,7 @@ pub struct HeapSpec {
     pub max_slab_order: u8,
     /// What reports call the cache of a large object.
     pub large_name: Name,
-    /// Whether large objects are under [`Reuse::Scanned`].
+    /// Whether large objects are guarded and under [`Reuse::Scanned`].
     pub scan_large: bool,
 }
 
@@ -33,6 +33,7 @@ impl HeapSpec {
                 } else {
                     Reuse::Immediate
                 },
+                is_guarded: self.scan_large,
                 watch_frees: true,
                 ..Policy::default()
             },

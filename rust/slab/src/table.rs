@@ -8,6 +8,7 @@
 use crate::raw::arena::{Arena, MetadataSource};
 use crate::raw::level::{Branch, RcuLink, FANOUT};
 use crate::raw::meta::{HeldSlice, Meta};
+use core::ops::Range;
 use ironheap_base::{Cpus, Frame};
 
 pub(crate) type RootEntry<T, P> = Branch<Branch<RcuLink<T, P>, P>, P>;
@@ -71,6 +72,20 @@ impl<T, P: MetadataSource + Cpus> FrameTable<T, P> {
             frame += links.len();
             left -= links.len();
         }
+    }
+
+    /// The first of `frames` that was in a slab a moment ago.
+    #[inline]
+    pub(crate) fn first_in_use(&self, frames: Range<Frame>) -> Option<Frame> {
+        let mut frame = frames.start.0;
+        while frame < frames.end.0 {
+            let links = self.leaf(Frame(frame)).map(|leaf| &leaf[frame % FANOUT..]);
+            if let Some(index) = links.and_then(|links| links.iter().position(RcuLink::is_set)) {
+                return Some(Frame(frame + index)).filter(|&found| found < frames.end);
+            }
+            frame = (frame / FANOUT + 1) * FANOUT;
+        }
+        None
     }
 
     /// Calls `visit`, with the task pinned, for each frame that is in a slab throughout, and

@@ -10,6 +10,8 @@
 
 #![cfg(loom)]
 
+#[path = "loom/guarded.rs"]
+mod guarded;
 #[path = "loom/machine.rs"]
 mod machine;
 #[path = "loom/scanned.rs"]
@@ -22,6 +24,8 @@ use machine::{
     end_all_grace_periods, explore, race, rendezvous, reuse_last_frame, slabs_held, Host, CPUS,
 };
 use std::collections::BTreeSet;
+
+const CALLER: Address = Address(0xca11);
 
 fn cache_with(heap: &Heap<Host>, objects_per_slab: usize, policy: Policy) -> OwnedCache<Host> {
     let spec = CacheSpec {
@@ -40,7 +44,7 @@ fn cache(heap: &Heap<Host>, objects_per_slab: usize) -> OwnedCache<Host> {
 }
 
 fn alloc(heap: &Heap<Host>, cache: &Cache<Host>) -> Address {
-    heap.alloc(cache, None, ()).unwrap()
+    heap.alloc(cache, None, (), CALLER).unwrap()
 }
 
 /// Checks that `live` are distinct and are all that the cache has handed out, and that it ends
@@ -53,7 +57,7 @@ fn finish(heap: &Heap<Host>, cache: OwnedCache<Host>, live: &[Address]) {
     );
     assert_eq!(cache.usage().in_use, live.len());
     for &object in live {
-        assert_eq!(heap.free(object, Some(&cache)), Ok(()));
+        assert_eq!(heap.free(object, Some(&cache), CALLER), Ok(()));
     }
     for cpu in 0..CPUS {
         // SAFETY: CPU 1 has been joined, and this is CPU 0.
@@ -69,10 +73,10 @@ fn of_two_frees_at_once_exactly_one_wins() {
     explore(1, |heap| {
         let cache = cache(heap, 1);
         let object = alloc(heap, &cache);
-        let free = || heap.free(object, None);
+        let free = || heap.free(object, None, CALLER);
         let (first, second) = race(free, free);
         assert_ne!(first, second);
-        let cached = || cache.alloc_cached(None);
+        let cached = || cache.alloc_cached(None, CALLER);
         let (first, second) = race(cached, cached);
         assert_eq!(first.xor(second), Some(object));
         finish(heap, cache, &[object]);
@@ -95,7 +99,7 @@ fn free_elsewhere_against_allocation(heap: &Heap<Host>) {
         },
         || {
             contents.with_mut(|_| ());
-            assert_eq!(heap.free(old, None), Ok(()));
+            assert_eq!(heap.free(old, None, CALLER), Ok(()));
             assert!(heap.drain(&cache));
         },
     );
@@ -117,10 +121,10 @@ fn a_slot_goes_back_to_a_slab_that_is_moving_to_another_shard() {
     explore(2, |heap| {
         let cache = cache(heap, 2);
         // The slab is in the shard of CPU 1's node, from which CPU 1 takes it.
-        let old = heap.alloc(&cache, Some(Node(1)), ()).unwrap();
+        let old = heap.alloc(&cache, Some(Node(1)), (), CALLER).unwrap();
         let ((), new) = race(
             || {
-                assert_eq!(heap.free(old, None), Ok(()));
+                assert_eq!(heap.free(old, None, CALLER), Ok(()));
                 assert!(heap.drain(&cache));
             },
             || alloc(heap, &cache),
@@ -148,7 +152,7 @@ fn a_stray_free_sees_a_new_slab_whole_or_not_at_all() {
         let cache = cache(heap, 2);
         // The first slab is in frame 1.
         let stray = Address(PAGE_SIZE);
-        let (object, freed) = race(|| alloc(heap, &cache), || heap.free(stray, None));
+        let (object, freed) = race(|| alloc(heap, &cache), || heap.free(stray, None, CALLER));
         assert_eq!(Host::frame_of(object), Host::frame_of(stray));
         assert!(freed.is_err() || object == stray);
         finish(heap, cache, freed.err().map(|_| object).as_slice());
@@ -160,7 +164,7 @@ fn a_stale_free_cannot_reach_the_slab_that_reuses_the_descriptor() {
     explore(1, |heap| {
         let cache = cache(heap, 1);
         let stale = alloc(heap, &cache);
-        assert_eq!(heap.free(stale, None), Ok(()));
+        assert_eq!(heap.free(stale, None, CALLER), Ok(()));
         assert!(heap.drain(&cache));
         let (new, freed) = race(
             || {
@@ -173,7 +177,7 @@ fn a_stale_free_cannot_reach_the_slab_that_reuses_the_descriptor() {
                 rendezvous();
                 [early, late]
             },
-            || heap.free(stale, None),
+            || heap.free(stale, None, CALLER),
         );
         assert_eq!(freed, Err(Refused));
         finish(heap, cache, &new);
@@ -183,25 +187,25 @@ fn a_stale_free_cannot_reach_the_slab_that_reuses_the_descriptor() {
 #[test]
 fn a_stale_free_meets_the_large_object_that_reuses_block_and_descriptor() {
     explore(1, |heap| {
-        let large = || heap.alloc_large(PAGE_SIZE, None, ()).unwrap();
+        let large = || heap.alloc_large(PAGE_SIZE, None, (), CALLER).unwrap();
         let stale = large();
         let (new, freed) = race(
             || {
-                let first = heap.free(stale, None);
+                let first = heap.free(stale, None, CALLER);
                 first.is_ok().then(|| {
                     reuse_last_frame();
                     large()
                 })
             },
-            || heap.free(stale, None),
+            || heap.free(stale, None, CALLER),
         );
         // Each of the objects at that address is freed exactly once.
         let is_live = new.is_some() && freed.is_err();
         assert!(new.is_some() || freed.is_ok());
-        assert_eq!(heap.free(stale, None).is_ok(), is_live);
+        assert_eq!(heap.free(stale, None, CALLER).is_ok(), is_live);
         assert_eq!(slabs_held(), 0);
         end_all_grace_periods();
-        assert_eq!(heap.free(stale, None), Err(Refused));
+        assert_eq!(heap.free(stale, None, CALLER), Err(Refused));
     });
 }
 
@@ -215,7 +219,7 @@ fn a_slab_that_is_retired_as_a_grace_period_ends_gets_another() {
         let cache = cache_with(heap, 1, policy);
         let objects = [alloc(heap, &cache), alloc(heap, &cache)];
         let retire = |object| {
-            assert_eq!(heap.free(object, None), Ok(()));
+            assert_eq!(heap.free(object, None, CALLER), Ok(()));
             assert!(heap.drain(&cache));
             heap.shrink(&cache);
         };
@@ -249,7 +253,7 @@ fn of_two_frees_of_a_dead_slot_at_once_exactly_one_wins() {
             ..Policy::default()
         };
         let cache = cache_with(heap, 1, policy);
-        assert_eq!(heap.free(alloc(heap, &cache), None), Ok(()));
+        assert_eq!(heap.free(alloc(heap, &cache), None, CALLER), Ok(()));
         let free_dead = || heap.free_dead_if(|_| true);
         let (first, second) = race(free_dead, free_dead);
         assert_eq!(first + second, 1);

@@ -2,21 +2,18 @@
 
 //! The boot arguments, and what follows from them.
 
-use crate::glue::{self, ironheap_method, ironheap_obstacles, ironheap_window_plan};
+use crate::glue::{self, ironheap_method, ironheap_obstacles};
 use crate::worker::PACER;
-use core::ffi::{c_char, c_uint, c_ulong, CStr};
-use ironheap_base::Address;
+use core::ffi::{c_char, CStr};
 use ironheap_linux::boot::SetAtBoot;
 use ironheap_linux::export;
 use ironheap_linux::glue::ironheap_cache_spec;
 use ironheap_linux::kmem_cache::KmemCache;
 use ironheap_linux::text::CText;
 use ironheap_slab::CacheSpec;
-use ironheap_temporal::{Exemptions, Method, Obstacles, Region, Setting};
+use ironheap_temporal::{Exemptions, Layout, Method, Obstacles, Setting};
 
 const _: () = assert!(Method::FIRST_PKU_KEY as u32 == glue::IRONHEAP_FIRST_PKU_KEY);
-
-const REGION_BYTES: usize = (glue::IRONHEAP_REGION_TB as usize) << 40;
 
 const DEFAULT_SETTING: Setting = if cfg!(CONFIG_IRONHEAP_TEMPORAL_DEFAULT_OFF) {
     Setting::Off
@@ -112,30 +109,13 @@ export!(
         SETTING.get().name().as_ptr()
     }
 
-    fn ironheap_largest_window() -> usize {
-        Region::largest_window(REGION_BYTES)
+    fn ironheap_size_windows(ram_end: usize, has_five_levels: bool) -> usize {
+        Layout::bytes_for(ram_end, has_five_levels)
     }
 
-    /// Fills in the start, the shift and the count of `plan`.
-    fn ironheap_place_windows(
-        plan: &mut ironheap_window_plan,
-        region: Address,
-        direct_map: Address,
-        ram_end: usize,
-    ) {
-        let region = Region {
-            start: region,
-            bytes: REGION_BYTES,
-        };
-        let layout = region.place_windows(direct_map, ram_end);
-        plan.start = layout.start.0 as c_ulong;
-        plan.shift = layout.shift;
-        plan.count = layout.count as c_uint;
-    }
-
-    /// `limit` is the quarantine's, or 0 if the user has not chosen one.
-    fn ironheap_scale_budget(ram: usize, limit: usize) {
-        (PACER.budget()).scale(ram, Some(limit).filter(|&limit| limit != 0));
+    /// `limit` is 0 if the user has not chosen one.
+    fn ironheap_set_quarantine_limit(limit: usize) {
+        PACER.choose_quarantine(limit)
     }
 
     fn ironheap_is_exempt(cache: Option<CText<'_>>) -> bool {

@@ -1,44 +1,59 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The kernel's one set of windows, and its collector.
+//! The kernel's one instance of the layer.
 
 use crate::boot;
 use crate::glue::{
-    self, gfp_t, ironheap_method, ironheap_statistic, ironheap_window_plan, ironheap_work,
+    self, gfp_t, ironheap_method, ironheap_rotation, ironheap_scan_kind, ironheap_statistic,
+    ironheap_window_plan,
 };
 use crate::machine::Linux;
-use crate::worker::PACER;
+use crate::worker::{KernelThreads, PACER};
 use core::ffi::c_ulong;
+use core::ops::Range;
 use core::ptr;
-use ironheap_base::{Address, Block, Effort, PageSource, Placement, Purpose, Violation};
-use ironheap_linux::boot::SetAtBoot;
-use ironheap_linux::glue::{
-    IRONHEAP_GFP_DIRECT_RECLAIM as DIRECT_RECLAIM, IRONHEAP_GFP_KERNEL as KERNEL,
-    IRONHEAP_GFP_NOFAIL as NOFAIL, IRONHEAP_GFP_NORETRY as NORETRY, IRONHEAP_GFP_NOWARN as NOWARN,
+use ironheap_base::{
+    Address, Block, Cpus, Damage, Effort, Frame, Mistake, Name, PageSource, Placement, Purpose,
+    Violation, PAGE_SIZE,
 };
-use ironheap_linux::memory::{MetaMemory, Root};
+use ironheap_linux::abi::pointer;
+use ironheap_linux::boot::SetAtBoot;
+use ironheap_linux::debug::damaged;
+use ironheap_linux::glue::{
+    IRONHEAP_GFP_DIRECT_RECLAIM as DIRECT_RECLAIM, IRONHEAP_GFP_NOFAIL as NOFAIL,
+    IRONHEAP_GFP_ZERO as ZERO,
+};
+use ironheap_linux::memory::MetaMemory;
 use ironheap_linux::pages::flags_for;
 use ironheap_linux::report::report;
+use ironheap_slab::{Caller, History, Pages};
 use ironheap_temporal::{
-    Allowed, Collector, Driver, EntryBits, Layout, Reservation, Roots, Statistic, Supply,
-    UnusedAlias, Windows,
+    EntryBits, Frames, Layout, NoAlias, RamFrames, Reservation, Roots, Rotating, Scanning,
+    Statistic, Temporal, Tracking, UnusedAlias, Windows,
 };
 
-/// The layer, whose state lies in `M`. It can itself be read-only after boot. While it is off, it
-/// has no windows and no collector, and each method does nothing.
+type State<M> = Temporal<Linux<M>, KernelThreads>;
+
+/// The layer, whose cells have their state in `M`. It can itself be read-only after boot. While it
+/// is off, each method does nothing.
 pub struct Layer<M: MetaMemory> {
+    state: SetAtBoot<Option<&'static State<M>>>,
+    /// Every free asks them, and no stray write may redirect that.
     windows: SetAtBoot<Option<&'static Windows<Linux<M>>>>,
-    /// It is used only under the lock in `worker.c`.
-    collector: Root<Collector<Linux<M>>, M>,
 }
 
 impl<M: MetaMemory> Layer<M> {
     /// It is off until it has been started.
     pub const fn off() -> Self {
         Self {
+            state: SetAtBoot::new(None),
             windows: SetAtBoot::new(None),
-            collector: Root::unset(),
         }
+    }
+
+    #[inline(always)]
+    fn state(&self) -> Option<&'static State<M>> {
+        *self.state.get()
     }
 
     #[inline(always)]
@@ -66,8 +81,7 @@ impl<M: MetaMemory> Layer<M> {
         };
         let layout = Layout {
             start: Address(plan.start as usize),
-            shift: plan.shift,
-            count: plan.count as usize,
+            bytes: plan.size as usize,
         };
         let bits = EntryBits {
             page: plan.page_bits,
@@ -76,19 +90,24 @@ impl<M: MetaMemory> Layer<M> {
         };
         *rights = method.first_rights();
         // SAFETY: This is the only call, the addresses are unused, and the CPUs get those rights.
-        let collector = Collector::start(unsafe { Reservation::new(layout, bits, method) }, gfp)?;
+        let state = Temporal::start(
+            unsafe { Reservation::new(layout, bits, method) },
+            &PACER,
+            gfp,
+        )?;
         // SAFETY: Nothing else runs, and no reference to either field outlives a call.
         unsafe {
-            self.windows.set(Some(collector.windows()));
-            self.collector.set(collector, gfp)
+            self.state.set(Some(state));
+            self.windows.set(Some(state.windows()));
         }
+        Some(())
     }
 
     /// [`ironheap_linux::aliasing::Aliasing::alloc`]
     ///
     /// # Safety
     ///
-    /// `P`'s blocks for `purpose` are RAM, and can be written at their bases.
+    /// `P`'s blocks for `purpose` are RAM.
     #[inline(always)]
     pub unsafe fn alloc<P: PageSource<Request = gfp_t>>(
         &self,
@@ -98,24 +117,50 @@ impl<M: MetaMemory> Layer<M> {
         effort: Effort,
         gfp: gfp_t,
     ) -> Option<Block> {
-        let Some(windows) = self.windows() else {
-            return P::alloc(purpose, order, placement, effort, gfp);
+        // A cache's own flags have its slabs zeroed.
+        let zero = if let Purpose::Large = purpose {
+            ZERO
+        } else {
+            0
         };
-        // SAFETY: `P` gives aligned blocks that are ours alone and can be written, and all RAM
-        // fits a window. The supply releases only those, which were got for this purpose.
-        let supply = unsafe {
-            Supply::new(
-                |effort| P::alloc(purpose, order, placement, effort, gfp),
-                |block| P::release(purpose, block),
-            )
-        };
-        let allowed = Allowed {
-            sleep: gfp & DIRECT_RECLAIM != 0,
-            failure: gfp & NOFAIL == 0,
-        };
-        PACER.alloc(windows, supply, order, effort, allowed, |effort| {
-            flags_for(effort, gfp)
-        })
+        let block = P::alloc(purpose, order, placement, effort, gfp | zero)?;
+        // SAFETY: The block is new, and is RAM.
+        match unsafe { self.map(&block, effort, gfp) } {
+            Some(base) => Some(Block { base, ..block }),
+            None => {
+                // SAFETY: It was got for this purpose, and nothing refers to it.
+                unsafe { P::release(purpose, block) };
+                None
+            }
+        }
+    }
+
+    /// Gives `block` an alias.
+    ///
+    /// # Safety
+    ///
+    /// The caller owns the block, which is RAM.
+    #[inline]
+    pub unsafe fn map(&self, block: &Block, effort: Effort, gfp: gfp_t) -> Option<Address> {
+        let (state, gfp) = (self.state()?, flags_for(effort, gfp));
+        if (0..glue::IRONHEAP_SCARCE_FRAMES as usize).contains(&block.frame.0) {
+            let bytes = PAGE_SIZE.wrapping_shl(block.order.into());
+            // SAFETY: The frame is RAM, and it can be called in any context.
+            unsafe { glue::ironheap_count_scarce(block.frame.0 as c_ulong, bytes) }
+        }
+        // SAFETY: A block is aligned to its size, and this one is the caller's.
+        let frames = unsafe { Frames::new(block.frame, block.order) };
+        loop {
+            match state.map(frames, gfp) {
+                Err(NoAlias::AllUsed)
+                    if gfp & (NOFAIL | DIRECT_RECLAIM) == NOFAIL | DIRECT_RECLAIM =>
+                {
+                    // SAFETY: The flags allow it to sleep.
+                    unsafe { glue::ironheap_await_cells() }
+                }
+                alias => return alias.ok(),
+            }
+        }
     }
 
     /// Undoes the mapping of a block.
@@ -130,25 +175,65 @@ impl<M: MetaMemory> Layer<M> {
         }
     }
 
-    /// [`ironheap_linux::aliasing::Aliasing::throttle`]
+    /// [`ironheap_linux::aliasing::Aliasing::contains`]
+    #[inline(always)]
+    pub fn contains(&self, address: Address) -> bool {
+        (self.windows()).is_some_and(|windows| windows.layout().contains(address))
+    }
+
+    /// [`ironheap_linux::aliasing::Aliasing::frame_of`]
+    #[inline(always)]
+    pub fn frame_of(&self, address: Address) -> Option<Frame> {
+        self.windows()?.frame_of(address, &Linux::<M>::pin())
+    }
+
+    /// [`ironheap_linux::aliasing::Aliasing::pace`]
     #[inline]
-    pub fn throttle(&self, order: u8, gfp: gfp_t) {
-        if let Some(windows) = self.windows() {
-            PACER.throttle(windows, order, gfp & DIRECT_RECLAIM != 0)
+    pub fn pace(&self, bytes: usize, gfp: gfp_t) {
+        let Some(state) = self.state() else {
+            return;
+        };
+        // SAFETY: It can be called in any context.
+        unsafe { glue::ironheap_count_allocated(bytes) };
+        match state.help_due(bytes) {
+            0 => (),
+            // SAFETY: It helps only if the flags allow that.
+            due => unsafe { glue::ironheap_help_scan(due, gfp) },
+        }
+        if state.is_overrun() {
+            // SAFETY: It sleeps only if the flags allow that.
+            unsafe { glue::ironheap_hold_back(bytes, gfp) }
         }
     }
 
     /// [`ironheap_linux::aliasing::Aliasing::count_quarantined`]
     #[inline(always)]
-    pub fn count_quarantined(&self, bytes: usize) {
-        PACER.count_quarantined(bytes)
+    pub fn count_quarantined(&self, bytes: usize) -> bool {
+        let is_counted = PACER.count_quarantined(bytes);
+        if is_counted {
+            // SAFETY: It can be called in any context.
+            unsafe { glue::ironheap_count_quarantined_here(bytes) }
+        }
+        is_counted
+    }
+
+    /// [`ironheap_linux::aliasing::Aliasing::may_await_scan`]
+    pub fn may_await_scan(&self, gfp: gfp_t) -> bool {
+        // SAFETY: It only looks at the flags and the current task.
+        self.state().is_some() && unsafe { glue::ironheap_may_cause_kill(gfp) }
+    }
+
+    /// [`ironheap_linux::aliasing::Aliasing::await_scan`]
+    pub fn await_scan(&self) -> bool {
+        // SAFETY: It is called only where `may_await_scan` has found that the task may sleep.
+        unsafe { glue::ironheap_await_scanner(glue::IRONHEAP_AS_LAST_RESORT) }
     }
 
     /// [`ironheap_linux::aliasing::Aliasing::drain_quarantine`]
     pub fn drain_quarantine(&self) {
-        if self.windows().is_some() {
+        if self.state().is_some() {
             // SAFETY: It takes its own locks, and the caller may sleep.
-            unsafe { glue::ironheap_drain_quarantine() }
+            unsafe { glue::ironheap_rotate_locked(glue::IRONHEAP_ROTATE_AND_DRAIN) }
         }
     }
 
@@ -159,11 +244,18 @@ impl<M: MetaMemory> Layer<M> {
     }
 
     /// [`ironheap_linux::aliasing::Aliasing::explain_stale_free`]
-    pub fn explain_stale_free(&self, address: Address, frame_has_slab: bool) -> Option<Violation> {
-        self.windows()?.explain_stale_free(address, frame_has_slab)
+    pub fn explain_stale_free(&self, address: Address) -> Option<Violation> {
+        self.state()?.explain_stale_free(address)
     }
 
-    /// Reports a fault in a window, unless a slab is mapped there, and says whether it did.
+    /// [`ironheap_linux::aliasing::Aliasing::history`]
+    pub fn history(&self, address: Address) -> Option<History> {
+        let epitaph = self.state()?.epitaph(address);
+        (epitaph.map(|it| it.history)).or_else(|| history_of_area(address))
+    }
+
+    /// Reports a fault in the windows or in a freed area of `kvmalloc()`, and says whether it was
+    /// one.
     pub fn report_fault(
         &self,
         address: Address,
@@ -171,39 +263,120 @@ impl<M: MetaMemory> Layer<M> {
         caller: c_ulong,
         is_fatal: bool,
     ) -> bool {
-        let violation = (self.windows()).and_then(|it| it.explain_fault(address, is_write));
+        let violation = self.state().and_then(|state| {
+            let in_area = |_| Violation {
+                mistake: ironheap_temporal::use_after_free(is_write),
+                address,
+                cache: Some(Name::new(AREAS)),
+            };
+            (state.explain_fault(address, is_write))
+                .or_else(|| history_of_area(address).map(in_area))
+        });
         (violation.map(|violation| report(&violation, caller, is_fatal))).is_some()
     }
 
-    /// Does the collector's `work`.
+    /// Reports the second free of an area of `kvmalloc()`.
+    pub fn report_free_of_area(&self, address: Address, caller: c_ulong) {
+        let violation = Violation {
+            mistake: Mistake::DoubleFree,
+            address,
+            cache: Some(Name::new(AREAS)),
+        };
+        report(&violation, caller, false)
+    }
+
+    /// Reports what is not zero in the `bytes` that lie `offset` bytes into a freed area.
+    pub fn report_write_to_area(&self, address: Address, offset: usize, bytes: &[u8]) {
+        if let Some(damage) = Damage::find(bytes, offset as isize, 0) {
+            let violation = Violation {
+                mistake: Mistake::WriteAfterFree(damage),
+                address,
+                cache: Some(Name::new(AREAS)),
+            };
+            damaged(&violation, &history_of_area(address).unwrap_or_default())
+        }
+    }
+
+    /// Has scans read `frames`. It sleeps, and fails if there is no memory.
     ///
     /// # Safety
     ///
-    /// The caller may sleep, holds the collector's lock, and keeps CPUs from coming and going.
-    pub unsafe fn collect(&self, work: ironheap_work, roots: &impl Roots) {
-        let drive = |collector: &mut Collector<Linux<M>>| {
-            let mut driver = Driver {
-                collector,
-                pacer: &PACER,
-                roots,
-                request: KERNEL | NORETRY | NOWARN,
-            };
-            match work {
-                glue::IRONHEAP_ROTATE => driver.rotate(),
-                glue::IRONHEAP_SCAN => driver.scan(),
-                _ => driver.serve_queue(),
+    /// They are RAM and have `struct page`s, until [`Layer::remove_ram`] has returned for them.
+    pub unsafe fn add_ram(&self, frames: Range<Frame>, gfp: gfp_t) -> Option<()> {
+        let state = self.state()?;
+        state.prepare_ram(frames.clone(), gfp)?;
+        // SAFETY: The conditions are the same.
+        state.add_ram(unsafe { RamFrames::new(frames) });
+        Some(())
+    }
+
+    /// [`Temporal::remove_ram`]
+    pub fn remove_ram(&self, frames: Range<Frame>) {
+        if let Some(state) = self.state() {
+            state.remove_ram(frames)
+        }
+    }
+
+    /// [`Temporal::note_written`]
+    #[inline]
+    pub fn note_written(&self, first: Frame, count: usize) {
+        if let Some(state) = self.state() {
+            state.note_written(first, count)
+        }
+    }
+
+    /// [`Temporal::poll`]
+    pub fn poll(&self) -> usize {
+        self.state().map_or(isize::MAX as usize, Temporal::poll)
+    }
+
+    /// [`Temporal::is_overrun`]
+    pub fn is_overrun(&self) -> bool {
+        self.state().is_some_and(Temporal::is_overrun)
+    }
+
+    /// [`Temporal::help`]
+    pub fn help(&self, roots: &impl Roots, bytes: usize) {
+        if let Some(state) = self.state() {
+            state.help(roots, bytes)
+        }
+    }
+
+    /// Rotates as `rotation` says.
+    pub fn rotate(&self, rotation: ironheap_rotation, roots: &impl Roots, right: &mut Rotating) {
+        match self.state() {
+            Some(state) if rotation == glue::IRONHEAP_ROTATE_IF_DUE => {
+                state.rotate_if_due(roots, right)
             }
+            Some(state) => state.rotate(roots, right, Pages::Release),
+            None => (),
+        }
+    }
+
+    /// Scans as `scan` says. The result is that of [`Temporal::scan_if_due`].
+    pub fn scan(
+        &self,
+        scan: ironheap_scan_kind,
+        roots: &impl Roots,
+        right: &mut Scanning,
+    ) -> Option<u64> {
+        let tracking = match scan {
+            glue::IRONHEAP_SCAN_IF_DUE => return self.state()?.scan_if_due(roots, right),
+            glue::IRONHEAP_SCAN_UNTRACKED => Tracking::Off,
+            _ => Tracking::On,
         };
-        // SAFETY: The lock keeps everyone else from the collector.
-        unsafe { self.collector.edit(drive) };
+        self.state()?.scan(roots, right, Pages::Release, tracking);
+        None
     }
 
     /// The value of one of the files in sysfs.
-    pub fn statistic(&self, statistic: ironheap_statistic) -> usize {
+    pub fn statistic(&self, statistic: ironheap_statistic, roots: &impl Roots) -> usize {
         let statistic = match statistic {
             glue::IRONHEAP_QUARANTINE_BYTES => Statistic::QuarantineBytes,
             glue::IRONHEAP_QUARANTINE_LIMIT => Statistic::QuarantineLimit,
             glue::IRONHEAP_DEAD_BYTES => Statistic::DeadBytes,
+            glue::IRONHEAP_DEAD_LIMIT => Statistic::DeadLimit,
+            glue::IRONHEAP_HISTORY_BYTES => Statistic::HistoryBytes,
             glue::IRONHEAP_TABLE_BYTES => Statistic::TableBytes,
             glue::IRONHEAP_ROTATIONS => Statistic::Rotations,
             glue::IRONHEAP_RELEASED_BYTES => Statistic::ReleasedBytes,
@@ -211,13 +384,29 @@ impl<M: MetaMemory> Layer<M> {
             glue::IRONHEAP_BLOCKED_PAGES => Statistic::BlockedPages,
             glue::IRONHEAP_LONGEST_PAUSE_NS => Statistic::LongestPauseNs,
             glue::IRONHEAP_LAST_PAUSE_NS => Statistic::LastPauseNs,
-            _ => Statistic::LastScanBytes,
+            glue::IRONHEAP_LAST_SCAN_BYTES => Statistic::LastScanBytes,
+            _ => Statistic::LastScanRounds,
         };
-        PACER.statistic(statistic, self.windows())
+        (self.state()).map_or(0, |state| state.statistic(statistic, roots))
     }
 
     /// Where the windows' state lies, for tests of its protection.
     pub fn state_address(&self) -> Option<Address> {
         self.windows().map(|it| Address(ptr::from_ref(it) as usize))
     }
+}
+
+/// What reports call the cache of an area.
+const AREAS: &[u8] = b"kvmalloc";
+
+fn history_of_area(address: Address) -> Option<History> {
+    let (mut allocated, mut freed) = (0, 0);
+    // SAFETY: It takes any address, in any context.
+    let is_held =
+        unsafe { glue::temporal_outsider_history(pointer(address), &mut allocated, &mut freed) };
+    is_held.then(|| History {
+        allocated_by: Caller(allocated as u32),
+        freed_by: Caller(freed as u32),
+        ..History::default()
+    })
 }

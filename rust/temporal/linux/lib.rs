@@ -5,11 +5,12 @@
 //! What depends on where metadata lies is in [`layer::Layer`], whose static and entry points are in
 //! the crate `compose`.
 
-mod arch;
 pub mod boot;
+mod crew;
 pub mod layer;
 mod machine;
 mod ram;
+pub mod roots;
 mod worker;
 
 ironheap_linux::glue!("temporal", ironheap_linux::glue);

@@ -1,52 +1,126 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Linux's memory, as a scan sees it. `scan.c` stops the machine, and looks at each `struct page`.
+//! Linux's memory, as a scan sees it.
 
-use crate::arch;
-use crate::glue;
 use crate::machine::Linux;
-use core::ffi::{c_ulong, c_void};
-use core::ptr;
+use crate::{crew, glue};
+use core::ffi::c_ulong;
+use core::marker::PhantomData;
+use core::mem::MaybeUninit;
+use core::ops::Range;
 use ironheap_base::{Address, Frame};
 use ironheap_linux::abi::pointer;
-use ironheap_linux::export;
-use ironheap_linux::machine::machine;
 use ironheap_linux::memory::MetaMemory;
-use ironheap_temporal::{Alone, IgnoredPages, PageFacts, PageKind, Ram, RamRun, Stopped};
+use ironheap_temporal::{KernelTables, Machine, PageFacts, PageKind, Ram};
 
-// C passes each of these on by its address.
-type Each<'a> = &'a (dyn Fn(&Stopped) + Sync);
-type Last<'a> = &'a mut (dyn FnMut(&mut Alone) + Send);
-type Walk<'a> = (&'a Stopped, &'a mut dyn FnMut(RamRun<'_>));
+/// # Invariants
+///
+/// Interrupts were turned off for this value, and these are the flags from before.
+pub(crate) struct Quiet(c_ulong, PhantomData<*const ()>);
 
-// SAFETY: `ironheap_stop_and_scan` keeps that order. A page stays in the direct map while the
-// machine is stopped. `arch::skip` advances by whole words, and not beyond the end.
+impl Drop for Quiet {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: The flags are this CPU's, which the value cannot leave.
+        unsafe { glue::ironheap_allow_interrupts(self.0) }
+    }
+}
+
+/// # Invariants
+///
+/// Page faults were disabled once for this value, in this task.
+pub(crate) struct Reading(PhantomData<*const ()>);
+
+impl Drop for Reading {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: It undoes what was done for this value.
+        unsafe { glue::ironheap_end_reading() }
+    }
+}
+
+// SAFETY: Linux frees one of the kernel's page tables only after a flush by IPI, but for memory
+// hot-remove, which locks them. The patch that adds that also has it ignore bit 11 in a link.
+// `sift.S` writes at most one word for each that it reads, and `crew.c` waits for every CPU.
 unsafe impl<M: MetaMemory> Ram for Linux<M> {
-    fn stop_machine(each: Each<'_>, mut last: Last<'_>) -> usize {
-        let (each, last) = (ptr::addr_of!(each), ptr::addr_of_mut!(last));
-        // SAFETY: The collector may sleep, and keeps CPUs from coming and going. Both closures
-        // outlive the call.
-        unsafe { glue::ironheap_stop_and_scan(each.cast(), last.cast()) as usize }
+    type Quiet = Quiet;
+    type Reading = Reading;
+
+    fn kernel_tables() -> KernelTables {
+        let mut tables = MaybeUninit::<glue::ironheap_kernel_tables>::uninit();
+        // SAFETY: The shim fills it in, with a table that lasts for ever.
+        unsafe {
+            glue::ironheap_describe_tables(tables.as_mut_ptr());
+            let tables = tables.assume_init();
+            KernelTables {
+                top: &*tables.top.cast(),
+                levels: tables.levels,
+                untracked: Address(tables.untracked_start as usize)
+                    ..Address(tables.untracked_end as usize),
+            }
+        }
+    }
+
+    fn with_tables_locked(work: &mut dyn FnMut()) {
+        // SAFETY: A scan may sleep, and holds no lock that comes after this one.
+        unsafe { glue::ironheap_lock_tables() };
+        work();
+        // SAFETY: It was locked above.
+        unsafe { glue::ironheap_unlock_tables() }
+    }
+
+    #[inline(always)]
+    fn hold_interrupts() -> Quiet {
+        // SAFETY: It can be called in any context.
+        Quiet(unsafe { glue::ironheap_hold_interrupts() }, PhantomData)
+    }
+
+    fn split_mapping(address: Address) -> bool {
+        // SAFETY: A scan may sleep, and the shim checks the address.
+        unsafe { glue::ironheap_split_mapping(address.0 as c_ulong) }
+    }
+
+    fn set_tracking(is_on: bool) {
+        // SAFETY: A scan may sleep, and holds no lock that this takes.
+        unsafe { glue::ironheap_set_tracking(is_on) }
+    }
+
+    fn stop_machine(task: &(dyn Fn(usize) + Sync)) {
+        crew::stop_machine(task)
+    }
+
+    fn online_cpus() -> usize {
+        // SAFETY: It only reads a number.
+        unsafe { glue::ironheap_online_cpus() as usize }
     }
 
     #[inline]
-    fn for_each_run(share: usize, stopped: &Stopped, visit: &mut dyn FnMut(RamRun<'_>)) -> bool {
-        let mut walk: Walk<'_> = (stopped, visit);
-        // SAFETY: The machine is stopped, and `walk` outlives the call.
-        unsafe { glue::ironheap_walk_share(share as c_ulong, ptr::addr_of_mut!(walk).cast()) }
+    fn now() -> u64 {
+        // SAFETY: It can be called in any context.
+        unsafe { glue::ironheap_now_ns() }
+    }
+
+    #[inline]
+    fn relax() {
+        // SAFETY: It can be called in any context.
+        unsafe { glue::ironheap_relax() }
+    }
+
+    fn local_frames() -> Range<Frame> {
+        // SAFETY: It only reads numbers.
+        let frames = unsafe { glue::ironheap_local_frames() };
+        Frame(frames.start as usize)..Frame(frames.end as usize)
     }
 
     #[inline(always)]
     unsafe fn facts(frame: Frame) -> PageFacts {
-        // SAFETY: RAM that is online has a `struct page`.
+        // SAFETY: The frame has a `struct page`, which stays for as long as the pin.
         let facts = unsafe { glue::ironheap_page_facts(frame.0 as c_ulong) };
         // The two are in the same order, so this comes to no more than a range check.
         let kind = match facts.kind {
             glue::IRONHEAP_PAGE_FREE => PageKind::Free,
-            glue::IRONHEAP_PAGE_UNACCEPTED => PageKind::Unaccepted,
-            glue::IRONHEAP_PAGE_POISONED_SLAB => PageKind::PoisonedSlab,
-            glue::IRONHEAP_PAGE_SLAB => PageKind::Slab,
             glue::IRONHEAP_PAGE_POISONED => PageKind::Poisoned,
+            glue::IRONHEAP_PAGE_SLAB => PageKind::Slab,
             glue::IRONHEAP_PAGE_TYPED => PageKind::Typed,
             glue::IRONHEAP_PAGE_USER => PageKind::User,
             glue::IRONHEAP_PAGE_METADATA => PageKind::Metadata,
@@ -58,63 +132,21 @@ unsafe impl<M: MetaMemory> Ram for Linux<M> {
     }
 
     #[inline(always)]
-    unsafe fn readable_address(frame: Frame) -> Option<Address> {
-        let address = machine().direct_address(frame);
-        // SAFETY: It only walks the kernel's page tables, which nobody changes during the pause.
-        unsafe { glue::ironheap_is_readable(pointer(address)) }.then_some(address)
-    }
-
-    #[inline]
-    unsafe fn is_poisoned(address: Address) -> bool {
-        // SAFETY: The address leads to RAM, which has a `struct page`.
-        unsafe { glue::ironheap_is_poisoned(pointer(address)) }
+    fn is_cached(frame: Frame) -> bool {
+        // SAFETY: It only walks the direct map's tables, which stay while their RAM is read.
+        unsafe { glue::ironheap_is_cached(pointer(Self::address_of(frame))) }
     }
 
     #[inline(always)]
-    unsafe fn skip(
-        place: Address,
-        end: Address,
-        lowest: Address,
-        ignored: &IgnoredPages,
-    ) -> Address {
-        // SAFETY: The words are mapped, or else poisoned, which halts the machine.
-        unsafe { arch::skip(place, end, lowest, ignored) }
+    fn begin_reading() -> Reading {
+        // SAFETY: It can be called in any context.
+        unsafe { glue::ironheap_begin_reading() };
+        Reading(PhantomData)
     }
 
     #[inline(always)]
-    unsafe fn read(place: Address) -> Address {
-        // SAFETY: The word is aligned, and is mapped or else halts the machine.
-        unsafe { ptr::read_volatile(place.0 as *const Address) }
+    unsafe fn sift(from: Address, count: usize, lowest: Address, to: *mut usize) -> usize {
+        // SAFETY: `to` has the space, and a fault on a word is fixed up.
+        unsafe { glue::ironheap_sift(from.0 as _, count, lowest.0 as c_ulong, to.cast()) }
     }
 }
-
-export!(
-    /// # Safety
-    ///
-    /// `each` is what `ironheap_stop_and_scan` was given. The machine is stopped, and
-    /// [`ironheap_finish_scan`] has yet to be called.
-    unsafe fn ironheap_scan_on_this_cpu(each: *const c_void) {
-        // SAFETY: `stop_machine` passed an `Each`, and is still waiting. Only `Last` prunes.
-        unsafe { (*each.cast::<Each<'_>>())(&Stopped::new()) }
-    }
-
-    /// # Safety
-    ///
-    /// `last` is what `ironheap_stop_and_scan` was given. The machine is stopped, and every CPU has
-    /// returned from [`ironheap_scan_on_this_cpu`]. Only this one calls it.
-    unsafe fn ironheap_finish_scan(last: *mut c_void) {
-        // SAFETY: `stop_machine` passed a `Last`, and is still waiting. The other CPUs only spin.
-        unsafe { (*last.cast::<Last<'_>>())(&mut Alone::new()) }
-    }
-
-    /// # Safety
-    ///
-    /// `walk` is what `ironheap_walk_share` was given, and the pages are RAM that is online.
-    unsafe fn ironheap_scan_ram(walk: *mut c_void, pfn: usize, pages: usize) {
-        // SAFETY: `for_each_run` passed a `Walk`, and is still waiting. The frames are online.
-        unsafe {
-            let (stopped, visit) = &mut *walk.cast::<Walk<'_>>();
-            visit(RamRun::new(Frame(pfn)..Frame(pfn + pages), stopped))
-        }
-    }
-);

@@ -1,38 +1,42 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The collector's thread, which is in `worker.c`, and its queue.
+//! The two threads, which are in `threads.c`, and what wakes them.
 
-use crate::glue;
-use core::ffi::c_ulong;
-use ironheap_linux::{cpu, export};
-use ironheap_temporal::{Job, Pacer, Ticket, Worker};
+use crate::glue::{self, ironheap_need};
+use core::mem::MaybeUninit;
+use ironheap_base::PAGE_SIZE;
+use ironheap_linux::export;
+use ironheap_temporal::{Memory, Need, Pacer, Threads};
 
-pub(crate) static PACER: Pacer<Thread> = Pacer::new(Thread);
+pub(crate) static PACER: Pacer<KernelThreads> = Pacer::new(KernelThreads);
 
-pub(crate) struct Thread;
+pub(crate) struct KernelThreads;
 
-impl Worker for Thread {
+impl Threads for KernelThreads {
     #[inline]
-    fn wake(&self) {
+    fn wake_rotator(&self) {
         // SAFETY: It can be called in any context.
-        unsafe { glue::ironheap_wake_collector() }
+        unsafe { glue::ironheap_wake_rotator() }
     }
 
     #[inline]
-    fn can_be_awaited(&self) -> bool {
-        // SAFETY: It only compares pointers.
-        unsafe { glue::ironheap_can_await_collector() }
+    fn wake_scanner(&self) {
+        // SAFETY: It can be called in any context.
+        unsafe { glue::ironheap_wake_scanner() }
     }
 
-    #[inline]
-    fn wait_for(&self, run: Ticket, milliseconds: u32) {
-        // SAFETY: The pacer waits only for a caller that may sleep, and only if there is a thread.
-        unsafe { glue::ironheap_await_collector(run.0 as c_ulong, milliseconds) }
-    }
-
-    #[inline]
-    fn cond_resched(&self) {
-        cpu::cond_resched()
+    fn memory(&self) -> Memory {
+        let mut memory = MaybeUninit::<glue::ironheap_memory>::uninit();
+        // SAFETY: The shim fills it in, and can be called in any context.
+        let memory = unsafe {
+            glue::ironheap_measure_memory(memory.as_mut_ptr());
+            memory.assume_init()
+        };
+        Memory {
+            usable: memory.usable,
+            available: memory.available,
+            slabs: memory.slabs,
+        }
     }
 
     #[inline]
@@ -40,33 +44,53 @@ impl Worker for Thread {
         // SAFETY: It only adds up numbers.
         unsafe { ironheap_linux::glue::ironheap_dead_bytes() }
     }
+
+    #[inline]
+    fn outsider_bytes(&self) -> usize {
+        // SAFETY: It only reads a number.
+        unsafe { glue::ironheap_outsider_bytes() }
+    }
+
+    fn drain(&self) {
+        // SAFETY: It takes its own locks, and the caller may sleep.
+        unsafe { glue::ironheap_rotate_locked(glue::IRONHEAP_ROTATE_AND_DRAIN) }
+    }
+
+    fn between_rotations(&self, work: &mut dyn FnMut()) {
+        // SAFETY: A scan may sleep, and holds no lock that comes after this one.
+        unsafe { glue::ironheap_lock_rotations() };
+        work();
+        // SAFETY: It was locked above.
+        unsafe { glue::ironheap_unlock_rotations() }
+    }
 }
 
 export!(
-    /// For the thread's start, by when anything may be due.
-    fn ironheap_queue_routine_job() {
-        PACER.queue().add(Job::Routine);
+    fn ironheap_is_rotation_wanted() -> bool {
+        PACER.is_rotation_wanted()
     }
 
-    fn ironheap_has_pending_job() -> bool {
-        PACER.queue().has_pending()
+    fn ironheap_want_scan(need: ironheap_need) {
+        PACER.want_scan(match need {
+            glue::IRONHEAP_AT_LEISURE => Need::AtLeisure,
+            glue::IRONHEAP_AT_ONCE => Need::AtOnce,
+            _ => Need::AsLastResort,
+        })
     }
 
-    fn ironheap_has_run_ended(ticket: usize) -> bool {
-        PACER.queue().has_ended(Ticket(ticket))
+    fn ironheap_want_drain() {
+        PACER.want_drain()
+    }
+
+    fn ironheap_cgroup_allowance() -> usize {
+        PACER.cgroup_allowance()
     }
 
     fn ironheap_reclaimable_pages() -> usize {
-        PACER.reclaimable_pages()
+        PACER.reclaimable() / PAGE_SIZE
     }
 
-    /// It sleeps.
-    fn ironheap_reclaim_quarantine() {
-        PACER.reclaim()
-    }
-
-    /// It sleeps, and returns how many pages to tell the OOM killer of.
-    fn ironheap_avert_oom() -> usize {
-        PACER.avert_oom()
+    fn ironheap_ask_for_pages(pages: usize) {
+        PACER.ask_for(pages.saturating_mul(PAGE_SIZE))
     }
 );

@@ -20,6 +20,7 @@ impl Exemptions<'_> {
     pub fn adjust(self, mut policy: Policy, name: &[u8], holds_user_data: bool) -> Policy {
         if !self.contains(name) {
             policy.reuse = Reuse::Scanned;
+            policy.is_guarded = true;
         }
         policy.holds_user_data = holds_user_data;
         policy

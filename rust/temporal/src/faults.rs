@@ -1,46 +1,51 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What an access to a window, or a free there, has done wrong.
+//! What an access to the windows, or a free there, has done wrong.
 
-use crate::raw::machine::Machine;
-use crate::windows::{Alias, Windows};
+use crate::history::Epitaph;
+use crate::raw::ram::Ram;
+use crate::state::Temporal;
+use crate::windows::Alias;
 use ironheap_base::{Address, Mistake, Violation};
 
-impl<M: Machine> Windows<M> {
-    /// Whether `address` led to a slab, and now faults.
-    #[inline]
-    pub fn is_closed(&self, address: Address) -> bool {
-        matches!(self.alias(address), Some(Alias::Closed(_)))
+/// An access to a freed object that has faulted.
+pub fn use_after_free(is_write: bool) -> Mistake {
+    let reason = match is_write {
+        true => "a write after free",
+        false => "a read after free",
+    };
+    Mistake::BlockedAccess { reason }
+}
+
+impl<M: Ram, T> Temporal<M, T> {
+    /// What a closed `address` was in. It takes long, but can be called in any context.
+    pub fn epitaph(&self, address: Address) -> Option<Epitaph> {
+        let find = || self.histories.find(self.windows, address);
+        (self.windows.is_closed(address)).then(|| find().unwrap_or_default())
     }
 
     /// Explains a fault, unless it is outside the windows or a slab is mapped there.
     pub fn explain_fault(&self, address: Address, is_write: bool) -> Option<Violation> {
-        let (cache, reason) = match (self.alias(address)?, is_write) {
-            (Alias::Closed(cache), false) => (cache, "a read after free"),
-            (Alias::Closed(cache), true) => (cache, "a write after free"),
-            (Alias::Clean, false) => (None, "a read between slabs"),
-            (Alias::Clean, true) => (None, "a write between slabs"),
+        let between = |reason| Mistake::BlockedAccess { reason };
+        let mistake = match (self.windows.alias(address)?, is_write) {
+            (Alias::Closed, _) => use_after_free(is_write),
+            (Alias::Clean, false) => between("a read between slabs"),
+            (Alias::Clean, true) => between("a write between slabs"),
             (Alias::Live, _) => return None,
         };
         Some(Violation {
-            mistake: Mistake::BlockedAccess { reason },
+            mistake,
             address,
-            cache,
+            cache: self.epitaph(address).and_then(|epitaph| epitaph.cache),
         })
     }
 
-    /// Explains a refused free, if the slab that had `address` has left the heap.
-    pub fn explain_stale_free(&self, address: Address, frame_has_slab: bool) -> Option<Violation> {
-        let cache = match self.alias(address)? {
-            Alias::Closed(cache) => cache,
-            // A rotation has taken the slab, and is about to close it.
-            Alias::Live if !frame_has_slab => None,
-            Alias::Live | Alias::Clean => return None,
-        };
+    /// Explains a refused free, if the slab that had `address` has been closed.
+    pub fn explain_stale_free(&self, address: Address) -> Option<Violation> {
         Some(Violation {
             mistake: Mistake::DoubleFree,
             address,
-            cache,
+            cache: self.epitaph(address)?.cache,
         })
     }
 }

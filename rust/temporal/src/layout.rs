@@ -1,94 +1,187 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! How large the windows are, and where they lie.
+//! How large the windows are, and where a block lies in them.
+//!
+//! The lower half is for blocks of up to 32 KiB. Each larger order has a sixteenth, so that no
+//! number of pointers into its cells can leave the others without an address. A cell is twice as
+//! large as its largest block, so unmapped pages follow each block.
 
 use core::ops::Range;
-use ironheap_base::{Address, Frame, PAGE_SHIFT, PAGE_SIZE};
+use ironheap_base::{Address, MAX_ORDER, PAGE_SHIFT, PAGE_SIZE};
 
 /// The entries of a page table.
 pub(crate) const ENTRIES: usize = 512;
 pub(crate) const LEAF_BYTES: usize = ENTRIES * PAGE_SIZE;
 pub(crate) const MIDDLE_BYTES: usize = ENTRIES * LEAF_BYTES;
 
-/// A region is at least this many windows large, of which alignment may take one.
-const FEWEST_WINDOWS: usize = 16;
-const MOST_WINDOWS: usize = 4096;
+const SMALL_ORDER: u8 = 3;
+pub(crate) const CLASSES: usize = (MAX_ORDER - SMALL_ORDER) as usize + 1;
 
-/// The addresses that the windows may take.
-#[derive(Clone, Copy, Debug)]
-pub struct Region {
-    /// It lies above the direct map.
-    pub start: Address,
-    /// A power of two, and at least 16 GiB.
-    pub bytes: usize,
-}
+/// The cells in a *span*, which is what a CPU takes for itself at a time.
+pub(crate) const CELLS: usize = u32::BITS as usize;
 
-impl Region {
-    /// For a region of so many `bytes`. RAM must end there or before.
-    pub fn largest_window(bytes: usize) -> usize {
-        bytes / FEWEST_WINDOWS
+/// The least and the most. KASLR has some 20 TiB to spare under four-level paging.
+const BYTES_UNDER_FOUR_LEVELS: (usize, usize) = (1 << 40, 16 << 40);
+const BYTES_UNDER_FIVE_LEVELS: (usize, usize) = (16 << 40, 256 << 40);
+
+/// The blocks that share one size of cell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Class(u8);
+
+impl Class {
+    #[inline(always)]
+    pub(crate) fn of(order: u8) -> Self {
+        Self(order.saturating_sub(SMALL_ORDER))
     }
 
-    /// Windows that hold the physical addresses below `ram_end`, or as many of them as one can.
-    /// Each starts a multiple of its size from `direct_map`, so that one mask serves both.
-    pub fn place_windows(&self, direct_map: Address, ram_end: usize) -> Layout {
-        let reach = ram_end.min(Self::largest_window(self.bytes));
-        let size = reach.max(MIDDLE_BYTES).next_power_of_two();
-        let padding = direct_map.offset_from(self.start) & (size - 1);
-        let shift = size.trailing_zeros();
-        Layout {
-            start: self.start.plus(padding),
-            shift,
-            count: ((self.bytes - padding) >> shift).min(MOST_WINDOWS),
-        }
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
+        (0..CLASSES as u8).map(Self)
+    }
+
+    #[inline(always)]
+    pub(crate) fn index(self) -> usize {
+        usize::from(self.0) % CLASSES
+    }
+
+    /// The pages of its largest block.
+    #[inline(always)]
+    pub(crate) fn pages(self) -> usize {
+        1 << (usize::from(SMALL_ORDER) + self.index())
+    }
+
+    #[inline(always)]
+    fn cell_shift(self) -> u32 {
+        PAGE_SHIFT + u32::from(SMALL_ORDER) + 1 + self.index() as u32
+    }
+
+    #[inline(always)]
+    fn span_shift(self) -> u32 {
+        self.cell_shift() + CELLS.ilog2()
+    }
+}
+
+/// Names a span.
+#[derive(Clone, Copy)]
+pub(crate) struct SpanId {
+    pub(crate) class: Class,
+    pub(crate) number: usize,
+}
+
+impl SpanId {
+    /// Every other span of small blocks has them in the upper halves of its cells, or they would
+    /// use only half of the sets of a TLB.
+    #[inline(always)]
+    fn uses_upper_halves(self) -> bool {
+        self.class.index() == 0 && self.number % 2 == 1
+    }
+
+    /// The cells that can have a block. No block may end where the next span's first begins.
+    #[inline(always)]
+    pub(crate) fn usable_cells(self) -> u32 {
+        u32::MAX >> u32::from(self.uses_upper_halves())
+    }
+
+    #[inline(always)]
+    pub(crate) fn cell(self, index: u32) -> CellId {
+        CellId { span: self, index }
+    }
+}
+
+/// Names a cell.
+#[derive(Clone, Copy)]
+pub(crate) struct CellId {
+    pub(crate) span: SpanId,
+    index: u32,
+}
+
+impl CellId {
+    #[inline(always)]
+    pub(crate) fn bit(self) -> u32 {
+        1u32.wrapping_shl(self.index)
+    }
+
+    /// The cells that share its page table, itself included.
+    #[inline(always)]
+    pub(crate) fn sharing_leaf(self) -> u32 {
+        let count = (CELLS as u32 >> self.span.class.index()).max(1);
+        (u32::MAX >> (u32::BITS - count)).wrapping_shl(self.index & !(count - 1))
     }
 }
 
 /// Where the windows are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Layout {
-    /// Of the first. It is a multiple of 1 GiB.
+    /// A multiple of 1 GiB.
     pub start: Address,
-    /// The base-2 logarithm of the size of each, which is at least 1 GiB and holds all of RAM.
-    pub shift: u32,
-    /// How many there are: at least 6.
-    pub count: usize,
+    /// A power of two, from 4 GiB to 256 TiB.
+    pub bytes: usize,
 }
 
 impl Layout {
-    /// The addresses of them all.
-    #[inline]
-    pub fn addresses(&self) -> Range<Address> {
-        self.start..self.window(self.count).start
+    /// The size for a machine whose RAM ends at `ram_end`. A slab of one page takes 32 times its
+    /// size. Memory that is added later can lie anywhere.
+    pub fn bytes_for(ram_end: usize, has_five_levels: bool) -> usize {
+        let (least, most) = match has_five_levels {
+            true => BYTES_UNDER_FIVE_LEVELS,
+            false => BYTES_UNDER_FOUR_LEVELS,
+        };
+        (ram_end.saturating_mul(64).clamp(least, most)).next_power_of_two()
     }
 
-    /// Whether `address` is in a window.
+    /// Whether `address` is in the windows.
     #[inline(always)]
     pub fn contains(&self, address: Address) -> bool {
-        address.offset_from(self.start).wrapping_shr(self.shift) < self.count
+        address.offset_from(self.start) < self.bytes
+    }
+
+    /// The offsets of a class's cells.
+    #[inline(always)]
+    fn zone(&self, class: Class) -> Range<usize> {
+        let sixteenth = self.bytes / 16;
+        match class.index() {
+            0 => 0..self.bytes / 2,
+            index => (7 + index).wrapping_mul(sixteenth)..(8 + index).wrapping_mul(sixteenth),
+        }
+    }
+
+    /// How many spans a class can have.
+    #[inline]
+    pub(crate) fn spans(&self, class: Class) -> usize {
+        self.zone(class).len() >> class.span_shift()
+    }
+
+    /// Differs for any two spans, and is below `2^27`.
+    #[inline(always)]
+    pub(crate) fn serial(&self, span: SpanId) -> usize {
+        (self.zone(span.class).start / LEAF_BYTES).wrapping_add(span.number)
+    }
+
+    #[inline]
+    pub(crate) fn cell_at(&self, address: Address) -> Option<CellId> {
+        let offset = address.offset_from(self.start);
+        let sixteenth = offset.wrapping_shr((self.bytes / 16).trailing_zeros());
+        let index = sixteenth.saturating_sub(7);
+        let class = (index < CLASSES).then_some(Class(index as u8))?;
+        let in_zone = offset.wrapping_sub(self.zone(class).start);
+        let number = in_zone >> class.span_shift();
+        Some(SpanId { class, number }.cell(((in_zone >> class.cell_shift()) % CELLS) as u32))
     }
 
     #[inline(always)]
-    pub(crate) fn window(&self, window: usize) -> Range<Address> {
-        let start = self.start.plus(window.wrapping_shl(self.shift));
-        start..start.plus(1usize.wrapping_shl(self.shift))
+    pub(crate) fn addresses_of(&self, cell: CellId) -> Range<Address> {
+        let class = cell.span.class;
+        let number = cell.span.number.wrapping_mul(CELLS) | cell.index as usize;
+        let start = (self.start.plus(self.zone(class).start)).plus(number << class.cell_shift());
+        start..start.plus(1 << class.cell_shift())
     }
 
+    /// Where a block of `order` lies in `cell`. It is aligned to its size.
     #[inline(always)]
-    pub(crate) fn alias_of(&self, frame: Frame, window: usize) -> Address {
-        self.window(window).start.plus(frame.0 << PAGE_SHIFT)
-    }
-
-    /// How many windows there are for small blocks, and how many for large ones.
-    #[inline(always)]
-    pub(crate) fn per_half(&self) -> usize {
-        self.count / 2
-    }
-
-    /// The number of a page, counted from the start of the first window.
-    #[inline(always)]
-    pub(crate) fn page_of(&self, address: Address) -> usize {
-        address.offset_from(self.start) >> PAGE_SHIFT
+    pub(crate) fn place(&self, cell: CellId, order: u8) -> Address {
+        let half = 1usize << SMALL_ORDER;
+        let in_half = (cell.index as usize).wrapping_shl(order.into()) % half;
+        let page = in_half + half * usize::from(cell.span.uses_upper_halves());
+        self.addresses_of(cell).start.plus(page * PAGE_SIZE)
     }
 }
 

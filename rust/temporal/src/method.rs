@@ -106,7 +106,7 @@ impl Setting {
     pub fn choose<Reason>(self, obstacles: Obstacles<Reason>) -> Result<Option<Method>, Reason> {
         let (method, obstacle) = match self {
             Self::Off => return Ok(None),
-            // Keys save no flush, as each rotation needs one for its survivors.
+            // Keys save no flush, as each rotation needs one for the slabs that outlive their key.
             Self::Auto | Self::Only(Method::Unmap) => (Method::Unmap, None),
             Self::Only(Method::Pku) => (Method::Pku, obstacles.to_pku),
             Self::Only(Method::Pks) => (Method::Pks, obstacles.to_pks),

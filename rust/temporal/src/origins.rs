@@ -1,44 +1,37 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The cache's name and the block's order that each [`Origin`] stands for. They outlive the cache.
+//! Numbers that stand for the names of caches, and outlive them.
 
-use crate::entry::{Origin, ORIGINS};
 use crate::raw::machine::Machine;
-use crate::raw::store::NameArray;
-use ironheap_base::{Name, MAX_ORDER};
+use crate::raw::names::OnceName;
+use crate::raw::pages::{zeroed, Guarded};
+use ironheap_base::Name;
 
-/// Those from 1 up to here have an order and no name, for when the table is full.
-const FIRST_NAMED: usize = MAX_ORDER as usize + 2;
+pub(crate) const ORIGIN_BITS: u32 = 10;
+const NAMED: usize = (1 << ORIGIN_BITS) - 1;
 const PROBES: usize = 32;
 
-/// A hash table, to which only the collector adds.
-pub(crate) struct Origins<M: Machine>(pub(crate) &'static NameArray<M, ORIGINS>);
+/// A hash table.
+pub(crate) struct Origins<M: Machine>(&'static [OnceName<M>]);
 
 impl<M: Machine> Origins<M> {
-    #[inline]
-    pub(crate) fn find_or_add(&self, name: Name, order: u8) -> Origin {
-        let first = name.digest().wrapping_add(order.into());
-        for probe in 0..PROBES {
-            let index = FIRST_NAMED + first.wrapping_add(probe) % (ORIGINS - FIRST_NAMED);
-            self.0.fill(index, name, order);
-            if self.0.order(index) == order && self.0.name(index) == Some(name) {
-                return Origin::numbered(index);
-            }
-        }
-        Origin::numbered(usize::from(order) + 1)
+    pub(crate) fn new(request: M::Request) -> Option<Self> {
+        zeroed::<Guarded<M>, _>(NAMED, request).map(Self)
     }
 
-    #[inline(always)]
-    pub(crate) fn order(&self, origin: Origin) -> u8 {
-        let order = match origin.number() {
-            index if index < FIRST_NAMED => (index as u8).wrapping_sub(1),
-            index => self.0.order(index),
+    /// If the table is full, the number has no name.
+    #[inline]
+    pub(crate) fn find_or_add(&self, name: Name) -> usize {
+        let first = name.digest();
+        let mut probes = (0..PROBES).map(|probe| first.wrapping_add(probe) % NAMED);
+        let is_ours = |place: &OnceName<M>| {
+            place.fill(name);
+            place.get() == Some(name)
         };
-        order.min(MAX_ORDER)
+        (probes.find(|&origin| self.0.get(origin).is_some_and(is_ours))).unwrap_or(NAMED)
     }
 
-    #[inline]
-    pub(crate) fn name(&self, origin: Origin) -> Option<Name> {
-        self.0.name(origin.number())
+    pub(crate) fn name(&self, origin: usize) -> Option<Name> {
+        self.0.get(origin)?.get()
     }
 }

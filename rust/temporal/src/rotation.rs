@@ -1,107 +1,59 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A rotation: the next window takes over, and the aliases of dead slabs are closed.
+//! A rotation: the aliases of dead slabs are closed, and their pages can be used again.
 
-use crate::entry::Entry;
-use crate::method::Method;
-use crate::raw::dead::{Dead, WithoutReaders};
-use crate::raw::machine::Machine;
-use crate::raw::tables::{NoPruning, Pruner, Reservation};
-use crate::windows::{Epoch, Windows, FIRST_EPOCH_WINDOW};
+use crate::crew::Crew;
+use crate::history::Lives;
+use crate::layout::{Class, CLASSES};
+use crate::pacer::Threads;
+use crate::raw::closing::close_sealed;
+use crate::raw::machine::Rotating;
+use crate::raw::ram::Ram;
+use crate::raw::roots::Roots;
+use crate::state::Temporal;
 use core::sync::atomic::Ordering::Relaxed;
+use ironheap_slab::{DeadSlab, Pages};
 
-/// The right to rotate and to scan. Each [`Windows`] has one.
-pub struct Collector<M: Machine> {
-    pub(crate) windows: &'static Windows<M>,
-    pub(crate) pruner: Pruner<M>,
-    method: Method,
-    rotations: usize,
-    /// The epoch whose key is closed.
-    closed: Option<Epoch>,
-    /// The window that the next rotation moves to.
-    pub(crate) next_window: usize,
-}
+/// Less than this is not worth another task.
+const BYTES_FOR_A_TASK: usize = 8 << 20;
 
-impl<M: Machine> Collector<M> {
-    /// Makes the windows and their collector, if there is memory for them.
-    pub fn start(reservation: Reservation<M>, request: M::Request) -> Option<Self> {
-        let method = reservation.method();
-        let (tables, pruner) = reservation.into_tables();
-        Some(Self {
-            windows: Windows::new(tables, method, request)?,
-            pruner,
-            method,
-            rotations: 0,
-            closed: None,
-            next_window: FIRST_EPOCH_WINDOW + 1,
-        })
-    }
-
-    /// Its windows.
-    pub fn windows(&self) -> &'static Windows<M> {
-        self.windows
-    }
-
-    /// Whether half of the windows have had an epoch since the last scan.
-    pub fn is_running_out(&self) -> bool {
-        self.next_window > self.windows.layout().per_half() / 2
-    }
-
-    /// Closes the aliases of `dead` on every CPU, and only then releases them. It sleeps, and
-    /// returns their size.
-    pub fn rotate(&mut self, dead: impl Dead) -> usize {
-        let (windows, ending) = (self.windows, self.windows.epoch());
-
-        self.rotations += 1;
-        windows.begin(Epoch {
-            window: self.next_window,
-            key: self.method.key(self.rotations),
-        });
-        self.next_window = (self.next_window + 1).min(windows.layout().per_half() - 1);
-        // For whoever is mapping with the old key, and whoever may read a dead slab by design.
-        let dead = WithoutReaders::wait_for(dead);
-
-        let locking = Some(ending.key).filter(|&key| key != windows.lasting_key);
-        let dead = dead.close(
-            &windows.tables,
-            NoPruning::as_pruner(&self.pruner),
-            locking,
-            |name, order| windows.origins.find_or_add(name, order),
-        );
-        if locking.is_some() {
-            self.give_survivors_the_lasting_key(ending);
-            if let Some(opening) = self.closed.replace(ending) {
-                self.unmap_locked(opening);
-            }
+impl<M: Ram, T: Threads> Temporal<M, T> {
+    /// Rotates if that is due, or has been asked for.
+    pub fn rotate_if_due(&self, roots: &impl Roots, rotating: &mut Rotating) {
+        if let Some(pages) = self.pacer.take_due_rotation() {
+            self.rotate(roots, rotating, pages);
         }
-        dead.release()
     }
 
-    fn give_survivors_the_lasting_key(&self, epoch: Epoch) {
-        let lasting = self.windows.lasting_key;
-        self.change_entries(epoch, |entry| {
-            (entry.origin().is_none()).then(|| entry.with_key(lasting))
-        });
-    }
-
-    fn unmap_locked(&self, epoch: Epoch) {
-        self.change_entries(epoch, |entry| entry.origin().map(Entry::stale));
-    }
-
-    /// Applies `change` to the entries that have the epoch's key. An entry's owner may be unmapping
-    /// it, or changing its attributes.
-    #[inline(always)]
-    fn change_entries(&self, epoch: Epoch, change: impl Fn(Entry) -> Option<Entry>) {
-        let window = self.windows.layout().window(epoch.window);
-        let proof = NoPruning::as_pruner(&self.pruner);
-        self.windows.tables.for_each_leaf(window, proof, |leaf| {
-            for place in leaf {
-                // It fails only if there is nothing to change.
-                let _ = place.fetch_update(Relaxed, Relaxed, |bits| {
-                    let entry = Some(Entry(bits)).filter(|entry| entry.has_key(epoch.key));
-                    Some(change(entry?)?.0)
+    /// Closes all slabs that are in the quarantines. It sleeps.
+    pub fn rotate<R: Roots>(&self, roots: &R, rotating: &mut Rotating, pages: Pages) {
+        let waiting = self.pacer.begin_rotation();
+        let busy = (0..M::possible()).filter(|&cpu| roots.heap().seal_quarantine(cpu));
+        let crew = Crew {
+            size: busy.count().min(waiting.div_ceil(BYTES_FOR_A_TASK)).max(1),
+            is_urgent: true,
+            is_for_scan: false,
+        };
+        let closed = close_sealed(
+            self.windows,
+            roots,
+            rotating,
+            (crew, pages),
+            &|cpu, close| {
+                let (mut lives, mut cells) = (Lives::new(), [0usize; CLASSES]);
+                close(&mut |slab: &DeadSlab<'_, R::Platform>| {
+                    self.histories.record(self.windows, cpu, slab, &mut lives);
+                    cells[Class::of(slab.block().order).index()] += 1;
                 });
-            }
-        });
+                for (total, count) in self.closed_cells.iter().zip(cells) {
+                    if count != 0 {
+                        total.fetch_add(count, Relaxed);
+                    }
+                }
+            },
+            &|class, cells| _ = self.closed_cells[class.index()].fetch_add(cells, Relaxed),
+        );
+        self.pacer.end_rotation(closed, pages);
+        self.poll();
     }
 }

@@ -1,201 +1,276 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A scan: which memory is read, and what each pointer in it keeps from being reused.
+//! A scan, which runs beside the machine and still misses no pointer.
 //!
-//! It goes by physical memory, so static data, stacks, per-CPU areas, vmalloc and `struct page`s
-//! need no code of their own. While the machine is stopped, each task's registers are on its stack.
+//! A candidate was freed before the scan began, so a pointer to it can only be a copy of an older
+//! one. It is enough to have read each page at some time after its last write, as of one moment:
+//!
+//! 1. A harvest clears all dirty bits, and every page becomes pending.
+//! 2. In each *round* all CPUs flush their TLBs, the pending pages are read, and a harvest makes
+//!    those that have been written pending again.
+//! 3. When few are, a pause does the same with all CPUs stopped. That is the moment.
+//!
+//! No page is read between a harvest and its flush, and none is half read when the pause begins.
 
-use crate::raw::machine::{Alone, Stopped};
-use crate::raw::ram::{pause, IgnoredPages, PageKind, Ram, RamRun, Words};
-use crate::raw::roots::{for_each_extra, for_each_live, Roots};
-use crate::rotation::Collector;
-use crate::windows::Windows;
-use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use ironheap_base::{Address, Frame, PAGE_SHIFT};
-use ironheap_slab::{Heap, Noted, Platform};
+use crate::convergence::{Convergence, Next, Zeal};
+use crate::crew::Crew;
+use crate::harvest::Harvest;
+use crate::marking::sum_over_sections;
+use crate::pacer::{Plan, Threads};
+use crate::pause::{Ending, Pause};
+use crate::raw::machine::{share_out, Scanning};
+use crate::raw::ram::Ram;
+use crate::raw::roots::Roots;
+use crate::raw::walk::Walker;
+use crate::reader::{count_inhabitants, Reader};
+use crate::state::Temporal;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use ironheap_slab::Pages;
 
-pub(crate) struct Outcome {
-    pub(crate) blocked_pages: usize,
-    pub(crate) bytes: usize,
-    pub(crate) pause_ns: usize,
+/// The most that one allocation reads.
+const MOST_HELP: usize = 1 << 20;
+
+/// With fewer pages to read, a large page is not worth splitting.
+const INHABITANTS_FOR_SPLIT: usize = 8;
+
+/// Whether a scan reads again what has been written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tracking {
+    /// It does.
+    On,
+    /// It does not, and so can miss a pointer. This is for tests of the tests.
+    Off,
 }
 
-/// What the CPUs share during the pause.
-#[derive(Default)]
-struct Progress {
-    next_share: AtomicUsize,
-    bytes: AtomicUsize,
-    has_met_poison: AtomicBool,
-}
-
-/// Makes the stale aliases and the dead slots that nothing points at usable again.
-pub(crate) fn scan<M: Ram, R: Roots>(
-    collector: &mut Collector<M>,
-    roots: &R,
-    request: M::Request,
-    cond_resched: &dyn Fn(),
-) -> Outcome {
-    if let Some(records) = collector.wanted_records() {
-        collector.reserve_records(records, request);
-    }
-    roots.heap().mark_candidates(cond_resched);
-    if let Some(heap) = roots.unaliased_heap() {
-        heap.mark_candidates(cond_resched);
-    }
-
-    let (windows, progress) = (collector.windows, &Progress::default());
-    let mut blocked_pages = None;
-    let each = |stopped: &Stopped| {
-        Scanner::run(windows, roots, progress, stopped, |it| it.scan_ram());
-    };
-    let mut last = |alone: &mut Alone| {
-        Scanner::run(windows, roots, progress, alone.stopped(), |it| {
-            it.scan_extra_ranges()
-        });
-        let swept = collector.sweep(alone);
-        blocked_pages = Some(swept.blocked_pages);
-        swept.pruned
-    };
-    let pause_ns = pause(&each, &mut last);
-
-    // If the machine could not be stopped, no pointer has been looked for.
-    if blocked_pages.is_some() {
-        roots.heap().free_candidates(cond_resched);
-        if let Some(heap) = roots.unaliased_heap() {
-            heap.free_candidates(cond_resched);
+impl<M: Ram, T: Threads> Temporal<M, T> {
+    /// Scans if that is due, or has been asked for. Returns the nanoseconds after which it should
+    /// be called again even if nobody wakes the thread.
+    pub fn scan_if_due(&self, roots: &impl Roots, scanning: &mut Scanning) -> Option<u64> {
+        let is_desperate = self.pacer.is_desperate();
+        match (self.pacer).plan(&self.accounts(), self.is_short_of_cells(), M::now()) {
+            Plan::Wait(nanoseconds) => return nanoseconds,
+            Plan::Drain => self.pacer.threads.drain(),
+            Plan::Scan(pages) => {
+                if is_desperate {
+                    self.progress.raise_zeal(Zeal::MOST);
+                }
+                self.scan(roots, scanning, pages, Tracking::On)
+            }
         }
+        Some(0)
     }
-    Outcome {
-        blocked_pages: blocked_pages.unwrap_or(0),
-        bytes: progress.bytes.load(Relaxed),
-        pause_ns,
-    }
-}
 
-/// One CPU's part in the pause.
-struct Scanner<'a, M: Ram, R> {
-    windows: &'a Windows<M>,
-    roots: &'a R,
-    progress: &'a Progress,
-    stopped: &'a Stopped,
-    bytes: usize,
-    ignored: IgnoredPages,
-}
-
-impl<'a, M: Ram, R: Roots> Scanner<'a, M, R> {
-    /// A scanner is large, so it is made in place.
-    #[inline(always)]
-    fn run(
-        windows: &'a Windows<M>,
-        roots: &'a R,
-        progress: &'a Progress,
-        stopped: &'a Stopped,
-        work: impl FnOnce(&mut Self),
+    /// Makes the closed cells, dead slots and outsiders that nothing points at usable again. To
+    /// release `pages`, it drains the quarantines before and after. It sleeps.
+    pub fn scan(
+        &self,
+        roots: &impl Roots,
+        scanning: &mut Scanning,
+        pages: Pages,
+        tracking: Tracking,
     ) {
-        let mut scanner = Self {
-            windows,
-            roots,
-            progress,
-            stopped,
-            bytes: 0,
-            ignored: [0; 256],
-        };
-        work(&mut scanner);
-        progress.bytes.fetch_add(scanner.bytes, Relaxed);
+        let (threads, progress) = (&self.pacer.threads, &self.progress);
+        let (start, first_zeal) = (M::now(), progress.zeal());
+        if pages == Pages::Release {
+            threads.drain();
+        }
+        progress
+            .dead_at_start
+            .store(self.accounts().new_dead, Relaxed);
+        progress.bytes.store(0, Relaxed);
+        progress.is_under_way.store(true, SeqCst);
+        let crew = || progress.zeal().crew(M::online_cpus());
+
+        let marked = self.mark(roots, crew());
+        M::set_tracking(true);
+        // For whoever has not seen that, and whoever is still wiping a candidate.
+        M::wait_for_readers();
+        let convergence = self.find_pointers(roots, tracking);
+        M::set_tracking(false);
+        self.targets.clear(scanning);
+        let (freed, blocked_pages) = self.sweep(roots, crew());
+
+        let histories = self.histories.bytes() + threads.outsider_bytes();
+        let held = (marked.slots.saturating_sub(freed), histories);
+        (self.pacer).end_scan(held, marked.holes, (start, M::now()));
+        progress.is_under_way.store(false, SeqCst);
+        let zeal = convergence.next_zeal(first_zeal, progress.zeal());
+        progress.zeal.store(zeal.0, Relaxed);
+        if pages == Pages::Release {
+            threads.drain();
+        }
+        let counters = &self.pacer.counters;
+        counters.blocked_pages.store(blocked_pages, Relaxed);
+        (counters.last_scan_bytes).store(progress.bytes.load(Relaxed), Relaxed);
+        counters.scans.fetch_add(1, Relaxed);
     }
 
-    fn scan_ram(&mut self) {
-        let (progress, stopped) = (self.progress, self.stopped);
-        let next_share = || progress.next_share.fetch_add(1, Relaxed);
-        while M::for_each_run(next_share(), stopped, &mut |run| self.scan_run(run)) {}
-    }
-
-    #[inline(always)]
-    fn scan_run(&mut self, mut run: RamRun<'_>) {
-        while let Some((page, kind)) = run.take::<M>() {
-            match kind {
-                PageKind::Kernel => {
-                    if let Some(words) = page.words::<M>() {
-                        self.read(words);
+    fn find_pointers(&self, roots: &impl Roots, tracking: Tracking) -> Convergence {
+        let (progress, counters) = (&self.progress, &self.pacer.counters);
+        let (mut convergence, mut rounds, mut longest_pause) = (Convergence::default(), 0, 0);
+        let crew = |it: &Convergence| it.crew(progress.zeal(), M::online_cpus());
+        self.harvest(crew(&convergence), false);
+        sum_over_sections::<M>(self.frames.end(), crew(&convergence), &|frames| {
+            self.frames.reset_section(frames.start);
+            0
+        });
+        // A split makes all of its pages look written.
+        let mut untypical_rounds = 0u32;
+        loop {
+            M::flush_everywhere();
+            let work = self.read_round(roots, &convergence);
+            rounds += 1;
+            if tracking == Tracking::Off {
+                break;
+            }
+            let (mut zeal, is_typical) = (progress.zeal(), untypical_rounds == 0);
+            untypical_rounds = untypical_rounds.saturating_sub(1);
+            let next = convergence.after_round(work, is_typical, M::online_cpus(), &mut zeal);
+            progress.raise_zeal(if self.pacer.is_desperate() {
+                Zeal::MOST
+            } else {
+                zeal
+            });
+            if let Next::Pause(nanoseconds) = next {
+                let (ending, took) = self.pause(roots, nanoseconds);
+                longest_pause = longest_pause.max(took as usize);
+                match ending {
+                    Ending::Done => break,
+                    Ending::NotAllStopped => convergence.after_failed_pause(),
+                    Ending::OutOfTime => {
+                        progress.raise_zeal(convergence.after_crowded_pause(progress.zeal()))
                     }
                 }
-                // Only live objects are read, so a dead one keeps nothing from being reused.
-                PageKind::Slab => self.scan_slab(page.frame(), false),
-                PageKind::PoisonedSlab => self.scan_slab(page.frame(), true),
-                PageKind::Poisoned => self.progress.has_met_poison.store(true, Relaxed),
-                // These hold no pointer that the kernel will follow, and users fill some of them.
-                PageKind::Free
-                | PageKind::Unaccepted
-                | PageKind::Typed
-                | PageKind::User
-                | PageKind::Constant => (),
-                // It points at every slab, dead or not.
-                PageKind::Metadata => (),
+                // A CPU may have gone on while another was still clearing bits.
+                M::flush_everywhere();
             }
+            if self.split_large_pages() {
+                untypical_rounds = 1;
+            }
+            self.harvest(crew(&convergence), true);
         }
+        self.split_large_pages();
+        counters.last_scan_rounds.store(rounds, Relaxed);
+        counters.last_pause_ns.store(longest_pause, Relaxed);
+        counters.longest_pause_ns.fetch_max(longest_pause, Relaxed);
+        convergence
     }
 
-    #[inline(never)]
-    fn scan_slab(&mut self, frame: Frame, has_poison: bool) {
-        for_each_live(self.roots, frame, self.stopped, |words| {
-            self.read_unless_poisoned(words, has_poison)
-        });
+    fn with_harvest(&self, tasks: usize, keeps: bool, work: &mut dyn FnMut(&Harvest<'_, M>)) {
+        Walker::with_tables(self.windows.tables.bits().frame_mask, &mut |walker| {
+            work(&Harvest {
+                walker,
+                into: keeps.then_some((&self.frames, &self.unsplit)),
+                stripes: tasks.next_power_of_two(),
+            })
+        })
     }
 
-    /// Every page of RAM has been looked at by now.
-    fn scan_extra_ranges(&mut self) {
-        let has_poison = self.progress.has_met_poison.load(Relaxed);
-        for_each_extra(self.roots, self.stopped, |words| {
-            self.read_unless_poisoned(words, has_poison)
+    fn harvest(&self, crew: Crew, keeps: bool) {
+        self.with_harvest(crew.size, keeps, &mut |harvest| {
+            share_out::<M>(crew, harvest.stripes, &|stripe| {
+                harvest.do_stripe(stripe, &|| {
+                    M::cond_resched();
+                    true
+                });
+            });
+            harvest.finish();
+        })
+    }
+
+    /// Says whether there were any.
+    fn split_large_pages(&self) -> bool {
+        let mut has_split = false;
+        for (address, first) in self.unsplit.take() {
+            if count_inhabitants(&self.frames, first) >= INHABITANTS_FOR_SPLIT {
+                has_split |= M::split_mapping(address);
+            }
+            M::cond_resched();
+        }
+        has_split
+    }
+
+    fn pause(&self, roots: &impl Roots, nanoseconds: u64) -> (Ending, u64) {
+        let pause = Pause::new(nanoseconds);
+        self.with_harvest(M::online_cpus(), true, &mut |harvest| {
+            M::stop_machine(&|cpus| pause.take_part(cpus, harvest, self.reader(roots)))
         });
+        (self.progress.bytes).fetch_add(pause.bytes.load(Relaxed), Relaxed);
+        (pause.ending(), pause.longest_ns.load(Relaxed))
     }
 
     #[inline(always)]
-    fn read_unless_poisoned(&mut self, words: Words<'_>, may_be_poisoned: bool) {
-        match may_be_poisoned {
-            true => self.read_around_poison(words),
-            false => self.read(words),
-        }
+    fn reader<'a, R: Roots>(&'a self, roots: &'a R) -> Reader<'a, M, R> {
+        Reader::new(self.windows, &self.frames, &self.targets, roots)
     }
 
-    #[cold]
-    fn read_around_poison(&mut self, words: Words<'_>) {
-        (words.without_poison::<M>()).for_each(|piece| self.read(piece));
-    }
-
-    /// Nearly all of the pause goes here.
-    #[inline(never)]
-    fn read(&mut self, mut words: Words<'_>) {
-        self.bytes = self.bytes.wrapping_add(words.bytes());
-        let (windows, heap) = (self.windows, self.roots.heap());
-        // The heap without aliases lies above the windows.
-        let lowest = windows.layout().start;
-        while let Some(word) = words.next_from::<M>(lowest, &self.ignored) {
-            if windows.layout().contains(word) {
-                match note_in(heap, word) {
-                    Noted::NoSlab => windows.note_pointer(word, self.stopped),
-                    Noted::NoDeadSlot => (),
-                    Noted::Slot => continue,
-                }
-            } else if self.roots.is_in_unaliased_heap(word) {
-                self.note_in_unaliased_heap(word);
-                continue;
+    /// Reads all pending pages, and returns the work that it was.
+    fn read_round(&self, roots: &impl Roots, convergence: &Convergence) -> usize {
+        let progress = &self.progress;
+        progress.is_reading.store(true, SeqCst);
+        // The crew is called anew whenever the zeal has changed.
+        loop {
+            if self.pacer.is_desperate() {
+                progress.raise_zeal(Zeal::MOST);
             }
-            // No further pointer into this page can make a difference.
-            let page = word.0 >> PAGE_SHIFT;
-            self.ignored[page % self.ignored.len()] = page;
+            let zeal = progress.zeal();
+            let is_same =
+                || progress.zeal() == zeal && (zeal == Zeal::MOST || !self.pacer.is_desperate());
+            M::run_crew(convergence.crew(zeal, M::online_cpus()), &|member| {
+                let mut reader = self.reader(roots);
+                reader.read_pending(member, &mut |_| {
+                    M::cond_resched();
+                    is_same()
+                });
+                self.count(&reader);
+            });
+            if is_same() {
+                break;
+            }
+        }
+        progress.is_reading.store(false, SeqCst);
+        while progress.helpers.load(SeqCst) != 0 {
+            M::relax();
+            M::cond_resched();
+        }
+        progress.work.swap(0, Relaxed)
+    }
+
+    fn count(&self, reader: &Reader<'_, M, impl Roots>) {
+        self.progress.bytes.fetch_add(reader.bytes, Relaxed);
+        self.progress.work.fetch_add(reader.work(), Relaxed);
+    }
+
+    /// How much a task that allocates so many `bytes` should read for the scan now.
+    #[inline(always)]
+    pub fn help_due(&self, bytes: usize) -> usize {
+        match self.progress.is_reading.load(Relaxed) {
+            true => bytes.saturating_mul(self.progress.zeal().help_ratio()),
+            false => 0,
         }
     }
 
+    /// Reads about so many `bytes` for the scan, if that has pages to be read. It takes no lock and
+    /// waits for nobody, but lets other tasks run now and then.
     #[inline(never)]
-    fn note_in_unaliased_heap(&self, word: Address) {
-        if let Some(heap) = self.roots.unaliased_heap() {
-            note_in(heap, word);
+    pub fn help(&self, roots: &impl Roots, bytes: usize) {
+        let (progress, mut left) = (&self.progress, bytes.min(MOST_HELP));
+        while left != 0 && progress.is_reading.load(Relaxed) {
+            // The round waits for its helpers, so none may be preempted.
+            let pin = M::pin();
+            progress.helpers.fetch_add(1, SeqCst);
+            let mut reader = self.reader(roots);
+            let is_over = !progress.is_reading.load(SeqCst)
+                || reader.read_pending(M::current(&pin) + 1, &mut |_| false);
+            self.count(&reader);
+            progress.helpers.fetch_sub(1, SeqCst);
+            drop(pin);
+            left = if is_over {
+                0
+            } else {
+                left.saturating_sub(reader.work().max(1))
+            };
+            M::cond_resched();
         }
     }
-}
-
-#[inline(always)]
-fn note_in<P: Platform>(heap: &Heap<P>, word: Address) -> Noted {
-    heap.note_pointer(word, &P::pin())
 }

@@ -13,25 +13,31 @@ pub enum Statistic {
     QuarantineLimit,
     /// The size of the dead slots in surviving slabs.
     DeadBytes,
+    /// How much may die between two scans.
+    DeadLimit,
+    /// The size of what is known of closed slabs.
+    HistoryBytes,
     /// The size of the windows' page tables.
     TableBytes,
     /// How many rotations there have been.
     Rotations,
-    /// The size of all slabs that they have released.
+    /// The size of all slabs that they have closed.
     ReleasedBytes,
     /// How many scans there have been.
     Scans,
-    /// The pages of the stale aliases that the last scan found pointers to.
+    /// The pages of the closed cells that the last scan found pointers to.
     BlockedPages,
     /// The longest time for which a scan has stopped the machine.
     LongestPauseNs,
-    /// The time for which the last one did.
+    /// The longest time for which the last one did.
     LastPauseNs,
-    /// How much the last one read.
+    /// How much the last scan read.
     LastScanBytes,
+    /// How many rounds it took.
+    LastScanRounds,
 }
 
-/// Those of them that only the collector changes.
+/// Those of them that only rotations and scans change.
 pub(crate) struct Counters {
     pub(crate) rotations: AtomicUsize,
     pub(crate) released_bytes: AtomicUsize,
@@ -40,6 +46,7 @@ pub(crate) struct Counters {
     pub(crate) longest_pause_ns: AtomicUsize,
     pub(crate) last_pause_ns: AtomicUsize,
     pub(crate) last_scan_bytes: AtomicUsize,
+    pub(crate) last_scan_rounds: AtomicUsize,
 }
 
 impl Counters {
@@ -52,6 +59,7 @@ impl Counters {
             longest_pause_ns: AtomicUsize::new(0),
             last_pause_ns: AtomicUsize::new(0),
             last_scan_bytes: AtomicUsize::new(0),
+            last_scan_rounds: AtomicUsize::new(0),
         }
     }
 }

@@ -15,7 +15,7 @@ static void construct(void *object)
 	atomic_long_inc(&constructed);
 }
 
-static void constructor_runs_once_a_slot(struct kunit *test)
+static void constructor_runs_once_per_new_object(struct kunit *test)
 {
 	struct kmem_cache_args args = { .ctor = construct };
 	struct kmem_cache *s = test_cache_args(test, "built", 64, &args, 0);
@@ -35,7 +35,9 @@ static void constructor_runs_once_a_slot(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, object == objects[0], !temporal_enabled());
 	KUNIT_EXPECT_EQ(test, *object, temporal_enabled() ? MAGIC : 5);
 	objects[0] = object;
-	KUNIT_EXPECT_EQ(test, atomic_long_read(&constructed), usage_of(s).num_objs);
+	/* The temporal layer wipes each freed object, and constructs each that it hands out. */
+	KUNIT_EXPECT_EQ(test, atomic_long_read(&constructed),
+			temporal_enabled() ? 1001 : usage_of(s).num_objs);
 	free_many(s, objects, 1000);
 }
 
@@ -55,6 +57,7 @@ static void typesafe_slab_outlives_its_readers(struct kunit *test)
 		struct slab *slab = virt_to_slab(objects[i]);
 
 		intact += slab && slab->slab_cache == s && !memchr_inv(objects[i], 0x5a, 128);
+		objects[i] = direct_address(objects[i]);
 	}
 	rcu_read_unlock();
 	KUNIT_EXPECT_EQ(test, intact, MANY);
@@ -213,24 +216,27 @@ static void live_object_survives_its_cache(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, ksize(object), 0);
 }
 
-/* Follows the boot arguments init_on_alloc and init_on_free. */
+/* Follows the boot arguments init_on_alloc and init_on_free, unless a layer does more. */
 static void objects_are_wiped_as_configured(struct kunit *test)
 {
 	struct kmem_cache *s = test_cache(test, "wiped", 72, 0);
+	bool is_wiped = want_init_on_free() || temporal_enabled();
 	void *object, *again;
 
 	migrate_disable();
 	object = memset(must_alloc(test, s), 0xee, 72);
 	kmem_cache_free(s, object);
-	KUNIT_EXPECT_NULL(test, memchr_inv(object, want_init_on_free() ? 0 : 0xee, 72));
+	KUNIT_EXPECT_NULL(test, memchr_inv(object, is_wiped ? 0 : 0xee, 72));
 
-	memset(object, 0xee, 72);
+	/* The temporal layer would report it. */
+	if (!temporal_enabled())
+		memset(object, 0xee, 72);
 	again = must_alloc(test, s);
 	migrate_enable();
 	KUNIT_EXPECT_EQ(test, again == object, !temporal_enabled());
-	if (want_init_on_alloc(GFP_KERNEL))
+	if (want_init_on_alloc(GFP_KERNEL) || temporal_enabled())
 		KUNIT_EXPECT_NULL(test, memchr_inv(again, 0, 72));
-	else if (!temporal_enabled())
+	else
 		KUNIT_EXPECT_NULL(test, memchr_inv(again, 0xee, 72));
 	kmem_cache_free(s, again);
 }
@@ -256,7 +262,7 @@ static void copy_within_the_user_window_is_allowed(struct kunit *test)
 }
 
 static struct kunit_case cases[] = {
-	KUNIT_CASE(constructor_runs_once_a_slot),
+	KUNIT_CASE(constructor_runs_once_per_new_object),
 	KUNIT_CASE(typesafe_slab_outlives_its_readers),
 	KUNIT_CASE(bulk_calls),
 	KUNIT_CASE(zeroing_covers_an_object_and_no_more),

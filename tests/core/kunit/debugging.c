@@ -90,6 +90,10 @@ static void write_after_free(struct kunit *test)
 
 	write_to_freed_object(test, unchecked);
 	KUNIT_EXPECT_EQ(test, blamed_validate(unchecked), 0);
+	/* The temporal layer needs no flag to find it, as the slab's pages are released. */
+	kmem_cache_shrink(unchecked);
+	finish_deferred_frees();
+	KUNIT_EXPECT_EQ(test, claim_reports(), temporal_enabled());
 
 	object = write_to_freed_object(test, s);
 	KUNIT_EXPECT_EQ(test, blamed_validate(s), 1);

@@ -60,6 +60,13 @@ unsigned long live_objects(struct kmem_cache *s);
 void *slab_start(const void *object);
 /* Returns once the pages of all dead slabs are back with the page allocator. */
 void finish_deferred_frees(void);
+
+/* It must be taken while @object lives, as a closed alias has no physical address. */
+static inline void *direct_address(const void *object)
+{
+	return __va(__pa(object));
+}
+
 static inline bool can_read(const void *address)
 {
 	u8 byte;

@@ -2,8 +2,8 @@
 /* Half of all memory is free, and no two free pages lie together. */
 
 #include <linux/delay.h>
+#include <linux/kthread.h>
 #include <linux/vmalloc.h>
-#include <linux/workqueue.h>
 
 #include "fixture.h"
 
@@ -20,22 +20,28 @@ static void release_hoard(void *list)
 		__free_page(page);
 }
 
-static void nap(struct work_struct *work)
+static int never_runs(void *unused)
 {
-	msleep(200);
+	return 0;
 }
 
-/* A new task needs pages in a row under any allocator, so the workers are made first. */
-static void add_idle_workers(struct workqueue_struct *queue, int cpu)
+static void stop_thread(void *thread)
 {
-	static struct work_struct naps[6];
+	kthread_stop(thread);
+}
 
-	for (size_t i = 0; i < ARRAY_SIZE(naps); i++) {
-		INIT_WORK(&naps[i], nap);
-		queue_work_on(cpu, queue, &naps[i]);
+/* A new worker needs pages in a row under any allocator, unless its cache has a free slot. */
+static void leave_slots_for_tasks(struct kunit *test)
+{
+	struct task_struct *threads[64];
+
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++) {
+		threads[i] = kthread_create(never_runs, NULL, "placeholder");
+		KUNIT_ASSERT_NOT_ERR_OR_NULL(test, threads[i]);
+		KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, stop_thread, threads[i]), 0);
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(naps); i++)
-		flush_work(&naps[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i += 2)
+		kunit_release_action(test, stop_thread, threads[i]);
 }
 
 static void take_all(gfp_t gfp, struct list_head *even, struct list_head *odd)
@@ -51,15 +57,11 @@ static void fragment_memory(struct kunit *test)
 {
 	struct list_head *hoard = kunit_kmalloc(test, sizeof(*hoard), GFP_KERNEL);
 	LIST_HEAD(odd);
-	int cpu;
 
 	KUNIT_ASSERT_NOT_NULL(test, hoard);
 	INIT_LIST_HEAD(hoard);
 	KUNIT_ASSERT_EQ(test, kunit_add_action(test, release_hoard, hoard), 0);
-	for_each_online_cpu(cpu) {
-		add_idle_workers(system_wq, cpu);
-		add_idle_workers(system_unbound_wq, cpu);
-	}
+	leave_slots_for_tasks(test);
 	finish_deferred_frees();
 	/* First all that reclaim can find, and then the reserves. */
 	take_all(GFP_KERNEL | __GFP_RETRY_MAYFAIL, hoard, &odd);

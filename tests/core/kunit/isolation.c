@@ -36,6 +36,10 @@ static void overwritten_slabs_do_not_steer_allocation(struct kunit *test)
 	expect_disjoint(test, objects, MANY, SIZE);
 	free_many(s, objects, MANY);
 	KUNIT_EXPECT_EQ(test, kmem_cache_shrink(s), 0);
+
+	/* The temporal layer finds what was written to the freed objects. */
+	finish_deferred_frees();
+	KUNIT_EXPECT_EQ(test, claim_reports() > 0, temporal_enabled());
 }
 
 static void overwritten_struct_slab_does_not_steer_a_free(struct kunit *test)
@@ -106,6 +110,8 @@ static bool is_metadata_protected(void)
 static void metadata_is_small_and_counted_as_slab(struct kunit *test)
 {
 	const long count = SZ_256K, slack = SZ_512K;
+	/* The temporal layer adds two callers for each object. */
+	const long for_each = temporal_enabled() ? 10 : 2;
 	struct kmem_cache *s = test_cache(test, "tiny", 8, SLAB_RECLAIM_ACCOUNT | SLAB_NOLEAKTRACE);
 	void **objects = kunit_kcalloc(test, count, sizeof(*objects), GFP_KERNEL);
 	long metadata, counted;
@@ -124,7 +130,7 @@ static void metadata_is_small_and_counted_as_slab(struct kunit *test)
 	}
 	/* Profiling adds a word for each object. */
 	if (!IS_ENABLED(CONFIG_MEM_ALLOC_PROFILING))
-		KUNIT_EXPECT_LT(test, metadata, 2 * count + slack);
+		KUNIT_EXPECT_LT(test, metadata, for_each * count + slack);
 	kmem_cache_free_bulk(s, count, objects);
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Charges to the memory cgroup of the task that loaded the module. */
 
+#include <linux/ironheap_debts.h>
 #include <linux/memcontrol.h>
 #include <linux/sched/mm.h>
 
@@ -41,7 +42,7 @@ static bool is_charged(void *object)
 {
 	struct slabobj_ext *ext = extension_of(object);
 
-	return ext && ext->objcg && ext->objcg->memcg == loader;
+	return ext && ext->objcg && !temporal_is_debt(ext) && ext->objcg->memcg == loader;
 }
 
 static long charged_bytes(void)

@@ -157,7 +157,7 @@ static void bulk_that_runs_out_takes_nothing(struct kunit *test)
 /* KASLR would have stored the region's place here, at the cost of the other regions' entropy. */
 static void windows_have_a_region_only_if_they_are_used(struct kunit *test)
 {
-	KUNIT_EXPECT_EQ(test, ironheap_windows.region != 0, temporal_enabled());
+	KUNIT_EXPECT_EQ(test, ironheap_windows.start != 0, temporal_enabled());
 }
 #endif
 

@@ -40,7 +40,7 @@ static void write_link(void)
 
 static void write_data(void)
 {
-	WRITE_ONCE(stale[DATA_WORD], 0);
+	WRITE_ONCE(stale[DATA_WORD], 1);
 }
 
 static void read_data(void)

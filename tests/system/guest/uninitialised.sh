@@ -1,11 +1,12 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# The control of the scorecard's row: without zeroing, old bytes outlast every layer.
+# uninitialised.sh harm|"no harm": the scorecard's row without init_on_alloc, where only the
+# temporal layer keeps old bytes from coming back.
 . ../../common/ktap.sh
 
-is_harmed() {
-	(cd ../../scorecard && sh run.sh uninitialised_read) | grep '^harm: '
+finds() {
+	(cd ../../scorecard && sh run.sh uninitialised_read) | grep "^$1: "
 }
 
-check old-bytes-come-back is_harmed
+check uninitialised-read finds "$1"
 finish

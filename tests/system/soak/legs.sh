@@ -68,9 +68,19 @@ kernel_memory() {
 	echo $total
 }
 
+# As the load leaves it: nothing is forced or dropped for these samples.
+sample_slab() {
+	field Slab: /proc/meminfo >>$work/slab-samples
+	sleep 2
+}
+
+mean_slab() {
+	awk '{ sum += $1 } END { print int(sum / NR) }' $work/slab-samples
+}
+
 leg() {
-	rm -f $work/leg-over $work/stop
-	for load in $loads; do
+	rm -f $work/leg-over $work/stop $work/slab-samples
+	for load in $loads sample_slab; do
 		repeat "$load" &
 	done
 	sh ../../common/soak.sh $leg_seconds >$work/leg.log 2>&3
@@ -88,12 +98,15 @@ if [ -d /sys/kernel/debug/failslab ]; then
 fi
 for number in 1 2 3 4; do
 	check "leg-$number" leg
+	mean=$(mean_slab)
 	used=$(kernel_memory)
-	echo "  after leg $number: $used KiB of kernel memory, $(statistic moves) moves" >&2
+	echo "  leg $number: $mean KiB of slabs under load, $used KiB of kernel memory after it," \
+		"$(statistic moves) moves" >&2
 	(cd $work && grep -c '' -- *.passed && grep -s '' -- *.failed) >&2
-	[ $number != 2 ] || halfway=$used
+	[ $number != 2 ] || halfway=$used mean_by_halfway=$mean
 done
 check no-growth test "$used" -le $((halfway + allowed_growth_kib))
+check level-under-load test "$mean" -le $((mean_by_halfway + allowed_growth_kib))
 check disks-keep-their-data always_passed disks
 # Without memory, a network may drop packets.
 check cards-carry-data test -s $work/cards_carry_data.passed

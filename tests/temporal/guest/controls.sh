@@ -12,6 +12,13 @@ force() {
 	echo 1 >"/sys/kernel/debug/ironheap_temporal/$1"
 }
 
+# run_suites GLOB: their results replace the kernel's log. It needs kunit.enable=1.
+run_suites() {
+	dmesg -C
+	printf %s "$1" >/sys/module/kunit/parameters/filter_glob && modprobe ironheap_kunit &&
+		rmmod ironheap_kunit
+}
+
 rotated_since() {
 	[ "$(statistic rotations)" -ge $(($1 + 3)) ]
 }

@@ -18,8 +18,9 @@ cpu_lacks() {
 }
 
 statistics_are_numbers() {
-	for name in quarantine_bytes quarantine_limit dead_bytes table_bytes rotations scans \
-		blocked_pages longest_pause_ns last_pause_ns last_scan_bytes; do
+	for name in quarantine_bytes quarantine_limit dead_bytes dead_limit history_bytes table_bytes \
+		rotations released_bytes scans blocked_pages longest_pause_ns last_pause_ns \
+		last_scan_bytes last_scan_rounds; do
 		[ "$(statistic $name)" -ge 0 ] || return
 	done
 }
@@ -32,7 +33,8 @@ counts() {
 
 scan_is_measured() {
 	[ "$(statistic last_scan_bytes)" -gt 0 ] && [ "$(statistic last_pause_ns)" -gt 0 ] &&
-		[ "$(statistic last_pause_ns)" -le "$(statistic longest_pause_ns)" ]
+		[ "$(statistic last_pause_ns)" -le "$(statistic longest_pause_ns)" ] &&
+		[ "$(statistic last_scan_rounds)" -gt 1 ]
 }
 
 quarantine_is_under() {
@@ -40,18 +42,19 @@ quarantine_is_under() {
 }
 
 # Each look-up of a long name frees a buffer of 4 KiB.
-reclaim_drains_the_quarantine() {
+fill_quarantine() {
 	name=/dev/shm/$(printf %0200d 0)
 	force rotate
 	for _ in $(seq 3000); do
 		[ ! -e "$name" ]
 	done
-	! quarantine_is_under $((8 << 20)) && echo 2 >/proc/sys/vm/drop_caches &&
-		eventually quarantine_is_under $((4 << 20))
+	! quarantine_is_under $((8 << 20))
 }
 
-kfence_took_no_sample() {
-	! grep -s '^total allocations: [1-9]' /sys/kernel/debug/kfence/stats
+# A scan for KFENCE's samples may empty it too soon, but not twice in a row.
+reclaim_drains_the_quarantine() {
+	{ fill_quarantine || fill_quarantine; } && echo 2 >/proc/sys/vm/drop_caches &&
+		eventually quarantine_is_under $((4 << 20))
 }
 
 # aliases_hold_on CPU
@@ -72,6 +75,7 @@ read_after_free_is_fatal() {
 	dmesg -C
 	cat $probe/read_stale
 	[ $? -gt 128 ] && logged '^ironheap: blocked access in cache probed: a read after free, address ' &&
+		logged '^Allocated by take_slab_object\+' && logged '^Freed by drop_object\+' &&
 		grep -qx 1 /sys/kernel/ironheap/violations/blocked_access
 }
 
@@ -106,7 +110,7 @@ check dma.virtio-blk while_rotating disk_keeps_data /dev/vda
 check dma.e1000e-and-virtio-net while_rotating cards_carry_data
 
 check reclaim-drains-the-quarantine reclaim_drains_the_quarantine
-check kfence-does-not-sample kfence_took_no_sample
+check kfence-samples grep -q '^total allocations: [1-9]' /sys/kernel/debug/kfence/stats
 # Last, since an oops turns lockdep off.
 check read-after-free read_after_free_is_fatal
 finish

@@ -92,20 +92,62 @@ static void user_copy_works_at_both_addresses(struct kunit *test)
 	}
 }
 
+/* The grace period that frees a table of the windows waits for this. */
+static unsigned int aliases_of(const struct page *page)
+{
+	unsigned int aliases = 0, level;
+
+	guard(rcu)();
+	for (unsigned long address = ironheap_windows.start; ironheap_is_alias(address);
+	     address = (address | ~page_level_mask(level)) + 1) {
+		pte_t *place = lookup_address(address, &level);
+		pte_t entry = place ? ptep_get(place) : __pte(0);
+
+		aliases += pte_present(entry) && pte_pfn(entry) == page_to_pfn(page);
+	}
+	return aliases;
+}
+
 /* A full alias of RAM would be a way round every other mapping's protection. */
 static void no_window_maps_a_raw_page(struct kunit *test)
 {
-	struct page *page = alloc_page(GFP_KERNEL);
-	unsigned long windows = 0, open = 0;
+	void *object = kmalloc(LARGE, GFP_KERNEL | __GFP_NOFAIL);
+	struct page *page = virt_to_page(object);
 
-	KUNIT_ASSERT_NOT_NULL(test, page);
-	for (unsigned long offset = PFN_PHYS(page_to_pfn(page));
-	     offset < ironheap_windows.size && windows < 256;
-	     offset += ironheap_windows.mask + 1, windows++)
-		open += can_read((void *)ironheap_windows.start + offset);
+	KUNIT_EXPECT_EQ(test, aliases_of(page), 1);
+	get_page(page);
+	kfree(object);
+	force_rotation();
+	KUNIT_EXPECT_EQ(test, aliases_of(page), 0);
+	put_page(page);
+
+	page = alloc_page(GFP_KERNEL | __GFP_NOFAIL);
+	KUNIT_EXPECT_EQ(test, aliases_of(page), 0);
 	__free_page(page);
-	KUNIT_EXPECT_GT(test, windows, 1);
-	KUNIT_EXPECT_EQ(test, open, 0);
+}
+
+/* Or a device that is given a dangling pointer would reach the page's next user. */
+static void closed_alias_leads_to_no_ram(struct kunit *test)
+{
+	void *object = kmalloc(LARGE, GFP_KERNEL | __GFP_NOFAIL);
+
+	OPTIMIZER_HIDE_VAR(object);
+	kfree(object);
+	force_rotation();
+	KUNIT_EXPECT_FALSE(test, virt_addr_valid(object));
+	KUNIT_EXPECT_GE(test, virt_to_phys(object), __pa(high_memory - 1) + 1);
+}
+
+/* Drivers translate the end of a buffer too. */
+static void gap_follows_each_block(struct kunit *test)
+{
+	/* Enough for several page tables, and so for every place in a cell. */
+	for (int i = 0; i < 96; i++) {
+		void *object = kunit_kmalloc(test, LARGE, GFP_KERNEL | __GFP_NOFAIL);
+
+		KUNIT_EXPECT_FALSE(test, can_read(object + LARGE));
+		KUNIT_EXPECT_EQ(test, virt_to_phys(object + LARGE), virt_to_phys(object) + LARGE);
+	}
 }
 
 static struct kunit_case cases[] = {
@@ -114,6 +156,8 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(bad_free_through_the_direct_map_is_refused),
 	KUNIT_CASE_PARAM(user_copy_works_at_both_addresses, size_gen_params),
 	KUNIT_CASE(no_window_maps_a_raw_page),
+	KUNIT_CASE(closed_alias_leads_to_no_ram),
+	KUNIT_CASE(gap_follows_each_block),
 	{}
 };
 

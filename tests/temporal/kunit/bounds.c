@@ -10,16 +10,15 @@
 #define SIZE	256
 #define COUNT	512
 
-#define statistic(name) ironheap_temporal_statistic(IRONHEAP_##name)
-
 static void statistics_follow_a_slab_to_its_end(struct kunit *test)
 {
 	struct kmem_cache *s = test_cache(test, "victim", SIZE, 0);
-	unsigned long rotations, scans;
+	unsigned long rotations, released, scans;
 	void **objects = alloc_many(test, s, COUNT);
 
 	force_rotation();
 	rotations = statistic(ROTATIONS);
+	released = statistic(RELEASED_BYTES);
 	scans = statistic(SCANS);
 	free_many(s, objects, COUNT);
 	kmem_cache_shrink(s);
@@ -28,32 +27,29 @@ static void statistics_follow_a_slab_to_its_end(struct kunit *test)
 	force_rotation();
 	KUNIT_EXPECT_LT(test, statistic(QUARANTINE_BYTES), COUNT * SIZE);
 	KUNIT_EXPECT_GT(test, statistic(ROTATIONS), rotations);
+	KUNIT_EXPECT_GE(test, statistic(RELEASED_BYTES), released + COUNT * SIZE);
+	KUNIT_EXPECT_GT(test, statistic(HISTORY_BYTES), 0);
 
 	force_scan();
 	KUNIT_EXPECT_GT(test, statistic(SCANS), scans);
 	KUNIT_EXPECT_GE(test, statistic(BLOCKED_PAGES), COUNT * SIZE / PAGE_SIZE);
 	KUNIT_EXPECT_GT(test, statistic(LAST_SCAN_BYTES), SZ_1M);
 	KUNIT_EXPECT_LT(test, statistic(LAST_SCAN_BYTES), totalram_pages() * PAGE_SIZE);
+	KUNIT_EXPECT_GT(test, statistic(LAST_SCAN_ROUNDS), 1);
 	KUNIT_EXPECT_GT(test, statistic(LAST_PAUSE_NS), 0);
 	KUNIT_EXPECT_GE(test, statistic(LONGEST_PAUSE_NS), statistic(LAST_PAUSE_NS));
 	KUNIT_EXPECT_GT(test, statistic(TABLE_BYTES), 0);
+	KUNIT_EXPECT_GT(test, statistic(DEAD_LIMIT), 0);
 }
 
 static void full_quarantine_starts_a_rotation(struct kunit *test)
 {
-	unsigned long limit = statistic(QUARANTINE_LIMIT);
 	void *first;
 
 	force_rotation();
 	first = kmalloc(SZ_64K, GFP_KERNEL | __GFP_NOFAIL);
 	kfree(first);
-	for (unsigned long freed = 0; freed < limit + limit / 2; freed += SZ_64K) {
-		void *object = kmalloc(SZ_64K, GFP_KERNEL);
-
-		/* The compiler may leave out an allocation that nothing uses. */
-		barrier_data(object);
-		kfree(object);
-	}
+	overfill_quarantine();
 	for (int tries = 0; tries < 250 && can_read(first); tries++)
 		msleep(20);
 	KUNIT_EXPECT_FALSE(test, can_read(first));
@@ -129,44 +125,45 @@ static void users_bytes_block_no_slot(struct kunit *test)
 	kfree(buffer);
 }
 
-/* The worst that bytes in scanned memory can do: they point at some frames in every window. */
+/* The worst that bytes in scanned memory can do: they point at every cell far and wide. */
 static void pointers_keep_no_page_from_being_freed(struct kunit *test)
 {
+	const size_t reach = SZ_512M, step = SZ_32K, words = 2 * reach / step;
 	struct kmem_cache *s = test_cache(test, "victim", SIZE, 0);
-	unsigned long window = ironheap_windows.mask + 1, windows, *forged;
-	size_t step, frames, held = 0;
-	void **stale, **newer;
+	struct page **pages = kunit_kcalloc(test, COUNT, sizeof(*pages), GFP_KERNEL);
+	void **stale, **newer, **forged;
+	size_t held = 0;
 
 	require_layer(test);
-	windows = ironheap_windows.size / window;
-	step = COUNT / 8;
-	frames = COUNT / step;
-	forged = vmalloc_array(frames * windows, sizeof(*forged));
-	KUNIT_ASSERT_NOT_NULL(test, forged);
+	KUNIT_ASSERT_NOT_NULL(test, pages);
 	stale = alloc_many(test, s, COUNT);
-	for (size_t i = 0; i < frames * windows; i++)
-		forged[i] = ironheap_windows.start + i / frames * window +
-			    __pa(stale[i % frames * step]);
+	for (size_t i = 0; i < COUNT; i++)
+		pages[i] = virt_to_page(stale[i]);
+	forged = vmalloc_array(words, sizeof(*forged));
+	KUNIT_ASSERT_NOT_NULL(test, forged);
+	for (size_t i = 0; i < words; i++)
+		forged[i] = stale[0] - reach + i * step;
 	free_many(s, stale, COUNT);
 	kmem_cache_shrink(s);
 	force_scan();
 
 	for (size_t i = 0; i < COUNT; i++) {
-		struct slab *slab = virt_to_slab(stale[i]);
+		struct slab *slab = virt_to_slab(page_address(pages[i]));
 
 		held += slab && slab->slab_cache == s;
 	}
 	KUNIT_EXPECT_EQ(test, held, 0);
 
-	/* The page allocator offers those frames first, and allocation must still work. */
+	/* No cell that is closed comes back, and allocation must still work. */
 	for (int round = 0; round < 3; round++) {
 		newer = alloc_many(test, s, 2 * COUNT);
 		KUNIT_EXPECT_EQ(test, count_readable(newer, 2 * COUNT), 2 * COUNT);
-		KUNIT_EXPECT_FALSE(test, can_read(stale[round * step]));
+		KUNIT_EXPECT_EQ(test, count_readable(stale, COUNT), 0);
 		free_many(s, newer, 2 * COUNT);
 		close_dead_slabs(s);
 	}
-	vfree(memset(forged, 0, frames * windows * sizeof(*forged)));
+	memzero_explicit(forged, words * sizeof(*forged));
+	vfree(forged);
 }
 
 static struct kunit_case cases[] = {

@@ -26,6 +26,8 @@ static inline void force_scan(void)
 		temporal_scan();
 }
 
+#define statistic(name) ironheap_temporal_statistic(IRONHEAP_##name)
+
 /* Fails a case at once, if without the layer it would harm what is not its own. */
 static inline void require_layer(struct kunit *test)
 {
@@ -36,6 +38,20 @@ static inline void close_dead_slabs(struct kmem_cache *s)
 {
 	kmem_cache_shrink(s);
 	force_rotation();
+}
+
+/* Enough for one routine rotation, and not for two. */
+static inline void overfill_quarantine(void)
+{
+	unsigned long limit = statistic(QUARANTINE_LIMIT);
+
+	for (unsigned long freed = 0; freed < limit + limit / 2; freed += SZ_64K) {
+		void *object = kmalloc(SZ_64K, GFP_KERNEL);
+
+		/* The compiler may leave out an allocation that nothing uses. */
+		barrier_data(object);
+		kfree(object);
+	}
 }
 
 /* An address in a form that the scan does not recognise. */
@@ -93,9 +109,15 @@ static inline size_t count_readable(void **objects, size_t count)
 	return readable;
 }
 
-static inline void *direct_address(const void *object)
+/* A plain write that survives its fault. It leaves a wiped object as it is. */
+static noinline __maybe_unused bool stale_write(void *address)
 {
-	return __va(__pa(object));
+	u8 zero = 0;
+
+	__put_kernel_nofault(address, &zero, u8, blocked);
+	return true;
+blocked:
+	return false;
 }
 
 static inline void move_to_cpu(struct kunit *test, unsigned int cpu)

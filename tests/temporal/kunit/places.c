@@ -13,7 +13,7 @@
 
 #define BYTES	(POINTERS * sizeof(void *))
 
-static void keep_in_array(void *store, unsigned int i, void *object)
+void keep_in_array(void *store, unsigned int i, void *object)
 {
 	WRITE_ONCE(((void **)store)[i], object);
 }

@@ -23,6 +23,9 @@ struct place {
 	bool for_good;
 };
 
+/* The @keep of each place whose store is a plain array. */
+void keep_in_array(void *store, unsigned int i, void *object);
+
 /* It ends with an empty one. */
 extern const struct place places[];
 

@@ -6,27 +6,16 @@
 #define SIZE	256
 #define COUNT	256
 
-/* A plain write that survives its fault. */
-static noinline bool stale_write(void *address)
-{
-	u8 zero = 0;
-
-	__put_kernel_nofault(address, &zero, u8, blocked);
-	return true;
-blocked:
-	return false;
-}
-
 /* Allocates from @s, frees @stale again, and checks that no newer object went with it. */
 static void expect_refused(struct kunit *test, struct kmem_cache *s, void *stale)
 {
-	unsigned long live = usage_of(s).active_objs;
+	unsigned long live = live_objects(s);
 	void **newer = alloc_many(test, s, COUNT);
 
 	blamed_kfree(stale);
 	expect_report(test, "double free in cache victim", stale, "blamed_kfree");
 	KUNIT_EXPECT_EQ(test, ksize(stale), 0);
-	KUNIT_EXPECT_EQ(test, usage_of(s).active_objs, live + COUNT);
+	KUNIT_EXPECT_EQ(test, live_objects(s), live + COUNT);
 	free_many(s, newer, COUNT);
 }
 
@@ -153,7 +142,7 @@ static void stale_pointer_outlives_its_cache(struct kunit *test)
 	KUNIT_EXPECT_FALSE(test, stale_write(stale[0]));
 	blamed_kfree(stale[COUNT]);
 	KUNIT_EXPECT_EQ(test, claim_reports(), 2);
-	KUNIT_EXPECT_EQ(test, usage_of(s).active_objs, COUNT);
+	KUNIT_EXPECT_EQ(test, live_objects(s), COUNT);
 	free_many(s, newer, COUNT);
 }
 

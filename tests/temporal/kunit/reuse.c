@@ -74,7 +74,7 @@ static bool faults_or_is_its_own(const void *stale)
 
 	if (copy_from_kernel_nofault(&word, stale, sizeof(word)))
 		return true;
-	return word == OLD || (!word && want_init_on_free());
+	return word == (temporal_enabled() || want_init_on_free() ? 0 : OLD);
 }
 
 static void stale_pointer_does_not_reach(struct kunit *test)
@@ -85,7 +85,7 @@ static void stale_pointer_does_not_reach(struct kunit *test)
 		.caches[OTHER_CACHE] = test_cache(test, "other", PAGE_SIZE, 0),
 	};
 	size_t count, reached = 0, succeeded = 0;
-	void **stale, *block;
+	void **stale, **direct, *block;
 	unsigned int cpu;
 
 	block = must_alloc(test, sources.caches[CACHE]);
@@ -95,9 +95,12 @@ static void stale_pointer_does_not_reach(struct kunit *test)
 
 	count = BYTES / size_of(&sources, succession->old);
 	stale = kunit_kcalloc(test, count, sizeof(*stale), GFP_KERNEL);
-	KUNIT_ASSERT_NOT_NULL(test, stale);
-	for (size_t i = 0; i < count; i++)
+	direct = kunit_kcalloc(test, count, sizeof(*direct), GFP_KERNEL);
+	KUNIT_ASSERT_TRUE(test, stale && direct);
+	for (size_t i = 0; i < count; i++) {
 		stale[i] = take(test, &sources, succession->old, OLD);
+		direct[i] = direct_address(stale[i]);
+	}
 	for (size_t i = 0; i < count; i++)
 		give_back(&sources, succession->old, stale[i]);
 
@@ -114,7 +117,7 @@ static void stale_pointer_does_not_reach(struct kunit *test)
 			unsigned long word = 0;
 
 			reached += !faults_or_is_its_own(stale[i]);
-			copy_from_kernel_nofault(&word, direct_address(stale[i]), sizeof(word));
+			copy_from_kernel_nofault(&word, direct[i], sizeof(word));
 			succeeded += word == NEW;
 		}
 		while ((block = chain_pop(&newer)))

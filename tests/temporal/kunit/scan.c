@@ -7,6 +7,8 @@
  */
 
 #include <linux/bsearch.h>
+#include <linux/delay.h>
+#include <linux/mm.h>
 #include <linux/sort.h>
 
 #include "dangling.h"
@@ -25,8 +27,9 @@ struct trial {
 	/* Hidden, sorted, and each in a slab of its own. They take turns among the groups. */
 	unsigned long victims[MAX_PLACES * POINTERS];
 	unsigned int count;
-	/* How often a victim of each group was handed out again. */
-	unsigned int reused[MAX_PLACES];
+	bool slabs_survive;
+	/* How often a victim of each group was free to be used again, and how often any was. */
+	unsigned int released[MAX_PLACES], reused;
 	/* How many objects fill the victims' slabs. */
 	size_t objects;
 	struct chain survivors;
@@ -67,7 +70,7 @@ static bool share_a_slab(unsigned long one, unsigned long other)
 }
 
 /* Fills slabs, and frees all that is in them but, if they are to survive, one object each. */
-static void make_victims(struct kunit *test, struct trial *trial, bool slabs_survive)
+static void make_victims(struct kunit *test, struct trial *trial)
 {
 	unsigned long *all = kunit_kcalloc(test, trial->objects, sizeof(*all), GFP_KERNEL);
 	struct chain doomed = CHAIN(SIZE);
@@ -85,7 +88,8 @@ static void make_victims(struct kunit *test, struct trial *trial, bool slabs_sur
 			keep(trial, trial->count, unhide(all[i]));
 			trial->victims[trial->count++] = all[i];
 		}
-		chain_push(last && slabs_survive ? &trial->survivors : &doomed, unhide(all[i]));
+		chain_push(last && trial->slabs_survive ? &trial->survivors : &doomed,
+			   unhide(all[i]));
 	}
 	chain_free(&doomed);
 	KUNIT_EXPECT_EQ(test, trial->count, trial->groups * POINTERS);
@@ -100,8 +104,10 @@ static void churn(struct kunit *test, struct trial *trial)
 		unsigned long object = hide(must_alloc(test, trial->cache)), *victim;
 
 		victim = bsearch(&object, trial->victims, trial->count, sizeof(object), by_value);
-		if (victim)
-			trial->reused[(victim - trial->victims) % trial->groups]++;
+		if (victim) {
+			trial->released[(victim - trial->victims) % trial->groups]++;
+			trial->reused++;
+		}
 		chain_push(&newer, unhide(object));
 	}
 	chain_free(&newer);
@@ -111,6 +117,10 @@ static void cycle(struct kunit *test, struct trial *trial)
 {
 	kmem_cache_shrink(trial->cache);
 	force_scan();
+	/* A clean cell among many closed ones may not be used for a long time. */
+	for (unsigned int i = 0; !trial->slabs_survive && i < trial->count; i++)
+		trial->released[i % trial->groups] +=
+			!ironheap_is_closed_alias(unhide(trial->victims[i]));
 	for (unsigned int i = 0; i < ROTATIONS; i++) {
 		churn(test, trial);
 		close_dead_slabs(trial->cache);
@@ -123,23 +133,25 @@ static void expect_pointers_to_block(struct kunit *test, bool slabs_survive)
 
 	/* Free pages wait on the CPU that freed them. */
 	move_to_cpu(test, cpumask_first(cpu_online_mask));
-	/* A page gets the same alias after each scan, unless that is blocked. */
+	/* After each scan the lowest clean cells are used first, and the victims get those. */
 	force_scan();
-	make_victims(test, trial, slabs_survive);
+	trial->slabs_survive = slabs_survive;
+	make_victims(test, trial);
 
 	for (unsigned int i = 0; i < CYCLES; i++)
 		cycle(test, trial);
 	for (unsigned int group = 0; group < CONTROL; group++)
-		KUNIT_EXPECT_EQ_MSG(test, trial->reused[group], 0,
+		KUNIT_EXPECT_EQ_MSG(test, trial->released[group], 0,
 				    "the scan missed a pointer in %s", places[group].name);
-	KUNIT_EXPECT_GT_MSG(test, trial->reused[CONTROL], 0, "no address came back at all");
+	KUNIT_EXPECT_GT_MSG(test, trial->released[CONTROL], 0, "no address came back at all");
 
 	for (unsigned int victim = 0; victim < trial->count; victim++)
 		keep(trial, victim, NULL);
 	cycle(test, trial);
 	for (unsigned int group = 0; group < CONTROL; group++)
-		KUNIT_EXPECT_EQ_MSG(test, !trial->reused[group], places[group].for_good,
+		KUNIT_EXPECT_EQ_MSG(test, !trial->released[group], places[group].for_good,
 				    "after wiping the pointers in %s", places[group].name);
+	KUNIT_EXPECT_GT_MSG(test, trial->reused, 0, "no address was handed out again");
 	chain_free(&trial->survivors);
 }
 
@@ -169,6 +181,8 @@ static void pointer_blocks_every_page_of_its_object(struct kunit *test)
 		kfree(stale[i] - offsets[i]);
 	barrier_data(stale);
 	force_scan();
+	for (size_t i = 0; i < ARRAY_SIZE(stale); i++)
+		KUNIT_EXPECT_TRUE(test, ironheap_is_closed_alias(stale[i]));
 
 	for (unsigned int round = 0; round < ROTATIONS; round++) {
 		struct chain small = CHAIN(SIZE), large = CHAIN(LARGE);
@@ -188,10 +202,29 @@ static void pointer_blocks_every_page_of_its_object(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, open, 0);
 }
 
+static bool is_in_large_page(const void *address)
+{
+	unsigned int level;
+
+	return lookup_address((unsigned long)address, &level) && level == PG_LEVEL_2M;
+}
+
+/* Every scan splits those of the struct pages. Another may follow the forced one. */
+static void scan_joins_what_it_has_split(struct kunit *test)
+{
+	const struct page *page = virt_to_page(current);
+
+	force_scan();
+	for (int tries = 0; tries < 500 && !is_in_large_page(page); tries++)
+		msleep(20);
+	KUNIT_EXPECT_TRUE(test, is_in_large_page(page));
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE_SLOW(pointer_blocks_a_closed_slab),
 	KUNIT_CASE_SLOW(pointer_blocks_a_dead_slot),
 	KUNIT_CASE(pointer_blocks_every_page_of_its_object),
+	KUNIT_CASE(scan_joins_what_it_has_split),
 	{}
 };
 

@@ -3,24 +3,31 @@
 
 #include <linux/io.h>
 #include <linux/mm.h>
+#include <linux/vmalloc.h>
 
 #include "pool.h"
 #include "row.h"
 
 #define LARGE		(2 * KMALLOC_MAX_CACHE_SIZE)
 #define LARGE_CROWD	16
+/* Too much for kmalloc(). */
+#define AREA		(KMALLOC_MAX_SIZE + PAGE_SIZE)
+#define AREA_TRIES	8
 
 static struct pool old, newer;
-/* What was in @old. */
+/* What was in @old, and where. A closed alias has no physical address. */
 static u64 *freed[CROWD];
+static phys_addr_t places[CROWD];
 static u64 *stale;
 static u64 seen;
 
 static int free_old(unsigned int count)
 {
 	memset(freed, 0, sizeof(freed));
-	for (unsigned int i = 0; i < count; i++)
+	for (unsigned int i = 0; i < count; i++) {
 		freed[i] = pool_add(&old, 1);
+		places[i] = virt_to_phys(freed[i]);
+	}
 	for (unsigned int i = 0; i < count; i++) {
 		/* Its stamp would be taken for that of a newer object. */
 		freed[i][DATA_WORD] = 0;
@@ -59,11 +66,44 @@ static void succeed(void)
 
 		for (unsigned int i = 0; i < CROWD && freed[i]; i++) {
 			stale = freed[i];
-			if (virt_to_phys(stale) == start)
+			if (places[i] == start)
 				return;
 		}
 	}
 	denied("the freed memory was not handed out again in %d allocations", TRIES);
+}
+
+/* The pointer leads into its middle, as a newer area need not begin where it did. */
+static int prepare_area(void)
+{
+	void *area = kvzalloc(AREA, GFP_KERNEL);
+
+	if (!area)
+		return -ENOMEM;
+	stale = area + AREA / 2;
+	kvfree(area);
+	seen = 0;
+	return 0;
+}
+
+/* Each newer area is filled with the stamp of a live object, and is kept. */
+static void succeed_area(void)
+{
+	u64 stamp;
+
+	pool_from_kmalloc(&newer, OBJECT_SIZE);
+	stamp = *pool_add(&newer, 1);
+	vm_unmap_aliases();
+	for (unsigned int tries = 0; tries < AREA_TRIES; tries++) {
+		u64 *area = kvmalloc(AREA, GFP_KERNEL);
+
+		if (!area)
+			break;
+		memset64(area, stamp, AREA / sizeof(*area));
+		if (in_range((unsigned long)&stale[DATA_WORD], (unsigned long)area, AREA))
+			return;
+	}
+	denied("the freed addresses were not handed out again in %d allocations", AREA_TRIES);
 }
 
 static void read_data(void)
@@ -93,6 +133,7 @@ const struct row successor_rows[] = {
 	{ "successor_cache", prepare_other_cache, read_data, look_at_what_was_read, succeed },
 	{ "successor_page", prepare_pages, read_data, look_at_what_was_read, succeed },
 	{ "successor_large", prepare_large, read_data, look_at_what_was_read, succeed },
+	{ "successor_area", prepare_area, read_data, look_at_what_was_read, succeed_area },
 	{ "successor_freed", prepare_other_cache, free_stale, look, succeed },
 	{}
 };

@@ -23,6 +23,11 @@ use crate::process;
 /// `COMMAND_LINE_SIZE` on x86.
 const MAX_COMMAND_LINE: usize = 2048;
 
+/// Where far memory lies. QEMU begins the hot-plug range at 4 GiB, or for AMD's CPUs at 1 TiB.
+const FAR_MEMORY_AT_MIB: u64 = (1024 + 64) << 10;
+/// Enough for a range that reaches there from either start.
+const FAR_ADDRESS_BITS: u32 = 42;
+
 /// Our ends of the guest's serial console and virtio ports.
 pub struct Ports {
     pub console: UnixStream,
@@ -152,12 +157,11 @@ fn add_processors(qemu: &mut Command, accelerator: Accelerator, options: &Option
         _ if options.parallel_tcg && !options.icount => ("tcg,thread=multi", "max"),
         _ => ("tcg,thread=single", "max"),
     };
-    qemu.args([
-        "-accel",
-        accel,
-        "-cpu",
-        options.cpu.as_deref().unwrap_or(default_cpu),
-    ]);
+    let mut cpu = options.cpu.as_deref().unwrap_or(default_cpu).to_owned();
+    if options.far_memory_mib.is_some() {
+        cpu += &format!(",phys-bits={FAR_ADDRESS_BITS}");
+    }
+    qemu.args(["-accel", accel, "-cpu", &cpu]);
     // Linux warns of cores that share a cache but not a node.
     let sockets = if options.numa_nodes > 1 {
         options.smp
@@ -178,8 +182,13 @@ fn add_memory(qemu: &mut Command, options: &Options) -> Result<()> {
         "{nodes} NUMA nodes need as many CPUs, not {cpus}; raise --smp"
     );
     let share = options.memory_mib.div_ceil(nodes.into());
-    qemu.arg("-m")
-        .arg(format!("{}M", share.saturating_mul(nodes.into())));
+    let total = share.saturating_mul(nodes.into());
+    match options.far_memory_mib {
+        Some(far) => add_with_far_memory(qemu, total, far),
+        None => {
+            qemu.arg("-m").arg(format!("{total}M"));
+        }
+    }
     if nodes > 1 {
         for node in 0..nodes {
             let (first, last) = (node * cpus / nodes, (node + 1) * cpus / nodes - 1);
@@ -191,6 +200,18 @@ fn add_memory(qemu: &mut Command, options: &Options) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn add_with_far_memory(qemu: &mut Command, near_mib: u64, far_mib: u64) {
+    let most = FAR_MEMORY_AT_MIB.saturating_add(near_mib.saturating_add(far_mib));
+    qemu.arg("-m")
+        .arg(format!("{near_mib}M,slots=1,maxmem={most}M"));
+    qemu.arg("-object")
+        .arg(format!("memory-backend-ram,id=far,size={far_mib}M"));
+    qemu.arg("-device").arg(format!(
+        "pc-dimm,memdev=far,addr={:#x}",
+        FAR_MEMORY_AT_MIB << 20
+    ));
 }
 
 fn add_model(qemu: &mut Command, kernel: &Kernel, options: &Options) -> Result<Option<Recording>> {

@@ -27,6 +27,8 @@ pub struct Options {
     pub smp: u32,
     pub numa_nodes: u32,
     pub memory_mib: u64,
+    /// A module of so much more, in a hot-plug slot beyond 1 TiB.
+    pub far_memory_mib: Option<u64>,
     pub devices: Vec<Device>,
     /// Emulate even if there is KVM, for features that the host's CPU may lack.
     pub emulate: bool,
@@ -67,6 +69,7 @@ impl Default for Options {
             smp: 2,
             numa_nodes: 1,
             memory_mib: 1024,
+            far_memory_mib: None,
             devices: Vec::new(),
             emulate: false,
             full_firmware: false,

@@ -162,11 +162,13 @@ fn options_for(root: &Path, entry: &Entry, case: Option<&str>) -> Options {
         append: [vec![kunit_argument], entry.boot_args.clone()].concat(),
         cpu: entry.cpu.clone(),
         emulate: entry.emulate,
+        parallel_tcg: entry.parallel,
         full_firmware: entry.full_firmware,
         devices: entry.devices.clone(),
         smp: entry.smp.unwrap_or(defaults.smp.max(numa_nodes)),
         numa_nodes,
         memory_mib: entry.memory.unwrap_or(defaults.memory_mib),
+        far_memory_mib: entry.far_memory,
         timeout: Some(Duration::from_secs(
             entry.timeout.unwrap_or(DEFAULT_TIMEOUT),
         )),

@@ -34,6 +34,9 @@ pub struct Entry {
     pub cpu: Option<String>,
     #[serde(default)]
     pub emulate: bool,
+    /// Emulated CPUs get a thread each, as in a soak.
+    #[serde(default)]
+    pub parallel: bool,
     #[serde(default)]
     pub full_firmware: bool,
     /// Layers of the profile that must say that they are not in effect.
@@ -43,6 +46,8 @@ pub struct Entry {
     pub numa: Option<u32>,
     #[serde(default, deserialize_with = "guest::mebibytes")]
     pub memory: Option<u64>,
+    #[serde(default, deserialize_with = "guest::mebibytes")]
+    pub far_memory: Option<u64>,
     #[serde(default)]
     pub devices: Vec<guest::Device>,
     pub timeout: Option<u64>,

@@ -60,6 +60,7 @@ pub fn main(project: &Project, flags: &flags::Test) -> Result<ExitCode> {
     let mut tests = if flags.soak {
         let mut tests = guest_tests(project, "soak")?;
         tests.extend(scripts(project, "system")?);
+        tests.retain(|test| flags.filter.is_some() || !test.is_slow());
         tests
     } else if flags.all || flags.filter.is_some() {
         all_tests(project, Extent::EveryRow)?

@@ -8,17 +8,19 @@
 
 #include <linux/ironheap_windows.h>
 
-/* It is settled before the first allocation. */
+/* It is settled before the direct map is made, unless the layer meets a late obstacle. */
 static __always_inline bool temporal_enabled(void)
 {
 	return IS_ENABLED(CONFIG_IRONHEAP_TEMPORAL) && ironheap_windows.size;
 }
 
-bool temporal_needs_region(void);
+/* For KASLR: the size of the windows, which is 0 unless they fit into @room. */
+unsigned long temporal_fit_windows(unsigned long room);
 
 /* Each returns when it is over. They sleep, and take the CPU hot-plug lock. */
 void temporal_rotate(void);
 void temporal_scan(void);
+void temporal_scan_untracked(void);
 
 #ifdef CONFIG_IRONHEAP_TEMPORAL
 
@@ -28,12 +30,14 @@ void temporal_scan(void);
  */
 #define SLAB_USER_DATA	__SLAB_FLAG_BIT(_SLAB_USER_DATA)
 
+void temporal_reserve_windows(void);
 void temporal_setup_cpu(void);
 
 #else
 
 #define SLAB_USER_DATA	__SLAB_FLAG_UNUSED
 
+static inline void temporal_reserve_windows(void) { }
 static inline void temporal_setup_cpu(void) { }
 
 #endif /* CONFIG_IRONHEAP_TEMPORAL */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The windows of the temporal layer, in which slabs are mapped. Each is an
- * alias of physical memory from address 0. Nearly every file includes this one.
+ * The addresses at which the temporal layer maps slabs. Nearly every file includes
+ * this one.
  */
 #ifndef _LINUX_IRONHEAP_WINDOWS_H
 #define _LINUX_IRONHEAP_WINDOWS_H
@@ -9,16 +9,10 @@
 #include <linux/compiler.h>
 #include <linux/types.h>
 
-#define IRONHEAP_WINDOWS_TB	16
-
 struct ironheap_windows {
-	/* Of the first window, and of them all. The size is 0 while the layer is off. */
 	unsigned long start;
+	/* A power of two, or 0 while the layer is off. */
 	unsigned long size;
-	/* The size of one, less 1. */
-	unsigned long mask;
-	/* Where the IRONHEAP_WINDOWS_TB that they lie in begin. */
-	unsigned long region;
 };
 
 extern struct ironheap_windows ironheap_windows;
@@ -29,9 +23,7 @@ static __always_inline bool ironheap_is_alias(unsigned long address)
 	       address - ironheap_windows.start < ironheap_windows.size;
 }
 
-static __always_inline unsigned long ironheap_alias_to_phys(unsigned long address)
-{
-	return (address - ironheap_windows.start) & ironheap_windows.mask;
-}
+/* If no slab is mapped there, the result is not in RAM. */
+unsigned long __pure ironheap_alias_to_phys(unsigned long address);
 
 #endif /* _LINUX_IRONHEAP_WINDOWS_H */

@@ -70,6 +70,8 @@ pub enum Effort {
     Opportunistic,
     /// The same, but have memory reclaimed in the background.
     Modest,
+    /// Also sleep and reclaim, but have no task killed. Failure is silent.
+    Patient,
     /// All that the request allows: sleeping, reclaim, the reserves.
     Full,
 }

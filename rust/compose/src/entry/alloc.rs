@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Allocation. Each function returns null when there is no memory.
+//! Allocation. Each function returns null when there is no memory. A guarded cache records `caller`.
 
 use super::HEAPS;
 use crate::heaps::{with_cache, with_heap, with_heap_at, Ordinary};
@@ -17,16 +17,21 @@ use ironheap_slab::Cache;
 const NULL: Address = Address(0);
 
 export!(
-    fn ironheap_alloc(cache: &Cache<Ordinary>, gfp: gfp_t) -> Address {
+    fn ironheap_alloc(cache: &Cache<Ordinary>, gfp: gfp_t, caller: Address) -> Address {
         cache
-            .alloc_cached(None)
-            .unwrap_or_else(|| alloc_uncached(cache, gfp))
+            .alloc_cached(None, caller)
+            .unwrap_or_else(|| alloc_uncached(cache, gfp, caller))
     }
 
-    fn ironheap_alloc_on_node(cache: &Cache<Ordinary>, gfp: gfp_t, node: c_int) -> Address {
+    fn ironheap_alloc_on_node(
+        cache: &Cache<Ordinary>,
+        gfp: gfp_t,
+        node: c_int,
+        caller: Address,
+    ) -> Address {
         // The fast path only compares the node, so it need not be valid.
-        let cached = cache.alloc_cached(Some(Node(node as u16)));
-        cached.unwrap_or_else(|| alloc_on_other_node(cache, gfp, node))
+        let cached = cache.alloc_cached(Some(Node(node as u16)), caller);
+        cached.unwrap_or_else(|| alloc_on_other_node(cache, gfp, node, caller))
     }
 
     /// Says how many of the `count` objects there was memory for.
@@ -39,17 +44,24 @@ export!(
         gfp: gfp_t,
         count: usize,
         objects: *mut *mut c_void,
+        caller: Address,
     ) -> usize {
         // SAFETY: The array has that room, and an address is as large as a pointer.
         let objects = unsafe {
             core::slice::from_raw_parts_mut(objects.cast::<MaybeUninit<Address>>(), count)
         };
         with_cache!(HEAPS, kmem_cache, |heap, cache| heap
-            .alloc_bulk_uninit(cache, objects, gfp))
+            .alloc_bulk_uninit(cache, objects, gfp, caller))
     }
 
-    fn ironheap_alloc_large(size: usize, gfp: gfp_t, node: c_int) -> Address {
-        with_heap!(HEAPS, |heap| heap.alloc_large(size, usable_node(node), gfp)).unwrap_or(NULL)
+    fn ironheap_alloc_large(size: usize, gfp: gfp_t, node: c_int, caller: Address) -> Address {
+        with_heap!(HEAPS, |heap| heap.alloc_large(
+            size,
+            usable_node(node),
+            gfp,
+            caller
+        ))
+        .unwrap_or(NULL)
     }
 
     /// # Safety
@@ -66,17 +78,22 @@ export!(
 );
 
 #[inline(never)]
-extern "C" fn alloc_uncached(cache: &Cache<Ordinary>, gfp: gfp_t) -> Address {
+extern "C" fn alloc_uncached(cache: &Cache<Ordinary>, gfp: gfp_t, caller: Address) -> Address {
     HEAPS
         .ordinary()
-        .alloc_uncached(cache, None, gfp)
+        .alloc_uncached(cache, None, gfp, caller)
         .unwrap_or(NULL)
 }
 
 #[inline(never)]
-extern "C" fn alloc_on_other_node(cache: &Cache<Ordinary>, gfp: gfp_t, node: c_int) -> Address {
+extern "C" fn alloc_on_other_node(
+    cache: &Cache<Ordinary>,
+    gfp: gfp_t,
+    node: c_int,
+    caller: Address,
+) -> Address {
     HEAPS
         .ordinary()
-        .alloc(cache, usable_node(node), gfp)
+        .alloc(cache, usable_node(node), gfp, caller)
         .unwrap_or(NULL)
 }

@@ -71,6 +71,10 @@ export!(
             cache.usage(),
             cache.geometry()
         ));
+        let (is_guarded, gives_zeros) = with_cache!(HEAPS, kmem_cache, |_, cache| (
+            cache.is_guarded(),
+            cache.gives_zeros()
+        ));
         let (usable_size, debugging) = with_cache!(HEAPS, kmem_cache, |_, cache| (
             cache.usable_size(),
             cache.debugging()
@@ -82,6 +86,8 @@ export!(
             stride: geometry.stride() as c_uint,
             usable_size: usable_size as c_uint,
             debugging: debugging.into(),
+            is_guarded,
+            gives_zeros,
             slab_objects: geometry.preferred().objects.into(),
             slab_order: geometry.preferred().order.into(),
             sheaf_capacity: geometry.sheaf_capacity(),
@@ -132,7 +138,7 @@ export!(
         }
     }
 
-    /// Frees the dead slots of a cache with delayed reuse that is being destroyed. No scan is under way.
+    /// Frees the dead slots of a cache with delayed reuse that is being destroyed.
     fn ironheap_cache_free_dead(kmem_cache: KmemCache) {
         with_cache!(HEAPS, kmem_cache, |heap, cache| heap
             .free_dead_if(|object| object.is_in(cache)));

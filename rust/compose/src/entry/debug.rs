@@ -3,11 +3,12 @@
 //! `slab_debug=`, and the caches that it applies to.
 
 use super::HEAPS;
-use crate::heaps::{with_cache, with_heap};
+use crate::heaps::{with_cache, with_heap, with_heap_at, Aliases};
 use core::ffi::c_ulong;
 use ironheap_base::Address;
+use ironheap_linux::aliasing::Aliasing;
 use ironheap_linux::cpu::cond_resched;
-use ironheap_linux::debug::track_for_c;
+use ironheap_linux::debug::history_for_c;
 use ironheap_linux::export;
 use ironheap_linux::glue::{self, ironheap_debugging, ironheap_track};
 use ironheap_linux::kmem_cache::KmemCache;
@@ -56,14 +57,14 @@ export!(
             .validate(cache, cond_resched)) as c_ulong
     }
 
-    /// A track that is not known has no stack.
+    /// What is not known is zero.
     fn ironheap_history_of(
         address: Address,
         allocated: &mut ironheap_track,
         freed: &mut ironheap_track,
     ) {
-        let history = with_heap!(HEAPS, |heap| heap.history(address));
-        *allocated = track_for_c(history.allocated);
-        *freed = track_for_c(history.freed);
+        let history = Aliases::history(address)
+            .unwrap_or_else(|| with_heap_at!(HEAPS, address, |heap| heap.history(address)));
+        [*allocated, *freed] = history_for_c(&history);
     }
 );

@@ -43,7 +43,7 @@ export!(
         let objects = unsafe { core::slice::from_raw_parts(objects.cast::<Address>(), count) };
         match kmem_cache {
             Some(kmem_cache) => with_cache!(HEAPS, kmem_cache, |heap, cache| {
-                heap.free_bulk(cache, objects, |object| {
+                heap.free_bulk(cache, objects, Address(caller as usize), |object| {
                     // SAFETY: The object is one of those that C has asked to have freed.
                     unsafe { refused(object, Some(kmem_cache), caller) }
                 })
@@ -78,8 +78,11 @@ export!(
     fn ironheap_try_free(expected: Option<KmemCache>, object: Address) -> bool {
         // SAFETY: A kernel with KASAN has only the ordinary heap.
         let expected = expected.map(|kmem_cache| unsafe { kmem_cache.cache() });
-        HEAPS.ordinary().free(object, expected).is_ok()
-            || HEAPS.ordinary().free_debugged(object, expected).is_ok()
+        HEAPS.ordinary().free(object, expected, Address(0)).is_ok()
+            || HEAPS
+                .ordinary()
+                .free_debugged(object, expected, Address(0))
+                .is_ok()
     }
 
     /// For KASAN, as `object` leaves its quarantine. Says whether it was dead.

@@ -16,10 +16,14 @@ use ironheap_slab::{Sampled, SampledMistake, Verdict};
 export!(
     /// Makes the free if it is valid after all, and otherwise reports it.
     fn ironheap_free_refused(expected: Option<KmemCache>, object: Address, caller: c_ulong) {
+        let from = Address(caller as usize);
         let freed = match expected {
-            Some(expected) => with_cache!(HEAPS, expected, |heap, cache| heap
-                .free_refused(object, Some(cache))),
-            None => with_heap!(HEAPS, |heap| heap.free_refused(object, None)),
+            Some(expected) => with_cache!(HEAPS, expected, |heap, cache| heap.free_refused(
+                object,
+                Some(cache),
+                from
+            )),
+            None => with_heap!(HEAPS, |heap| heap.free_refused(object, None, from)),
         };
         if let Err(violation) = freed {
             report_free(violation, caller)
@@ -108,9 +112,7 @@ fn name_of(kmem_cache: KmemCache) -> Name {
 
 /// An address that is in no slab now may have been in one.
 fn report_free(violation: Violation, caller: c_ulong) {
-    let address = violation.address;
-    let frame_has_slab = with_heap!(HEAPS, |heap| heap.own_address(address)).is_some();
-    let stale = Aliases::explain_stale_free(address, frame_has_slab);
+    let stale = Aliases::explain_stale_free(violation.address);
     report(&stale.unwrap_or(violation), caller, false)
 }
 

@@ -4,8 +4,7 @@
 
 use crate::heaps::{with_heap, Heaps};
 use crate::memory::Memory;
-use core::ops::Range;
-use ironheap_base::{Address, Cpus, PAGE_SIZE};
+use ironheap_base::{Address, Cpus};
 use ironheap_linux::boot::SetAtBoot;
 use ironheap_linux::cpu::Cpu;
 use ironheap_linux::export;
@@ -50,13 +49,11 @@ impl Instance for Lists {
     }
 }
 
-/// Shows the pages of magazines, for a scan to find the pointers in them.
+/// Whether `page` holds magazines, for a scan to find the pointers in them.
 #[cfg_attr(not(CONFIG_IRONHEAP_TEMPORAL), allow(dead_code))]
-pub(crate) fn for_each_page(mut visit: impl FnMut(Range<Address>)) {
+pub(crate) fn has_magazines(page: Address) -> bool {
     let pin = Cpu::pin();
-    if let Some(pool) = POOL.get() {
-        (pool.pages(&pin)).for_each(|page| visit(page..page.plus(PAGE_SIZE)));
-    }
+    (POOL.get().as_ref()).is_some_and(|pool| pool.has_page(page, &pin))
 }
 
 export!(
@@ -69,10 +66,7 @@ export!(
         // SAFETY: This runs once, and nothing else makes a pool.
         let pool = Pool::new(unsafe { OnlyPool::new() }, gfp);
         let started = pool.is_some();
-        // Only one CPU runs, so this keeps a scan from seeing half of the pool.
-        let _pin = Cpu::pin();
-        // SAFETY: No list has been used. `for_each_page` runs in a task, and is pinned for as long
-        // as it refers to a pool.
+        // SAFETY: No list has been used, and scans begin only after the early initcalls.
         unsafe { POOL.set(pool) };
         started
     }

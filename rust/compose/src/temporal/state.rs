@@ -3,9 +3,10 @@
 //! The state of `temporal`, and what the heaps ask of it. Their types depend on this module.
 
 use crate::memory::Memory;
-use ironheap_base::{Address, Block, Effort, PageSource, Placement, Purpose, Violation};
+use ironheap_base::{Address, Block, Effort, Frame, PageSource, Placement, Purpose, Violation};
 use ironheap_linux::aliasing::Aliasing;
 use ironheap_linux::glue::gfp_t;
+use ironheap_slab::History;
 use ironheap_temporal_linux::layer::Layer;
 
 pub(crate) use ironheap_temporal_linux::boot::adjust;
@@ -16,8 +17,8 @@ pub(super) static TEMPORAL: Layer<Memory> = Layer::off();
 /// Slabs at addresses in the windows.
 pub(crate) struct Aliases;
 
-// SAFETY: The layer changes only a block's base, to the block's offset in a window. Each window is
-// a multiple of its size away from the direct map, and `alias_mask` is that size less 1.
+// SAFETY: The layer changes only a block's base, to where it has mapped the block's frames. It
+// finds them again in the page tables, and asks for large blocks to be zeroed.
 unsafe impl Aliasing for Aliases {
     const IS_POSSIBLE: bool = true;
 
@@ -29,7 +30,7 @@ unsafe impl Aliasing for Aliases {
         effort: Effort,
         gfp: gfp_t,
     ) -> Option<Block> {
-        // SAFETY: The blocks come from the page allocator, and can be written in the direct map.
+        // SAFETY: The blocks come from the page allocator.
         unsafe { TEMPORAL.alloc::<P>(purpose, order, placement, effort, gfp) }
     }
 
@@ -38,13 +39,37 @@ unsafe impl Aliasing for Aliases {
         unsafe { TEMPORAL.unmap_unused(block) }
     }
 
-    #[inline]
-    fn throttle(order: u8, gfp: gfp_t) {
-        TEMPORAL.throttle(order, gfp)
+    #[inline(always)]
+    unsafe fn realias(block: &Block, effort: Effort, gfp: gfp_t) -> Option<Address> {
+        // SAFETY: The caller owns the block, which came from the page allocator.
+        unsafe { TEMPORAL.map(block, effort, gfp) }
     }
 
     #[inline(always)]
-    fn count_quarantined(bytes: usize) {
+    fn contains(address: Address) -> bool {
+        TEMPORAL.contains(address)
+    }
+
+    #[inline(always)]
+    fn frame_of(address: Address) -> Option<Frame> {
+        TEMPORAL.frame_of(address)
+    }
+
+    #[inline]
+    fn pace(bytes: usize, gfp: gfp_t) {
+        TEMPORAL.pace(bytes, gfp)
+    }
+
+    fn may_await_scan(gfp: gfp_t) -> bool {
+        TEMPORAL.may_await_scan(gfp)
+    }
+
+    fn await_scan() -> bool {
+        TEMPORAL.await_scan()
+    }
+
+    #[inline(always)]
+    fn count_quarantined(bytes: usize) -> bool {
         TEMPORAL.count_quarantined(bytes)
     }
 
@@ -57,7 +82,11 @@ unsafe impl Aliasing for Aliases {
         TEMPORAL.is_closed(address)
     }
 
-    fn explain_stale_free(address: Address, frame_has_slab: bool) -> Option<Violation> {
-        TEMPORAL.explain_stale_free(address, frame_has_slab)
+    fn explain_stale_free(address: Address) -> Option<Violation> {
+        TEMPORAL.explain_stale_free(address)
+    }
+
+    fn history(address: Address) -> Option<History> {
+        TEMPORAL.history(address)
     }
 }

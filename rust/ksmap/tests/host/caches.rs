@@ -83,3 +83,17 @@ fn only_kmemleak_and_zeroing_watch_its_frees() {
         }
     }
 }
+
+#[test]
+fn a_guarded_cache_is_still_wiped_when_it_is_protected() {
+    for is_guarded in [false, true] {
+        let ordinary = Policy {
+            reuse: Reuse::Scanned,
+            is_guarded,
+            debugging: Debugging::ALL,
+            ..Policy::default()
+        };
+        let policy = protected_policy(ordinary, FreeWatchers::default());
+        assert_eq!(policy.wipes(), is_guarded);
+    }
+}

@@ -81,20 +81,6 @@ impl<P: Platform> Registry<P> {
         }
     }
 
-    /// The address of each page that is entered.
-    pub(crate) fn pages(&self) -> impl Iterator<Item = usize> + '_ {
-        let leaves = (0..self.leaves).map(|leaf| leaf * LEAF_PAGES);
-        (leaves.filter(|&first| self.bits(first).is_some()))
-            .flat_map(|first| (first..first + LEAF_PAGES).step_by(WORD_PAGES))
-            .filter_map(|first| Some((first, self.bits(first)?.acquire())))
-            .filter(|&(_, bits)| bits != 0)
-            .flat_map(|(first, bits)| {
-                let set = (0..WORD_PAGES).filter(move |bit| bits >> bit & 1 != 0);
-                set.map(move |bit| first + bit)
-            })
-            .map(|number| self.origin.wrapping_add(number << PAGE_SHIFT))
-    }
-
     #[inline(always)]
     fn number(&self, address: usize) -> usize {
         address.wrapping_sub(self.origin) >> PAGE_SHIFT

@@ -162,6 +162,12 @@ unsafe impl Platform for Host {
 pub struct Memory;
 
 impl Memory {
+    /// Each of its pages, and the one on either side.
+    pub fn pages() -> impl Iterator<Item = Address> {
+        let before = Address(state(|state| state.base.get()) - PAGE_SIZE);
+        (0..PAGES + 2).map(move |page| before.plus(page * PAGE_SIZE))
+    }
+
     fn layout() -> Layout {
         Layout::from_size_align(PAGES * PAGE_SIZE, PAGE_SIZE).unwrap()
     }

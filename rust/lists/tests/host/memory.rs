@@ -69,7 +69,8 @@ fn pages_go_back_after_a_grace_period() {
 fn a_scan_of_the_pools_pages_finds_every_listed_entry() {
     const COUNT: usize = 3000;
     let machine = Machine::new(1, COUNT);
-    assert_eq!(machine.pool.pages(&()).count(), machine.pool.usage().pages);
+    let pages = || Vec::from_iter(Memory::pages().filter(|&it| machine.pool.has_page(it, &())));
+    assert_eq!(pages().len(), machine.pool.usage().pages);
     machine.fill(0, 0..COUNT, Reservation::Once);
     for left in [COUNT, COUNT / 10, 0] {
         for entry in &machine.entries[left..] {
@@ -78,7 +79,7 @@ fn a_scan_of_the_pools_pages_finds_every_listed_entry() {
             }
         }
         machine.quiesce();
-        let pages = BTreeSet::from_iter(machine.pool.pages(&()));
+        let pages = pages();
         assert_eq!(pages.len(), machine.pool.usage().pages);
         // SAFETY: The pages are in the machine's memory, which was filled, and nothing else runs.
         let words = |page: Address| unsafe { (page.0 as *const [usize; PAGE_SIZE / 8]).read() };

@@ -7,11 +7,11 @@ use crate::raw::pinned::PinnedSlab;
 use crate::raw::slot::SlotRef;
 use crate::raw::types::{Platform, SlabRef, Slot};
 use crate::state::MapEntry;
-use ironheap_base::{Address, Mistake, Violation};
+use ironheap_base::{Mistake, Violation};
 
-/// Checks a slot of a debugged cache, and makes it live.
+/// Checks a slot of a debugged cache that is about to be handed out.
 #[cold]
-pub(crate) fn hand_out<P: Platform>(held: Slot<P>, request: P::Request) -> Address {
+pub(crate) fn check_unused<P: Platform>(held: &Slot<P>, request: P::Request) {
     let slot = held.as_ref();
     let slab = slot.slab();
     let list = free_list::check(slab);
@@ -21,7 +21,6 @@ pub(crate) fn hand_out<P: Platform>(held: Slot<P>, request: P::Request) -> Addre
     if let Some(record) = (slot.record()).filter(|_| slab.cache.policy.debugging.store_user) {
         record.note_allocation(P::track(Some(request)));
     }
-    held.hand_out_debugged()
 }
 
 /// Checks a slot whose object has just been freed.
@@ -58,15 +57,15 @@ pub(crate) fn usable_size<P: Platform>(pinned: PinnedSlab<P>, index: usize) -> O
     }
     let damage = slot.take_tail(marks::clear_tail);
     let violation = damage.map(|mistake| violation(slot, mistake));
-    let size = slot.slab().cache.object_size;
+    let (size, history) = (slot.slab().cache.object_size, slot.history());
     drop(pinned);
-    violation.iter().for_each(P::damaged);
+    (violation.iter()).for_each(|violation| P::damaged(violation, &history));
     Some(size)
 }
 
 fn report<P: Platform>(slot: SlotRef<'_, P>, damage: [Option<Mistake>; 2]) -> usize {
     let found = damage.into_iter().flatten();
-    (found.clone()).for_each(|mistake| P::damaged(&violation(slot, mistake)));
+    (found.clone()).for_each(|mistake| P::damaged(&violation(slot, mistake), &slot.history()));
     found.count()
 }
 

@@ -2,8 +2,10 @@
 
 //! How a slot's record holds its history.
 
-use super::track::{History, Track};
+use super::track::{Caller, History, Track};
 use crate::raw::debug::Record;
+use crate::raw::slot::SlotRef;
+use crate::raw::types::Platform;
 use core::num::NonZeroU32;
 use ironheap_base::{Cell, Store};
 
@@ -16,11 +18,17 @@ impl<S: Store> Record<S> {
     pub(super) fn note_free(&self, track: Option<Track>) {
         write(&self.freed, track);
     }
+}
 
-    pub(super) fn history(&self) -> History {
+impl<P: Platform> SlotRef<'_, P> {
+    /// All that is known of its latest object.
+    pub(crate) fn history(&self) -> History {
+        let (record, callers) = (self.record(), self.packed_callers());
         History {
-            allocated: read(&self.allocated),
-            freed: read(&self.freed),
+            allocated: record.and_then(|record| read(&record.allocated)),
+            freed: record.and_then(|record| read(&record.freed)),
+            allocated_by: Caller(callers as u32),
+            freed_by: Caller((callers >> u32::BITS) as u32),
         }
     }
 }

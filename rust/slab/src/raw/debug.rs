@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! What only a debugged cache has: a record of each slot, and access to the bytes of its slabs.
-//! Nothing else in this crate touches a slab's pages.
 
+use super::guard::end_of_callers;
 use super::meta::HeldSlice;
 use super::slot::SlotRef;
-use super::types::{Platform, Slab, SlabRef, Slot};
+use super::types::{Cache, Platform, SlabRef, Slot};
 use crate::debug::layout::RED_ZONE;
 use crate::state::SlotState;
 use core::marker::PhantomData;
@@ -38,9 +38,8 @@ impl<S: Store> Record<S> {
 }
 
 /// How far the record numbered `index` is from the descriptor of a slab of `objects`.
-pub(super) fn record_offset<P: Platform>(objects: u16, index: usize) -> usize {
-    let end_of_map = Slab::<P>::entry_offset(objects.into());
-    end_of_map.next_multiple_of(align_of::<Record<P::Store>>())
+pub(super) fn record_offset<P: Platform>(cache: &Cache<P>, objects: u16, index: usize) -> usize {
+    end_of_callers(cache, objects).next_multiple_of(align_of::<Record<P::Store>>())
         + index * size_of::<Record<P::Store>>()
 }
 
@@ -57,7 +56,7 @@ pub(super) unsafe fn prepare<P: Platform>(
 ) {
     // SAFETY: Each record goes straight to the unused space behind the map.
     unsafe {
-        let first = slab.offset(record_offset::<P>(slab.objects, 0) as isize);
+        let first = slab.offset(record_offset(&slab.cache, slab.objects, 0) as isize);
         let blank = |_| Record::<P::Store>::for_store();
         HeldSlice::new::<P::Store>(first, slab.objects.into(), blank);
     }
@@ -117,7 +116,7 @@ impl<'a, P: Platform> SlotRef<'a, P> {
     /// Only a debugged cache's slots have one.
     pub(crate) fn record(&self) -> Option<&'a Record<P::Store>> {
         let slab = self.slab();
-        let offset = record_offset::<P>(slab.objects, self.index()) as isize;
+        let offset = record_offset(&slab.cache, slab.objects, self.index()) as isize;
         // SAFETY: `prepare` gave such a slab its records before anyone else could reach it.
         (slab.cache.is_debugged).then(|| unsafe { slab.neighbour::<Record<_>>(offset) }.into_ref())
     }

@@ -4,7 +4,7 @@
 
 use super::chunk::Chunk;
 use super::queue::{Owned, Queue};
-use super::types::{Closing, Ended, Heap, Platform, Retired, Slab, SlabRef};
+use super::types::{Ended, Heap, Platform, Retired, Slab};
 
 pub(crate) type EndedSlab<P> = Owned<Slab<P>, Ended>;
 
@@ -24,24 +24,6 @@ impl<P: Platform> Heap<P> {
                 release_pages(&slab);
             }
             Owned::new(slab)
-        }
-    }
-
-    /// Shows each of `slabs` to `check`, and takes it out of the table with its pages.
-    #[inline]
-    pub(crate) fn remove_all_from_table(
-        &self,
-        slabs: EndedSlabs<P>,
-        check: impl Fn(SlabRef<'_, P>),
-    ) -> Queue<Slab<P>, Closing> {
-        // SAFETY: `check` cannot free a slab that this queue owns. The entries get no target, and
-        // afterwards each slab is out of the table and has its pages.
-        unsafe {
-            slabs.0.for_each(|slab| {
-                check(slab);
-                self.set_frames_of(&slab, None)
-            });
-            slabs.into_stage()
         }
     }
 
@@ -70,14 +52,6 @@ impl<P: Platform> Heap<P> {
                 cache.descriptors.update(|count| count - 1);
             }
         }
-    }
-}
-
-impl<P: Platform> Queue<Slab<P>, Closing> {
-    #[inline]
-    pub(crate) fn for_each(&self, visit: impl FnMut(SlabRef<'_, P>)) {
-        // SAFETY: Only `Quarantined::release` frees such a slab, and it consumes the queue.
-        unsafe { self.0.for_each(visit) }
     }
 }
 

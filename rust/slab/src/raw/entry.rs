@@ -7,14 +7,14 @@ use super::cache::OwnedCache;
 use super::chunk::Chunk;
 use super::level::Entry;
 use super::meta::{HeldSlice, Meta};
+use super::quarantine::new_quarantines;
 use super::queue::Queue;
 use super::sheaf::OpenSheaf;
-use super::types::{Cache, Heap, Periods, Platform, Quarantine, Waiting};
+use super::types::{Cache, Heap, Periods, Platform, Waiting};
 use crate::arena::first_block;
 use crate::debug::marks;
 use crate::flags::SlabFlags;
 use crate::geometry::Geometry;
-use crate::quarantine::Quarantined;
 use crate::size_class::LINE;
 use crate::spec::HeapSpec;
 use crate::table::{root_len, FrameTable, RootEntry};
@@ -30,9 +30,8 @@ impl<P: Platform> Heap<P> {
     /// The heap is only ever given caches that it made itself.
     pub unsafe fn new(spec: HeapSpec, request: P::Request) -> Option<Self> {
         let (arena_count, root_len) = (P::nodes() + 1, root_len(spec.frames));
-        let written_bytes = HeldSlice::<Arena<P>>::bytes(arena_count)
-            + size_of::<Cell<usize, P::Store>>()
-            + size_of::<Quarantine<P>>();
+        let written_bytes =
+            HeldSlice::<Arena<P>>::bytes(arena_count) + size_of::<Cell<usize, P::Store>>();
         // Every free reads the root.
         let before_root = written_bytes.next_multiple_of(LINE);
         let bytes = before_root + HeldSlice::<RootEntry<(), P>>::bytes(root_len);
@@ -43,18 +42,15 @@ impl<P: Platform> Heap<P> {
             true => Placement::Prefer(Node(index as u16)),
             false => Placement::Anywhere,
         };
-        // SAFETY: `start` is never freed, and has space for these four in a row, which are all made
+        // SAFETY: `start` is never freed, and has space for these three in a row, which are all made
         // of words. Each cell and lock goes straight there.
-        let (arenas, waiting_cpus, quarantine, root) = unsafe {
+        let (arenas, waiting_cpus, root) = unsafe {
             let new_arena = |index| Arena::<P>::for_store(placement(index));
             let arenas = HeldSlice::new::<P::Store>(start, arena_count, new_arena);
             let count = Meta::new::<P::Store>(arenas.end(), Cell::for_store(0));
-            let quarantine = count.offset(size_of::<Cell<usize, P::Store>>() as isize);
-            let quarantine =
-                Meta::new::<P::Store>(quarantine, Locked::for_store(Queue::for_store()));
             let root = NonNull::new_unchecked(start.as_ptr().add(before_root));
             let root = HeldSlice::new::<P::Store>(root, root_len, |_| Entry::for_store());
-            (arenas, count.hold(), quarantine.hold(), root)
+            (arenas, count.hold(), root)
         };
         let common = arenas.first()?;
         common.add_first_extent(rest, block_bytes);
@@ -76,12 +72,12 @@ impl<P: Platform> Heap<P> {
         };
         arenas.last()?.make_up_reserve(request);
         Some(Self {
+            quarantines: new_quarantines(common, request)?,
             large: OwnedCache::new(spec.large_cache(), Geometry::WHOLE_BLOCK, common, request)?.0,
             table: FrameTable::new(root),
             arenas,
             waiting,
             waiting_cpus,
-            quarantine,
             max_slab_order: spec.max_slab_order,
         })
     }
@@ -168,25 +164,6 @@ impl<P: Platform> Heap<P> {
             // SAFETY: The object is live and unused. Its holder asked for only `size` bytes, and
             // learns of the others only from `usable_size`, which takes the tail.
             unsafe { slot.set_tail(len, marks::paint_tail) };
-        }
-    }
-}
-
-impl<P: Platform> Quarantined<'_, P> {
-    /// Frees the slabs, and passes the size of each to `released`.
-    ///
-    /// # Safety
-    ///
-    /// A grace period has passed since they were taken, and their addresses no longer lead to
-    /// their pages.
-    #[inline]
-    pub unsafe fn release(self, mut released: impl FnMut(usize)) {
-        while let Some(slab) = self.slabs.pop() {
-            let bytes = slab.get().bytes();
-            // SAFETY: The slab left the table when it was taken, a grace period ago. At this stage
-            // it has its pages, to which its address does not lead.
-            unsafe { self.heap.free_slab(slab, true) };
-            released(bytes);
         }
     }
 }

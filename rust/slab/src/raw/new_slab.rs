@@ -3,14 +3,16 @@
 //! The way from a new block to a slab that others can find.
 
 use super::debug::{self, Bytes};
+use super::guard;
 use super::meta::Meta;
 use super::queue::Owned;
 use super::slot::SlotRef;
 use super::types::{Cache, Heap, Platform, Retired, Slab, SlabRef, Slot};
+use crate::debug::track::Caller;
 use crate::flags::SlabFlags;
 use crate::geometry::Shape;
 use crate::policy::Reuse;
-use ironheap_base::{Address, Block, Effort, Placement};
+use ironheap_base::{Address, Block, Effort, Placement, PAGE_SIZE};
 
 /// How many of the newest slabs in a queue of retired ones are compared with a new block.
 const COMPARED_SLABS: usize = 4;
@@ -94,12 +96,26 @@ impl<'a, P: Platform> SlabBlock<'a, P> {
             // SAFETY: `describe` has left space for the records, and the slab is not in the table.
             unsafe { debug::prepare(slab, paint) };
         }
+        // SAFETY: The slab has just been described.
+        unsafe { heap.open_slab(slab) }
+    }
+}
 
+impl<P: Platform> Heap<P> {
+    /// Enters a slab in the table, adds it to a shard and takes one of its slots.
+    ///
+    /// # Safety
+    ///
+    /// The caller owns the slab, whose slots are all fresh, and does not use it afterwards.
+    #[inline(always)]
+    pub(super) unsafe fn open_slab(&self, slab: SlabRef<'_, P>) -> Option<Slot<P>> {
+        let cache = &*slab.into_ref().cache;
         // Before the constructors, which may ask about their objects.
         // SAFETY: The slab is freed only after it has ended and left the table.
-        unsafe { heap.set_frames_of(&slab, Some(slab)) };
-        if let Some(owner) = cache.owner.as_ref().filter(|_| cache.policy.construct) {
-            for index in 0..usize::from(objects) {
+        unsafe { self.set_frames_of(&slab, Some(slab)) };
+        let constructs = cache.policy.construct && !cache.is_guarded();
+        if let Some(owner) = cache.owner.as_ref().filter(|_| constructs) {
+            for index in 0..usize::from(slab.objects) {
                 // SAFETY: The slab is on no list yet, so none of its slots can be handed out.
                 unsafe { P::construct(owner, slab.base.plus(index * cache.geometry.stride())) };
             }
@@ -116,9 +132,7 @@ impl<'a, P: Platform> SlabBlock<'a, P> {
         cache.offer_spare_slots(&shard);
         slot
     }
-}
 
-impl<P: Platform> Heap<P> {
     /// Makes a slab of one live object that fills a block of `order`.
     #[inline(always)]
     pub(crate) fn new_large(
@@ -126,7 +140,11 @@ impl<P: Platform> Heap<P> {
         order: u8,
         placement: Placement,
         request: P::Request,
+        caller: Address,
     ) -> Option<Address> {
+        if self.large.is_guarded() {
+            P::pace(PAGE_SIZE.wrapping_shl(order.into()), request);
+        }
         let shape = Shape { order, objects: 1 };
         // SAFETY: The large cache has one object in a block of any order.
         let new =
@@ -140,7 +158,11 @@ impl<P: Platform> Heap<P> {
             self.set_frames_of(&slab, Some(slab));
         }
         // Last, since a stray free may end the slab from here on.
-        held.map(Slot::hand_out)
+        let slot = held?;
+        if self.large.is_guarded() {
+            slot.set_callers(P::caller(caller), Caller::default());
+        }
+        Some(slot.hand_out())
     }
 
     /// Makes a descriptor and entries in the table for a block, or else releases the block.
@@ -171,8 +193,8 @@ impl<P: Platform> Heap<P> {
         }
         let arena = self.arena(block.node);
         let bytes = || match cache.is_debugged {
-            true => debug::record_offset::<P>(objects, objects.into()),
-            false => Slab::<P>::entry_offset(objects.into()),
+            true => debug::record_offset(cache, objects, objects.into()),
+            false => guard::end_of_callers(cache, objects),
         };
         let prepared =
             (self.table).prepare(block.frame, 1 << block.order, self.table_arena(), request);
@@ -192,9 +214,13 @@ impl<P: Platform> Heap<P> {
         if cache.owner.is_some() {
             cache.descriptors.update(|count| count + 1);
         }
-        // SAFETY: `place` is new and reaches to the end of the map, a shape has from 1 to
+        // SAFETY: `place` is new and reaches to the end of the callers, a shape has from 1 to
         // `MapEntry::END` objects, and the descriptor has been counted if its cache can be freed.
-        Some(unsafe { Slab::place(place, cache, block, objects, seed) })
+        unsafe {
+            let slab = Slab::place(place, cache, block, objects, seed);
+            guard::prepare(slab);
+            Some(slab)
+        }
     }
 
     /// Takes back a descriptor of `block` that this CPU has just retired. A debugged or scanned

@@ -10,7 +10,7 @@ use super::slot::SlotRef;
 use super::types::{Cache, Ended, Freed, Platform, Slab, SlabRef, Slot};
 use crate::flags::SlabFlags;
 use crate::state::MapEntry;
-use ironheap_base::Node;
+use ironheap_base::{Address, Node};
 
 /// A descriptor, and a pin that keeps it.
 ///
@@ -107,7 +107,7 @@ impl<P: Platform> ScannedSlot<P> {
     #[inline(always)]
     pub(crate) fn make_dead(self) -> Result<Uncounted<P>, P::Pin> {
         match self.0.slot.make_dead() {
-            true => Ok(Uncounted(self.0.into_slab())),
+            true => Ok(Uncounted(self.0)),
             false => Err(self.0.pin),
         }
     }
@@ -173,7 +173,12 @@ impl<P: Platform> Claimed<P> {
     /// Calls `work` in a function of its own. The parts of the value get there in registers, where
     /// the whole would go through the stack.
     #[inline(always)]
-    pub(crate) fn out_of_line<C>(self, context: &C, work: impl FnOnce(&C, Self)) {
+    pub(crate) fn out_of_line<C>(
+        self,
+        context: &C,
+        caller: Address,
+        work: impl FnOnce(&C, Self, Address),
+    ) {
         /// # Safety
         ///
         /// `pinned` and `slot` are the parts of one `Claimed`.
@@ -182,13 +187,14 @@ impl<P: Platform> Claimed<P> {
             context: &C,
             pinned: PinnedSlab<P>,
             slot: Slot<P>,
-            work: impl FnOnce(&C, Claimed<P>),
+            caller: Address,
+            work: impl FnOnce(&C, Claimed<P>, Address),
         ) {
             // SAFETY: They are the parts of one `Claimed`, so the slot is in the slab.
-            work(context, unsafe { Claimed::join(pinned, slot) })
+            work(context, unsafe { Claimed::join(pinned, slot) }, caller)
         }
         // SAFETY: Both parts are from `self`.
-        unsafe { call(context, self.pinned, self.slot, work) }
+        unsafe { call(context, self.pinned, self.slot, caller, work) }
     }
 
     /// Calls [`Platform::freed`].
@@ -224,11 +230,21 @@ impl<P: Platform> Claimed<P> {
         Err(self)
     }
 
+    /// In a guarded cache, records the free and wipes any object but a large one.
+    #[inline(always)]
+    pub(crate) fn end_life(&self, caller: Address) {
+        // SAFETY: The slot is held, and its object has been freed.
+        unsafe { self.slot.as_ref().end_life(caller) }
+    }
+
     /// Makes the slot dead. There is a result if its slab counts dead slots.
     #[inline(always)]
     pub(crate) fn make_dead(self) -> Option<Uncounted<P>> {
+        // SAFETY: The descriptor stays as long as the pin, which goes with it.
+        let slot = unsafe { self.slot.as_ref().extend() };
         self.slot.entry.publish(MapEntry::dead(self.slot.index()).0);
-        self.flags.counts_dead().then_some(Uncounted(self.pinned))
+        let pin = self.pinned.pin;
+        (self.flags.counts_dead()).then_some(Uncounted(PinnedSlot { slot, pin }))
     }
 
     /// Ends the slab of a large object, and drops the pin.
@@ -243,19 +259,54 @@ impl<P: Platform> Claimed<P> {
     }
 }
 
-/// The duty to count one slot that has just become dead. The pin keeps a scan's pause from coming
-/// first.
+/// The duty to count one slot that has just become dead. The pin keeps a scan from freeing the
+/// slot first.
 ///
 /// # Invariants
 ///
 /// The slab counts its dead slots, and has one more than it has counted for each of these values.
 #[must_use]
-pub(crate) struct Uncounted<P: Platform>(PinnedSlab<P>);
+pub(crate) struct Uncounted<P: Platform>(PinnedSlot<P>);
 
 impl<P: Platform> Uncounted<P> {
     #[inline(always)]
     pub(crate) fn slab(&self) -> SlabRef<'_, P> {
-        self.0.slab()
+        self.0.slot.slab()
+    }
+
+    /// In a guarded cache, records the free and wipes the object.
+    #[inline(always)]
+    pub(crate) fn end_life(&self, caller: Address) {
+        // SAFETY: The object has been freed, and its slab cannot end before it is counted.
+        unsafe { self.0.slot.end_life(caller) }
+    }
+
+    /// Calls `work` in a function of its own, so that no other free saves registers for it.
+    #[inline(always)]
+    pub(crate) fn out_of_line<C>(
+        self,
+        context: &C,
+        caller: Address,
+        work: impl FnOnce(&C, Self, Address),
+    ) {
+        /// # Safety
+        ///
+        /// `pinned` and `index` are the parts of one `Uncounted`.
+        #[inline(never)]
+        unsafe fn call<P: Platform, C>(
+            context: &C,
+            PinnedSlab { slab, pin }: PinnedSlab<P>,
+            index: usize,
+            caller: Address,
+            work: impl FnOnce(&C, Uncounted<P>, Address),
+        ) {
+            // SAFETY: The slab has such a slot, and stays as long as the pin that goes with it.
+            let slot = unsafe { slab.meta().slot_at(index).unwrap_unchecked().extend() };
+            work(context, Uncounted(PinnedSlot { slot, pin }), caller)
+        }
+        let index = self.0.slot.index();
+        // SAFETY: Both parts are from `self`.
+        unsafe { call(context, self.0.into_slab(), index, caller, work) }
     }
 
     /// Counts the slot. If that ends the slab, it goes to `ended` with the task still pinned.

@@ -36,20 +36,12 @@ impl<T, Stage> Owned<T, Stage> {
 /// # Invariants
 ///
 /// Each member was an `Owned<T, Stage>`, which the queue has consumed.
-pub(crate) struct Queue<T, Stage, S = PlainStore>(pub(super) List<T, S>, PhantomData<Stage>);
+pub(crate) struct Queue<T, Stage, S = PlainStore>(List<T, S>, PhantomData<Stage>);
 
 impl<T, Stage> Queue<T, Stage> {
     #[inline]
     pub(crate) fn new() -> Self {
         Self(List::on_stack(), PhantomData)
-    }
-
-    /// # Safety
-    ///
-    /// Each member is as `Next` describes.
-    #[inline]
-    pub(super) unsafe fn into_stage<Next>(self) -> Queue<T, Next> {
-        Queue(self.0, PhantomData)
     }
 }
 

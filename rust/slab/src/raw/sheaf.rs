@@ -213,6 +213,13 @@ impl<T, S: Store> Stack<'_, T, S> {
         Some(unsafe { self.bottom.as_ptr().add(self.len).read() })
     }
 
+    /// What [`Stack::pop`] would give.
+    #[inline(always)]
+    pub(crate) fn newest(&self) -> Option<&T> {
+        // SAFETY: The slot is initialised, and stays so while the stack is borrowed.
+        Some(unsafe { &*self.bottom.as_ptr().add(self.len.checked_sub(1)?) })
+    }
+
     /// # Safety
     ///
     /// The stack is not full.

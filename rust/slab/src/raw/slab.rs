@@ -6,6 +6,7 @@ use super::list::Links;
 use super::meta::{Link, Meta};
 use super::types::{Cache, Platform, Slab, SlabRef, Slot};
 use crate::flags::SlabFlags;
+use crate::policy::Reuse;
 use crate::shuffle;
 use crate::state::MapEntry;
 use core::mem::size_of;
@@ -52,6 +53,10 @@ impl<P: Platform> Slab<P> {
                 taken: Cell::for_store(0),
                 dead: Cell::for_store(0),
                 shard: Cell::for_store(block.node.0),
+                maker: match P::SCANS && cache.policy.reuse == Reuse::Scanned {
+                    true => P::current(&P::pin()) as u16,
+                    false => 0,
+                },
             };
             let slab = Meta::new::<P::Store>(place, descriptor);
             slab.fill_map::<true>(seed);
@@ -142,6 +147,13 @@ impl<P: Platform> Slab<P> {
     #[inline(always)]
     pub(crate) fn dead(&self) -> u16 {
         self.dead.get()
+    }
+
+    /// Whether it is a scanned slab that has ended. If not, its address stays open for as long as
+    /// the caller stays pinned.
+    #[inline(always)]
+    pub(crate) fn is_quarantined(&self) -> bool {
+        self.flags().counts_dead() && self.dead() == self.objects
     }
 }
 

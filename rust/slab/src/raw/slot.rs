@@ -5,7 +5,7 @@
 use super::meta::{Held, Meta};
 use super::types::{Cache, Platform, Slab, SlabRef, Slot};
 use crate::flags::SlabFlags;
-use crate::state::MapEntry;
+use crate::state::{MapEntry, SlotState};
 use core::ptr::NonNull;
 use ironheap_base::{Address, Cell};
 
@@ -93,14 +93,21 @@ impl<'a, P: Platform> SlotRef<'a, P> {
         unsafe { self.claim(MapEntry::LIVE_DEBUGGED) }
     }
 
-    /// Takes a dead slot of [`SlabFlags::DELAYED`] that is no candidate.
+    /// Takes a dead slot of [`SlabFlags::DELAYED`].
     #[inline]
     pub(crate) fn claim_dead(&self) -> Option<Slot<P>> {
         if !self.slab.flags().has(SlabFlags::DELAYED) {
             return None;
         }
         // SAFETY: Such a slab does not count its dead slots, and does not end while it has one.
-        unsafe { self.claim(MapEntry::dead(self.index as u16)) }
+        let claim = |entry: fn(u16) -> MapEntry| unsafe { self.claim(entry(self.index as u16)) };
+        // A scan may be turning either into the other.
+        while self.entry().state() == SlotState::Dead {
+            if let Some(slot) = claim(MapEntry::dead).or_else(|| claim(MapEntry::candidate)) {
+                return Some(slot);
+            }
+        }
+        None
     }
 
     /// Takes a candidate, unless its slab has ended.
@@ -117,13 +124,16 @@ impl<'a, P: Platform> SlotRef<'a, P> {
         unsafe { self.claim(candidate) }
     }
 
-    /// Makes a dead slot a candidate for reuse. Other slots are spared the locked instruction.
+    /// Makes a dead slot a candidate for reuse, and says whether it is one. Other slots are spared
+    /// the locked instruction.
     #[inline(always)]
-    pub(crate) fn mark_candidate(&self) {
-        let index = self.index as u16;
-        if self.entry() == MapEntry::dead(index) {
-            (self.entry).compare_and_swap(MapEntry::dead(index).0, MapEntry::candidate(index).0);
-        }
+    pub(crate) fn mark_candidate(&self) -> bool {
+        let (dead, candidate) = (
+            MapEntry::dead(self.index as u16),
+            MapEntry::candidate(self.index as u16),
+        );
+        self.entry().state() == SlotState::Dead
+            && (self.entry.compare_and_swap(dead.0, candidate.0) || self.entry() == candidate)
     }
 
     /// Undoes [`SlotRef::mark_candidate`].

@@ -9,7 +9,7 @@ use super::list::{Linked, Links, List};
 use super::meta::{Held, HeldSlice, Link, Meta};
 use super::queue::Queue;
 use super::sheaf::Sheaf;
-use crate::debug::track::Track;
+use crate::debug::track::{Caller, History, Track};
 use crate::geometry::Geometry;
 use crate::policy::Policy;
 use crate::table::FrameTable;
@@ -27,7 +27,9 @@ use ironheap_base::{
 ///
 /// - Blocks from [`Platform::alloc_aliased`] and [`Platform::alloc_spare_metadata`] are as those
 ///   from [`PageSource::alloc`], but for what their descriptions say.
-/// - [`Platform::object_bytes`] leads to the bytes of that slab, which can be read and written.
+/// - [`Platform::object_bytes`] leads to the bytes of that slab, which can be read and written,
+///   also at the addresses from [`Platform::realias`] and [`Platform::direct_address`].
+/// - Under [`Platform::OBJECTS_ARE_WRITABLE`], the slabs of a guarded cache come zeroed.
 /// - [`Platform::alloc_extension`] gives zeroed words that are the caller's alone.
 pub unsafe trait Platform: PageSource + Cpus + Sized + 'static {
     /// The way to write metadata.
@@ -39,6 +41,13 @@ pub unsafe trait Platform: PageSource + Cpus + Sized + 'static {
     /// Whether caches with [`crate::Reuse::Scanned`] are common enough for a fast path of their
     /// own, which every other free must step around.
     const SCANS: bool = false;
+
+    /// Whether a cache can have [`Policy::is_guarded`], which every allocation must then ask.
+    const GUARDS: bool = Self::SCANS;
+
+    /// Whether a stray write can reach an object, so that a guarded cache should look for one. If
+    /// not, the platform clears each object itself as it is handed out.
+    const OBJECTS_ARE_WRITABLE: bool = true;
 
     /// With no more CPUs than this, they share a cache's slabs until it has proved busy. A slab of
     /// each cache for each CPU would cost them more than the sharing does.
@@ -64,7 +73,7 @@ pub unsafe trait Platform: PageSource + Cpus + Sized + 'static {
     unsafe fn freed(object: Freed<'_, Self>);
 
     /// [`PageSource::alloc`] for [`crate::Reuse::Scanned`]: the block should lie at an address to
-    /// which nothing points.
+    /// which nothing points, and hold only zeros.
     ///
     /// # Safety
     ///
@@ -97,6 +106,20 @@ pub unsafe trait Platform: PageSource + Cpus + Sized + 'static {
     /// No copy of that address remains.
     unsafe fn unalias(_block: &Block) {}
 
+    /// Gives a block from [`Platform::alloc_aliased`], whose address has been closed, another.
+    ///
+    /// # Safety
+    ///
+    /// The caller owns the block.
+    unsafe fn realias(_block: &Block, _effort: Effort, _request: Self::Request) -> Option<Address> {
+        None
+    }
+
+    /// Where `block` lies in the mapping that every frame has for good.
+    fn direct_address(block: &Block) -> Address {
+        block.base
+    }
+
     /// Whether `address` is in the mapping that every frame has for good, beside any alias. No
     /// dangling pointer to an aliased slab leads there.
     fn is_direct(_address: Address) -> bool {
@@ -107,18 +130,97 @@ pub unsafe trait Platform: PageSource + Cpus + Sized + 'static {
     #[inline(always)]
     fn count_dead(_bytes: usize) {}
 
-    /// Hears that a block of `bytes` enters the quarantine. It must not sleep.
-    fn count_quarantined(_bytes: usize) {}
+    /// Hears how much has entered one CPU's quarantine since it last said `true`, or since that was
+    /// sealed. It must not sleep, and a lock is held.
+    fn count_quarantined(_bytes: usize) -> bool {
+        true
+    }
+
+    /// Hears that a guarded cache is about to take some `bytes` from its slabs, or from the pages.
+    /// It may sleep if `request` allows that.
+    fn pace(_bytes: usize, _request: Self::Request) {}
+
+    /// Whether `request` could have a task killed, while there are dead slots to wait for.
+    fn may_await_scan(_request: Self::Request) -> bool {
+        false
+    }
+
+    /// Sleeps until a scan has ended, and says whether one has.
+    fn await_scan() -> bool {
+        false
+    }
+
+    /// Hears that the object at this address may soon be written.
+    #[inline(always)]
+    fn prefetch(_: Address) {}
+
+    /// [`Platform::caller`], if that takes no call.
+    #[inline(always)]
+    fn plain_caller(address: Address) -> Option<Caller> {
+        Some(Caller(address.0 as u32))
+    }
+
+    /// What a guarded cache records for a return address.
+    #[inline(always)]
+    fn caller(address: Address) -> Caller {
+        Self::plain_caller(address).unwrap_or_default()
+    }
+
+    /// Zeroes part of a guarded cache's slab.
+    ///
+    /// # Safety
+    ///
+    /// The bytes are mapped, and nobody else may use them.
+    #[inline(always)]
+    unsafe fn wipe(start: Address, bytes: usize) {
+        // SAFETY: The trait promises that this leads to those bytes, and that they can be written.
+        unsafe { Self::object_bytes(start).write_bytes(0, bytes) }
+    }
+
+    /// Whether part of a guarded cache's slab is all zeros.
+    ///
+    /// # Safety
+    ///
+    /// The bytes are mapped, and `start` is aligned to a word.
+    unsafe fn is_zero(start: Address, bytes: usize) -> bool {
+        // SAFETY: The trait promises that this leads to those bytes, which came zeroed.
+        let bytes = unsafe { core::slice::from_raw_parts(Self::object_bytes(start), bytes) };
+        bytes.iter().all(|&byte| byte == 0)
+    }
+
+    /// [`Platform::is_zero`] for one word, without a call.
+    ///
+    /// # Safety
+    ///
+    /// The word is mapped and aligned.
+    #[inline(always)]
+    unsafe fn is_zero_word(word: Address) -> bool {
+        // SAFETY: The trait promises that this leads to that word, which came zeroed.
+        unsafe { Self::object_bytes(word).cast::<usize>().read_volatile() == 0 }
+    }
+
+    /// Whether anyone but the heap still counts on the contents of a freed large object.
+    fn is_shared(_block: &Block) -> bool {
+        false
+    }
+
+    /// Sees the array of [`Heap::extend_slab`] as a guarded cache's slab of `objects` ends, and
+    /// clears what it has kept there. The task is pinned.
+    ///
+    /// # Safety
+    ///
+    /// The array is that slab's, and no slot is live.
+    unsafe fn extension_ended(_owner: &Self::Owner, _array: NonNull<u8>, _objects: u16) {}
 
     /// Describes the caller, for [`crate::Debugging::store_user`]. A free has no request.
     fn track(_request: Option<Self::Request>) -> Option<Track> {
         None
     }
 
-    /// Hears of damage in a debugged cache. No lock is held, but the task may be pinned.
-    fn damaged(_violation: &Violation) {}
+    /// Hears of damage in a debugged or guarded cache. No lock is held, but the task may be pinned.
+    fn damaged(_violation: &Violation, _history: &History) {}
 
-    /// The way to read and write the slab of a debugged cache's `object`.
+    /// The way to read and write the slab of a debugged or guarded cache's `object`.
     #[inline(always)]
     fn object_bytes(object: Address) -> *mut u8 {
         object.0 as *mut u8
@@ -197,7 +299,8 @@ pub struct Heap<P: Platform> {
     pub(crate) waiting: HeldSlice<Waiting<P>>,
     /// How many of those are counted. A grace period is under way exactly while any is.
     pub(crate) waiting_cpus: Held<Cell<usize, P::Store>>,
-    pub(crate) quarantine: Held<Quarantine<P>>,
+    /// One for each possible CPU, if the platform has [`Platform::SCANS`].
+    pub(super) quarantines: HeldSlice<Link<LockedQuarantine<P>, P::Store>>,
     /// Stands in for a cache in the descriptors of large objects.
     pub(super) large: Held<Cache<P>>,
     pub(crate) max_slab_order: u8,
@@ -240,9 +343,24 @@ pub(crate) struct Periods<P: Platform> {
     pub(crate) next: Queue<Slab<P>, Retired, P::Store>,
 }
 
-/// The ended slabs of [`crate::Reuse::Scanned`], which wait for the platform.
-pub(crate) type Quarantine<P> =
-    Locked<Queue<Slab<P>, Ended, <P as Platform>::Store>, <P as Platform>::Lock>;
+/// The queues that a CPU's spare slabs are sorted into, by their caches. loom must repeat a run
+/// exactly, wherever a cache lies.
+pub(super) const SPARE_QUEUES: usize = if cfg!(loom) { 1 } else { 64 };
+
+/// The slabs of [`crate::Reuse::Scanned`] that one CPU has made and that have ended.
+pub(crate) struct Quarantine<P: Platform> {
+    /// Since it was last sealed.
+    pub(super) open: Queue<Slab<P>, Ended, P::Store>,
+    pub(super) sealed: Queue<Slab<P>, Ended, P::Store>,
+    pub(super) closing: Queue<Slab<P>, Closing, P::Store>,
+    /// The size of what the platform has yet to count in `open`.
+    pub(super) uncounted: Cell<usize, P::Store>,
+    /// The size of all its slabs.
+    pub(super) bytes: Cell<usize, P::Store>,
+    pub(super) spares: [Queue<Slab<P>, Spare, P::Store>; SPARE_QUEUES],
+}
+
+pub(crate) type LockedQuarantine<P> = Locked<Quarantine<P>, <P as Platform>::Lock>;
 
 /// The stage of a slab whose slots nobody holds or can get. It is in the table, and has its pages.
 pub(crate) enum Ended {}
@@ -251,8 +369,13 @@ pub(crate) enum Ended {}
 /// [`Policy::defer_release`].
 pub(crate) enum Retired {}
 
-/// The stage of an ended slab that has left the quarantine and the table. It has its pages.
+/// The stage of an ended slab that has left the table, and whose address is being closed. It has
+/// its pages.
 pub(crate) enum Closing {}
+
+/// The stage of a slab that left the table a grace period ago, and whose address is closed. It has
+/// its pages.
+pub(crate) enum Spare {}
 
 /// A cache. It lies in the metadata store, and a [`crate::OwnedCache`] owns it.
 //
@@ -264,18 +387,18 @@ pub(crate) enum Closing {}
 // - If it `is_debugged`, its policy has `defer_release`.
 #[repr(C)]
 pub struct Cache<P: Platform> {
-    // The fast paths read only these three.
+    // The fast paths read only these four.
     pub(super) sheaves: HeldSlice<SheafLink<P>>,
     pub(crate) geometry: Geometry,
     /// Absent only from the cache that stands for large objects.
     pub(crate) owner: Option<P::Owner>,
+    pub(crate) policy: Policy,
 
     pub(crate) usercopy_region: Range<usize>,
     pub(super) node_shards: HeldSlice<LockedShard<P>>,
     pub(super) cpu_shards: HeldSlice<Link<CpuShard<P>, P::Store>>,
     /// A bit for each shard, which is set if it has slots to spare, and changes under its lock.
     pub(super) offers: HeldSlice<Cell<usize, P::Store>>,
-    pub(crate) policy: Policy,
     /// The flags that each of its slabs starts with.
     pub(super) slab_flags: u16,
     pub(crate) is_debugged: bool,
@@ -337,8 +460,8 @@ pub(crate) struct CpuShard<P: Platform> {
 ///
 /// # Invariants
 ///
-/// - `objects` map entries follow it, and `objects` is at least 1 and at most `MapEntry::END`. In
-///   a debugged cache, a record for each slot follows those.
+/// - `objects` map entries follow it, and `objects` is at least 1 and at most `MapEntry::END`.
+///   Then each slot has its callers if the cache is guarded, and a record if it is debugged.
 /// - From `first_free` the free entries form a list of `objects - taken` slots. The lock of the
 ///   slab's shard guards that list, `taken`, `links`, `is_moving` and changes to `shard`.
 /// - `shard` is the number of a shard that its cache has on its node.
@@ -362,6 +485,8 @@ pub(crate) struct Slab<P: Platform> {
     pub(super) taken: Cell<u16, P::Store>,
     pub(super) dead: Cell<u16, P::Store>,
     pub(super) shard: Cell<u16, P::Store>,
+    /// Under `SlabFlags::SCANNED`, the CPU that made it, in whose quarantine it will wait.
+    pub(crate) maker: u16,
 }
 
 /// A borrow of a descriptor, from a pin, a [`Slot`] or the slab's owner.

@@ -2,12 +2,14 @@
 
 //! Debugged caches. Each mistake is also made in a cache with every check but the one for it.
 
-use crate::machine::debug::{contents, damage};
-use crate::machine::{block_of, boot, heap, on_cpu, write_word, Config, Host};
+use crate::machine::aliases::{close_sealed, rotate};
+use crate::machine::debug::{contents, damage, read};
+use crate::machine::{boot, heap, on_cpu, write_word, Config, Host};
 use crate::support::*;
 use ironheap_base::{Address, Cpus, PageSource, MAX_ORDER, PAGE_SIZE};
 use ironheap_slab::{CacheSpec, Debugging, OwnedCache, Part, Policy, Refused, Reuse};
 use proptest::prelude::*;
+use std::ops::Range;
 use std::ptr::NonNull;
 
 const SIZE: usize = 100;
@@ -33,17 +35,12 @@ fn victim(debugging: Debugging) -> OwnedCache<Host> {
 }
 
 fn free(object: Address) {
-    assert_eq!(heap().free_debugged(object, None), Ok(()));
+    assert_eq!(heap().free_debugged(object, None, CALLER), Ok(()));
 }
 
 fn write(object: Address, offset: isize) {
     // SAFETY: The machine checks that the byte is in a block.
     unsafe { contents(object.plus(offset as usize)).write(1) }
-}
-
-fn read(object: Address, bytes: usize) -> Vec<u8> {
-    // SAFETY: They are in the object's slot.
-    unsafe { std::slice::from_raw_parts(contents(object), bytes) }.to_vec()
 }
 
 #[track_caller]
@@ -127,18 +124,40 @@ fn a_write_to_a_slab_in_the_quarantine_is_found_as_it_leaves() {
     free(object);
     heap().shrink(&cache);
     write(object, 3);
-    let _leaving = heap().take_quarantined();
+    rotate();
     let text = "overwritten poison in cache victim at offset 3: 01";
     expect_damage(true, object, text);
+}
+
+#[test]
+fn validation_does_not_touch_a_slab_whose_address_is_being_closed() {
+    for ends_empty in [false, true] {
+        boot(Config::default());
+        let policy = Policy {
+            reuse: Reuse::Scanned,
+            ..checking(ALL)
+        };
+        let cache = with_policy(SIZE, policy);
+        free(alloc(&cache));
+        if ends_empty {
+            crate::scanned::scan([]);
+        }
+        assert_eq!(heap().shrink(&cache), 0);
+        assert!(heap().seal_quarantine(0));
+        let mut found = None;
+        close_sealed(0, |_| found = Some(heap().validate(&cache, || ())));
+        assert_eq!(found, Some(0));
+    }
 }
 
 #[test]
 fn a_scan_sees_the_live_objects() {
     let cache = victim(ALL);
     let object = alloc(&cache);
-    let (frame, pin) = (Host::frame_of(block_of(object).base), Host::pin());
+    let (frame, pin) = (Host::frame_of(object), Host::pin());
     let mut seen = false;
-    heap().for_each_live_range(frame, &pin, |range| seen |= range.contains(&object));
+    let see = |range: Range<usize>| seen |= range.contains(&(object.0 % PAGE_SIZE));
+    heap().for_each_live_range(frame, &pin, |_| true, see);
     assert!(seen);
 }
 
@@ -170,8 +189,8 @@ fn a_second_free_is_refused_and_the_first_is_remembered() {
         };
         let object = alloc(&cache);
         on_cpu(2, || free(object));
-        assert_eq!(heap().free(object, None), Err(Refused));
-        assert_eq!(heap().free_debugged(object, None), Err(Refused));
+        assert_eq!(heap().free(object, None, CALLER), Err(Refused));
+        assert_eq!(heap().free_debugged(object, None, CALLER), Err(Refused));
         let report = heap().explain_refusal(object, None);
         assert_eq!(report.to_string(), "double free in cache victim");
         assert_eq!(
@@ -187,12 +206,21 @@ fn a_second_free_is_refused_and_the_first_is_remembered() {
 fn each_way_to_free_takes_only_its_own_objects() {
     let (debugged, plain) = (victim(ALL), cache("plain", SIZE));
     let (object, other) = (alloc(&debugged), alloc(&plain));
-    assert_eq!(heap().free(object, None), Err(Refused));
-    assert_eq!(heap().free_debugged(other, None), Err(Refused));
-    assert_eq!(heap().free_debugged(object.plus(8), None), Err(Refused));
-    assert_eq!(heap().free_debugged(object, Some(&plain)), Err(Refused));
+    assert_eq!(heap().free(object, None, CALLER), Err(Refused));
+    assert_eq!(heap().free_debugged(other, None, CALLER), Err(Refused));
+    assert_eq!(
+        heap().free_debugged(object.plus(8), None, CALLER),
+        Err(Refused)
+    );
+    assert_eq!(
+        heap().free_debugged(object, Some(&plain), CALLER),
+        Err(Refused)
+    );
     assert_eq!(heap().history(other), Default::default());
-    assert_eq!(heap().free_debugged(object, Some(&debugged)), Ok(()));
+    assert_eq!(
+        heap().free_debugged(object, Some(&debugged), CALLER),
+        Ok(())
+    );
 }
 
 #[test]
@@ -294,7 +322,7 @@ fn correct_use_is_never_reported() {
                     continue;
                 }
                 let mut objects = [Address(0); 2];
-                assert_eq!(heap().alloc_bulk(&cache, &mut objects, ORDINARY), 2);
+                assert_eq!(heap().alloc_bulk(&cache, &mut objects, ORDINARY, CALLER), 2);
                 for object in objects {
                     assert_eq!(object.0 % (1 << shift), 0);
                     assert_eq!(heap().usable_size(object), Some(size));

@@ -99,7 +99,7 @@ fn impossible_caches_are_refused() {
 #[test]
 fn the_largest_objects_fill_the_largest_block() {
     let heap = boot(Config::default());
-    let large = heap.alloc_large(LARGEST, None, ORDINARY).unwrap();
+    let large = heap.alloc_large(LARGEST, None, ORDINARY, CALLER).unwrap();
     for object in [large, alloc(&cache("huge", LARGEST))] {
         assert_eq!(block_of(object).base, object);
         assert_eq!(heap.usable_size(object), Some(LARGEST));
@@ -109,6 +109,6 @@ fn the_largest_objects_fill_the_largest_block() {
         drop(pin);
         free_all([object]);
     }
-    assert_eq!(heap.alloc_large(LARGEST + 1, None, ORDINARY), None);
-    assert_eq!(heap.alloc_large(usize::MAX, None, ORDINARY), None);
+    assert_eq!(heap.alloc_large(LARGEST + 1, None, ORDINARY, CALLER), None);
+    assert_eq!(heap.alloc_large(usize::MAX, None, ORDINARY, CALLER), None);
 }

@@ -34,8 +34,8 @@ fn a_freed_object_is_the_next_one_on_the_fast_path() {
     let cache = cache("hot", 64);
     let object = alloc(&cache);
     free_all([object]);
-    assert_eq!(on_cpu(1, || cache.alloc_cached(None)), None);
-    assert_eq!(cache.alloc_cached(None), Some(object));
+    assert_eq!(on_cpu(1, || cache.alloc_cached(None, CALLER)), None);
+    assert_eq!(cache.alloc_cached(None, CALLER), Some(object));
 }
 
 #[test]
@@ -113,7 +113,7 @@ fn a_waiting_descriptor_serves_only_the_same_block_in_the_same_cache() {
         let seen = (block_of(object).interior().start, descriptor_of(object));
         free_all([object]);
         assert_eq!(squeeze(cache), 0);
-        assert!(heap.free(object, None).is_err());
+        assert!(heap.free(object, None, CALLER).is_err());
         seen
     };
     let (block, descriptor) = life(&first);
@@ -126,7 +126,7 @@ fn a_waiting_descriptor_serves_only_the_same_block_in_the_same_cache() {
 #[test]
 fn a_large_object_outlives_the_grace_period_of_its_descriptor() {
     let heap = boot(Config::default());
-    let large = || heap.alloc_large(10_000, None, ORDINARY).unwrap();
+    let large = || heap.alloc_large(10_000, None, ORDINARY, CALLER).unwrap();
     let old = large();
     let descriptor = descriptor_of(old);
     free_all([old]);
@@ -135,7 +135,7 @@ fn a_large_object_outlives_the_grace_period_of_its_descriptor() {
     assert_eq!((new, descriptor_of(new)), (old, descriptor));
     assert_ne!(descriptor_of(large()), descriptor);
     free_all([new]);
-    assert!(heap.free(new, None).is_err());
+    assert!(heap.free(new, None, CALLER).is_err());
 }
 
 #[test]
@@ -202,11 +202,11 @@ fn a_dead_slot_is_used_again_only_once_the_platform_frees_it() {
     free_all(objects.iter().copied());
     assert_eq!(squeeze(&cache), 1);
     pages(|pages| pages.refuse(|_| true));
-    assert_eq!(heap.alloc(&cache, None, ORDINARY), None);
+    assert_eq!(heap.alloc(&cache, None, ORDINARY, CALLER), None);
     assert_eq!(
         heap.free_dead_if(|object| object.address() == objects[3]),
         1
     );
-    assert_eq!(heap.alloc(&cache, None, ORDINARY), Some(objects[3]));
-    assert_eq!(heap.alloc(&cache, None, ORDINARY), None);
+    assert_eq!(heap.alloc(&cache, None, ORDINARY, CALLER), Some(objects[3]));
+    assert_eq!(heap.alloc(&cache, None, ORDINARY, CALLER), None);
 }

@@ -166,7 +166,7 @@ fn a_cache_leaves_nothing_behind() {
     let life = || {
         let cache = cache("brief", 256);
         let mut objects = alloc_many(&cache, 100);
-        objects.push(heap.alloc_large(10_000, None, ORDINARY).unwrap());
+        objects.push(heap.alloc_large(10_000, None, ORDINARY, CALLER).unwrap());
         for &object in &objects {
             // SAFETY: The object is live.
             unsafe { heap.extend_slab(object, 1, ORDINARY) }.unwrap();
@@ -203,7 +203,7 @@ fn the_reserve_is_made_up_when_memory_returns() {
     let heap = boot(Config::default());
     let cache = cache("atomic", 1024);
     pages(|pages| pages.refuse(|call| call.order > 0));
-    let served = || iter::from_fn(|| heap.alloc(&cache, None, ORDINARY)).count();
+    let served = || iter::from_fn(|| heap.alloc(&cache, None, ORDINARY, CALLER)).count();
     assert!(served() > 1000);
     pages(|pages| pages.refuse(|_| false));
     alloc(&cache);
@@ -223,7 +223,7 @@ fn small_gaps_do_not_pass_for_a_reserve() {
     // This fits a gap, and must still add a block.
     take(16).unwrap();
     pages(|pages| pages.refuse(|call| call.order > 0));
-    assert!(heap.alloc(&cache, None, ORDINARY).is_some());
+    assert!(heap.alloc(&cache, None, ORDINARY, CALLER).is_some());
     alloc(&cache);
     assert!(cache.has_cached_on(0));
 }
@@ -233,8 +233,8 @@ fn without_metadata_nothing_is_made_and_the_pages_go_back() {
     let heap = boot(Config::default());
     let cache = cache("starved", 64);
     exhaust(16);
-    assert_eq!(heap.alloc(&cache, None, ORDINARY), None);
-    assert_eq!(heap.alloc_large(10_000, None, ORDINARY), None);
+    assert_eq!(heap.alloc(&cache, None, ORDINARY, CALLER), None);
+    assert_eq!(heap.alloc_large(10_000, None, ORDINARY, CALLER), None);
     assert_eq!(object_blocks(), 0);
     let error = heap.create_cache(spec("late", 64), ORDINARY).err();
     assert_eq!(error, Some(CreateError::OutOfMemory));
@@ -277,8 +277,8 @@ fn a_block_beyond_the_frame_table_goes_back_unused() {
         ..Config::default()
     });
     assert!(heap.frame_limit() > Frame(0));
-    assert_eq!(heap.alloc(&cache("high", 64), None, ORDINARY), None);
-    assert_eq!(heap.alloc_large(10_000, None, ORDINARY), None);
+    assert_eq!(heap.alloc(&cache("high", 64), None, ORDINARY, CALLER), None);
+    assert_eq!(heap.alloc_large(10_000, None, ORDINARY, CALLER), None);
     assert_eq!(object_blocks(), 0);
 }
 
@@ -297,7 +297,7 @@ fn the_largest_machine_boots_with_blocks_of_a_megabyte() {
     let largest = pages(|pages| pages.held().map(|block| block.bytes()).max());
     assert_eq!(largest, Some(1 << 20));
     on_cpu(8191, || {
-        free_all(heap().alloc_large(10_000, None, ORDINARY))
+        free_all(heap().alloc_large(10_000, None, ORDINARY, CALLER))
     });
     assert!(end_grace_period());
 }

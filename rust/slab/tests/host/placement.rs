@@ -21,7 +21,9 @@ fn boot_three_nodes() -> OwnedCache<Host> {
 }
 
 fn alloc_on(cache: &Cache<Host>, node: Option<u16>) -> Address {
-    heap().alloc(cache, node.map(Node), ORDINARY).unwrap()
+    heap()
+        .alloc(cache, node.map(Node), ORDINARY, CALLER)
+        .unwrap()
 }
 
 fn node_of(object: Address) -> u16 {
@@ -44,7 +46,9 @@ fn objects_are_local_unless_a_node_is_named() {
 fn a_node_that_does_not_exist_is_no_preference() {
     let cache = boot_three_nodes();
     assert_eq!(on_cpu(1, || node_of(alloc_on(&cache, Some(3)))), 1);
-    let large = on_cpu(1, || heap().alloc_large(10_000, Some(Node(3)), ORDINARY));
+    let large = on_cpu(1, || {
+        heap().alloc_large(10_000, Some(Node(3)), ORDINARY, CALLER)
+    });
     assert_eq!(large.map(node_of), Some(1));
 }
 
@@ -97,7 +101,7 @@ fn a_caller_that_insists_on_a_full_node_gets_nothing() {
         this_node: true,
         ..ORDINARY
     };
-    assert_eq!(heap().alloc(&cache, Some(Node(1)), request), None);
+    assert_eq!(heap().alloc(&cache, Some(Node(1)), request, CALLER), None);
 }
 
 #[test]
@@ -115,13 +119,16 @@ fn the_reserves_serve_only_the_entitled() {
     let heap = boot(Config::default());
     let cache = cache("packets", 256);
     pages(|pages| pages.only_reserves = true);
-    let objects = [(); 3].map(|()| heap.alloc(&cache, None, ENTITLED).unwrap());
+    let objects = [(); 3].map(|()| heap.alloc(&cache, None, ENTITLED, CALLER).unwrap());
     assert_eq!(cache.usage().slabs, 1);
-    assert_eq!(heap.alloc(&cache, None, ORDINARY), None);
+    assert_eq!(heap.alloc(&cache, None, ORDINARY, CALLER), None);
     // Nor does a free pass them on through the sheaf.
     free_all([objects[0]]);
-    assert_eq!(heap.alloc(&cache, None, ORDINARY), None);
-    assert_eq!(heap.alloc_bulk(&cache, &mut [Address(0); 4], ORDINARY), 0);
+    assert_eq!(heap.alloc(&cache, None, ORDINARY, CALLER), None);
+    assert_eq!(
+        heap.alloc_bulk(&cache, &mut [Address(0); 4], ORDINARY, CALLER),
+        0
+    );
 }
 
 #[test]
@@ -129,7 +136,7 @@ fn a_slab_from_the_reserves_goes_back_as_soon_as_it_is_empty() {
     let heap = boot(Config::default());
     let cache = cache("packets", 256);
     pages(|pages| pages.only_reserves = true);
-    let object = heap.alloc(&cache, None, ENTITLED).unwrap();
+    let object = heap.alloc(&cache, None, ENTITLED, CALLER).unwrap();
     assert_eq!(object_blocks(), 1);
     free_all([object]);
     assert_eq!(object_blocks(), 0);

@@ -39,9 +39,10 @@ fn a_cache_gets_what_it_asks_for_and_no_more() {
         let policy = Policy::choose(requested, NO_OPTIONS);
         assert_eq!(policy.construct, requested.constructor);
         assert_eq!(policy.defer_release, requested.typesafe_by_rcu);
+        assert_eq!(policy.has_late_readers, requested.typesafe_by_rcu);
         assert_eq!(policy.debugging, requested.debugging);
         assert_eq!(policy.reuse, Reuse::Immediate);
-        assert!(!policy.watch_frees && !policy.holds_user_data);
+        assert!(!policy.watch_frees && !policy.holds_user_data && !policy.is_guarded);
     }
 }
 

@@ -19,8 +19,8 @@ fn boot_with_cache(reuse: Reuse, debugging: Debugging) -> OwnedCache<Host> {
 /// Makes a free that the fast path must refuse, and goes on as the platform does.
 #[track_caller]
 fn free_slowly(address: Address, expected: Option<&Cache<Host>>) -> Result<(), Mistake> {
-    assert_eq!(heap().free(address, expected), Err(Refused));
-    (heap().free_refused(address, expected)).map_err(|violation| violation.mistake)
+    assert_eq!(heap().free(address, expected, CALLER), Err(Refused));
+    (heap().free_refused(address, expected, CALLER)).map_err(|violation| violation.mistake)
 }
 
 fn state(object: Address) -> SlotState {
@@ -50,7 +50,9 @@ fn a_mistake_with_the_direct_address_is_reported_at_the_alias() {
     let (object, other) = (alloc(&victim), cache("other", 512));
     let direct = Memory::direct(object);
 
-    let interior = heap().free_refused(direct.plus(8), None).unwrap_err();
+    let interior = heap()
+        .free_refused(direct.plus(8), None, CALLER)
+        .unwrap_err();
     assert_eq!(interior.mistake, Mistake::InteriorFree { offset: 8 });
     assert_eq!(interior.address, object.plus(8));
     let actual = victim.name();
@@ -65,8 +67,8 @@ fn a_stale_alias_never_frees_the_object_that_reuses_its_frame() {
         let cache = boot_with_cache(Reuse::Scanned, debugging);
         let stale = alloc_many(&cache, objects_per_slab(&cache));
         for &object in &stale {
-            let freed = heap().free(object, None);
-            assert!(freed.is_ok() || heap().free_refused(object, None).is_ok());
+            let freed = heap().free(object, None, CALLER);
+            assert!(freed.is_ok() || heap().free_refused(object, None, CALLER).is_ok());
         }
         assert_eq!(rotate().len(), 1);
 
@@ -117,9 +119,9 @@ fn a_refusal_stands_even_if_the_slot_has_been_handed_out_since() {
     let cache = boot_with_cache(Reuse::Immediate, NO_CHECKS);
     let object = alloc(&cache);
     free_all([object]);
-    assert_eq!(heap().free(object, None), Err(Refused));
+    assert_eq!(heap().free(object, None, CALLER), Err(Refused));
     assert_eq!(alloc(&cache), object);
-    let violation = heap().free_refused(object, None).unwrap_err();
+    let violation = heap().free_refused(object, None, CALLER).unwrap_err();
     assert_eq!(violation.mistake, Mistake::DoubleFree);
     assert_eq!(state(object), SlotState::Live);
 }

@@ -70,7 +70,11 @@ fn large_objects_share_no_line() {
     const CPUS: usize = 16;
     boot_cpus(CPUS);
     // Each fills a line of the frame table.
-    let large = || heap().alloc_large(32 * 1024, None, ORDINARY).unwrap();
+    let large = || {
+        heap()
+            .alloc_large(32 * 1024, None, ORDINARY, CALLER)
+            .unwrap()
+    };
     let mut live = Vec::new();
     in_turns(CPUS, 1, |_| live.push(large()));
     let mut renew = |cpu: usize| {
@@ -160,7 +164,9 @@ fn an_interrupt_may_empty_a_slab_that_is_moving_to_another_shard() {
         });
         let cache = cache("moving", 4096);
         // The slab is in the shard of CPU 1's node, from which CPU 1 takes it.
-        let old = heap().alloc(&cache, Some(Node(1)), ORDINARY).unwrap();
+        let old = heap()
+            .alloc(&cache, Some(Node(1)), ORDINARY, CALLER)
+            .unwrap();
         let points = Rc::new(Cell::new(0));
         let passed = points.clone();
         on_interrupt_point(move || {
@@ -186,7 +192,7 @@ fn without_pages_a_cpu_gets_the_slots_that_others_keep() {
     let cache = cache("scarce", 64);
     let first = alloc(&cache);
     pages(|pages| pages.refuse(|_| true));
-    let take = || heap().alloc(&cache, None, ORDINARY);
+    let take = || heap().alloc(&cache, None, ORDINARY, CALLER);
     let others: Vec<Address> = on_cpu(1, || std::iter::from_fn(take).collect());
     assert_eq!(others.len(), objects_per_slab(&cache) - 1);
     assert!(!others.contains(&first));
@@ -221,7 +227,7 @@ fn kept_slots_of_another_node_serve_those_who_may_fall_back() {
         this_node: true,
         ..ORDINARY
     };
-    assert_eq!(heap().alloc(&cache, Some(Node(0)), insistent), None);
+    assert_eq!(heap().alloc(&cache, Some(Node(0)), insistent, CALLER), None);
     assert_eq!(block_of(alloc(&cache)).node, Node(1));
 }
 

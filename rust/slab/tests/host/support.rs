@@ -11,6 +11,8 @@ use std::ptr::NonNull;
 
 pub const ORDINARY: Request = Request::ORDINARY;
 
+pub const CALLER: Address = Address(0xca11);
+
 pub const NO_CHECKS: Debugging = Debugging {
     free_list: false,
     red_zones: false,
@@ -38,7 +40,9 @@ pub fn cache(name: &str, size: usize) -> OwnedCache<Host> {
 }
 
 pub fn alloc(cache: &Cache<Host>) -> Address {
-    heap().alloc(cache, None, ORDINARY).expect("out of memory")
+    heap()
+        .alloc(cache, None, ORDINARY, CALLER)
+        .expect("out of memory")
 }
 
 pub fn alloc_many(cache: &Cache<Host>, count: usize) -> Vec<Address> {
@@ -47,7 +51,7 @@ pub fn alloc_many(cache: &Cache<Host>, count: usize) -> Vec<Address> {
 
 pub fn free_all(objects: impl IntoIterator<Item = Address>) {
     for object in objects {
-        assert_eq!(heap().free(object, None), Ok(()), "{object:x?}");
+        assert_eq!(heap().free(object, None, CALLER), Ok(()), "{object:x?}");
     }
 }
 

@@ -11,7 +11,7 @@ use ironheap_slab::{Cache, CacheSpec, Policy, Refused, Reuse};
 #[track_caller]
 fn refusal(address: Address, cache: Option<&Cache<Host>>) -> String {
     let before = pages(|pages| pages.snapshot());
-    assert_eq!(heap().free(address, cache), Err(Refused));
+    assert_eq!(heap().free(address, cache, CALLER), Err(Refused));
     assert!(
         pages(|pages| pages.snapshot()) == before,
         "the heap changed"
@@ -40,7 +40,7 @@ fn double_free_after_thousands_of_other_frees() {
     assert_eq!(refusal(freed[0], None), "double free in cache files");
     assert!(freed
         .iter()
-        .all(|&object| heap().free(object, None) == Err(Refused)));
+        .all(|&object| heap().free(object, None, CALLER) == Err(Refused)));
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn a_leaked_object_outlasts_its_free_and_all_its_neighbours() {
     let mut objects = alloc_many(&files, 1000);
     let leaked = objects.swap_remove(500);
     assert!(heap().leak(leaked.plus(24)));
-    assert_eq!(heap().free(leaked, None), Err(Refused));
+    assert_eq!(heap().free(leaked, None, CALLER), Err(Refused));
     assert!(heap().is_leaked(leaked));
     assert!(!heap().is_leaked(leaked.plus(24)) && !heap().is_leaked(objects[0]));
 
@@ -72,7 +72,7 @@ fn a_bulk_free_refuses_only_its_mistakes() {
             let bad = [objects[0], objects[at].plus(8), stranger][mistake];
             objects.insert(at, bad);
             let mut refused = Vec::new();
-            heap().free_bulk(&files, &objects, |object| refused.push(object));
+            heap().free_bulk(&files, &objects, CALLER, |object| refused.push(object));
             assert_eq!(refused, [bad]);
             assert_eq!((files.usage().in_use, other.usage().in_use), (0, 1));
         }
@@ -92,7 +92,9 @@ fn a_bulk_free_follows_the_policy() {
     };
     let delayed = heap.create_cache(spec, ORDINARY).unwrap();
     let objects = alloc_many(&delayed, 10);
-    heap.free_bulk(&delayed, &objects, |object| panic!("refused {object:?}"));
+    heap.free_bulk(&delayed, &objects, CALLER, |object| {
+        panic!("refused {object:?}")
+    });
     assert_eq!(heap.free_dead_if(|_| true), 10);
 }
 
@@ -139,7 +141,7 @@ fn second_free_after_the_pages_have_gone_is_foreign() {
     let files = cache("files", 64);
     let objects = [
         alloc(&files),
-        heap.alloc_large(20_000, None, ORDINARY).unwrap(),
+        heap.alloc_large(20_000, None, ORDINARY, CALLER).unwrap(),
     ];
     free_all(objects);
     assert_eq!(squeeze(&files), 0);
@@ -156,7 +158,7 @@ fn interior_free() {
         let expected = format!("interior free in cache files at offset {offset}");
         assert_eq!(refusal(object.plus(offset), None), expected);
     }
-    let large = heap.alloc_large(20_000, None, ORDINARY).unwrap();
+    let large = heap.alloc_large(20_000, None, ORDINARY, CALLER).unwrap();
     assert_eq!(
         refusal(large.plus(8192), None),
         "interior free in cache large at offset 8192"
@@ -211,7 +213,7 @@ fn free_to_the_wrong_cache() {
     let (files, creds) = (cache("files", 192), cache("creds", 192));
     let (object, large) = (
         alloc(&files),
-        heap.alloc_large(20_000, None, ORDINARY).unwrap(),
+        heap.alloc_large(20_000, None, ORDINARY, CALLER).unwrap(),
     );
     assert_eq!(
         refusal(object, Some(&creds)),
@@ -246,7 +248,7 @@ fn copy_beyond_the_usercopy_region() {
 fn copy_beyond_a_large_object() {
     let heap = boot(Config::default());
     let inside = heap
-        .alloc_large(16_384, None, ORDINARY)
+        .alloc_large(16_384, None, ORDINARY, CALLER)
         .unwrap()
         .plus(10_000);
     assert!(heap.allows_user_copy(inside, 6384));

@@ -10,16 +10,21 @@ use ironheap_base::{
     Address, Block, Cpus, Effort, Frame, Name, Node, PageSource, Placement, PlainStore, Purpose,
     RawLock, Store, Word, PAGE_SIZE,
 };
-use ironheap_slab::{Freed, Heap, HeapSpec, Platform};
+use ironheap_slab::{Freed, Heap, HeapSpec, Pages, Platform};
+use loom::cell::UnsafeCell;
 use loom::sync::atomic::{AtomicUsize, Ordering};
 use loom::sync::{Mutex, MutexGuard};
 use std::alloc::{alloc, dealloc, Layout};
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::ptr::NonNull;
 use std::rc::Rc;
 
 pub const CPUS: usize = 2;
 const FRAMES: usize = 64;
+
+/// From one address of a frame to the next.
+const ALIAS_DISTANCE: usize = FRAMES * PAGE_SIZE;
 
 pub struct Host;
 
@@ -32,6 +37,9 @@ struct Machine {
     dead_bytes: Cell<usize>,
     quarantined_bytes: Cell<usize>,
     metadata: RefCell<Vec<(*mut u8, Layout)>>,
+    /// Whether each object that has been filled, by its first address, still is. loom fails if two
+    /// accesses to one are not ordered.
+    contents: RefCell<BTreeMap<usize, Rc<UnsafeCell<bool>>>>,
     in_grace_period: Cell<bool>,
     /// Held by each CPU's outermost pin.
     pins: [Lock; CPUS],
@@ -75,6 +83,7 @@ pub fn explore(nodes: usize, test: fn(&Heap<Host>)) {
             dead_bytes: Cell::new(0),
             quarantined_bytes: Cell::new(0),
             metadata: RefCell::default(),
+            contents: RefCell::default(),
             in_grace_period: Cell::new(false),
             pins: Default::default(),
             depths: Default::default(),
@@ -133,21 +142,59 @@ pub fn dead_and_quarantined() -> (usize, usize) {
     (machine.dead_bytes.get(), machine.quarantined_bytes.get())
 }
 
-/// Releases the quarantine after a grace period, and says how many slabs it had.
+/// Writes to all of a guarded cache's new object, which must hold only zeros.
+pub fn fill(object: Address) {
+    let machine = machine();
+    let mut contents = machine.contents.borrow_mut();
+    let cell = contents.entry(object.0 % ALIAS_DISTANCE).or_default();
+    // SAFETY: loom checks that nothing else has the cell.
+    let was_filled = cell.with_mut(|it| unsafe { it.replace(true) });
+    assert!(!was_filled, "old bytes");
+}
+
+/// The cells of the objects that start in those bytes.
+fn contents_of(start: Address, bytes: usize) -> Vec<Rc<UnsafeCell<bool>>> {
+    let (machine, start) = (machine(), start.0 % ALIAS_DISTANCE);
+    let contents = machine.contents.borrow();
+    Vec::from_iter(contents.range(start..start + bytes).map(|it| it.1.clone()))
+}
+
+/// Releases the quarantines after a grace period, and says how many slabs they had.
 pub fn rotate(heap: &Heap<Host>) -> usize {
-    let (slabs, mut count) = (heap.take_quarantined(), 0);
+    rotate_with(heap, Pages::Release)
+}
+
+/// The same, but does with the slabs as `pages` says.
+pub fn rotate_with(heap: &Heap<Host>, pages: Pages) -> usize {
+    let busy = Vec::from_iter((0..CPUS).filter(|&cpu| heap.seal_quarantine(cpu)));
     wait_for_pins();
-    let counted = &machine().quarantined_bytes;
-    let released = |bytes| {
-        counted.set(counted.get() - bytes);
-        count += 1;
-    };
+    for &cpu in &busy {
+        // SAFETY: It is the only rotation, and every pin from before the seal has been dropped.
+        unsafe { heap.close_sealed(cpu, |_| ()) };
+    }
+    wait_for_pins();
     // SAFETY: Every pin from before has been dropped, and a slab's address leads nowhere.
-    unsafe { slabs.release(released) };
+    let finish = |&cpu| unsafe { heap.finish_closing(cpu, pages, |_| (), || ()) };
+    let bytes: usize = busy.iter().map(finish).sum();
+    let counted = &machine().quarantined_bytes;
+    counted.set(counted.get() - bytes);
+    bytes / PAGE_SIZE
+}
+
+/// Marks the candidates in all frames, and says how many there are.
+pub fn mark(heap: &Heap<Host>) -> usize {
+    let mut count = 0;
+    heap.mark_candidates(Frame(0)..Frame(FRAMES), || (), |_| count += 1);
     count
 }
 
-fn wait_for_pins() {
+/// Frees them, and returns their size.
+pub fn sweep(heap: &Heap<Host>) -> usize {
+    heap.free_candidates(Frame(0)..Frame(FRAMES), || ())
+}
+
+/// A grace period.
+pub fn wait_for_pins() {
     for pin in &machine().pins {
         pin.lock();
         // SAFETY: Just locked.
@@ -261,7 +308,7 @@ unsafe impl PageSource for Host {
     }
 
     fn frame_of(address: Address) -> Frame {
-        Frame(address.0 / PAGE_SIZE)
+        Frame(address.0 % ALIAS_DISTANCE / PAGE_SIZE)
     }
 
     fn alloc(
@@ -328,8 +375,8 @@ unsafe impl PageSource for Host {
     }
 }
 
-// SAFETY: Blocks and extensions are the default ones. No cache is debugged, so nothing asks for the
-// bytes of an object.
+// SAFETY: Blocks and extensions are the default ones. No cache is debugged, and all that is
+// checked is found to be zero, so nothing asks for the bytes of an object.
 unsafe impl Platform for Host {
     type Store = LoomStore;
     type Lock = Lock;
@@ -346,9 +393,34 @@ unsafe impl Platform for Host {
         counted.set(counted.get().wrapping_add(bytes));
     }
 
-    fn count_quarantined(bytes: usize) {
+    fn count_quarantined(bytes: usize) -> bool {
         let counted = &machine().quarantined_bytes;
         counted.set(counted.get() + bytes);
+        true
+    }
+
+    unsafe fn realias(block: &Block, _: Effort, (): ()) -> Option<Address> {
+        Some(block.base.plus(ALIAS_DISTANCE))
+    }
+
+    unsafe fn wipe(start: Address, bytes: usize) {
+        for cell in contents_of(start, bytes) {
+            // SAFETY: loom checks that nothing else has the cell.
+            cell.with_mut(|it| unsafe { it.write(false) })
+        }
+    }
+
+    unsafe fn is_zero(start: Address, bytes: usize) -> bool {
+        for cell in contents_of(start, bytes) {
+            // SAFETY: loom checks that nothing writes the cell.
+            assert!(!cell.with(|it| unsafe { it.read() }), "a false report");
+        }
+        true
+    }
+
+    unsafe fn is_zero_word(word: Address) -> bool {
+        // SAFETY: The conditions are the same.
+        unsafe { Self::is_zero(word, 8) }
     }
 
     unsafe fn construct((): &(), _: Address) {}

@@ -2,9 +2,11 @@
 
 //! The races for the end of a slab under [`Reuse::Scanned`]. It must end exactly once.
 
-use crate::machine::{dead_and_quarantined, explore, race, rendezvous, rotate, slabs_held, Host};
-use crate::{alloc, cache_with, finish};
-use ironheap_base::{Address, Cpus, PAGE_SIZE};
+use crate::machine::{
+    dead_and_quarantined, explore, mark, race, rendezvous, rotate, slabs_held, sweep, Host,
+};
+use crate::{alloc, cache_with, finish, CALLER};
+use ironheap_base::{Address, PAGE_SIZE};
 use ironheap_slab::{Heap, OwnedCache, Policy, Refused, Reuse, Usage};
 
 /// A cache with one slab of `slots`, of which `N` are live and the others free.
@@ -19,12 +21,12 @@ fn one_slab<const N: usize>(heap: &Heap<Host>, slots: usize) -> (OwnedCache<Host
     (cache, objects)
 }
 
-fn free(heap: &Heap<Host>, object: Address) {
-    assert_eq!(heap.free(object, None), Ok(()));
+pub fn free(heap: &Heap<Host>, object: Address) {
+    assert_eq!(heap.free(object, None, CALLER), Ok(()));
 }
 
 /// Checks that the one slab has ended, and that nothing is left after it.
-fn has_ended(heap: &Heap<Host>, cache: OwnedCache<Host>) {
+pub fn has_ended(heap: &Heap<Host>, cache: OwnedCache<Host>) {
     assert_eq!(dead_and_quarantined(), (0, PAGE_SIZE));
     assert_eq!(cache.usage(), Usage::default());
     assert_eq!((rotate(heap), slabs_held()), (1, 0));
@@ -54,7 +56,7 @@ fn the_last_two_frees_meet() {
 fn of_two_frees_at_once_exactly_one_makes_the_slot_dead() {
     explore(1, |heap| {
         let (cache, [object]) = one_slab(heap, 1);
-        let free = || heap.free(object, None);
+        let free = || heap.free(object, None, CALLER);
         let (first, second) = race(free, free);
         assert_ne!(first, second);
         has_ended(heap, cache);
@@ -66,8 +68,8 @@ fn the_last_free_meets_the_free_of_a_candidate() {
     explore(1, |heap| {
         let (cache, [dead, last]) = one_slab(heap, 2);
         free(heap, dead);
-        heap.mark_candidates(|| ());
-        race(|| heap.free_candidates(|| ()), || free(heap, last));
+        mark(heap);
+        race(|| sweep(heap), || free(heap, last));
         ends_by_shrinking(heap, cache, 1, 2);
     });
 }
@@ -88,12 +90,9 @@ fn the_free_of_a_candidate_meets_a_shrink() {
         let (cache, [pointed_at, forgotten]) = one_slab(heap, 4);
         free(heap, pointed_at);
         free(heap, forgotten);
-        heap.mark_candidates(|| ());
-        assert_ne!(
-            heap.note_pointer(pointed_at, &Host::pin()),
-            ironheap_slab::Noted::NoSlab
-        );
-        race(|| heap.free_candidates(|| ()), || heap.shrink(&cache));
+        mark(heap);
+        heap.note_pointer(pointed_at);
+        race(|| sweep(heap), || heap.shrink(&cache));
         ends_by_shrinking(heap, cache, 1, 4);
     });
 }
@@ -111,7 +110,7 @@ fn a_second_free_meets_the_release_of_its_slab() {
                 rendezvous();
                 new
             },
-            || heap.free(stale, None),
+            || heap.free(stale, None, CALLER),
         );
         assert_eq!(freed, Err(Refused));
         free(heap, new);
@@ -129,12 +128,23 @@ fn marking_a_candidate_does_not_undo_the_free_of_a_dead_slot() {
         let cache = cache_with(heap, 1, policy);
         let object = alloc(heap, &cache);
         free(heap, object);
-        race(
-            || heap.mark_candidates(|| ()),
-            || _ = heap.free_dead_at(object),
-        );
-        heap.free_candidates(|| ());
+        race(|| mark(heap), || _ = heap.free_dead_at(object));
+        sweep(heap);
         assert_eq!(dead_and_quarantined(), (0, 0));
         finish(heap, cache, &[]);
+    });
+}
+
+#[test]
+fn two_sweeps_of_one_slab_free_a_candidate_once() {
+    explore(1, |heap| {
+        let (cache, [pointed_at, forgotten]) = one_slab(heap, 4);
+        free(heap, pointed_at);
+        free(heap, forgotten);
+        assert_eq!(mark(heap), 2);
+        heap.note_pointer(pointed_at);
+        let (first, second) = race(|| sweep(heap), || sweep(heap));
+        assert_eq!(first + second, PAGE_SIZE / 4);
+        ends_by_shrinking(heap, cache, 1, 4);
     });
 }

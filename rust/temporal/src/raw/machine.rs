@@ -2,8 +2,8 @@
 
 //! What the windows ask of the system around them.
 
-use core::marker::PhantomData;
-use core::sync::atomic::AtomicU64;
+use crate::crew::Crew;
+use core::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use ironheap_base::{Address, Cpus, Frame, WritesAnywhere};
 
 /// A page table of any level.
@@ -14,87 +14,114 @@ pub type Table = [AtomicU64; 512];
 /// # Safety
 ///
 /// - [`Machine::top`] gives the table that every CPU uses for that address.
-/// - A table from [`Machine::new_table`] is zeroed, and is the caller's until it is freed.
-///   [`Machine::table_at`] leads to it.
-/// - [`Machine::new_store`] gives zeroed pages of [`Machine::Store`], aligned to 8 bytes, for good.
-/// - The last three methods have done their work on every CPU when they return.
+/// - Pages from [`Machine::new_pages`] are zeroed, are the caller's until they are freed, and lie
+///   at [`Machine::address_of`] their frame. [`Machine::frame_at`] leads back.
+/// - Pages from [`Machine::new_store`] are zeroed, are the caller's, and are in [`Machine::Store`].
+/// - The methods that act on every CPU, or wait for them, have done so when they return.
+/// - No call of the task of [`Machine::run_crew`] outlasts that.
 pub unsafe trait Machine: Cpus + 'static {
     /// What the caller of an allocation allows.
-    type Request: Copy;
+    type Request: Copy + Sync;
 
     /// The way to write what [`Machine::new_store`] gives.
     type Store: WritesAnywhere;
 
-    /// Gets `2^order` pages for the windows' own state.
+    /// For what a rotation or a scan can do without. It neither waits nor uses reserves.
+    const IF_PLENTIFUL: Self::Request;
+
+    /// Gets `2^order` pages for the state that decides about aliases. A scan does not read them.
     fn new_store(order: u8, request: Self::Request) -> Option<Address>;
 
-    /// The table that covers the 512 GiB around `address`.
+    /// # Safety
+    ///
+    /// `page` is a single one from [`Machine::new_store`], and is not used again.
+    unsafe fn free_store(page: Address);
+
+    /// Gets `2^order` pages for anything else. A scan does not read them.
+    fn new_pages(order: u8, request: Self::Request) -> Option<Frame>;
+
+    /// # Safety
+    ///
+    /// `frame` is a single page from [`Machine::new_pages`], and no CPU can reach it.
+    unsafe fn free_page(frame: Frame);
+
+    /// Where a frame of RAM is mapped for good.
+    fn address_of(frame: Frame) -> Address;
+
+    /// Undoes [`Machine::address_of`].
+    fn frame_at(address: Address) -> Frame;
+
+    /// The table for the 512 GiB around `address`.
     ///
     /// # Safety
     ///
-    /// `address` is in a window.
+    /// `address` is in the windows.
     unsafe fn top(address: Address) -> &'static Table;
-
-    /// Gets a page for a table. Never called with the task pinned by this crate.
-    fn new_table(request: Self::Request) -> Option<Frame>;
-
-    /// # Safety
-    ///
-    /// `frame` came from [`Machine::new_table`], and outlives the use of the result.
-    unsafe fn table_at(frame: Frame) -> &'static Table;
-
-    /// # Safety
-    ///
-    /// `frame` came from [`Machine::new_table`], and no CPU can reach it.
-    unsafe fn free_table(frame: Frame);
 
     /// Sleeps until every pin and lock-free reader that exists now has gone.
     fn wait_for_readers();
 
-    /// Returns when no CPU has a translation cached from before the call.
+    /// Returns when no CPU has a translation, or a link, cached from before the call.
     fn flush_everywhere();
+
+    /// Whether something that is no reader may be walking the page tables.
+    fn is_being_dumped() -> bool {
+        false
+    }
 
     /// Sets the rights of the [`crate::Method`]'s keys, two bits for each as in PKRU and PKRS.
     fn load_keys_everywhere(rights: u32);
+
+    /// Lets other tasks run. The caller may sleep.
+    fn cond_resched();
+
+    /// Calls `task` with 0, and has other tasks on all nodes call it with the other numbers below
+    /// the crew's size. Those that have not begun when the first call returns may be left out.
+    fn run_crew(crew: Crew, task: &(dyn Fn(usize) + Sync));
 }
 
-/// Proof that the machine is stopped for a scan.
+/// Has a crew call `work` once with each number below `count`.
+pub(crate) fn share_out<M: Machine>(crew: Crew, count: usize, work: &(dyn Fn(usize) + Sync)) {
+    let next = AtomicUsize::new(0);
+    let size = crew.size.min(count).max(1);
+    M::run_crew(Crew { size, ..crew }, &|_| loop {
+        let share = next.fetch_add(1, Relaxed);
+        if share >= count {
+            break;
+        }
+        work(share);
+        M::cond_resched();
+    })
+}
+
+/// The right to rotate.
 ///
 /// # Invariants
 ///
-/// While it exists, no CPU does anything but scan, no other task is pinned, and no table is pruned
-/// by another CPU.
-pub struct Stopped(PhantomData<*const ()>);
+/// No other exists, and its holder may sleep.
+pub struct Rotating(());
 
-impl Stopped {
+impl Rotating {
     /// # Safety
     ///
     /// The type's invariants hold until the result is dropped.
-    #[inline(always)]
-    pub unsafe fn new() -> Self {
-        Self(PhantomData)
+    pub unsafe fn assume() -> Self {
+        Self(())
     }
 }
 
-/// Proof that the machine is stopped, and that the other CPUs have finished scanning.
+/// The right to scan.
 ///
 /// # Invariants
 ///
-/// While it exists, only this CPU runs, and no [`Stopped`] exists but its own.
-pub struct Alone(Stopped);
+/// No other exists, and its holder may sleep.
+pub struct Scanning(());
 
-impl Alone {
+impl Scanning {
     /// # Safety
     ///
     /// The type's invariants hold until the result is dropped.
-    #[inline(always)]
-    pub unsafe fn new() -> Self {
-        Self(Stopped(PhantomData))
-    }
-
-    /// The weaker proof.
-    #[inline(always)]
-    pub fn stopped(&self) -> &Stopped {
-        &self.0
+    pub unsafe fn assume() -> Self {
+        Self(())
     }
 }

@@ -1,33 +1,46 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Stopping the machine, and reading its memory meanwhile.
+//! What a scan asks of the machine, and reading memory that others are using.
 
-use super::machine::{Alone, Machine, Stopped};
-use super::tables::Pruned;
-use core::iter;
+use super::machine::{Machine, Table};
 use core::marker::PhantomData;
 use core::mem::size_of;
 use core::ops::Range;
-use ironheap_base::{Address, Frame, PAGE_SIZE};
+use ironheap_base::{Address, Frame};
 
 const WORD: usize = size_of::<usize>();
 
-/// The numbers of pages that a scan need note no more pointers to, each at its lowest byte.
-pub type IgnoredPages = [usize; 256];
+/// How many words are sifted at a time. An allocation that helps has them on its stack.
+const CHUNK_WORDS: usize = 64;
 
-/// What a page of RAM is used for. If several apply, it is the first of them.
+/// Where the words that may be pointers go.
+pub(crate) struct Sieve([usize; CHUNK_WORDS]);
+
+impl Sieve {
+    #[inline(always)]
+    pub(crate) fn new() -> Self {
+        Self([0; CHUNK_WORDS])
+    }
+}
+
+impl Drop for Sieve {
+    /// The stack is scanned too, and a copy there may count where the word itself does not.
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0 = [0; CHUNK_WORDS];
+        core::hint::black_box(&self.0);
+    }
+}
+
+/// What a page of RAM is used for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PageKind {
-    /// It starts a block that the page allocator has.
+    /// The page allocator has it.
     Free,
-    /// It starts a block that the guest has yet to accept from its host.
-    Unaccepted,
-    /// It is in a slab that has a poisoned page.
-    PoisonedSlab,
-    /// It is in any other slab.
-    Slab,
-    /// The hardware has found an error in it.
+    /// The hardware has found an error in it, and a read would halt the machine.
     Poisoned,
+    /// It is in a slab.
+    Slab,
     /// A page table, a huge page, compressed swap or a ballooned page.
     Typed,
     /// Anonymous memory, the page cache, or whatever else is mapped into a process.
@@ -45,123 +58,142 @@ pub enum PageKind {
 pub struct PageFacts {
     /// What it is used for.
     pub kind: PageKind,
-    /// How many pages, from this one on, are in the same block or slab. It is at least 1.
+    /// How many pages from this one on were seen to be of that kind. It is at least 1.
     pub pages: usize,
 }
 
-/// A machine whose memory can be scanned. A read of a poisoned page halts it.
+/// The kernel's page tables.
+#[derive(Clone)]
+pub struct KernelTables {
+    /// The top one, of which the upper half is the kernel's. Each process has a copy.
+    pub top: &'static Table,
+    /// Four or five.
+    pub levels: u32,
+    /// Addresses whose entries must be left alone, and which hold nothing while CPUs are stopped.
+    /// Both ends are multiples of 1 GiB.
+    pub untracked: Range<Address>,
+}
+
+/// A machine whose memory can be scanned while it runs.
+///
+/// For a scan to miss nothing, every write to a page that it reads must go through
+/// [`Ram::kernel_tables`]. And while tracking is on, [`crate::Temporal::note_written`] must hear of
+/// each page that the kernel has started to use, and of each whose dirty bit it is about to drop.
 ///
 /// # Safety
 ///
-/// - [`Ram::stop_machine`] does as it says.
-/// - A page that [`Ram::readable_address`] gives can be read until the machine runs again.
-/// - [`Ram::skip`] returns an aligned place from `place` to `end`.
+/// - Each present entry in [`Ram::kernel_tables`] maps a page, or links a table that lies at
+///   [`Machine::address_of`] its frame. While the tables are locked, one that has been unlinked is
+///   not freed before every CPU has allowed interrupts. Their accessed and dirty bits, and bit 11 of
+///   a link, may be changed at any time.
+/// - [`Ram::sift`] writes no more words than it is asked to read.
+/// - No call of the task of [`Ram::stop_machine`] outlasts that.
 pub unsafe trait Ram: Machine {
-    /// Stops the machine and runs `each` on every CPU. When all have returned, it runs `last` on
-    /// one of them, and then every CPU flushes its TLB. Returns how many nanoseconds that took.
-    fn stop_machine(
-        each: &(dyn Fn(&Stopped) + Sync),
-        last: &mut (dyn FnMut(&mut Alone) + Send),
-    ) -> usize;
+    /// Keeps interrupts off on this CPU.
+    type Quiet;
 
-    /// Shows the RAM in one *share* of physical memory, which is what a CPU takes on at a time. No
-    /// block crosses a share's ends. Says whether there is a share of that number.
-    fn for_each_run(share: usize, stopped: &Stopped, visit: &mut dyn FnMut(RamRun<'_>)) -> bool;
+    /// Lets [`Ram::sift`] survive a fault. The task is pinned meanwhile.
+    type Reading;
 
+    /// They never change.
+    fn kernel_tables() -> KernelTables;
+
+    /// Runs `work` while no table is freed but after an interrupt on every CPU. It sleeps.
+    fn with_tables_locked(work: &mut dyn FnMut());
+
+    /// Lasts until the result is dropped.
+    fn hold_interrupts() -> Self::Quiet;
+
+    /// Maps the large page at `address` with small ones that all count as written, and says whether
+    /// it could. That may last only for as long as tracking is on. It sleeps.
+    fn split_mapping(address: Address) -> bool;
+
+    /// Turns the calls of [`crate::Temporal::note_written`] on or off. It sleeps.
+    fn set_tracking(is_on: bool);
+
+    /// Interrupts every CPU, wherever it is, and calls `task` there with their number. Each has
+    /// its registers on a stack by then, and flushes its TLB afterwards. It sleeps.
+    fn stop_machine(task: &(dyn Fn(usize) + Sync));
+
+    /// How many CPUs there were a moment ago.
+    fn online_cpus() -> usize;
+
+    /// Nanoseconds, which pass even with interrupts off. CPUs may differ a little.
+    fn now() -> u64;
+
+    /// Passes a moment in a loop that waits for another CPU.
+    fn relax();
+
+    /// Frames among which those of this CPU's node lie.
+    fn local_frames() -> Range<Frame>;
+
+    /// It takes no lock, and may be wrong only of a page whose use changes meanwhile.
+    ///
     /// # Safety
     ///
-    /// `frame` is in a [`RamRun`] that still exists.
+    /// The task is pinned, and `frame` was RAM that is online at some time since.
     unsafe fn facts(frame: Frame) -> PageFacts;
 
-    /// Where the page can be read, if it is mapped and cached.
-    ///
-    /// # Safety
-    ///
-    /// `frame` is in a [`RamRun`] that still exists.
-    unsafe fn readable_address(frame: Frame) -> Option<Address>;
+    /// Whether the frame is mapped at its [`Machine::address_of`], and is not a device's.
+    fn is_cached(frame: Frame) -> bool;
 
-    /// # Safety
-    ///
-    /// `address` is in RAM, and is mapped unless it is poisoned.
-    unsafe fn is_poisoned(address: Address) -> bool;
+    /// Lasts until the result is dropped.
+    fn begin_reading() -> Self::Reading;
 
-    /// Goes past words that are below `lowest` or in an ignored page. It may stop early.
+    /// Copies those of the `count` words at `from` that are not below `lowest`, and says how many.
     ///
     /// # Safety
     ///
-    /// Both ends are aligned, and the words from `place` to `end` are mapped or poisoned.
-    unsafe fn skip(
-        place: Address,
-        end: Address,
-        lowest: Address,
-        ignored: &IgnoredPages,
-    ) -> Address;
-
-    /// Reads a word, which a device or an NMI may be writing.
-    ///
-    /// # Safety
-    ///
-    /// `place` is aligned, and is mapped or poisoned.
-    unsafe fn read(place: Address) -> Address;
+    /// The task is reading. The words are aligned, and are RAM that is not poisoned, if they are
+    /// mapped at all. `to` has space for `count`.
+    unsafe fn sift(from: Address, count: usize, lowest: Address, to: *mut usize) -> usize;
 }
 
-/// [`Ram::stop_machine`], after which the tables that `last` has pruned are freed.
-///
-/// The closures' types would make its symbols too long for kallsyms, so they are `dyn`.
-pub(crate) fn pause<M: Ram>(
-    each: &(dyn Fn(&Stopped) + Sync),
-    last: &mut (dyn FnMut(&mut Alone) -> Pruned<M> + Send),
-) -> usize {
-    let mut pruned = None;
-    let nanoseconds = M::stop_machine(each, &mut |alone| pruned = Some(last(alone)));
-    if let Some(pruned) = pruned {
-        // SAFETY: Every CPU has flushed its TLB since `last` returned.
-        unsafe { pruned.free() };
-    }
-    nanoseconds
-}
-
-/// Frames in a row.
+/// Frames that are RAM.
 ///
 /// # Invariants
 ///
-/// They are RAM that is online, and the machine is stopped during `'a`.
-pub struct RamRun<'a>(Range<usize>, PhantomData<&'a Stopped>);
+/// They are online, and stay so until a grace period after [`crate::Temporal::remove_ram`].
+pub struct RamFrames(pub(crate) Range<usize>);
 
-/// One frame of a [`RamRun`].
-pub(crate) struct RamPage<'a>(Frame, PhantomData<&'a Stopped>);
-
-impl<'a> RamRun<'a> {
+impl RamFrames {
     /// # Safety
     ///
-    /// The `frames` are RAM that is online.
-    #[inline(always)]
-    pub unsafe fn new(frames: Range<Frame>, _: &'a Stopped) -> Self {
-        Self(frames.start.0..frames.end.0, PhantomData)
-    }
-
-    /// Takes the next page, and the rest of its block or slab.
-    #[inline(always)]
-    pub(crate) fn take<M: Ram>(&mut self) -> Option<(RamPage<'a>, PageKind)> {
-        let frame = (!self.0.is_empty()).then_some(Frame(self.0.start))?;
-        // SAFETY: The frame is in this run.
-        let facts = unsafe { M::facts(frame) };
-        self.0.start += facts.pages;
-        Some((RamPage(frame, PhantomData), facts.kind))
+    /// The `frames` meet the type's invariants.
+    pub unsafe fn new(frames: Range<Frame>) -> Self {
+        Self(frames.start.0..frames.end.0)
     }
 }
 
-impl<'a> RamPage<'a> {
+/// A frame that a pinned task has found among those that were given as [`RamFrames`]. Only
+/// `frames.rs` makes one.
+#[derive(Clone, Copy)]
+pub(crate) struct RamPage<'pin>(Frame, PhantomData<&'pin ()>);
+
+impl<'pin> RamPage<'pin> {
     #[inline(always)]
-    pub(crate) fn frame(&self) -> Frame {
+    pub(crate) fn new<M: Ram>(frame: Frame, _: &'pin M::Pin) -> Self {
+        Self(frame, PhantomData)
+    }
+
+    #[inline(always)]
+    pub(crate) fn frame(self) -> Frame {
         self.0
     }
 
     #[inline(always)]
-    pub(crate) fn words<M: Ram>(&self) -> Option<Words<'a>> {
-        // SAFETY: The frame is from a run, and the machine is still stopped. So the page that this
-        // gives can be read during `'a`.
-        unsafe { M::readable_address(self.0).map(|start| Words::new(start..start.plus(PAGE_SIZE))) }
+    pub(crate) fn facts<M: Ram>(self) -> PageFacts {
+        // SAFETY: It was found to be RAM under a pin that is still held.
+        unsafe { M::facts(self.0) }
+    }
+
+    /// The whole words among those `offsets`, in a page that is not poisoned.
+    #[inline(always)]
+    pub(crate) fn words<M: Ram>(self, offsets: Range<usize>) -> Words {
+        let page = M::address_of(self.0);
+        let in_page = |offset: usize| page.plus(offset.min(ironheap_base::PAGE_SIZE));
+        // SAFETY: They are in this page of RAM.
+        unsafe { Words::new(in_page(offsets.start)..in_page(offsets.end)) }
     }
 }
 
@@ -169,71 +201,39 @@ impl<'a> RamPage<'a> {
 ///
 /// # Invariants
 ///
-/// Both ends are aligned. During `'a`, what lies between them is RAM that is mapped or poisoned.
-pub(crate) struct Words<'a> {
-    place: Address,
-    end: Address,
-    stopped: PhantomData<&'a Stopped>,
-}
+/// Both ends are aligned. What lies between them is RAM that is not poisoned, if it is mapped.
+pub(crate) struct Words(Range<usize>);
 
-impl<'a> Words<'a> {
+impl Words {
     /// The whole words in `range`.
     ///
     /// # Safety
     ///
-    /// During `'a`, the range is RAM that is mapped or poisoned.
+    /// The range is RAM that is not poisoned, if it is mapped.
     #[inline(always)]
     pub(super) unsafe fn new(range: Range<Address>) -> Self {
-        Self {
-            place: Address(range.start.0.next_multiple_of(WORD)),
-            end: Address(range.end.0 / WORD * WORD),
-            stopped: PhantomData,
-        }
+        Self(range.start.0.wrapping_add(WORD - 1) / WORD * WORD..range.end.0 / WORD * WORD)
     }
 
     #[inline(always)]
     pub(crate) fn bytes(&self) -> usize {
-        self.end.0.saturating_sub(self.place.0)
+        self.0.len()
     }
 
-    /// Reads on to the next word that is not below `lowest`. Most that are in an ignored page are
-    /// passed over too.
+    /// Shows those that are not below `lowest`, some at a time.
     #[inline(always)]
-    pub(crate) fn next_from<M: Ram>(
-        &mut self,
+    pub(crate) fn sift<M: Ram>(
+        mut self,
         lowest: Address,
-        ignored: &IgnoredPages,
-    ) -> Option<Address> {
-        while self.place < self.end {
-            // SAFETY: The rest of the words are aligned, and are mapped or poisoned.
-            self.place = unsafe { M::skip(self.place, self.end, lowest, ignored) };
-            if self.place == self.end {
-                break;
-            }
-            // SAFETY: `skip` has stopped at one of those words.
-            let word = unsafe { M::read(self.place) };
-            self.place = self.place.plus(WORD);
-            if word >= lowest {
-                return Some(word);
-            }
+        (_, Sieve(kept)): (&M::Reading, &mut Sieve),
+        mut visit: impl FnMut(&[usize]),
+    ) {
+        while !self.0.is_empty() {
+            let count = (self.bytes() / WORD).min(CHUNK_WORDS);
+            // SAFETY: The words are as the invariants say, and `kept` has space for them all.
+            let found = unsafe { M::sift(Address(self.0.start), count, lowest, kept.as_mut_ptr()) };
+            visit(kept.get(..found).unwrap_or_default());
+            self.0.start = self.0.start.wrapping_add(count * WORD);
         }
-        None
-    }
-
-    /// The words in each page that is not poisoned.
-    #[inline(always)]
-    pub(crate) fn without_poison<M: Ram>(mut self) -> impl Iterator<Item = Words<'a>> {
-        let pieces = iter::from_fn(move || {
-            let place = (self.place < self.end).then_some(self.place)?;
-            let last = (place.0 | (PAGE_SIZE - 1)).min(self.end.0 - 1);
-            self.place = Address(last + 1);
-            Some(Self {
-                place,
-                end: self.place,
-                stopped: PhantomData,
-            })
-        });
-        // SAFETY: A piece is not empty, and is RAM that is mapped or poisoned.
-        pieces.filter(|piece| !unsafe { M::is_poisoned(piece.place) })
     }
 }

@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What is chosen at boot: the method, the windows' place, and the caches to leave out.
+//! What is chosen at boot: the method, the windows' size, and the caches to leave out.
 
-use ironheap_base::Address;
+use crate::machine::{GIB, TIB};
 use ironheap_slab::{Policy, Reuse};
-use ironheap_temporal::{Exemptions, Method, Obstacles, Region, Setting};
-
-const GIB: usize = 1 << 30;
-const TIB: usize = 1 << 40;
+use ironheap_temporal::{Exemptions, Layout, Method, Obstacles, Setting};
 
 #[test]
 fn each_setting_has_its_name() {
@@ -50,27 +47,18 @@ fn a_method_that_cannot_be_had_is_not_replaced() {
 }
 
 #[test]
-fn windows_hold_ram_and_share_a_mask_with_the_direct_map() {
-    let direct_map = Address(0xffff_8880_4000_0000);
-    let region = Region {
-        start: Address(0xffff_ec00_0000_0000),
-        bytes: 16 * TIB,
-    };
-    assert_eq!(Region::largest_window(region.bytes), TIB);
-    for (ram_end, size, count) in [
-        (GIB / 4, GIB, 4096),
-        (GIB, GIB, 4096),
-        (GIB + 1, 2 * GIB, 4096),
-        (3 * GIB, 4 * GIB, 4095),
-        (64 * GIB, 64 * GIB, 255),
-        (TIB, TIB, 15),
-        (64 * TIB, TIB, 15),
+fn the_windows_follow_the_ram_as_far_as_the_tables_allow() {
+    for (ram_end, under_four_levels, under_five) in [
+        (GIB / 4, 1, 16),
+        (16 * GIB, 1, 16),
+        (16 * GIB + 1, 2, 16),
+        (256 * GIB, 16, 16),
+        (257 * GIB, 16, 32),
+        (4 * TIB, 16, 256),
+        (usize::MAX, 16, 256),
     ] {
-        let layout = region.place_windows(direct_map, ram_end);
-        assert_eq!((1 << layout.shift, layout.count), (size, count));
-        assert_eq!(layout.start.offset_from(direct_map) % size, 0);
-        assert!(layout.start.offset_from(region.start) < size);
-        assert!(layout.addresses().end <= region.start.plus(region.bytes));
+        let sizes = [false, true].map(|it| Layout::bytes_for(ram_end, it) / TIB);
+        assert_eq!(sizes, [under_four_levels, under_five], "{ram_end:#x}");
     }
 }
 
@@ -87,8 +75,8 @@ fn only_a_whole_name_is_exempt() {
         for holds_user_data in [false, true] {
             let policy = exemptions.adjust(Policy::default(), name.as_bytes(), holds_user_data);
             assert_eq!(
-                (policy.reuse, policy.holds_user_data),
-                (reuse, holds_user_data)
+                (policy.reuse, policy.is_guarded, policy.holds_user_data),
+                (reuse, reuse == Reuse::Scanned, holds_user_data)
             );
         }
     }

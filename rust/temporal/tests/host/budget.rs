@@ -1,102 +1,80 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! When a rotation or a scan is due.
+//! How much memory may wait.
 
-use ironheap_base::PAGE_SIZE;
-use ironheap_temporal::Budget;
+use crate::machine::{GIB, KIB, MIB, TIB};
+use ironheap_temporal::{Budget, Memory};
 
-const MIB: usize = 1 << 20;
-const RAM: usize = 256 * MIB;
-
-fn budget(ram: usize, limit: Option<usize>) -> Budget {
-    let budget = Budget::new();
-    budget.scale(ram, limit);
-    budget
-}
-
-/// The least multiple of a page for which `holds` does.
-fn least(holds: impl FnMut(&usize) -> bool) -> usize {
-    (0..RAM).step_by(PAGE_SIZE).find(holds).unwrap()
-}
-
-#[test]
-fn the_limit_follows_ram_or_the_user_within_bounds() {
-    for (ram, chosen, limit) in [
-        (RAM, None, 4 * MIB),
-        (RAM << 10, None, 4096 * MIB),
-        (MIB, None, 16 * PAGE_SIZE),
-        (RAM, Some(MIB), MIB),
-        (RAM, Some(1), 16 * PAGE_SIZE),
-        (RAM, Some(usize::MAX), RAM / 4),
-    ] {
-        assert_eq!(budget(ram, chosen).limit(), limit, "{ram} {chosen:?}");
+fn idle(usable: usize, slabs: usize) -> Memory {
+    Memory {
+        usable,
+        available: usable - slabs,
+        slabs,
     }
 }
 
 #[test]
-fn only_the_slab_that_fills_the_quarantine_calls_for_a_rotation() {
-    for bytes in [PAGE_SIZE, 3 * PAGE_SIZE, 4 * MIB, 8 * MIB] {
-        let budget = budget(RAM, None);
-        for _ in 0..2 {
-            while !budget.is_overdrawn() {
-                let was_due = budget.is_rotation_due();
-                let calls = budget.quarantine(bytes);
-                assert_eq!(calls, budget.is_rotation_due() && !was_due);
-            }
-            assert_eq!(budget.quarantined(), (8 * MIB).next_multiple_of(bytes));
-            budget.release(budget.quarantined());
-            assert!(!budget.is_rotation_due());
+fn the_quarantines_follow_the_memory_or_the_user_within_bounds() {
+    for (usable, chosen, limit) in [
+        (GIB, None, 2 * MIB),
+        (4 * TIB, None, 8 * GIB),
+        (MIB, None, 64 * KIB),
+        (GIB, Some(MIB), MIB),
+        (GIB, Some(1), 64 * KIB),
+        (GIB, Some(usize::MAX), GIB / 4),
+    ] {
+        let budget = Budget::new(idle(usable, 0), 0, 0, chosen);
+        assert_eq!(budget.quarantine, limit, "{usable} {chosen:?}");
+    }
+}
+
+#[test]
+fn dead_slots_and_histories_get_a_share_of_the_memory_and_of_the_live_slabs() {
+    let budget = Budget::new(idle(GIB, 128 * MIB), 0, 0, None);
+    assert_eq!((budget.dead, budget.histories), (36 * MIB, 6 * MIB));
+    let least = Budget::new(idle(MIB, 0), 0, 0, None);
+    assert_eq!((least.dead, least.histories), (512 * KIB, 512 * KIB));
+}
+
+#[test]
+fn what_waits_does_not_raise_its_own_limit() {
+    let limit = |waiting| Budget::new(idle(GIB, 128 * MIB + waiting), waiting, 0, None);
+    assert_eq!(limit(100 * MIB), limit(0));
+}
+
+#[test]
+fn holes_beyond_half_of_the_budget_come_out_of_it_but_leave_a_quarter() {
+    let dead = |holes| Budget::new(idle(GIB, 128 * MIB + holes), 0, holes, None).dead;
+    assert_eq!([18, 28, 200].map(|it| dead(it * MIB) / MIB), [36, 26, 9]);
+}
+
+#[test]
+fn a_lack_of_memory_lowers_it_to_an_eighth() {
+    let dead = |available| {
+        let memory = Memory {
+            available,
+            ..idle(GIB, 128 * MIB)
+        };
+        Budget::new(memory, 0, 0, None).dead
+    };
+    assert_eq!(
+        [72, 40, 0].map(|it| dead(it * MIB)),
+        [36 * MIB, 20 * MIB, 36 * MIB / 8]
+    );
+}
+
+#[test]
+fn all_that_may_wait_is_half_of_the_live_slabs_and_a_64th_of_the_memory() {
+    for usable in [GIB, 256 * GIB, 4 * TIB] {
+        for live in [0, usable / 1024, usable / 16, usable / 2] {
+            let budget = Budget::new(idle(usable, live), 0, 0, None);
+            // With the spares, and what fills up during a rotation.
+            let quarantined = budget.quarantine * 5 / 2;
+            // With a quarter more before allocations are held back, and a half in holes.
+            let dead = budget.dead * 7 / 4;
+            assert!(quarantined + dead + budget.histories <= live / 2 + usable / 64);
+            // A scan reads the slabs and the `struct page`s.
+            assert!(live + usable / 64 <= 4 * budget.dead);
         }
     }
-}
-
-#[test]
-fn all_that_may_wait_is_a_sixteenth_of_ram() {
-    let budget = budget(RAM, None);
-    let quarantine = 2 * budget.limit();
-    let dead = least(|&dead| budget.is_scan_due(dead, 0, false));
-    let tables = least(|&tables| budget.is_scan_due(0, tables, false));
-    let unseen = least(|_| budget.map(PAGE_SIZE));
-    assert_eq!(least(|_| budget.map(PAGE_SIZE)), unseen);
-    assert_eq!(quarantine + dead + tables + unseen, RAM / 16);
-}
-
-#[test]
-fn pressure_brings_a_scan_forward() {
-    let budget = budget(RAM, None);
-    let dead = |pressure| least(|&dead| budget.is_scan_due(dead, 0, pressure));
-    let tables = |pressure| least(|&tables| budget.is_scan_due(0, tables, pressure));
-    assert_eq!(4 * dead(true), dead(false));
-    assert_eq!(4 * tables(true), tables(false));
-}
-
-#[test]
-fn what_a_scan_had_to_keep_does_not_call_for_another() {
-    let budget = budget(RAM, None);
-    let (dead, tables) = (50 * MIB, 20 * MIB);
-    budget.scanned(dead, tables);
-    assert!(!budget.is_scan_due(dead, tables, true));
-    assert!(budget.is_scan_due(dead + 5 * MIB, tables, false));
-    assert!(budget.is_scan_due(dead, tables + 2 * MIB, false));
-    // Once those slots have gone with their slabs, they excuse no others.
-    assert!(!budget.is_scan_due(0, 0, false));
-    assert!(budget.is_scan_due(5 * MIB, 0, false));
-}
-
-#[test]
-fn allocations_wait_until_an_awaited_scan_is_over() {
-    let budget = budget(RAM, None);
-    budget.await_scan();
-    assert!(budget.is_overdrawn());
-    budget.scanned(0, 0);
-    assert!(!budget.is_overdrawn());
-}
-
-#[test]
-fn a_scan_comes_before_dead_slots_could_fill_protected_memory() {
-    let budget = budget(1000 << 30, None);
-    budget.scanned(0, 0);
-    let mut dead = (MIB..).step_by(MIB);
-    let due = dead.find(|&dead| budget.map(MIB) && budget.is_scan_due(dead, 0, false));
-    assert!(due.unwrap() <= 13 << 30);
 }

@@ -1,22 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The rotation protocol and the promise, on a simulated machine whose CPUs lag.
+//! The real heap and the real layer, on a simulated `machine`.
 //!
-//! `model` checks the windows alone. `system` puts a real heap and the real driver on them.
-//!
-//! `IRONHEAP_SEED` and `IRONHEAP_CASES` set the seed and the length of the random tests.
+//! `model` explores interleavings, `scale` has large machines, and the rest test one part each.
+//! `IRONHEAP_SEED` and `IRONHEAP_CASES` set the first seed of the random tests, and how many.
 
 mod machine;
-mod model;
-mod system;
 
-mod aliases;
-mod blocked;
 mod boot;
 mod budget;
+mod cells;
+mod convergence;
 mod faults;
+mod history;
+mod keys;
+mod model;
 mod pacing;
 mod pages;
-mod protocol;
-mod retry;
+mod pauses;
 mod reuse;
+mod scale;

@@ -123,9 +123,7 @@ static int __init fixups_init(void)
 	stale = memset(kmalloc(size, GFP_KERNEL | __GFP_NOFAIL), 0xff, size);
 	OPTIMIZER_HIDE_VAR(stale);
 	kfree(stale);
-	/* They are kept, until one has no neighbour. */
-	for (int tries = 0; tries < 256 && !(last && cannot_read(last + 1)); tries++)
-		last = memset(kmalloc(size, GFP_KERNEL | __GFP_NOFAIL), 0xff, size) + size - 1;
+	last = memset(kmalloc(size, GFP_KERNEL | __GFP_NOFAIL), 0xff, size) + size - 1;
 	return 0;
 }
 module_init(fixups_init);

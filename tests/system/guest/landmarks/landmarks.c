@@ -2,6 +2,7 @@
 /* Says, in its parameters, where things are and which of them a stray write can reach. */
 
 #include <linux/cred.h>
+#include <linux/kfence.h>
 #include <linux/kthread.h>
 #include <linux/mm.h>
 #include <linux/module.h>
@@ -102,8 +103,12 @@ static noinline bool __ref runs_far_away(void)
 
 static int __init start(void)
 {
-	char *text = kstrdup("a-slab-object", GFP_KERNEL);
+	char *text = NULL;
 
+	do {
+		kfree(text);
+		text = kstrdup("a-slab-object", GFP_KERNEL);
+	} while (is_kfence_address(text));
 	if (!text)
 		return -ENOMEM;
 	object = (unsigned long)text;

@@ -6,6 +6,7 @@
  */
 
 #include <linux/debugfs.h>
+#include <linux/kfence.h>
 #include <linux/module.h>
 #include <linux/seq_file.h>
 #include <linux/slab.h>
@@ -25,8 +26,8 @@ static int state_show(struct seq_file *file, void *unused)
 	/* The register itself: rdpkru() gives the user's view. */
 	u32 pkru = cpu_feature_enabled(X86_FEATURE_OSPKE) ? native_rdpkru() : 0;
 
-	seq_printf(file, "live %d stale %d pkru %x address %lx\n", can_read(live),
-		   can_read(stale), pkru, (unsigned long)live);
+	seq_printf(file, "live %d stale %d pkru %x address %lx physical %lx\n", can_read(live),
+		   can_read(stale), pkru, (unsigned long)live, __pa(live));
 	return 0;
 }
 DEFINE_SHOW_ATTRIBUTE(state);
@@ -38,6 +39,26 @@ static int read_stale_show(struct seq_file *file, void *unused)
 }
 DEFINE_SHOW_ATTRIBUTE(read_stale);
 
+/* KFENCE's samples lie in no slab. */
+static noinline u8 *take_slab_object(struct kmem_cache *cache)
+{
+	u8 *object = NULL;
+
+	do {
+		kfree(object);
+		object = kmem_cache_zalloc(cache, GFP_KERNEL | __GFP_NOFAIL);
+	} while (is_kfence_address(object));
+	prevent_tail_call_optimization();
+	return object;
+}
+
+/* Not init code, which has no name by the time of a report. */
+static noinline void drop_object(u8 *object)
+{
+	kfree(object);
+	prevent_tail_call_optimization();
+}
+
 static int __init alias_probe_init(void)
 {
 	struct kmem_cache *cache = kmem_cache_create("probed", 64, NULL, SLAB_NO_MERGE);
@@ -46,10 +67,10 @@ static int __init alias_probe_init(void)
 	if (!cache)
 		return -ENOMEM;
 	/* The next rotation closes its slab. */
-	stale = kmem_cache_zalloc(cache, GFP_KERNEL | __GFP_NOFAIL);
-	kmem_cache_free(cache, stale);
+	stale = take_slab_object(cache);
+	drop_object(stale);
 	kmem_cache_shrink(cache);
-	live = kmem_cache_zalloc(cache, GFP_KERNEL | __GFP_NOFAIL);
+	live = take_slab_object(cache);
 
 	directory = debugfs_create_dir(KBUILD_MODNAME, NULL);
 	debugfs_create_file("state", 0400, directory, NULL, &state_fops);

@@ -9,6 +9,7 @@ pub mod aliases;
 mod buddy;
 mod cpu;
 pub mod debug;
+pub mod guard;
 pub mod lines;
 mod memory;
 mod pages;
@@ -22,7 +23,7 @@ pub use pages::{HeldBlock, Kind, Pages, Request};
 pub use store::{write_word, TwoMappingStore};
 
 use ironheap_base::{Address, Block, Effort, Name, PageSource, Placement, Purpose, Violation};
-use ironheap_slab::{Freed, Heap, HeapSpec, Platform, Track};
+use ironheap_slab::{Caller, Freed, Heap, HeapSpec, History, Platform, Track};
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::ptr::NonNull;
@@ -85,6 +86,7 @@ pub fn boot(config: Config) -> &'static Heap<Host> {
     cpu::reset();
     aliases::reset();
     debug::reset();
+    guard::reset();
     let spec = HeapSpec {
         frames: config.frames,
         max_slab_order: config.max_slab_order,
@@ -128,7 +130,7 @@ pub fn end_grace_period() -> bool {
 }
 
 // SAFETY: An aliased block is one of `alloc` at another base. `debug::contents` has bytes of its
-// own for each block, and extensions are the default ones.
+// own for each block, which `aliases::open` zeroes, and extensions are the default ones.
 unsafe impl Platform for Host {
     type Store = TwoMappingStore;
     type Lock = cpu::Lock;
@@ -159,6 +161,16 @@ unsafe impl Platform for Host {
         aliases::close(block);
     }
 
+    unsafe fn realias(block: &Block, _: Effort, _: Request) -> Option<Address> {
+        cpu::assert_unlocked("a call for an alias");
+        cpu::interrupt_point();
+        aliases::reopen(block)
+    }
+
+    fn direct_address(block: &Block) -> Address {
+        Memory::direct(block.base)
+    }
+
     fn is_direct(address: Address) -> bool {
         Memory::direct(address) == address
     }
@@ -167,8 +179,47 @@ unsafe impl Platform for Host {
         aliases::count_dead(bytes);
     }
 
-    fn count_quarantined(bytes: usize) {
-        aliases::count_quarantined(bytes);
+    fn count_quarantined(bytes: usize) -> bool {
+        aliases::count_quarantined(bytes)
+    }
+
+    fn pace(bytes: usize, _: Request) {
+        cpu::assert_unlocked("pacing");
+        guard::hooks(|hooks| hooks.paced.push(bytes));
+    }
+
+    fn may_await_scan(_: Request) -> bool {
+        guard::hooks(|hooks| hooks.awaited_scan.is_some())
+    }
+
+    fn await_scan() -> bool {
+        assert!(!is_pinned(), "a sleep under a pin");
+        guard::hooks(|hooks| hooks.awaited_scan.take()).expect("no scan to wait for")()
+    }
+
+    fn plain_caller(address: Address) -> Option<Caller> {
+        address.0.try_into().ok().map(Caller)
+    }
+
+    fn caller(address: Address) -> Caller {
+        Self::plain_caller(address).unwrap_or(guard::FAR_CALLER)
+    }
+
+    unsafe fn wipe(start: Address, bytes: usize) {
+        cpu::assert_unlocked("a wipe");
+        cpu::interrupt_point();
+        guard::hooks(|hooks| hooks.wiped += bytes);
+        debug::overwrite(start, bytes, 0);
+    }
+
+    fn is_shared(_: &Block) -> bool {
+        guard::hooks(|hooks| hooks.shares_large_objects)
+    }
+
+    unsafe fn extension_ended(_: &u32, array: NonNull<u8>, objects: u16) {
+        cpu::assert_unlocked("the hook for extensions");
+        assert!(is_pinned(), "the hook for extensions ran without a pin");
+        guard::hooks(|hooks| hooks.ended_extensions.push((array, objects.into())));
     }
 
     fn track(_: Option<Request>) -> Option<Track> {
@@ -176,9 +227,9 @@ unsafe impl Platform for Host {
         debug::next_track()
     }
 
-    fn damaged(violation: &Violation) {
+    fn damaged(violation: &Violation, history: &History) {
         cpu::assert_unlocked("a report");
-        debug::note_damage(violation);
+        debug::note_damage(violation, history);
     }
 
     fn object_bytes(object: Address) -> *mut u8 {
@@ -187,7 +238,10 @@ unsafe impl Platform for Host {
 
     unsafe fn construct(owner: &u32, object: Address) {
         cpu::assert_unlocked("a constructor");
-        pages(|pages| pages.note_constructed(*owner, object));
+        match Self::is_direct(object) {
+            true => pages(|pages| pages.note_constructed(*owner, object)),
+            false => guard::construct(object),
+        }
     }
 
     unsafe fn freed(object: Freed<'_, Self>) {

@@ -4,7 +4,7 @@
 
 use super::buddy::Buddy;
 use super::cpu::{assert_unlocked, interrupt_point};
-use super::{aliases, config, end_grace_period, pages, Host, Memory};
+use super::{aliases, config, end_grace_period, heap, pages, Host, Memory};
 use ironheap_base::{
     Address, Block, Cpus, Effort, Frame, Node, PageSource, Placement, Purpose, MAX_ORDER, PAGE_SIZE,
 };
@@ -295,7 +295,9 @@ unsafe impl PageSource for Host {
     fn wait_for_grace_period() {
         assert_unlocked("a sleep");
         // With no other task to start one, the caller would wait for ever.
-        let has_waited = end_grace_period() || !aliases::rotate().is_empty();
-        assert!(has_waited, "no grace period to wait for");
+        if !end_grace_period() {
+            assert_ne!(heap().quarantined_bytes(), 0, "no grace period to wait for");
+            aliases::rotate();
+        }
     }
 }

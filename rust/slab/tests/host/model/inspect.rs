@@ -6,6 +6,7 @@ use super::caches::{name_of, slabs_of};
 use super::step::Aim;
 use super::Model;
 use crate::machine::{block_of, heap, pages, HeldBlock, Host, Kind, Memory, SEEN_FREES};
+use crate::support::CALLER;
 use ironheap_base::{Address, Cpus, Mistake, Violation};
 use ironheap_slab::{Refused, SlotState};
 
@@ -111,7 +112,11 @@ impl Model {
         };
 
         let before = pages(|pages| pages.snapshot());
-        assert_eq!(heap().free(address, cache), Err(Refused), "{expected}");
+        assert_eq!(
+            heap().free(address, cache, CALLER),
+            Err(Refused),
+            "{expected}"
+        );
         assert_eq!(heap().explain_refusal(address, cache), expected);
         assert!(
             pages(|pages| pages.snapshot()) == before,

@@ -6,7 +6,7 @@ use super::{noting_refusals, Model, Record};
 use crate::machine::{
     block_of, heap, pages, Kind, Request, SeenFree, REUSED_EXTENSIONS, SEEN_FREES,
 };
-use crate::support::{fill, holds, scramble, ORDINARY};
+use crate::support::{fill, holds, scramble, CALLER, ORDINARY};
 use ironheap_base::{Address, Node, PAGE_SIZE};
 use ironheap_slab::Reuse;
 
@@ -33,7 +33,7 @@ impl Model {
         let Some(cache) = self.cache(plan) else {
             return;
         };
-        let (object, refused) = noting_refusals(|| heap().alloc(&cache, node, request));
+        let (object, refused) = noting_refusals(|| heap().alloc(&cache, node, request, CALLER));
         check_outcome(object, node, request, refused);
         if let Some(object) = object {
             self.admit_slot(object, plan, request);
@@ -45,7 +45,8 @@ impl Model {
             return;
         };
         let mut objects = vec![Address(0); count];
-        let (got, refused) = noting_refusals(|| heap().alloc_bulk(&cache, &mut objects, request));
+        let (got, refused) =
+            noting_refusals(|| heap().alloc_bulk(&cache, &mut objects, request, CALLER));
         assert!(got == count || refused, "stopped with memory to spare");
         assert!(objects.drain(got..).all(|unfilled| unfilled == Address(0)));
         for object in objects {
@@ -54,7 +55,8 @@ impl Model {
     }
 
     pub(super) fn alloc_large(&self, bytes: usize, node: Option<Node>, request: Request) {
-        let (object, refused) = noting_refusals(|| heap().alloc_large(bytes, node, request));
+        let (object, refused) =
+            noting_refusals(|| heap().alloc_large(bytes, node, request, CALLER));
         check_outcome(object, node, request, refused);
         if let Some(object) = object {
             let block = block_of(object);
@@ -153,7 +155,7 @@ impl Model {
             .and_then(|plan| self.cache(plan));
         let earlier = SEEN_FREES.with_borrow(Vec::len);
         assert_eq!(
-            heap().free(object, cache.as_ref().map(|cache| &***cache)),
+            heap().free(object, cache.as_ref().map(|cache| &***cache), CALLER),
             Ok(())
         );
         let seen = SEEN_FREES.with_borrow_mut(|frees| frees.split_off(earlier));

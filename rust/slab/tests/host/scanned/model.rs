@@ -4,17 +4,19 @@
 //!
 //! As in [`crate::model`], the ledger is never borrowed across a call that can be interrupted.
 
-use super::{note_pointers, scanned_spec};
+use super::{guarded_spec, is_all, mark, note_pointers, scanned_spec, sweep, SECRET};
 use crate::machine::aliases::{self, dead_bytes, quarantined_bytes};
+use crate::machine::debug::{damage, overwrite};
 use crate::machine::{self, block_of, heap, is_pinned, pages, without_interrupts};
 use crate::machine::{Config, Host, Kind, Request};
 use crate::support::*;
 use ironheap_base::Address;
-use ironheap_slab::{OwnedCache, Refused, SlotState};
+use ironheap_slab::{CacheSpec, Caller, OwnedCache, Pages, Refused, SlotState};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ops::Range;
 use std::rc::Rc;
 
 #[derive(Clone, Debug)]
@@ -34,7 +36,9 @@ enum Step {
     MoveTo(usize),
     OnlyReserves(bool),
     Rotate,
-    /// Takes a step on each side of the pause.
+    /// A rotation that keeps spares, and can be interrupted.
+    KeepSpares,
+    /// Takes a step on each side of the reading.
     Scan(Box<[Step; 2]>),
     /// Runs each step in an interrupt, after letting so many interrupt points pass.
     Interrupts(usize, Vec<Step>),
@@ -64,10 +68,9 @@ impl Model {
             ..ORDINARY
         };
         match *step {
-            Step::Alloc(count) => {
-                (0..count).for_each(|_| self.admit(heap().alloc(&self.cache, None, entitled)))
-            }
-            Step::Large(bytes) => self.admit(heap().alloc_large(bytes, None, entitled)),
+            Step::Alloc(count) => (0..count)
+                .for_each(|_| self.admit(heap().alloc(&self.cache, None, entitled, CALLER))),
+            Step::Large(bytes) => self.admit(heap().alloc_large(bytes, None, entitled, CALLER)),
             Step::Free {
                 from,
                 count,
@@ -80,6 +83,9 @@ impl Model {
             Step::MoveTo(cpu) => machine::switch_to(cpu),
             Step::OnlyReserves(only) => pages(|pages| pages.only_reserves = only),
             Step::Rotate => without_interrupts(|| self.rotate_and_audit()),
+            Step::KeepSpares => aliases::rotate_with(Pages::Keep, |slab| {
+                self.note_closed(aliases::addresses_of(slab))
+            }),
             Step::Scan(ref steps) => self.scan(steps),
             Step::Interrupts(gap, ref steps) => {
                 self.interrupts.replace(steps.iter().cloned().collect());
@@ -105,6 +111,22 @@ impl Model {
         let is_pointed_at = ledger.pointers.contains_key(&object);
         assert!(!is_pointed_at, "{object:x?} is pointed at");
         ledger.live.push(object);
+        drop(ledger);
+        if let Some(bytes) = self.guarded_bytes(object) {
+            assert!(is_all(object, bytes, 0), "{object:x?} has old bytes");
+            overwrite(object, bytes, SECRET);
+            let history = without_interrupts(|| heap().history(object));
+            let callers = (history.allocated_by, history.freed_by);
+            assert_eq!(callers, (Caller(CALLER.0 as u32), Caller(0)));
+        }
+    }
+
+    fn guarded_bytes(&self, object: Address) -> Option<usize> {
+        let block = block_of(object);
+        match block.kind {
+            Kind::Large => Some(block.bytes()),
+            _ => self.cache.is_guarded().then(|| self.cache.usable_size()),
+        }
     }
 
     fn free(&self, pick: usize, keeps_pointer: bool) {
@@ -116,7 +138,11 @@ impl Model {
         let is_large = block_of(object).kind == Kind::Large;
         ledger.dead.insert(object, is_large);
         drop(ledger);
+        let bytes = self.guarded_bytes(object);
+        let holds = |value| bytes.map_or(true, |bytes| is_all(object, bytes, value));
+        assert!(holds(SECRET), "{object:x?} was wiped while live");
         free_all([object]);
+        assert!(holds(0), "{object:x?} was not wiped");
         if keeps_pointer {
             let pointer = object.plus(pick % self.cache.geometry().stride());
             self.ledger.borrow_mut().pointers.insert(object, pointer);
@@ -126,34 +152,42 @@ impl Model {
     fn forget(&self, one_in: usize) {
         let mut seen = 0;
         self.ledger.borrow_mut().pointers.retain(|&object, _| {
-            assert_eq!(heap().free(object, None), Err(Refused));
+            assert_eq!(heap().free(object, None, CALLER), Err(Refused));
             seen += 1;
             seen % one_in != 0
         });
     }
 
     fn scan(&self, [before_pause, after_pause]: &[Step; 2]) {
-        without_interrupts(|| heap().mark_candidates(|| ()));
-        let mut reusable = self.ledger.borrow().dead.clone();
+        let mut reusable = BTreeSet::from_iter(self.ledger.borrow().dead.keys().copied());
+        // What dies in an interrupt of the marking may or may not be marked.
+        for slot in mark().0 {
+            assert!(self.ledger.borrow().dead.contains_key(&slot.start));
+            reusable.insert(slot.start);
+        }
         self.apply(before_pause);
         let pointers = self.ledger.borrow().pointers.clone();
         note_pointers(pointers.values().copied());
         self.apply(after_pause);
         // One whose slab has ended is not freed, but the next audit does not see it either.
-        reusable.retain(|object, _| !pointers.contains_key(object));
-        (self.ledger.borrow_mut().dead).retain(|object, _| !reusable.contains_key(object));
-        heap().free_candidates(|| assert!(!is_pinned()));
+        reusable.retain(|object| !pointers.contains_key(object));
+        (self.ledger.borrow_mut().dead).retain(|object, _| !reusable.contains(object));
+        sweep();
+    }
+
+    fn note_closed(&self, slab: Range<Address>) {
+        let Ledger { live, dead, .. } = &mut *self.ledger.borrow_mut();
+        assert!(!live.iter().any(|object| slab.contains(object)));
+        dead.retain(|object, _| !slab.contains(object));
     }
 
     fn rotate_and_audit(&self) {
         let (counted, closed) = (quarantined_bytes(), aliases::rotate());
         let sizes = closed.iter().map(|(slab, _)| slab.end.0 - slab.start.0);
         assert_eq!((sizes.sum(), quarantined_bytes()), (counted, 0));
-        let Ledger { live, dead, .. } = &mut *self.ledger.borrow_mut();
-        for (slab, _) in closed {
-            assert!(!live.iter().any(|object| slab.contains(object)));
-            dead.retain(|object, _| !slab.contains(object));
-        }
+        assert_eq!((heap().quarantined_bytes(), damage()), (0, vec![]));
+        (closed.into_iter()).for_each(|(slab, _)| self.note_closed(slab));
+        let Ledger { live, dead, .. } = &*self.ledger.borrow();
         assert!(!dead.values().any(|&large| large), "a large object stayed");
 
         assert_eq!(slots_in(SlotState::Live), live.iter().copied().collect());
@@ -198,13 +232,13 @@ fn slots_in(state: SlotState) -> BTreeSet<Address> {
 }
 
 /// Says whether all its interrupts arrived.
-fn run(config: Config, size: usize, steps: &[Step]) -> bool {
+fn run(config: Config, spec: CacheSpec<u32>, steps: &[Step]) -> bool {
     machine::boot(Config {
         scan_large: true,
         ..config
     });
     let model = Rc::new(Model {
-        cache: create(scanned_spec(size)),
+        cache: create(spec),
         ledger: RefCell::default(),
         interrupts: RefCell::default(),
         gap: Cell::new(0),
@@ -240,24 +274,31 @@ fn random_steps_keep_the_accounts_exact() {
         24 => atomic_step(),
         1 => prop::bool::weighted(0.3).prop_map(Step::OnlyReserves),
         3 => Just(Step::Rotate),
+        3 => Just(Step::KeepSpares),
         3 => [atomic_step(), atomic_step()].prop_map(|steps| Step::Scan(Box::new(steps))),
         3 => (0..60usize, vec(atomic_step(), 1..8))
             .prop_map(|(gap, steps)| Step::Interrupts(gap, steps)),
     ];
     let size = prop_oneof![1 => 8..300usize, 3 => 300..5000usize];
-    let inputs = (1..=2usize, 0..=3u8, size, vec(step, 0..100));
-    for_random(48, inputs, |(nodes, max_slab_order, size, steps)| {
-        let config = Config {
-            nodes,
-            max_slab_order,
-            ..Config::default()
-        };
-        run(config, size, &steps);
-    });
+    let inputs = (1..=2usize, 0..=3u8, size, any::<bool>(), vec(step, 0..100));
+    for_random(
+        96,
+        inputs,
+        |(nodes, max_slab_order, size, is_guarded, steps)| {
+            let config = Config {
+                nodes,
+                max_slab_order,
+                ..Config::default()
+            };
+            let mut spec = scanned_spec(size);
+            spec.policy.is_guarded = is_guarded;
+            run(config, spec, &steps);
+        },
+    );
 }
 
 #[test]
-fn the_last_free_or_a_shrink_may_interrupt_the_free_of_a_candidate_anywhere() {
+fn the_last_free_or_a_shrink_may_interrupt_a_scan_anywhere() {
     let config = Config {
         max_slab_order: 0,
         ..Config::default()
@@ -271,9 +312,46 @@ fn the_last_free_or_a_shrink_may_interrupt_the_free_of_a_candidate_anywhere() {
     for (taken, dead, interrupt) in [(4, 3, free(1)), (3, 3, Step::Shrink)] {
         let arrives = |&gap: &usize| {
             let armed = Step::Interrupts(gap, vec![interrupt.clone()]);
-            let scan = Step::Scan(Box::new([Step::Drain, armed]));
-            let steps = [Step::Alloc(taken), free(dead), scan, Step::Rotate];
-            run(config, 1024, &steps)
+            let scan = Step::Scan(Box::new([Step::Drain, Step::Drain]));
+            let steps = [
+                Step::Alloc(taken),
+                free(dead),
+                Step::Drain,
+                armed,
+                scan,
+                Step::Rotate,
+            ];
+            run(config, guarded_spec(1024), &steps)
+        };
+        let runs = (0..).take_while(arrives).count();
+        assert!(runs >= 10, "it was interrupted only {runs} times");
+    }
+}
+
+#[test]
+fn an_allocation_or_a_free_may_interrupt_a_rotation_or_the_use_of_a_spare_anywhere() {
+    let config = Config {
+        max_slab_order: 0,
+        ..Config::default()
+    };
+    let free = |count| Step::Free {
+        from: 0,
+        count,
+        keep_one_in: 1,
+    };
+    for interrupt in [Step::Alloc(3), free(1)] {
+        let arrives = |&gap: &usize| {
+            // Of three slabs, one is a spare, one has ended, and one has a last live object.
+            let steps = [
+                Step::Alloc(6),
+                free(2),
+                Step::KeepSpares,
+                free(3),
+                Step::Interrupts(gap, vec![interrupt.clone()]),
+                Step::KeepSpares,
+                Step::Alloc(1),
+            ];
+            run(config, guarded_spec(2048), &steps)
         };
         let runs = (0..).take_while(arrives).count();
         assert!(runs >= 10, "it was interrupted only {runs} times");
