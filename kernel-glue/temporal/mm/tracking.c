@@ -8,7 +8,7 @@
 
 #include "internal.h"
 
-static_assert(_PAGE_WAS_ACCESSED == BIT(11));
+static_assert(ilog2(_PAGE_WAS_ACCESSED) == 11);
 
 /* It comes after the CPU hot-plug lock, which memory hot-remove holds. */
 static DEFINE_MUTEX(tables_lock);

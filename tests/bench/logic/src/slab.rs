@@ -74,13 +74,16 @@ unsafe impl Allocator for Slab {
     fn alloc(&self, bytes: usize) -> *mut u8 {
         let Kmalloc { heap, caches } = self.kmalloc;
         let cache = caches.get(bytes.div_ceil(WORD));
-        let object = cache.and_then(|cache| heap.alloc(cache, None, ()));
+        let object = cache.and_then(|cache| heap.alloc(cache, None, (), Address(0)));
         object.map_or(ptr::null_mut(), |object| object.0 as *mut u8)
     }
 
     #[inline(never)]
     unsafe fn free(&self, object: *mut u8) {
-        let freed = self.kmalloc.heap.free(Address(object as usize), None);
+        let freed = self
+            .kmalloc
+            .heap
+            .free(Address(object as usize), None, Address(0));
         freed.expect("a valid free was refused");
     }
 
