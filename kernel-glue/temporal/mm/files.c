@@ -17,7 +17,11 @@ static struct kobj_attribute statistics[IRONHEAP_STATISTICS];
 
 static ssize_t statistic_show(struct kobject *dir, struct kobj_attribute *attribute, char *text)
 {
-	return sysfs_emit(text, "%zu\n", ironheap_temporal_statistic(attribute - statistics));
+	size_t value = ironheap_temporal_statistic(attribute - statistics);
+
+	if (attribute == &statistics[IRONHEAP_TABLE_BYTES])
+		value += temporal_split_bytes();
+	return sysfs_emit(text, "%zu\n", value);
 }
 
 /* They tell when an address can come back, so only root reads them. */

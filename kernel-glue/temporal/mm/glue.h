@@ -147,6 +147,7 @@ struct ironheap_frames ironheap_local_frames(void);
 
 /* mappings.c */
 bool ironheap_split_mapping(unsigned long address);
+bool temporal_keeps_table_for(const void *address);
 
 /* pressure.c */
 void ironheap_measure_memory(struct ironheap_memory *memory);
@@ -211,6 +212,7 @@ bool ironheap_temporal_start(enum ironheap_method method, const struct ironheap_
 bool ironheap_add_ram(unsigned long pfn, unsigned long pages, gfp_t gfp);
 void ironheap_remove_ram(unsigned long pfn, unsigned long pages);
 void ironheap_note_written(unsigned long pfn, unsigned long pages);
+bool ironheap_is_worth_splitting(unsigned long pfn);
 void ironheap_rotate(enum ironheap_rotation rotation);
 u64 ironheap_scan(enum ironheap_scan_kind scan);
 size_t ironheap_poll(void);

@@ -25,6 +25,7 @@ void temporal_start_keys(enum ironheap_method chosen, u32 first_rights);
 /* mappings.c */
 void temporal_split_known_mappings(void);
 void temporal_join_mappings(void);
+size_t temporal_split_bytes(void);
 
 /* pressure.c */
 int temporal_watch_pressure(void);

@@ -4,9 +4,10 @@
  * At all other times they take no more TLB entries than without the layer.
  *
  * A CPU may have both sizes cached until the next flush, which is harmless while they say
- * the same. Tables are kept for the next scan, so a lockless walk never meets a freed one.
+ * the same. A table is kept for as long as each scan has a use for it.
  */
 
+#include <kunit/visibility.h>
 #include <linux/ironheap_scan.h>
 #include <linux/mm.h>
 #include <linux/xarray.h>
@@ -16,9 +17,11 @@
 
 /* By address. While a table is in use, its page's private is the entry that it replaces. */
 static DEFINE_XARRAY(tables);
+static atomic_long_t table_count;
 
-/* It comes after the tables' lock and before cpa_lock, and keeps memory from being removed. */
+/* It comes after the tables' lock and before cpa_lock. No holder waits for memory. */
 static DEFINE_MUTEX(split_lock);
+static LIST_HEAD(holds);
 
 /* The entry for @address, if that maps a large page of plain data. */
 static pmd_t *large_entry(unsigned long address)
@@ -34,7 +37,8 @@ static pmd_t *large_entry(unsigned long address)
 
 static struct page *table_for(unsigned long address)
 {
-	const gfp_t gfp = GFP_NOWAIT | __GFP_NOWARN;
+	/* The scan's thread could otherwise take the last reserves. */
+	const gfp_t gfp = GFP_NOWAIT | __GFP_NOMEMALLOC;
 	struct page *table = xa_load(&tables, address / PMD_SIZE);
 
 	if (table)
@@ -48,7 +52,28 @@ static struct page *table_for(unsigned long address)
 	}
 	set_page_private(table, 0);
 	set_bit(PG_ironheap_metadata, &table->flags);
+	atomic_long_inc(&table_count);
 	return table;
+}
+
+static void free_table(struct rcu_head *head)
+{
+	__free_page(container_of(head, struct page, rcu_head));
+}
+
+/* No CPU has had it cached since the last scan's end, but a lockless walk may be in it. */
+static void forget_if_unused(unsigned long address)
+{
+	struct page *table;
+
+	guard(mutex)(&split_lock);
+	guard(spinlock)(temporal_cpa_lock);
+	table = xa_load(&tables, address / PMD_SIZE);
+	if (!table || page_private(table))
+		return;
+	xa_erase(&tables, address / PMD_SIZE);
+	atomic_long_dec(&table_count);
+	call_rcu(&table->rcu_head, free_table);
 }
 
 static void fill(pte_t *entries, pmd_t large)
@@ -102,16 +127,32 @@ static pmd_t join(unsigned long address)
 	return large;
 }
 
+static bool is_held(unsigned long address)
+{
+	struct temporal_hold *hold;
+
+	list_for_each_entry(hold, &holds, link) {
+		if (in_range(address / PMD_SIZE, hold->first, hold->last - hold->first + 1))
+			return true;
+	}
+	return false;
+}
+
 /* The owners of other large pages do not expect them to change. */
 bool ironheap_split_mapping(unsigned long address)
 {
 	bool is_in_memmap = address - VMEMMAP_START < READ_ONCE(max_pfn) * sizeof(struct page);
+	bool is_split;
 
-	guard(mutex)(&split_lock);
-	return (is_in_memmap || virt_addr_valid(address)) && split(address);
+	temporal_lock_tables();
+	scoped_guard(mutex, &split_lock)
+		is_split = (is_in_memmap || virt_addr_valid(address)) && !is_held(address) &&
+			   split(address);
+	temporal_unlock_tables();
+	return is_split;
 }
 
-/* Those that any scan has split, and the struct pages, which would take many rounds to learn. */
+/* The struct pages, and those that the last scan split, would take many rounds to learn. */
 void temporal_split_known_mappings(void)
 {
 	unsigned long index, end = (unsigned long)pfn_to_page(READ_ONCE(max_pfn));
@@ -122,7 +163,11 @@ void temporal_split_known_mappings(void)
 		cond_resched();
 	}
 	xa_for_each(&tables, index, table) {
-		ironheap_split_mapping(index * PMD_SIZE);
+		unsigned long address = index * PMD_SIZE;
+
+		if (virt_addr_valid(address) && ironheap_is_worth_splitting(PHYS_PFN(__pa(address))))
+			ironheap_split_mapping(address);
+		forget_if_unused(address);
 		cond_resched();
 	}
 }
@@ -140,13 +185,17 @@ void temporal_join_mappings(void)
 	ironheap_flush_everywhere();
 }
 
-void temporal_hold_mappings(unsigned long start, unsigned long end)
+void temporal_hold_mappings(struct temporal_hold *hold, unsigned long start, unsigned long end)
 {
 	struct page *table;
 	unsigned long index;
 
-	mutex_lock(&split_lock);
-	xa_for_each_range(&tables, index, table, start / PMD_SIZE, (end - 1) / PMD_SIZE) {
+	hold->first = start / PMD_SIZE;
+	hold->last = (end - 1) / PMD_SIZE;
+
+	guard(mutex)(&split_lock);
+	list_add(&hold->link, &holds);
+	xa_for_each_range(&tables, index, table, hold->first, hold->last) {
 		pmd_t large = join(index * PMD_SIZE);
 
 		if (!pmd_none(large)) {
@@ -157,9 +206,10 @@ void temporal_hold_mappings(unsigned long start, unsigned long end)
 	}
 }
 
-void temporal_release_mappings(void)
+void temporal_release_mappings(struct temporal_hold *hold)
 {
-	mutex_unlock(&split_lock);
+	guard(mutex)(&split_lock);
+	list_del(&hold->link);
 }
 
 bool temporal_yield_mapping(unsigned long address)
@@ -169,6 +219,20 @@ bool temporal_yield_mapping(unsigned long address)
 	if (!table || !page_private(table))
 		return false;
 	xa_erase(&tables, address / PMD_SIZE);
+	atomic_long_dec(&table_count);
 	set_page_private(table, 0);
 	return true;
 }
+
+size_t temporal_split_bytes(void)
+{
+	return atomic_long_read(&table_count) * PAGE_SIZE;
+}
+
+#if IS_ENABLED(CONFIG_IRONHEAP_TEMPORAL_KUNIT_TEST)
+bool temporal_keeps_table_for(const void *address)
+{
+	return xa_load(&tables, (unsigned long)address / PMD_SIZE);
+}
+EXPORT_SYMBOL_IF_KUNIT(temporal_keeps_table_for);
+#endif

@@ -65,6 +65,10 @@ export!(
         TEMPORAL.note_written(Frame(pfn), pages)
     }
 
+    fn ironheap_is_worth_splitting(pfn: usize) -> bool {
+        TEMPORAL.is_worth_splitting(Frame(pfn))
+    }
+
     /// # Safety
     ///
     /// The caller may sleep, holds the rotations' lock, and keeps CPUs from coming and going.

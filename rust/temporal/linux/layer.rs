@@ -325,6 +325,11 @@ impl<M: MetaMemory> Layer<M> {
         }
     }
 
+    /// [`Temporal::is_worth_splitting`]
+    pub fn is_worth_splitting(&self, first: Frame) -> bool {
+        (self.state()).is_some_and(|state| state.is_worth_splitting(first))
+    }
+
     /// [`Temporal::poll`]
     pub fn poll(&self) -> usize {
         self.state().map_or(isize::MAX as usize, Temporal::poll)

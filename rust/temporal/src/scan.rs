@@ -25,6 +25,7 @@ use crate::raw::walk::Walker;
 use crate::reader::{count_inhabitants, Reader};
 use crate::state::Temporal;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use ironheap_base::Frame;
 use ironheap_slab::Pages;
 
 /// The most that one allocation reads.
@@ -178,11 +179,16 @@ impl<M: Ram, T: Threads> Temporal<M, T> {
         })
     }
 
+    /// Whether the large page that starts with the frame `first` holds enough that a scan reads.
+    pub fn is_worth_splitting(&self, first: Frame) -> bool {
+        count_inhabitants(&self.frames, first) >= INHABITANTS_FOR_SPLIT
+    }
+
     /// Says whether there were any.
     fn split_large_pages(&self) -> bool {
         let mut has_split = false;
         for (address, first) in self.unsplit.take() {
-            if count_inhabitants(&self.frames, first) >= INHABITANTS_FOR_SPLIT {
+            if self.is_worth_splitting(first) {
                 has_split |= M::split_mapping(address);
             }
             M::cond_resched();

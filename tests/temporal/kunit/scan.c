@@ -7,7 +7,6 @@
  */
 
 #include <linux/bsearch.h>
-#include <linux/delay.h>
 #include <linux/mm.h>
 #include <linux/sort.h>
 
@@ -202,29 +201,10 @@ static void pointer_blocks_every_page_of_its_object(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, open, 0);
 }
 
-static bool is_in_large_page(const void *address)
-{
-	unsigned int level;
-
-	return lookup_address((unsigned long)address, &level) && level == PG_LEVEL_2M;
-}
-
-/* Every scan splits those of the struct pages. Another may follow the forced one. */
-static void scan_joins_what_it_has_split(struct kunit *test)
-{
-	const struct page *page = virt_to_page(current);
-
-	force_scan();
-	for (int tries = 0; tries < 500 && !is_in_large_page(page); tries++)
-		msleep(20);
-	KUNIT_EXPECT_TRUE(test, is_in_large_page(page));
-}
-
 static struct kunit_case cases[] = {
 	KUNIT_CASE_SLOW(pointer_blocks_a_closed_slab),
 	KUNIT_CASE_SLOW(pointer_blocks_a_dead_slot),
 	KUNIT_CASE(pointer_blocks_every_page_of_its_object),
-	KUNIT_CASE(scan_joins_what_it_has_split),
 	{}
 };
 

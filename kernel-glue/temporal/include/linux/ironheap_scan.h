@@ -27,9 +27,15 @@ void temporal_unlock_tables(void);
 /* Before an OOM kill: waits for a scan if it should, and says whether to try once more. */
 bool temporal_relieve(gfp_t gfp, unsigned int order);
 
+/* Large pages, by their numbers, that the scan must not split. */
+struct temporal_hold {
+	struct list_head link;
+	unsigned long first, last;
+};
+
 /* Joins what the scan has split in a range, and keeps it from splitting until the second. */
-void temporal_hold_mappings(unsigned long start, unsigned long end);
-void temporal_release_mappings(void);
+void temporal_hold_mappings(struct temporal_hold *hold, unsigned long start, unsigned long end);
+void temporal_release_mappings(struct temporal_hold *hold);
 
 /* Under cpa_lock. If the scan has split the page at @address, says so, and leaves it split. */
 bool temporal_yield_mapping(unsigned long address);

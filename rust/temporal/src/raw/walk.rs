@@ -32,6 +32,13 @@ pub(crate) fn first_with(table: &Table, indices: Range<usize>, bits: u64) -> Opt
     Some(indices.start + skipped + rest.position(|it| it.load(Relaxed) & bits != 0)?)
 }
 
+/// Whether the table at `level` for `address` may have copies, which the CPU marks in its place.
+/// Each process has one of the top table, and EFI has one of the last table at each upper level.
+#[inline(always)]
+fn may_be_copied(address: usize, level: u32) -> bool {
+    level >= 2 && !address >> shift_of(level + 1) == 0
+}
+
 /// Proof that the kernel's tables are locked, and the way to walk them.
 pub(crate) struct Walker<M> {
     tables: KernelTables,
@@ -105,11 +112,9 @@ impl<M: Ram> Walker<M> {
                 (address >> shift_of(at)) % ENTRIES,
                 if at == level { run } else { ENTRIES },
             );
-            // The CPU marks a process's copy of the top table, and not this one.
-            let wanted = if at == self.top_level() {
-                PRESENT
-            } else {
-                ACCESSED | WAS_ACCESSED
+            let wanted = match may_be_copied(address, at) {
+                true => PRESENT,
+                false => ACCESSED | WAS_ACCESSED,
             };
             let Some(found) = first_with(table, index..(index | (run - 1)) + 1, wanted) else {
                 return after(address, at, run);

@@ -100,6 +100,18 @@ fn a_scan_leaves_the_untracked_entries_alone() {
     assert!(entries()[0] == before[0] && entries()[1] != before[1]);
 }
 
+#[test]
+fn a_harvest_follows_the_links_of_which_efi_has_copies() {
+    for levels in [4, 5] {
+        let system = System::boot(Config { levels, ..SMALL });
+        let page = system.page_behind_copied_links();
+        let entry = || mmu::with(|mmu| mmu.end_of(page).entry.load(Relaxed));
+        let dirty = entry();
+        system.scan(Pages::Keep);
+        assert_ne!(entry(), dirty);
+    }
+}
+
 /// Whether a page that is written throughout some scans ends up with an entry of its own.
 fn is_split(ram: usize, kind: PageKind, order: u8) -> bool {
     let system = System::boot(Config { ram, ..SMALL });

@@ -172,6 +172,13 @@ impl Mmu {
         self.make_entry(address, 0).store(entry, Relaxed)
     }
 
+    /// As if every CPU had come by way of copies of them.
+    pub(super) fn unmark_upper_links(&self, address: Address) {
+        for level in 2..self.levels {
+            (self.make_entry(address, level)).fetch_and(!ACCESSED, Relaxed);
+        }
+    }
+
     /// It marks nothing, and goes by no cache.
     pub fn end_of(&self, address: Address) -> End {
         let (mut table, mut level) = (self.top(), self.levels - 1);

@@ -18,6 +18,7 @@ use std::ops::Range;
 /// A page for each CPU.
 pub(super) const STACKS: Address = Address(0xffff_c900_0000_0000);
 const FURTHER_MAPPINGS: Address = Address(0xffff_c980_0000_0000);
+const MODULES: Address = Address(0xffff_ffff_c000_0000);
 pub(super) const UNTRACKED: Address = Address(0xffff_fe00_0000_0000);
 
 /// Under five levels, the largest windows lie in two entries of the top table.
@@ -335,6 +336,16 @@ impl System {
         let frame = take_pages(Node(0), 0, PageKind::Kernel);
         mmu::with(|mmu| mmu.map(UNTRACKED, Some(frame)));
         UNTRACKED
+    }
+
+    /// A page among the modules, whose upper links say that nobody has come by.
+    pub fn page_behind_copied_links(&self) -> Address {
+        let frame = take_pages(Node(0), 0, PageKind::Kernel);
+        mmu::with(|mmu| {
+            mmu.map(MODULES, Some(frame));
+            mmu.unmark_upper_links(MODULES)
+        });
+        MODULES
     }
 
     /// Has a freed area that is in no heap wait for a scan.
