@@ -39,15 +39,17 @@ fn dead_slab(cache: &OwnedCache<Host>) -> Vec<Address> {
     objects
 }
 
+/// Each makes a kind of cache that checks a slot as it is handed out.
+const GUARDED_KINDS: [fn(&mut Policy); 4] = [
+    |_| (),
+    |it| it.reuse = Reuse::Delayed,
+    |it| it.debugging.red_zones = true,
+    |it| it.debugging.store_user = true,
+];
+
 #[test]
 fn a_write_to_a_slot_is_reported_and_undone_as_the_slot_is_handed_out_again() {
-    let changes: [fn(&mut Policy); 4] = [
-        |_| (),
-        |it| it.reuse = Reuse::Delayed,
-        |it| it.debugging.red_zones = true,
-        |it| it.debugging.store_user = true,
-    ];
-    for change in changes {
+    for change in GUARDED_KINDS {
         for (offset, is_revived_first) in [(0, false), (77, true), (SIZE - 1, false)] {
             let cache = boot_guarded(change);
             let object = fill_slab(&cache)[3];
@@ -89,13 +91,7 @@ fn a_slot_is_checked_when_it_comes_from_a_sheaf_too() {
 
 #[test]
 fn an_overflow_into_an_unused_slot_is_reported_and_undone_as_the_slot_is_handed_out() {
-    let changes: [fn(&mut Policy); 4] = [
-        |_| (),
-        |it| it.reuse = Reuse::Delayed,
-        |it| it.debugging.red_zones = true,
-        |it| it.debugging.store_user = true,
-    ];
-    for change in changes {
+    for change in GUARDED_KINDS {
         for (offset, is_bulk) in [(0, false), (7, false), (0, true)] {
             let cache = boot_guarded(change);
             let unused = alloc(&cache).plus(cache.geometry().stride());
