@@ -46,8 +46,12 @@ mod cache;
 pub mod list;
 #[cfg(CONFIG_IRONHEAP_KSMAP)]
 mod protected;
+#[cfg(CONFIG_IRONHEAP_KSMAP)]
+mod rare;
 
 pub use boxed::CacheBox;
 pub use cache::{Cache, CacheRef};
 #[cfg(CONFIG_IRONHEAP_KSMAP)]
 pub use protected::{Access, Hidden, ProtectedBox, ProtectedCache, ProtectedCacheRef, ReadOnly};
+#[cfg(CONFIG_IRONHEAP_KSMAP)]
+pub use rare::{rare_static, Rare};
