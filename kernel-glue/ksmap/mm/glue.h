@@ -50,11 +50,21 @@ struct ironheap_task {
 /* Defined in C: mapping.c. Addresses are in the read-only mapping. */
 bool ironheap_ksmap_take_block(struct ironheap_ksmap_block *block, bool readable, gfp_t gfp);
 void ironheap_ksmap_return_block(struct ironheap_ksmap_block *block);
-bool ironheap_ksmap_make_tables(unsigned long address, bool for_one_page, gfp_t gfp);
-void ironheap_ksmap_map_block(struct ironheap_ksmap_block *block, unsigned long address,
-			      bool readable);
+bool ironheap_ksmap_make_tables(unsigned long address, gfp_t gfp);
+void ironheap_ksmap_map_writable(struct ironheap_ksmap_block *block, unsigned long address);
+void ironheap_ksmap_map_read_only(struct ironheap_ksmap_block *block, unsigned long address);
 unsigned long ksmap_read_only_of_direct(unsigned long address);
-void ironheap_ksmap_map_page_again(unsigned long address, unsigned long second_address);
+
+/* Pages on their way back to the page allocator, in chains through page_private(). */
+struct ironheap_ksmap_unmapped {
+	struct page *pages;
+	struct page *tables;
+};
+
+void ironheap_ksmap_wait_for_readers(void);
+void ironheap_ksmap_unmap_block(struct ironheap_ksmap_unmapped *unmapped, unsigned long address);
+void ironheap_ksmap_flush_tlbs(void);
+void ironheap_ksmap_free_unmapped(struct ironheap_ksmap_unmapped *unmapped);
 
 /* sync.c */
 unsigned long ironheap_ksmap_irq_save(void);

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The page tables of protected memory, and taking its pages out of the direct map. */
+/* The page tables of protected memory, and moving its pages out of the direct map and back. */
 
 #include <linux/mm.h>
+#include <linux/rcupdate.h>
 #include <linux/set_memory.h>
+#include <linux/smp.h>
 #include <linux/vmstat.h>
 #include <asm/pgalloc.h>
 #include <asm/sections.h>
@@ -12,9 +14,17 @@
 #include "../core/gfp_scope.h"
 #include "internal.h"
 
-/* Neither is global: user mode's page tables must never find them in the TLB. */
-#define READ_ONLY_BITS	(_PAGE_PRESENT | _PAGE_ACCESSED | _PAGE_NX | _PAGE_ENC)
-#define WRITABLE_BITS	(READ_ONLY_BITS | _PAGE_RW | _PAGE_DIRTY | _PAGE_USER)
+#define DATA_BITS	(_PAGE_PRESENT | _PAGE_ACCESSED | _PAGE_NX | _PAGE_ENC)
+#define READ_ONLY_BITS	(DATA_BITS | (_PAGE_GLOBAL & __default_kernel_pte_mask))
+/* Never global: no other address space may find it in the TLB. */
+#define WRITABLE_BITS	(DATA_BITS | _PAGE_RW | _PAGE_DIRTY | ksmap_writable_bits())
+
+/*
+ * The PUD page that has both mappings. It is init_mm's until ksmap_hide_writable(),
+ * which a task that has preemption off cannot overlap.
+ */
+static pud_t *whole_table __ro_after_init;
+static pud_t *private_table __initdata;
 
 static pgprot_t protection(pteval_t bits)
 {
@@ -27,16 +37,9 @@ static void *new_table(gfp_t gfp)
 }
 
 /* SMAP applies only if every level has the user bit, which _PAGE_TABLE includes. */
-static bool fill_entry(unsigned long *entry, gfp_t gfp)
+static unsigned long link_to(void *table)
 {
-	void *table;
-
-	if (READ_ONCE(*entry))
-		return true;
-	table = new_table(gfp);
-	if (table && cmpxchg(entry, 0, __pa(table) | _PAGE_TABLE))
-		free_page((unsigned long)table);
-	return table;
+	return __pa(table) | _PAGE_TABLE;
 }
 
 static p4d_t *top_entry(void)
@@ -44,9 +47,15 @@ static p4d_t *top_entry(void)
 	return p4d_offset(pgd_offset_k(KSMAP_READ_MAP), KSMAP_READ_MAP);
 }
 
+static pud_t upper_entry(unsigned long address)
+{
+	guard(preempt)();
+	return pudp_get(whole_table + pud_index(address));
+}
+
 static pmd_t *block_entry(unsigned long address)
 {
-	return pmd_offset(pud_offset(top_entry(), address), address);
+	return pud_pgtable(upper_entry(address)) + pmd_index(address);
 }
 
 /* Before the first fork, which copies the top level for good. */
@@ -54,21 +63,52 @@ bool __init ksmap_reserve_addresses(void)
 {
 	pgd_t *top = pgd_offset_k(KSMAP_READ_MAP);
 
+	whole_table = new_table(GFP_KERNEL);
+	private_table = new_table(GFP_KERNEL);
+	if (!whole_table || !private_table || !p4d_none(*top_entry()))
+		return false;
 	if (pgtable_l5_enabled())
 		set_pgd(top, __pgd(pgd_val(*top) | _PAGE_USER));
-	return p4d_none(*top_entry()) && fill_entry((unsigned long *)top_entry(), GFP_KERNEL);
+	WRITE_ONCE(*(unsigned long *)top_entry(), link_to(whole_table));
+	return true;
 }
 
-static bool make_tables(unsigned long address, bool for_one_page, gfp_t gfp)
+/*
+ * Leaves the writable mapping only in the PUD page that it returns. One CPU runs,
+ * with interrupts off, and the caller flushes the TLB.
+ */
+pud_t *__init ksmap_hide_writable(void)
 {
-	return fill_entry(&pud_offset(top_entry(), address)->pud, gfp) &&
-	       (!for_one_page || fill_entry(&block_entry(address)->pmd, gfp));
+	pud_t *shared = whole_table;
+
+	copy_page(private_table, shared);
+	whole_table = private_table;
+	for (unsigned int i = pud_index(KSMAP_WRITE_MAP); i < PTRS_PER_PUD; i++)
+		pud_clear(shared + i);
+	return whole_table;
 }
 
-bool ironheap_ksmap_make_tables(unsigned long address, bool for_one_page, gfp_t gfp)
+/* These tables stay for good. There is one for each GiB. */
+static bool fill_upper_entry(unsigned long address, gfp_t gfp)
 {
-	return make_tables(address, for_one_page, gfp) &&
-	       make_tables(address + TO_WRITABLE, for_one_page, gfp);
+	void *table;
+
+	if (!pud_none(upper_entry(address)))
+		return true;
+	table = new_table(gfp);
+	guard(preempt)();
+	if (table && cmpxchg(&whole_table[pud_index(address)].pud, 0, link_to(table)))
+		free_page((unsigned long)table);
+	return table;
+}
+
+bool ironheap_ksmap_make_tables(unsigned long address, gfp_t gfp)
+{
+	if (!fill_upper_entry(address, gfp) || !fill_upper_entry(address + TO_WRITABLE, gfp))
+		return false;
+	/* Every caller copies it to init_mm, as the one that filled it may not be that far. */
+	cmpxchg(&pud_offset(top_entry(), address)->pud, 0, upper_entry(address).pud);
+	return true;
 }
 
 static void count_pages(struct page *page, long pages)
@@ -76,13 +116,19 @@ static void count_pages(struct page *page, long pages)
 	mod_node_page_state(page_pgdat(page), NR_SLAB_UNRECLAIMABLE_B, pages * PAGE_SIZE);
 }
 
-static void return_pages(struct page *page, unsigned int order)
+/* It must be in the direct map first, as init_on_free wipes it there. */
+static void return_page(struct page *page)
 {
 	/* It fails only to split a large mapping, which still maps the page. */
+	set_direct_map_default_noflush(page);
+	count_pages(page, -1);
+	__free_page(page);
+}
+
+static void return_run(struct page *first, unsigned int order)
+{
 	for (unsigned int i = 0; i < 1 << order; i++)
-		set_direct_map_default_noflush(nth_page(page, i));
-	count_pages(page, -(1L << order));
-	__free_pages(page, order);
+		return_page(nth_page(first, i));
 }
 
 /* The kernel's image is mapped up to the end of its last large page. */
@@ -110,12 +156,14 @@ static struct page *take_pages(gfp_t gfp, unsigned int order)
 	if (!page)
 		return NULL;
 	count_pages(page, 1 << order);
+	/* So that all blocks go back in the same way. */
+	split_page(page, order);
 
 	scope = ironheap_limit_reclaim_to(gfp);
 	for (unsigned int i = 0; !err && i < 1 << order; i++)
 		err = set_direct_map_invalid_noflush(nth_page(page, i));
 	if (err)
-		return_pages(page, order);
+		return_run(page, order);
 	memalloc_flags_restore(scope);
 	return err ? NULL : page;
 }
@@ -125,11 +173,11 @@ void ironheap_ksmap_return_block(struct ironheap_ksmap_block *block)
 	pte_t *writable = block->writable_table;
 
 	if (block->run) {
-		return_pages(block->run, PMD_ORDER);
+		return_run(block->run, PMD_ORDER);
 		writable = NULL;
 	}
 	for (unsigned int i = 0; writable && i < PTRS_PER_PTE && !pte_none(writable[i]); i++)
-		return_pages(pte_page(writable[i]), 0);
+		return_page(pte_page(writable[i]));
 	free_page((unsigned long)block->read_only_table);
 	free_page((unsigned long)block->writable_table);
 }
@@ -184,37 +232,95 @@ static pmd_t block_mapping(struct page *run, void *table, pteval_t bits)
 {
 	if (!table)
 		return pfn_pmd(page_to_pfn(run), protection(bits | _PAGE_PSE));
-	return __pmd(__pa(table) | _PAGE_TABLE);
+	return __pmd(link_to(table));
 }
 
-void ironheap_ksmap_map_block(struct ironheap_ksmap_block *block, unsigned long address,
-			      bool readable)
+static struct page *page_in_block(pmd_t mapping, unsigned int index)
 {
-	pte_t *writable = block->writable_table;
+	if (pmd_leaf(mapping))
+		return nth_page(pmd_page(mapping), index);
+	return pte_page(ptep_get((pte_t *)pmd_page_vaddr(mapping) + index));
+}
 
-	set_pmd(block_entry(address + TO_WRITABLE),
-		block_mapping(block->run, writable, WRITABLE_BITS));
-	if (readable)
-		set_pmd(block_entry(address),
-			block_mapping(block->run, block->read_only_table, READ_ONLY_BITS));
+void ironheap_ksmap_map_writable(struct ironheap_ksmap_block *block, unsigned long address)
+{
+	pmd_t mapping = block_mapping(block->run, block->writable_table, WRITABLE_BITS);
 
+	set_pmd(block_entry(address + TO_WRITABLE), mapping);
 	/* Inverted, or a scan for pointers would find one to every page. */
 	for (unsigned int i = 0; i < PTRS_PER_PTE; i++)
-		set_page_private(block->run ? nth_page(block->run, i) : pte_page(writable[i]),
-				 ~(address + i * PAGE_SIZE));
+		set_page_private(page_in_block(mapping, i), ~(address + i * PAGE_SIZE));
 }
 
-static void map_page(unsigned long address, unsigned long pfn, pteval_t bits)
+void ironheap_ksmap_map_read_only(struct ironheap_ksmap_block *block, unsigned long address)
 {
-	set_pte(pte_offset_kernel(block_entry(address), address), pfn_pte(pfn, protection(bits)));
+	set_pmd(block_entry(address),
+		block_mapping(block->run, block->read_only_table, READ_ONLY_BITS));
 }
 
-void ironheap_ksmap_map_page_again(unsigned long address, unsigned long second_address)
+void ironheap_ksmap_wait_for_readers(void)
 {
-	unsigned long pfn = PHYS_PFN(slow_virt_to_phys((void *)address));
+	synchronize_rcu();
+	/* RCU does not watch all of the entry code, but that has interrupts off. */
+	kick_all_cpus_sync();
+}
 
-	map_page(second_address, pfn, READ_ONLY_BITS);
-	map_page(second_address + TO_WRITABLE, pfn, WRITABLE_BITS);
+/* ksmap_read_only_of_direct() does not take such a link for an address. */
+static void push_page(struct page **chain, struct page *page)
+{
+	set_page_private(page, (unsigned long)*chain);
+	*chain = page;
+}
+
+static struct page *pop_page(struct page **chain)
+{
+	struct page *page = *chain;
+
+	*chain = (struct page *)page_private(page);
+	set_page_private(page, 0);
+	return page;
+}
+
+static pmd_t unlink_block(struct ironheap_ksmap_unmapped *unmapped, unsigned long address)
+{
+	pmd_t *entry = block_entry(address), mapping = pmdp_get(entry);
+
+	pmd_clear(entry);
+	if (!pmd_none(mapping) && !pmd_leaf(mapping))
+		push_page(&unmapped->tables, pmd_page(mapping));
+	return mapping;
+}
+
+/* A scan for pointers loses nothing with the dirty bits, as the block has no objects. */
+void ironheap_ksmap_unmap_block(struct ironheap_ksmap_unmapped *unmapped, unsigned long address)
+{
+	pmd_t writable;
+
+	/* A dump of the page tables holds this for writing, and is no RCU reader. */
+	mmap_read_lock(&init_mm);
+	unlink_block(unmapped, address);
+	writable = unlink_block(unmapped, address + TO_WRITABLE);
+	mmap_read_unlock(&init_mm);
+	for (unsigned int i = 0; i < PTRS_PER_PTE; i++)
+		push_page(&unmapped->pages, page_in_block(writable, i));
+}
+
+/* Of every address space, the private gate's too. */
+void ironheap_ksmap_flush_tlbs(void)
+{
+	flush_tlb_all();
+}
+
+void ironheap_ksmap_free_unmapped(struct ironheap_ksmap_unmapped *unmapped)
+{
+	while (unmapped->pages) {
+		return_page(pop_page(&unmapped->pages));
+		cond_resched();
+	}
+	while (unmapped->tables) {
+		__free_page(pop_page(&unmapped->tables));
+		cond_resched();
+	}
 }
 
 /* Where in the read-only mapping a direct-map address is, or 0. Nothing is written by it. */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A lock whose word lies in protected memory. A stray write to an ordinary lock would let two CPUs
+//! A lock whose words lie in protected memory. A stray write to an ordinary lock would let two CPUs
 //! change protected state at once.
 
 use core::marker::PhantomData;
@@ -26,39 +26,55 @@ pub unsafe trait Interrupts {
     unsafe fn restore(saved: Self::Saved);
 }
 
-/// Waiters only read, so they do not open the gate. It is not fair.
-pub struct SpinLock<S, I>(Cell<u32, S>, PhantomData<fn() -> I>);
+/// A ticket lock: CPUs get it in the order in which they took their tickets. Locking and unlocking
+/// are one write each, and waiters only read. Fewer than 65,536 may wait.
+#[repr(align(4))]
+pub struct SpinLock<S, I> {
+    next_ticket: Cell<u16, S>,
+    /// Only the holder writes it.
+    serving: Cell<u16, S>,
+    interrupts: PhantomData<fn() -> I>,
+}
 
 impl<S: WritesAnywhere, I> Default for SpinLock<S, I> {
     fn default() -> Self {
-        Self(Cell::new(0), PhantomData)
+        Self {
+            next_ticket: Cell::new(0),
+            serving: Cell::new(0),
+            interrupts: PhantomData,
+        }
     }
 }
 
-// SAFETY: One compare-and-swap wins and acquires, and unlocking publishes.
+// SAFETY: A CPU has one ticket at a time, so no two have the same. Its turn acquires what the last
+// holder published.
 unsafe impl<S: Store, I: Interrupts> RawLock for SpinLock<S, I> {
     type Saved = I::Saved;
 
     unsafe fn for_store() -> Self {
-        // SAFETY: Only taking the lock writes the cell, and that waits until it is in the store.
-        Self(unsafe { Cell::for_store(0) }, PhantomData)
+        // SAFETY: Only taking the lock writes the cells, and that waits until it is in the store.
+        let (next_ticket, serving) = unsafe { (Cell::for_store(0), Cell::for_store(0)) };
+        Self {
+            next_ticket,
+            serving,
+            interrupts: PhantomData,
+        }
     }
 
     #[inline]
     fn lock(&self) -> I::Saved {
         let saved = I::disable();
-        while !self.0.compare_and_swap(0, 1) {
-            while self.0.get() != 0 {
-                core::hint::spin_loop();
-            }
+        let ticket = self.next_ticket.replace_with(|next| next.wrapping_add(1));
+        while self.serving.acquire() != ticket {
+            core::hint::spin_loop();
         }
         saved
     }
 
     #[inline]
     unsafe fn unlock(&self, saved: I::Saved) {
-        self.0.publish(0);
-        // SAFETY: The lock is free again.
+        self.serving.publish(self.serving.get().wrapping_add(1));
+        // SAFETY: The lock is the next ticket's now.
         unsafe { I::restore(saved) }
     }
 }

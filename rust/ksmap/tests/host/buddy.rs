@@ -9,18 +9,29 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 const PAGES: usize = 1 << BLOCK_ORDER;
+const PLACES: usize = 7;
 
 #[derive(Clone, Debug)]
 enum Step {
     Grow,
+    Retire,
+    Vacate(usize),
     Take(u8),
     GiveBack(usize),
     /// Any page and order, which is nearly always a mistake.
     GiveBackAny(usize, u8),
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Place {
+    Vacant,
+    Filled,
+    Retired,
+}
+
 struct Model {
     buddy: Buddy<Unmapped>,
+    places: [Place; PLACES],
     free: Vec<bool>,
     taken: Vec<(usize, u8)>,
 }
@@ -29,32 +40,64 @@ fn address(page: usize) -> Address {
     NOWHERE.plus(page * PAGE_SIZE)
 }
 
+fn start_of(block: usize) -> Address {
+    address(block * PAGES)
+}
+
 impl Model {
     fn new() -> Self {
         Unmapped::reset();
         Self {
-            buddy: Buddy::new(NOWHERE, &ForStore::default()),
-            free: Vec::new(),
+            buddy: Buddy::new(NOWHERE, PLACES, &ForStore::default()),
+            places: [Place::Vacant; PLACES],
+            free: vec![false; PLACES * PAGES],
             taken: Vec::new(),
         }
     }
 
+    fn first(&self, from: usize, wanted: Place) -> Option<usize> {
+        (from..PLACES).find(|&block| self.places[block] == wanted)
+    }
+
+    fn idle(&self) -> impl Iterator<Item = usize> + '_ {
+        (1..PLACES).filter(|block| !self.free[block * PAGES + 1..][..PAGES - 1].contains(&false))
+    }
+
     fn grow(&mut self) {
-        assert_eq!(self.buddy.next_block(), Some(address(self.free.len())));
-        self.buddy
-            .add_block(Unmapped::block_at(address(self.free.len())));
-        let header = if self.free.is_empty() { 8 } else { 1 };
-        self.free.extend((0..PAGES).map(|page| page >= header));
+        let block = self.first(0, Place::Vacant);
+        assert_eq!(self.buddy.next_block(), block.map(start_of));
+        let Some(block) = block else { return };
+        self.buddy.add_block(Unmapped::block_at(start_of(block)));
+        self.places[block] = Place::Filled;
+        let header = if block == 0 { 8 } else { 1 };
+        self.free[block * PAGES..][header..PAGES].fill(true);
+    }
+
+    fn retire(&mut self) {
+        let block = self.idle().last();
+        assert_eq!(self.buddy.retire_block(), block.map(start_of));
+        let Some(block) = block else { return };
+        self.places[block] = Place::Retired;
+        self.free[block * PAGES..][..PAGES].fill(false);
+    }
+
+    fn vacate(&mut self, block: usize) {
+        self.buddy.vacate(start_of(block));
+        if self.places[block] == Place::Retired {
+            self.places[block] = Place::Vacant;
+        }
     }
 
     fn take(&mut self, order: u8) -> bool {
         let is_free = |run: &[bool]| run.iter().all(|&free| free);
-        let possible = self.free.chunks(1 << order).any(is_free) && order < BLOCK_ORDER;
+        let lowest = self.free.chunks(1 << order).position(is_free);
+        let possible = lowest.is_some();
         assert_eq!(self.buddy.has(order), possible);
         let taken = self.buddy.take(order);
         assert_eq!(taken.is_some(), possible, "order {order}");
         if let Some(start) = taken {
             let page = start.offset_from(NOWHERE) / PAGE_SIZE;
+            assert_eq!(Some(page / PAGES), lowest.map(|it| (it << order) / PAGES));
             let run = &mut self.free[page..page + (1 << order)];
             assert!(start == address(page) && page % run.len() == 0 && is_free(run));
             run.fill(false);
@@ -76,6 +119,8 @@ impl Model {
     fn step(&mut self, step: Step) {
         match step {
             Step::Grow => self.grow(),
+            Step::Retire => self.retire(),
+            Step::Vacate(block) => self.vacate(block),
             Step::Take(order) => drop(self.take(order)),
             Step::GiveBack(_) if self.taken.is_empty() => {}
             Step::GiveBack(which) => {
@@ -86,16 +131,24 @@ impl Model {
         }
         let free = self.free.iter().filter(|&&free| free).count();
         assert_eq!(self.buddy.free_bytes(), free * PAGE_SIZE);
-        assert!(!self.buddy.contains(address(self.free.len())));
+        assert_eq!(self.buddy.idle_blocks(), self.idle().count());
+        for block in 0..=PLACES {
+            let is_filled = self.places.get(block) == Some(&Place::Filled);
+            assert_eq!(self.buddy.contains(start_of(block)), is_filled);
+            let retired = self.first(block, Place::Retired).map(start_of);
+            assert_eq!(self.buddy.next_retired(start_of(block)), retired);
+        }
     }
 }
 
 fn steps() -> impl Strategy<Value = Vec<Step>> {
     let step = prop_oneof![
-        1 => Just(Step::Grow),
+        4 => Just(Step::Grow),
+        3 => Just(Step::Retire),
+        6 => (0..PLACES).prop_map(Step::Vacate),
         40 => (0..=BLOCK_ORDER + 1).prop_map(Step::Take),
         25 => any::<usize>().prop_map(Step::GiveBack),
-        15 => (0..2 * PAGES, 0..=BLOCK_ORDER).prop_map(|(page, order)| Step::GiveBackAny(page, order)),
+        15 => (0..PLACES * PAGES, 0..=BLOCK_ORDER).prop_map(|(page, order)| Step::GiveBackAny(page, order)),
     ];
     prop::collection::vec(step, 400)
 }
@@ -147,4 +200,15 @@ fn a_block_in_the_wrong_place_is_ignored() {
     model.buddy.add_block(Unmapped::block_at(address(PAGES)));
     assert_eq!(model.buddy.bytes(), 0);
     assert!(!Unmapped::has_written(0..usize::MAX));
+}
+
+#[test]
+fn so_is_one_at_a_place_that_is_filled_or_retired_or_beyond_the_limit() {
+    let mut model = Model::new();
+    (0..3).for_each(|_| model.grow());
+    model.retire();
+    for place in [0, PAGES, 2 * PAGES, 3 * PAGES + 1, PLACES * PAGES].map(address) {
+        model.buddy.add_block(Unmapped::block_at(place));
+        assert_eq!(model.buddy.bytes(), 2 * BLOCK_BYTES);
+    }
 }
