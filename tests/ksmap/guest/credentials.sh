@@ -1,19 +1,13 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# credentials.sh cred|off: whatever uses credentials works, with the layer in that mode.
+# credentials.sh GATE [REASON]: whatever uses credentials works with that gate, or with the layer
+# off for that reason.
 . ../../common/ktap.sh
 
-mode=$1
 work=/dev/shm/ksmap
 program=$work/credentials
-
-has_pti() {
-	grep -qw pti /proc/cpuinfo
-}
-
-lacks_pti() {
-	! has_pti
-}
+. ./gate.sh
+. ./nfs.sh
 
 # sample MODULE LINE
 sample() {
@@ -45,15 +39,9 @@ mkdir -m 755 $work && mount -t tmpfs -o mode=755 ksmap $work && cd $work || exit
 cp "$TEST_PROGRAMS/credentials" $program
 touch public secret && chmod 640 secret && chgrp 7 secret
 
-check mode test "$(cat /sys/kernel/ironheap/ksmap)" = "$mode"
-if [ "$mode" = off ]; then
-	check says-why logged '^Ironheap ksmap is off: the CPU has no SMAP'
-	check pti-not-forced lacks_pti
-	state="not protected"
-else
-	check pti-forced has_pti
-	state=protected
-fi
+check_gate "$@"
+state=protected
+[ "$1" != off ] || state="not protected"
 check c-sample sample protected_cache "the limit is 16, and is $state"
 check rust-sample sample rust_protected_cache "key 2 is $state"
 for case in $($program list); do
@@ -61,4 +49,5 @@ for case in $($program list); do
 done
 check overlayfs overlay
 check apparmor apparmor
+check_nfs
 finish

@@ -19,7 +19,7 @@ hold() {
 
 grows_from_single_pages() {
 	before=$(protected_bytes)
-	hold 8 9 && [ "$(protected_bytes)" -ge $((before + 4194304)) ] && [ "$(cat $fail/times)" -lt 100000 ]
+	hold 16 9 && [ "$(protected_bytes)" -ge $((before + 4194304)) ] && [ "$(cat $fail/times)" -lt 100000 ]
 }
 
 is_charged() (

@@ -1,6 +1,6 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# machine.sh KSMAP TEMPORAL RERAND: the layers are in those modes, and do as they say.
+# machine.sh GATE KSMAP TEMPORAL RERAND: the layers are in those modes, and do as they say.
 . ../../common/ktap.sh
 . ./layers.sh
 
@@ -13,6 +13,8 @@ works() {
 		echo 1 >/sys/kernel/debug/ironheap_temporal/scan
 }
 
+check ksmap.gate test "$(mode ksmap_gate)" = "$1"
+shift
 for layer in ksmap temporal rerand; do
 	check "$layer.mode" test "$(mode $layer)" = "$1"
 	check "$layer.says-why-not" says_why $layer

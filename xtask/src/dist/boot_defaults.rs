@@ -162,10 +162,12 @@ mod tests {
     #[test]
     fn our_arguments_become_defaults_and_others_join_the_built_in_line() {
         let line = "ironheap.ksmap=all pti=on ironheap.rerand-stacks=off a=\"b c\" \
-            ironheap.temporal_exempt=x ironheap.temporal_exempt=y ironheap.rerand_ms=5";
+            ironheap.temporal_exempt=x ironheap.temporal_exempt=y ironheap.rerand_ms=5 \
+            ironheap.ksmap_gate=pks";
         let expected = r#"CONFIG_CMDLINE="quiet pti=on a=\"b c\""
 CONFIG_CMDLINE_BOOL=y
 CONFIG_IRONHEAP_KSMAP_DEFAULT_ALL=y
+CONFIG_IRONHEAP_KSMAP_GATE_DEFAULT_PKS=y
 CONFIG_IRONHEAP_RERAND_MS_DEFAULT=5
 # CONFIG_IRONHEAP_RERAND_STACKS_DEFAULT is not set
 CONFIG_IRONHEAP_TEMPORAL_EXEMPT_DEFAULT="x,y"
@@ -178,6 +180,8 @@ CONFIG_IRONHEAP_TEMPORAL_EXEMPT_DEFAULT="x,y"
     fn what_a_package_would_lose_is_refused() {
         for line in [
             "ironheap.ksmap=al",
+            "ironheap.ksmap=pks",
+            "ironheap.ksmap_gate=all",
             "ironheap.kmap=all",
             "ironheap.rerand_ms=x",
             "no5lvl",

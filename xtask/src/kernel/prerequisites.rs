@@ -30,7 +30,7 @@ pub const RULES: [Rule; 13] = [
     ),
     rule(
         "IRONHEAP_KSMAP",
-        "CPU_MITIGATIONS=y MITIGATION_PAGE_TABLE_ISOLATION=y MULTIUSER=y JUMP_LABEL=y",
+        "MULTIUSER=y JUMP_LABEL=y",
         "ksmap needs it",
     ),
     rule(

@@ -89,6 +89,15 @@ fn card_row(row: &Row, cells: &[CardCell]) -> CardRow {
     }
 }
 
+/// How a boot differs from its profile's.
+#[derive(Default)]
+pub struct Variant {
+    pub boot_args: Vec<String>,
+    /// The layer file whose effect those arguments undo.
+    pub off: Option<&'static str>,
+    pub emulate: bool,
+}
+
 /// A kernel, with the scorecard's module built for it.
 pub struct Subject<'a> {
     emulator: &'a Emulator,
@@ -113,18 +122,27 @@ impl<'a> Subject<'a> {
     }
 
     pub fn attempt(&self, row: &Row) -> (Finding, Outcome) {
+        self.attempt_as(row, &Variant::default())
+    }
+
+    pub fn attempt_as(&self, row: &Row, variant: &Variant) -> (Finding, Outcome) {
+        // With five levels of page tables, KASAN now and then blames an interrupt
+        // that arrives while Linux identifies the boot CPU.
+        let always = ["kunit.enable=0", "no5lvl"].map(String::from);
         let options = Options {
             command: ["sh", "run.sh", &row.name].map(Into::into).to_vec(),
             directory: Some(self.rows.folder.clone()),
-            // With five levels of page tables, KASAN now and then blames an interrupt
-            // that arrives while Linux identifies the boot CPU.
-            append: vec!["kunit.enable=0".into(), "no5lvl".into()],
+            append: [&always[..], &variant.boot_args, &row.boot_args].concat(),
+            emulate: variant.emulate,
             smp: row.cpus.unwrap_or(1),
             modules: self.modules.clone(),
             timeout: Some(TIMEOUT),
             ..Options::default()
         };
-        let outcome = self.emulator.attempt(self.kernel, &options);
+        let mut outcome = self.emulator.attempt(self.kernel, &options);
+        if let Some(layer) = variant.off {
+            outcome.checks.remove(layer);
+        }
         let finding = match outcome
             .not_in_effect(&self.kernel.profile)
             .into_iter()

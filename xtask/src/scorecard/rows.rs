@@ -36,6 +36,12 @@ pub struct Row {
     /// What is looked for.
     pub harm: String,
     pub cpus: Option<u32>,
+    /// After the profile's.
+    #[serde(default)]
+    pub boot_args: Vec<String>,
+    /// `ksmap` stops the mistake only under `ironheap.ksmap=all`.
+    #[serde(default)]
+    pub needs_ksmap_all: bool,
     /// By profile, for `cargo xtask test`.
     #[serde(default)]
     pub expect: BTreeMap<String, Expected>,

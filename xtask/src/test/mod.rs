@@ -151,6 +151,7 @@ fn all_tests(project: &Project, extent: Extent) -> Result<Vec<Test>> {
     tests.extend(guest_tests(project, "guest")?);
     let profiles = scorecard::PROFILES
         .into_iter()
+        .chain(scorecard::GATE_PROFILES)
         .chain(scorecard::SLOW_PROFILES);
     tests.extend(profiles.map(|profile| Test {
         name: format!("scorecard/{profile}"),
@@ -212,7 +213,7 @@ impl Test {
     fn is_slow(&self) -> bool {
         match &self.kind {
             Kind::Guest(entry) => entry.slow,
-            Kind::Scorecard(profile, _) => scorecard::SLOW_PROFILES.contains(profile),
+            Kind::Scorecard(profile, _) => !scorecard::PROFILES.contains(profile),
             _ => self.name == bench_command::SLOW,
         }
     }

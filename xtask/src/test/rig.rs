@@ -82,7 +82,8 @@ fn find_emulator(project: &Project) -> Result<Emulator> {
     Ok(emulator)
 }
 
-/// `ksmap` needs SMAP and libmpk keys. The mitigations of those two bugs can turn `rerand` off.
+/// Most tests expect `ksmap`'s gate `smap`, and libmpk needs keys. The mitigations of those two bugs
+/// can turn `rerand` off.
 fn suits_every_layer(cpuinfo: &str) -> bool {
     let has = |wanted| cpuinfo.split_whitespace().any(|word| word == wanted);
     has("smap") && has("ospke") && !has("srso") && !has("retbleed")

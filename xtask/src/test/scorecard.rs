@@ -9,13 +9,16 @@ use super::profiles::{EVERY_LAYER, LAYERS_OFF};
 use super::results::Case;
 use super::rig::Rig;
 use crate::parallel;
-use crate::scorecard::{Row, Rows, Subject};
+use crate::scorecard::{Row, Rows, Subject, Variant, Verdict};
 
 /// With the layers on, the mistakes are caught; with them off, the same trials see the harm.
 pub const PROFILES: [&str; 2] = ["full", "only_lists"];
 
 /// The manual's other columns, which take further images.
 pub const SLOW_PROFILES: [&str; 4] = ["ironheap", "stock", "stock+slub_debug", "stock+kfence"];
+
+/// The gates of `ksmap` that `full` does not choose. Each is tried on that layer's rows.
+pub const GATE_PROFILES: [&str; 2] = ["ksmap_pks", "ksmap_private"];
 
 #[derive(Clone, Copy)]
 pub enum Extent {
@@ -47,7 +50,36 @@ pub fn kernel_for(profile: &str) -> &str {
     match profile {
         "full" => EVERY_LAYER,
         "only_lists" => LAYERS_OFF,
+        _ if gate_of(profile).is_some() => EVERY_LAYER,
         other => other,
+    }
+}
+
+fn gate_of(profile: &str) -> Option<&str> {
+    (profile.strip_prefix("ksmap_")).filter(|_| GATE_PROFILES.contains(&profile))
+}
+
+/// A gate must do as well as `full`'s, unless the row says otherwise.
+fn expected_of<'a>(row: &'a Row, profile: &str) -> Option<&'a [Verdict]> {
+    let as_on_full = gate_of(profile).is_some() && row.part == "ksmap";
+    let fallback = row.expect.get("full").filter(|_| as_on_full);
+    Some(row.expect.get(profile).or(fallback)?.verdicts())
+}
+
+/// A gate is tried in the default mode, where that protects enough.
+fn variant_for(row: &Row, profile: &str) -> Variant {
+    let Some(gate) = gate_of(profile) else {
+        return Variant::default();
+    };
+    let mode = if row.needs_ksmap_all { "all" } else { "cred" };
+    Variant {
+        boot_args: vec![
+            format!("ironheap.ksmap={mode}"),
+            format!("ironheap.ksmap_gate={gate}"),
+        ],
+        off: (!row.needs_ksmap_all).then_some("ksmap_all"),
+        // Few real CPUs have it.
+        emulate: gate == "pks",
     }
 }
 
@@ -57,11 +89,11 @@ pub fn run(rig: &Rig, profile: &str, extent: Extent, case: Option<&str>) -> Resu
     let subject = Subject::new(rig.project, &emulator, &kernel, &rows)?;
     let expecting: Vec<_> = (extent.choose(&rows.rows).into_iter())
         .filter(|row| row.name.contains(case.unwrap_or_default()))
-        .filter_map(|row| Some((row, row.expect.get(profile)?.verdicts())))
+        .filter_map(|row| Some((row, expected_of(row, profile)?)))
         .collect();
     parallel::map(&expecting, parallel::guests(), |(row, expected)| {
         let check = || {
-            let (finding, _) = subject.attempt(row);
+            let (finding, _) = subject.attempt_as(row, &variant_for(row, profile));
             ensure!(
                 expected.contains(&finding.verdict),
                 "expected {expected:?}, got {finding:?}"
@@ -113,6 +145,38 @@ mod tests {
         assert_eq!(
             Vec::from_iter(on_full.map(|(row, _)| &row.name)),
             Vec::from_iter(rows.iter().map(|row| &row.name))
+        );
+    }
+
+    #[test]
+    fn a_gate_is_held_to_full_on_the_rows_of_ksmap() {
+        let mut row = row("flags", "gate", "caught");
+        assert_eq!(expected_of(&row, "ksmap_pks"), None);
+        row.part = "ksmap".into();
+        let own = toml::Value::from("harmless").try_into().unwrap();
+        row.expect.insert("ksmap_private".into(), own);
+        for (profile, verdict) in [
+            ("ksmap_pks", Verdict::Caught),
+            ("ksmap_private", Verdict::Harmless),
+        ] {
+            assert_eq!(expected_of(&row, profile), Some(&[verdict][..]));
+        }
+        assert_eq!(expected_of(&row, "ironheap"), None);
+    }
+
+    #[test]
+    fn a_gate_is_tried_under_all_only_if_the_row_needs_it() {
+        let mut row = row("map", "metadata", "caught");
+        let arguments = |row: &Row, profile| variant_for(row, profile).boot_args.join(" ");
+        assert_eq!(arguments(&row, "full"), "");
+        assert_eq!(
+            arguments(&row, "ksmap_pks"),
+            "ironheap.ksmap=cred ironheap.ksmap_gate=pks"
+        );
+        row.needs_ksmap_all = true;
+        assert_eq!(
+            arguments(&row, "ksmap_private"),
+            "ironheap.ksmap=all ironheap.ksmap_gate=private"
         );
     }
 

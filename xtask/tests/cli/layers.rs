@@ -29,6 +29,8 @@ fn contradictions_name_both_layers() {
         ("mitigations_off", "pti_on", "`pti=on`"),
         ("pti_on", "mitigations_off", "`mitigations=off`"),
         ("ironheap", "randstruct_full", "cannot build Rust"),
+        ("ksmap_smap", "temporal_pku", "gives up SMAP"),
+        ("ksmap_pks", "ksmap_private", "`ironheap.ksmap_gate=pks`"),
         ("kasan", "temporal", "no shadow memory"),
         ("page_poisoning", "init_on_alloc_free", "when it poisons"),
         ("kasan", "no_kasan", "`CONFIG_KASAN=y`"),

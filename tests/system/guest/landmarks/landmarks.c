@@ -3,6 +3,7 @@
 
 #include <linux/cred.h>
 #include <linux/kfence.h>
+#include <linux/ksmap_map.h>
 #include <linux/kthread.h>
 #include <linux/mm.h>
 #include <linux/module.h>
@@ -42,8 +43,16 @@ module_param_call(pid, set_pid, NULL, NULL, 0200);
 
 static void *place_of(const char *name)
 {
+	void *uid = (void *)&current_cred()->uid;
+
 	if (sysfs_streq(name, "cred"))
-		return (void *)&current_cred()->uid;
+		return uid;
+#ifdef CONFIG_IRONHEAP_KSMAP
+	if (ksmap_contains(uid) && sysfs_streq(name, "cred-behind-gate"))
+		return uid + (KSMAP_WRITE_MAP - KSMAP_READ_MAP);
+#endif
+	if (sysfs_streq(name, "cred-in-direct-map"))
+		return __va(slow_virt_to_phys(uid));
 	if (sysfs_streq(name, "windows"))
 		return ironheap_temporal_state(true);
 	if (sysfs_streq(name, "quarantine"))
@@ -56,6 +65,10 @@ static void *place_of(const char *name)
 		return **(void ***)constant;
 	return NULL;
 }
+
+/* The CPU that makes the write. */
+static unsigned int touching_cpu;
+module_param_named(cpu, touching_cpu, uint, 0600);
 
 static DECLARE_COMPLETION(started);
 static bool went_through;
@@ -77,11 +90,12 @@ static int set_touch(const char *name, const struct kernel_param *parameter)
 	void *place = place_of(name);
 	struct task_struct *thread;
 
-	if (!place)
+	if (!place || touching_cpu >= nr_cpu_ids || !cpu_online(touching_cpu))
 		return -ENOENT;
 	thread = kthread_create(touch, place, "touch");
 	if (IS_ERR(thread))
 		return PTR_ERR(thread);
+	kthread_bind(thread, touching_cpu);
 	went_through = false;
 	wake_up_process(get_task_struct(thread));
 	wait_for_completion(&started);
