@@ -102,10 +102,12 @@ static void measure_in_child(const struct row *row)
 
 static const struct row *find_row(const char *name)
 {
-	static const struct row *const groups[] = { file_rows, ipc_rows, process_rows };
+	static const struct row *const groups[] = {
+		file_rows, ipc_rows, process_rows, credential_rows
+	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(groups); i++)
-		for (const struct row *row = groups[i]; row->name; row++)
+		for (const struct row *row = groups[i]; row && row->name; row++)
 			if (!strcmp(row->name, name))
 				return row;
 	errx(EXIT_FAILURE, "no row is named %s: see configs/suites/syscalls.toml", name);

@@ -22,7 +22,8 @@ struct row {
 	int size;
 };
 
-/* Each ends with a row that has no name. */
-extern const struct row file_rows[], ipc_rows[], process_rows[];
+/* Each ends with a row that has no name. A suite's program need not have them all. */
+__attribute__((weak))
+extern const struct row file_rows[], ipc_rows[], process_rows[], credential_rows[];
 
 #endif
