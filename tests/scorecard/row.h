@@ -26,6 +26,7 @@ struct row {
 /* One table for each class of mistake. Each ends with an empty row. */
 extern const struct row free_rows[], overflow_rows[], stale_rows[], uninit_rows[], lkdtm_rows[];
 extern const struct row list_rows[], credential_rows[], gate_rows[], metadata_rows[];
+extern const struct row holder_rows[], helper_rows[], confinement_rows[], label_rows[];
 extern const struct row successor_rows[], kept_rows[], leftover_rows[], code_rows[];
 
 #define say(fmt, ...)		pr_info("scorecard: " fmt "\n", ##__VA_ARGS__)

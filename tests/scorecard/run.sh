@@ -3,6 +3,7 @@
 # In the guest: makes the mistake of one row of rows.toml, then looks for the harm.
 # The results are the kernel's log lines that begin "scorecard: ".
 set -u
+. ./confinement.sh
 . ./lkdtm.sh
 
 say() {
@@ -31,7 +32,10 @@ cycle_windows() {
 # Without a fork between the steps, which would disturb a layout in kmalloc's caches.
 make_mistake() {
 	if [ -f "$steps" ]; then
-		echo prepare >"$steps" || return
+		case $row in
+		lsm_*) sh ../ksmap/scorecard/confine.sh "$row" echo prepare >"$steps" ;;
+		*) echo prepare >"$steps" ;;
+		esac || return
 		case $row in successor_* | kept_* | uninitialised_read | constructed_read) cycle_windows ;; esac
 		echo mistake >"$steps" || return
 	else
@@ -44,6 +48,11 @@ load_wanderer() {
 	[ -d /sys/module/wanderer ] || insmod /run/modules/wanderer.ko || fail "cannot load wanderer.ko"
 	got=/sys/module/wanderer/sections/.ironheap.got
 	[ ! -e $got ] || cat $got >/sys/module/mistakes/parameters/got
+}
+
+# give_address PARAMETER SYMBOL, for a function that modules cannot link to.
+give_address() {
+	sed -n "s/^\([0-9a-f]*\) T $2\$/0x\1/p" /proc/kallsyms >"/sys/module/mistakes/parameters/$1"
 }
 
 # The one mistake that a module cannot make. perl reads the address that prepare left.
@@ -66,7 +75,14 @@ lkdtm_*) lkdtm=$(lkdtm_case "$row") || fail "LKDTM has no case for $row" ;;
 *) [ -f "$steps" ] || fail "there is no row $row" ;;
 esac
 
-case $row in code_*) load_wanderer ;; esac
+case $row in
+code_*) load_wanderer ;;
+ptracer_cred) give_address ptrace_call __x64_sys_ptrace && give_address ptracer_check ptracer_capable ;;
+seccomp_* | no_new_privs | userns_*)
+	run_confined "$row" "$steps"
+	exit
+	;;
+esac
 
 if [ "$row" = cred_user_mode ]; then
 	echo prepare >"$steps" && read_from_user_mode

@@ -124,7 +124,7 @@ enum ironheap_part {
 	IRONHEAP_NODE,
 };
 
-#define IRONHEAP_VIOLATION_KINDS 19
+#define IRONHEAP_VIOLATION_KINDS 20
 
 /* What follows a violation's line in the log. */
 enum ironheap_action {

@@ -3,10 +3,17 @@
 #ifndef MM_IRONHEAP_CORE_HOOKS_H
 #define MM_IRONHEAP_CORE_HOOKS_H
 
+#include <linux/mm_types.h>
+
 #include "../layers.h"
 #include "glue.h"
 
 struct kobject;
+
+/* Protection keys for supervisor pages: CPUID.7.0:ECX[31], which Linux reads but has no name for. */
+#define FEATURE_PKS	(CPUID_7_ECX * 32 + 31)
+#define MSR_PKRS	0x6e1
+#define CR4_PKS		BIT(24)
 
 /* What any number of layers may do, none of it often. Each member may be NULL. */
 struct ironheap_layer {
@@ -82,6 +89,17 @@ static inline bool hook_forbids_merge(const char *name) { return false; }
 /* For other layers: whether a large page is too much for one dirty bit. */
 #ifndef hook_tracks_writes
 static inline bool hook_tracks_writes(void) { return false; }
+#endif
+
+/* For other layers: the top table that has all kernel mappings, and bits that PKRS must keep. */
+#ifndef hook_whole_tables
+static inline pgd_t *hook_whole_tables(void) { return init_mm.pgd; }
+static inline u32 hook_shut_pks_rights(void) { return 0; }
+#endif
+
+/* For other layers: what else PKRS must hold. */
+#ifndef hook_pks_rights
+static inline u32 hook_pks_rights(void) { return 0; }
 #endif
 
 /* For other layers, during boot: whether SMAP must stay on. */

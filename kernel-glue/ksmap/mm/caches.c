@@ -27,6 +27,17 @@ void ksmap_free_kmem_cache(struct kmem_cache *s)
 	clear_bit_unlock(((char *)s - ksmap_caches[0]) / KSMAP_CACHE_BYTES, in_use);
 }
 
+bool ksmap_has_hidden_caches(void)
+{
+	unsigned int i;
+
+	for_each_set_bit(i, in_use, IRONHEAP_KSMAP_CACHES) {
+		if (data_race(((struct kmem_cache *)ksmap_caches[i])->flags) & SLAB_KSMAP_HIDDEN)
+			return true;
+	}
+	return false;
+}
+
 void ironheap_ksmap_log_refusal(const char *cache, const char *reason)
 {
 	pr_err("Ironheap refuses cache %s: %s\n", cache, reason);
@@ -55,6 +66,14 @@ static bool charge(struct kmem_cache *s, gfp_t gfp, void *object)
 #endif
 }
 
+bool ksmap_admit(struct kmem_cache *s, gfp_t gfp, void *object)
+{
+	/* Scanned for pointers, but never reported: a handle is an offset. */
+	if (!(s->flags & SLAB_KSMAP_HIDDEN))
+		kmemleak_alloc(object, s->object_size, 0, gfp & gfp_allowed_mask);
+	return charge(s, gfp, object);
+}
+
 void *ksmap_cache_alloc(struct kmem_cache *s, gfp_t gfp, unsigned long caller)
 {
 	void *object;
@@ -63,12 +82,7 @@ void *ksmap_cache_alloc(struct kmem_cache *s, gfp_t gfp, unsigned long caller)
 	if (should_failslab(s, gfp & gfp_allowed_mask))
 		return NULL;
 	object = ironheap_protected_alloc(s, gfp, caller);
-	if (!object)
-		return NULL;
-	/* Scanned for pointers, but never reported: the RCU queue's links are not scanned. */
-	if (!(s->flags & SLAB_KSMAP_HIDDEN))
-		kmemleak_alloc(object, s->object_size, 0, gfp & gfp_allowed_mask);
-	if (charge(s, gfp, object))
+	if (!object || ksmap_admit(s, gfp, object))
 		return object;
 	ironheap_protected_free(s, object, true, _THIS_IP_);
 	return NULL;

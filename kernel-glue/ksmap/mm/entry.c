@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The interrupt entry path, for contexts that were interrupted in the kernel. */
+/* The interrupt entry path, for contexts in the kernel that the SMAP gate is open to. */
 
 #include <linux/entry-common.h>
 #include <linux/panic.h>
@@ -34,14 +34,14 @@ static noinstr void report(struct pt_regs *regs, bool too_deep)
 /* AC was set. */
 asmlinkage noinstr void ksmap_enter(struct pt_regs *regs, bool emulates)
 {
-	if (ksmap_enabled() && !user_mode(regs) &&
-	    !ironheap_context_save(current, current->ksmap_record, regs, emulates))
+	if (ksmap_uses_smap() && !user_mode(regs) &&
+	    !ironheap_context_save(current, regs, emulates))
 		report(regs, true);
 }
 
 asmlinkage noinstr void ksmap_leave(struct pt_regs *regs)
 {
-	if (ksmap_enabled() && ironheap_context_check(current, current->ksmap_record, regs, true))
+	if (ksmap_uses_smap() && ironheap_context_check(current, regs, true))
 		report(regs, false);
 }
 
@@ -82,7 +82,7 @@ asmlinkage noinstr void ksmap_leave_nmi(struct pt_regs *regs)
 	unsigned long seen[IRET_WORDS];
 	bool differs = false;
 
-	if (!ksmap_enabled())
+	if (!ksmap_uses_smap())
 		return;
 	ksmap_leave(regs);
 	for (unsigned int i = 0; i < IRET_WORDS; i++) {
@@ -101,19 +101,20 @@ asmlinkage noinstr void ksmap_leave_nmi(struct pt_regs *regs)
 /* A page fault may have slept, so a change must start from the protected copy. */
 void ksmap_before_change(struct pt_regs *regs)
 {
-	if (ksmap_enabled() && ironheap_context_check(current, current->ksmap_record, regs, false))
+	if (ksmap_uses_smap() && ironheap_context_check(current, regs, false))
 		ironheap_report_changed_registers(regs, regs->ip);
 }
 
 void ksmap_after_change(struct pt_regs *regs)
 {
-	if (ksmap_enabled())
-		ironheap_context_accept(current, current->ksmap_record, regs);
+	if (ksmap_uses_smap())
+		ironheap_context_accept(current, regs);
 }
 
 void ksmap_abandon_contexts(void)
 {
+	ksmap_abandon_window();
 	guard(irqsave)();
-	if (ksmap_enabled())
-		ironheap_contexts_abandon(current, current->ksmap_record);
+	if (ksmap_uses_smap())
+		ironheap_contexts_abandon(current);
 }

@@ -7,4 +7,5 @@
 #include "glue.h"
 
 EXPORT_SYMBOL_IF_KUNIT(ironheap_ksmap_bytes);
+EXPORT_SYMBOL_IF_KUNIT(ironheap_ksmap_gate_name);
 EXPORT_SYMBOL_IF_KUNIT(ironheap_ksmap_mode);

@@ -9,16 +9,10 @@
 #include "../core/fixups.h"
 #include "internal.h"
 
-static bool is_in_init_cred(unsigned long address)
-{
-	return address - (unsigned long)&init_cred < sizeof(init_cred) ||
-	       address - (unsigned long)lm_alias(&init_cred) < sizeof(init_cred);
-}
-
 /* Where the kernel reads the byte at @address, or 0 if that is not protected. */
 static unsigned long read_only_of(unsigned long address)
 {
-	if (ksmap_contains((void *)address) || is_in_init_cred(address))
+	if (ksmap_contains((void *)address) || ksmap_is_rare((void *)address))
 		return address;
 	if (ksmap_in_map((void *)address, KSMAP_WRITE_MAP))
 		return address - TO_WRITABLE;
@@ -39,11 +33,13 @@ bool ksmap_claims_fault(struct pt_regs *regs, unsigned long error, unsigned long
 	if (!read_only)
 		return false;
 	/* A wild offset of the task's record faults, and would again in the oops. */
-	if (read_only - (unsigned long)ksmap_creds_of(current) < sizeof(struct ksmap_task_creds))
+	if (read_only - (unsigned long)ksmap_record_at(&current->ksmap_record) < KSMAP_RECORD_SIZE &&
+	    !write)
 		ksmap_cred_mismatch(current, KSMAP_ROLE_cred);
-	/* The gate tries again with the user's key open. A probe only wants to know. */
+	/* SMAP's gate tries again with the user's key open. A probe only wants to know. */
 	fixup = ironheap_fixup_at(regs);
-	if (fixup && (open ? error & X86_PF_PK : !write || ironheap_is_probe(regs, fixup, write)))
+	if (fixup && (open ? ksmap_uses_smap() && (error & X86_PF_PK) :
+			     !write || ironheap_is_probe(regs, fixup, write)))
 		return true;
 	if (open)
 		access = IRONHEAP_KSMAP_USER_COPY;

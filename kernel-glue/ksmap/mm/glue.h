@@ -5,6 +5,7 @@
 
 #include <linux/cred.h>
 #include <linux/ksmap.h>
+#include <linux/ksmap_hooks.h>
 
 #include "../core/glue.h"
 
@@ -30,7 +31,6 @@ struct ironheap_ksmap_block {
 enum ironheap_ksmap_waiter {
 	IRONHEAP_KSMAP_ORDINARY_SLABS,
 	IRONHEAP_KSMAP_PROTECTED_SLABS,
-	IRONHEAP_KSMAP_DEAD_CREDS,
 	IRONHEAP_KSMAP_WAITERS,
 };
 
@@ -40,12 +40,38 @@ enum ironheap_ksmap_access {
 	IRONHEAP_KSMAP_USER_COPY,
 };
 
-/* A task, and where it has its ksmap_record and, by enum ksmap_role, its credentials. */
-struct ironheap_task {
-	const struct task_struct *address;
-	const unsigned int *offset;
-	const void *pointers[2];
+enum ironheap_ksmap_gate {
+	IRONHEAP_KSMAP_NO_GATE,
+	IRONHEAP_KSMAP_SMAP,
+	IRONHEAP_KSMAP_PKS,
+	IRONHEAP_KSMAP_PRIVATE,
 };
+
+/* Why the machine cannot have a gate, or NULL. */
+struct ironheap_ksmap_obstacles {
+	const char *to_any;
+	const char *to_smap;
+	const char *to_pks;
+	bool has_pti;
+};
+
+/* What of credentials changes without the gate, and so lies in ordinary memory. */
+struct ksmap_cred_count {
+	unsigned long coded;
+	struct rcu_head rcu;
+	struct cred *cred;
+};
+
+/* An object of the credentials' cache. linux/cred.rs has other uses for @cred's count and head. */
+struct ksmap_cred {
+	struct cred cred;
+	struct ksmap_cred_count *count;
+	unsigned long holders;
+	unsigned long blob[KSMAP_BLOB_BYTES / sizeof(long)];
+};
+
+/* The size of a task's copies of its interrupted contexts. */
+#define IRONHEAP_KSMAP_CONTEXTS_BYTES	2048
 
 /* Defined in C: mapping.c. Addresses are in the read-only mapping. */
 bool ironheap_ksmap_take_block(struct ironheap_ksmap_block *block, bool readable, gfp_t gfp);
@@ -71,14 +97,18 @@ unsigned long ironheap_ksmap_irq_save(void);
 void ironheap_ksmap_irq_restore(unsigned long flags);
 void ironheap_ksmap_start_grace_period(enum ironheap_ksmap_waiter waiter);
 void ironheap_ksmap_wake_worker(void);
+void ironheap_ksmap_wake_trimmer(void);
+
+/* gate.c. <linux/ksmap_cred.h> describes them. */
+unsigned long ksmap_begin_batch(void);
+void ksmap_end_batch(unsigned long flags);
+/* For tests: how many windows of the PKS or the private gate this CPU has opened. */
+unsigned long ksmap_windows_here(void);
 
 /* caches.c */
 void ironheap_ksmap_log_refusal(const char *cache, const char *reason);
 bool ironheap_ksmap_wipes_on_free(struct kmem_cache *s);
 void ironheap_protected_freed(struct kmem_cache *s, void *object, void *extension, size_t index);
-
-/* cred.c */
-void ironheap_cred_release(void *tail);
 
 /* fault.c */
 unsigned long ironheap_ksmap_outside_caller(void);
@@ -94,9 +124,15 @@ void ironheap_ksmap_release_ordinary_slabs(void);
 /* linux/mode.rs, boot.rs, state.rs and heap.rs */
 bool ironheap_ksmap_set_mode(const char *name);
 const char *ironheap_ksmap_mode(void);
-const void *ironheap_ksmap_start(const struct ironheap_machine *machine, const struct cred *init,
+bool ironheap_ksmap_ask_for_gate(const char *name);
+enum ironheap_ksmap_gate ironheap_ksmap_choose_gate(const struct ironheap_ksmap_obstacles *found,
+						    bool final, const char **why_not);
+const char *ironheap_ksmap_gate_name(void);
+const void *ironheap_ksmap_start(const struct ironheap_machine *machine,
+				 const struct task_struct *first, const struct cred *init,
 				 gfp_t gfp);
 void ironheap_ksmap_top_up(gfp_t gfp);
+void ironheap_ksmap_trim(void);
 size_t ironheap_ksmap_bytes(void);
 size_t ironheap_ksmap_free_bytes(void);
 void ironheap_ksmap_release_protected_slabs(void);
@@ -111,25 +147,29 @@ void ironheap_ksmap_report_blocked(unsigned long address, unsigned long read_onl
 				   enum ironheap_ksmap_access access, unsigned long caller,
 				   bool fatal);
 
+/* linux/private.rs */
+void ironheap_ksmap_adopt_caches(struct kmem_cache *creds, struct kmem_cache *records,
+				 struct kmem_cache *contexts);
+
 /* linux/cred.rs */
-void ironheap_cred_adopt(struct kmem_cache *jar, size_t groups, size_t tail);
-bool ironheap_cred_start(const struct ironheap_task *task, struct cred *cred,
-			 const struct cred *from, unsigned long caller);
-bool ironheap_cred_write(const struct ironheap_task *task, struct cred *cred, size_t offset,
+struct cred *ironheap_cred_new(const struct task_struct *task, const struct cred *from,
+			       size_t blob_bytes, struct ksmap_cred_count *count, u32 nonce,
+			       unsigned long caller);
+bool ironheap_cred_write(const struct task_struct *task, const struct cred *cred, size_t offset,
 			 const u8 *value, size_t bytes, unsigned long caller);
-bool ironheap_cred_hand_over(const struct ironheap_task *task, struct cred *cred,
+bool ironheap_cred_hand_over(const struct task_struct *task, struct cred *cred,
 			     unsigned long caller);
-bool ironheap_cred_take_over(const struct ironheap_task *task, struct cred *cred,
+bool ironheap_cred_take_over(const struct task_struct *task, struct cred *cred,
 			     unsigned long caller);
-bool ironheap_cred_get(const struct cred *cred, u32 references, bool shared, bool may_be_dead,
-		       unsigned long caller);
+void ironheap_cred_get(const struct cred *cred, u32 references, bool shared, unsigned long caller);
+bool ironheap_cred_get_unless_dead(const struct cred *cred, unsigned long caller);
 bool ironheap_cred_put(const struct cred *cred, u32 references, unsigned long caller);
-bool ironheap_own_cred_get(const struct cred *cred, u32 references, bool shared,
+unsigned long ironheap_cred_seal(const void *holder, const struct cred *cred);
+bool ironheap_cred_seal_fits(const void *holder, const struct cred *cred, unsigned long seal,
+			     unsigned long caller);
+bool ironheap_cred_is_dead(const struct cred *cred, struct ksmap_cred_count *count,
 			   unsigned long caller);
-bool ironheap_own_cred_put(const struct cred *cred, u32 references, unsigned long caller);
-void ironheap_cred_retire(struct cred *cred);
-void ironheap_ksmap_release_dead_creds(void);
-void ironheap_cred_free(struct cred *cred, unsigned long caller);
+bool ironheap_cred_free(struct cred *cred, unsigned long caller);
 
 /* linux/groups.rs */
 void ironheap_groups_adopt(struct kmem_cache *const caches[IRONHEAP_KSMAP_GROUP_SIZES]);
@@ -140,24 +180,33 @@ bool ironheap_groups_seal(struct group_info *copy, const kgid_t *ids, u32 count,
 void ironheap_groups_get(struct group_info *copy, unsigned long caller);
 void ironheap_groups_put(struct group_info *copy, unsigned long caller);
 
-/* linux/task_creds.rs */
-bool ironheap_task_start(const struct ironheap_task *task, const struct cred *cred, gfp_t gfp,
-			 unsigned long caller);
-bool ironheap_task_commit(const struct ironheap_task *task, const struct cred *cred,
-			  unsigned long caller);
-bool ironheap_task_override(const struct ironheap_task *task, const struct cred *cred,
+/* linux/record.rs */
+void *ironheap_record_start(const unsigned int *handle, const u8 *data, size_t bytes, gfp_t gfp,
 			    unsigned long caller);
-void ironheap_task_end(const struct ironheap_task *task, unsigned long caller);
-const struct cred *ironheap_task_check(const struct ironheap_task *task, enum ksmap_role role,
-				       unsigned long caller);
+bool ironheap_record_write(const unsigned int *handle, bool is_task, size_t offset, const u8 *from,
+			   size_t bytes, unsigned long caller);
+void ironheap_record_end(const unsigned int *handle, unsigned long caller);
+const void *ironheap_record_check(const unsigned int *handle, unsigned long caller);
+void ironheap_report_changed(enum ksmap_change what, const void *copy, unsigned long caller);
+
+/* linux/task_creds.rs */
+void *ironheap_task_start(const struct task_struct *task, const struct task_struct *parent,
+			  const struct cred *cred, void *contexts, gfp_t gfp, unsigned long caller);
+bool ironheap_task_commit(const struct task_struct *task, const struct cred *cred,
+			  unsigned long caller);
+bool ironheap_task_override(const struct task_struct *task, const struct cred *cred,
+			    unsigned long caller);
+struct cred *ironheap_task_revert(const struct task_struct *task, const struct cred *old,
+				  unsigned long caller);
+void ironheap_task_end(const struct task_struct *task, unsigned long caller);
+const struct cred *ironheap_task_check(const struct task_struct *task, enum ksmap_role role,
+				       bool is_current, unsigned long caller);
 
 /* linux/entry.rs */
-bool ironheap_context_save(struct task_struct *task, u32 offset, struct pt_regs *regs,
-			   bool emulates);
-bool ironheap_context_check(struct task_struct *task, u32 offset, struct pt_regs *regs,
-			    bool leaving);
-void ironheap_context_accept(struct task_struct *task, u32 offset, struct pt_regs *regs);
-void ironheap_contexts_abandon(struct task_struct *task, u32 offset);
+bool ironheap_context_save(struct task_struct *task, struct pt_regs *regs, bool emulates);
+bool ironheap_context_check(struct task_struct *task, struct pt_regs *regs, bool leaving);
+void ironheap_context_accept(struct task_struct *task, struct pt_regs *regs);
+void ironheap_contexts_abandon(struct task_struct *task);
 void ironheap_report_changed_registers(struct pt_regs *regs, unsigned long interrupted);
 
 #endif /* MM_IRONHEAP_KSMAP_GLUE_H */

@@ -66,13 +66,27 @@ static __always_inline void hook_free_to(struct kmem_cache *s, void *object, uns
 	ironheap_ksmap_all_free_to(s, object, caller);
 }
 
-/* During boot: whether the layer is asked for, and the machine allows it. */
-bool ksmap_will_start(void);
+/* During boot: whether the layer is asked for, and gets the SMAP gate. */
+bool ksmap_will_use_smap(void);
 
 #define hook_needs_smap hook_needs_smap
 static __always_inline bool hook_needs_smap(void)
 {
-	return ksmap_will_start();
+	return ksmap_will_use_smap();
+}
+
+extern pgd_t *ksmap_private_tables;
+extern u32 ksmap_shut_rights;
+
+#define hook_whole_tables hook_whole_tables
+static inline pgd_t *hook_whole_tables(void)
+{
+	return ksmap_private_tables ?: init_mm.pgd;
+}
+
+static inline u32 hook_shut_pks_rights(void)
+{
+	return ksmap_shut_rights;
 }
 
 #endif /* MM_IRONHEAP_KSMAP_HOOKS_H */

@@ -11,14 +11,35 @@
 /* From an address in the read-only mapping to the same byte in the writable one. */
 #define TO_WRITABLE	(KSMAP_WRITE_MAP - KSMAP_READ_MAP)
 
+/* Ends the task, which has been reported, unless Rust has @done what its caller cannot do without. */
+static __always_inline void must(bool done)
+{
+	if (unlikely(!done))
+		ironheap_ksmap_oops();
+}
+
+/* caches.c. For an object that Rust has made: whether its cgroup can afford it. */
+bool ksmap_admit(struct kmem_cache *s, gfp_t gfp, void *object);
+
 /* fault.c */
 bool ksmap_claims_fault(struct pt_regs *regs, unsigned long error, unsigned long address);
+
+/* gate.c */
+void ksmap_start_gate(enum ironheap_ksmap_gate chosen);
+void ksmap_finish_gate(void);
+pteval_t ksmap_writable_bits(void);
+void ksmap_abandon_window(void);
 
 /* groups.c */
 void ksmap_adopt_groups(void);
 
 /* mapping.c */
 bool ksmap_reserve_addresses(void);
+pud_t *ksmap_hide_writable(void);
+
+/* record.c */
+extern struct kmem_cache *ksmap_record_cache, *ksmap_contexts_cache;
+void ksmap_make_record_caches(void);
 
 /* sysfs.c */
 int ksmap_create_files(struct kobject *dir);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Interrupts, RCU and the worker that grows protected memory, as Rust sees them. */
+/* Interrupts, RCU and the workers that grow and shrink protected memory, as Rust sees them. */
 
 #include <linux/irq_work.h>
 #include <linux/irqflags.h>
@@ -27,10 +27,8 @@ static void grace_period_ended(struct rcu_head *head)
 {
 	if (head == &waiters[IRONHEAP_KSMAP_ORDINARY_SLABS])
 		ironheap_ksmap_release_ordinary_slabs();
-	else if (head == &waiters[IRONHEAP_KSMAP_PROTECTED_SLABS])
-		ironheap_ksmap_release_protected_slabs();
 	else
-		ironheap_ksmap_release_dead_creds();
+		ironheap_ksmap_release_protected_slabs();
 }
 
 void ironheap_ksmap_start_grace_period(enum ironheap_ksmap_waiter waiter)
@@ -60,10 +58,31 @@ void ironheap_ksmap_wake_worker(void)
 		irq_work_queue(&top_up_request);
 }
 
+static void trim(struct work_struct *work)
+{
+	ironheap_ksmap_trim();
+}
+
+static DECLARE_DELAYED_WORK(trim_work, trim);
+
+static void queue_trim(struct irq_work *work)
+{
+	queue_delayed_work(system_unbound_wq, &trim_work, HZ);
+}
+
+static DEFINE_IRQ_WORK(trim_request, queue_trim);
+
+void ironheap_ksmap_wake_trimmer(void)
+{
+	if (has_worker && !delayed_work_pending(&trim_work))
+		irq_work_queue(&trim_request);
+}
+
 static int __init start_worker(void)
 {
 	has_worker = ksmap_enabled();
 	ironheap_ksmap_wake_worker();
+	ironheap_ksmap_wake_trimmer();
 	return 0;
 }
 early_initcall(start_worker);

@@ -19,9 +19,6 @@
 #define FIXED_START_L4	0xffffec0000000000UL
 #define FIXED_START_L5	0xffdf000000000000UL
 
-/* CPUID.7.0:ECX[31], which Linux reads but has no name for. */
-#define FEATURE_PKS	(CPUID_7_ECX * 32 + 31)
-
 struct ironheap_windows ironheap_windows __ro_after_init;
 EXPORT_SYMBOL(ironheap_windows);
 

@@ -31,6 +31,14 @@ static inline bool hook_tracks_writes(void)
 	return temporal_enabled();
 }
 
+u32 temporal_pks_rights(void);
+
+#define hook_pks_rights hook_pks_rights
+static __always_inline u32 hook_pks_rights(void)
+{
+	return temporal_enabled() ? temporal_pks_rights() : 0;
+}
+
 /* An exemption must reach this cache, and no other. */
 #define hook_forbids_merge hook_forbids_merge
 static inline bool hook_forbids_merge(const char *name)

@@ -11,9 +11,6 @@
 
 #include "internal.h"
 
-#define MSR_PKRS	0x6e1
-#define CR4_PKS		BIT(24)
-
 static_assert(GENMASK(2 * IRONHEAP_PKRU_USER_KEYS - 1, 0) == IRONHEAP_PKRU_USER_BITS);
 
 static enum ironheap_method method __ro_after_init;
@@ -81,7 +78,13 @@ static void reload(void *unused)
 	if (method == IRONHEAP_METHOD_PKU)
 		load_pkru(wanted);
 	else if (method == IRONHEAP_METHOD_PKS)
-		wrmsrl(MSR_PKRS, wanted);
+		wrmsrl(MSR_PKRS, wanted | hook_shut_pks_rights());
+}
+
+/* A CPU that loads them ahead of its reload() only does early what that will. */
+notrace u32 temporal_pks_rights(void)
+{
+	return method == IRONHEAP_METHOD_PKS ? READ_ONCE(rights) : 0;
 }
 
 void ironheap_load_keys_everywhere(u32 wanted)

@@ -32,7 +32,7 @@ void __temporal_note_written(unsigned long pfn, unsigned long pages)
 void ironheap_describe_tables(struct ironheap_kernel_tables *tables)
 {
 	*tables = (struct ironheap_kernel_tables){
-		.top = init_mm.pgd,
+		.top = hook_whole_tables(),
 		.levels = pgtable_l5_enabled() ? 5 : 4,
 		/* The CPU wants the buffers of PEBS dirty. No stack here is in use in a pause. */
 		.untracked_start = CPU_ENTRY_AREA_BASE,

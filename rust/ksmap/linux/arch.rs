@@ -1,27 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! All of the layer's assembly: the gate, which is the only code that sets AC in order to reach
-//! protected memory.
+//! All of the layer's assembly: the only code that reaches the writable mapping.
 //!
-//! An opening of the gate is `stac`, one access and `clac`, in one block of assembly. No other code
-//! can run in it, so it cannot be left open, nested or slept in. xtask's check of the built kernel
-//! knows it by that shape, in a function with `ironheap` in its symbol.
+//! Under SMAP, an opening of the gate is `stac`, a few accesses and `clac`, in one block of
+//! assembly. No other code can run in it, so it cannot be left open, nested or slept in. xtask's
+//! check of the built kernel knows it by that shape, in a function with `ironheap` in its symbol.
+//! The mapping has user pages then, so protection keys apply to it, and the kernel runs with the
+//! user's PKRU. If that denies key 0 the access faults, and is done again with the key open.
 //!
-//! The writable mapping is made of user pages, so protection keys apply to it, and the kernel runs
-//! with the user's PKRU. If that denies key 0 the access faults, and is done again with the key
-//! open.
+//! Under the other gates, the same accesses are made in a [`Window`].
 //!
-//! Each function takes addresses in the read-only mapping.
+//! Each function takes addresses in the read-only mapping. `IS_SMAP` is for entry code, which runs
+//! only under that gate and may call nothing that another needs.
 
 use crate::map::TO_WRITABLE;
+use crate::mode::uses_smap;
+use crate::window::Window;
 use core::arch::asm;
 use core::mem::{size_of, transmute_copy, ManuallyDrop, MaybeUninit};
 use core::ptr::{self, NonNull};
 use ironheap_base::{Address, Word};
 
+/// A long copy or fill lets interrupts in after so many bytes.
+const BYTES_IN_A_WINDOW: usize = 16 * 1024;
+
 /// Runs `$access` with AC set. The calls, in `key.S`, keep every register, so that the gate costs
 /// its caller none.
-macro_rules! gated {
+macro_rules! with_ac {
     ($access:literal, $($operands:tt)*) => {
         asm!(
             "stac",
@@ -49,15 +54,27 @@ macro_rules! gated {
     };
 }
 
+/// Runs `$access` with the gate open. Its first instruction is the first to reach through it.
+macro_rules! gated {
+    ($is_smap:expr, $access:literal, $($operands:tt)*) => {
+        if $is_smap || uses_smap() {
+            with_ac!($access, $($operands)*)
+        } else {
+            let _window = Window::open();
+            asm!($access, $($operands)*)
+        }
+    };
+}
+
 /// A gated access to a `$word` at `[{place} + {shift}]`, with `{value}` of the same size.
 macro_rules! gated_word {
-    ($word:ty, $place:expr, $value:expr, [$byte:literal, $half:literal, $long:literal, $quad:literal] $($operands:tt)*) => {{
+    ($is_smap:expr, $word:ty, $place:expr, $value:expr, [$byte:literal, $half:literal, $long:literal, $quad:literal] $($operands:tt)*) => {{
         let (place, value) = ($place, $value);
         match size_of::<$word>() {
-            1 => gated!($byte, place = in(reg) place, shift = in(reg) TO_WRITABLE, value = in(reg) value $($operands)*),
-            2 => gated!($half, place = in(reg) place, shift = in(reg) TO_WRITABLE, value = in(reg) value $($operands)*),
-            4 => gated!($long, place = in(reg) place, shift = in(reg) TO_WRITABLE, value = in(reg) value $($operands)*),
-            _ => gated!($quad, place = in(reg) place, shift = in(reg) TO_WRITABLE, value = in(reg) value $($operands)*),
+            1 => gated!($is_smap, $byte, place = in(reg) place, shift = in(reg) TO_WRITABLE, value = in(reg) value $($operands)*),
+            2 => gated!($is_smap, $half, place = in(reg) place, shift = in(reg) TO_WRITABLE, value = in(reg) value $($operands)*),
+            4 => gated!($is_smap, $long, place = in(reg) place, shift = in(reg) TO_WRITABLE, value = in(reg) value $($operands)*),
+            _ => gated!($is_smap, $quad, place = in(reg) place, shift = in(reg) TO_WRITABLE, value = in(reg) value $($operands)*),
         }
     }};
 }
@@ -102,27 +119,63 @@ fn bits<W: Word>(word: W) -> u64 {
     }
 }
 
+/// Runs `work` with interrupts off, unknown to lockdep, which it must not enter.
+#[inline(always)]
+pub(crate) fn without_interrupts<R>(work: impl FnOnce() -> R) -> R {
+    const INTERRUPTS_ON: usize = 1 << 9;
+
+    let flags: usize;
+    // SAFETY: They are back on below. The layer is off on Xen PV, where this would not do.
+    unsafe { asm!("pushfq", "pop {}", "cli", out(reg) flags) };
+    let result = work();
+    if flags & INTERRUPTS_ON != 0 {
+        // SAFETY: They were on before.
+        unsafe { asm!("sti", options(nostack)) };
+    }
+    result
+}
+
 /// # Safety
 ///
-/// With AC set, `bytes` can be read at `from` and written at `to`, and the two do not overlap.
+/// With the gate open, `bytes` can be read at `from` and written at `to`, and the two do not overlap.
 #[inline(always)]
-unsafe fn copy(to: usize, from: usize, bytes: usize) {
-    // SAFETY: It touches only those two ranges, with AC set.
+unsafe fn copy<const IS_SMAP: bool>(to: usize, from: usize, bytes: usize) {
+    // SAFETY: It touches only those two ranges, with the gate open.
     unsafe {
-        gated!("rep movsb", inout("rdi") to => _, inout("rsi") from => _, inout("rcx") bytes => _)
+        gated!(IS_SMAP, "rep movsb", inout("rdi") to => _, inout("rsi") from => _, inout("rcx") bytes => _)
     }
 }
 
-/// Copies into protected memory.
+/// Shows `work` the offset and the size of each piece of `bytes`.
+#[inline(always)]
+fn in_pieces(bytes: usize, mut work: impl FnMut(usize, usize)) {
+    let mut done = 0;
+    while done < bytes {
+        let piece = (bytes - done).min(BYTES_IN_A_WINDOW);
+        work(done, piece);
+        done += piece;
+    }
+}
+
+/// Copies into protected memory. An aligned word is one store, with release ordering.
 ///
 /// # Safety
 ///
 /// The `bytes` at `to` are protected, and are the caller's to write. Those at `from` are other
 /// ones, which the kernel could read without the gate.
-#[inline(always)]
+#[inline]
 pub(crate) unsafe fn write(to: Address, from: *const u8, bytes: usize) {
-    // SAFETY: The writable mapping has the same bytes, and AC opens it.
-    unsafe { copy(to.plus(TO_WRITABLE).0, from as usize, bytes) }
+    // SAFETY: Each arm copies just those bytes, to the same place in the writable mapping.
+    unsafe {
+        let place = NonNull::new_unchecked(to.0 as *mut u8);
+        match bytes {
+            4 => write_value::<[MaybeUninit<u8>; 4], false>(place.cast(), ptr::read(from.cast())),
+            8 => write_value::<[MaybeUninit<u8>; 8], false>(place.cast(), ptr::read(from.cast())),
+            _ => in_pieces(bytes, |at, piece| {
+                copy::<false>(to.plus(TO_WRITABLE + at).0, from as usize + at, piece)
+            }),
+        }
+    }
 }
 
 /// Copies out of protected memory.
@@ -132,17 +185,21 @@ pub(crate) unsafe fn write(to: Address, from: *const u8, bytes: usize) {
 /// The `bytes` at `from` are protected, and are the caller's to read. The kernel could write
 /// those at `to` without the gate.
 pub(crate) unsafe fn read(to: *mut u8, from: Address, bytes: usize) {
-    // SAFETY: The writable mapping has the same bytes, even hidden ones, and AC opens it.
-    unsafe { copy(to as usize, from.plus(TO_WRITABLE).0, bytes) }
+    // SAFETY: The writable mapping has the same bytes, even hidden ones.
+    in_pieces(bytes, |at, piece| unsafe {
+        copy::<false>(to as usize + at, from.plus(TO_WRITABLE + at).0, piece)
+    })
 }
 
 /// # Safety
 ///
 /// The `bytes` at `to` are protected, and are the caller's to write.
 pub(crate) unsafe fn zero(to: Address, bytes: usize) {
-    let to = to.plus(TO_WRITABLE).0;
-    // SAFETY: The writable mapping has the same bytes, and AC opens it.
-    unsafe { gated!("rep stosb", inout("rdi") to => _, in("al") 0u8, inout("rcx") bytes => _) }
+    // SAFETY: The writable mapping has the same bytes.
+    in_pieces(bytes, |at, piece| unsafe {
+        let to = to.plus(TO_WRITABLE + at).0;
+        gated!(false, "rep stosb", inout("rdi") to => _, in("al") 0u8, inout("rcx") piece => _)
+    })
 }
 
 /// Reads one byte, which may be hidden.
@@ -153,8 +210,10 @@ pub(crate) unsafe fn zero(to: Address, bytes: usize) {
 #[inline(always)]
 pub(crate) unsafe fn read_byte(from: Address) -> u8 {
     let byte;
-    // SAFETY: The writable mapping has the same byte, and AC opens it.
-    unsafe { gated!("mov {0}, [{1}]", out(reg_byte) byte, in(reg) from.plus(TO_WRITABLE).0) };
+    // SAFETY: The writable mapping has the same byte.
+    unsafe {
+        gated!(false, "mov {0}, [{1}]", out(reg_byte) byte, in(reg) from.plus(TO_WRITABLE).0)
+    };
     byte
 }
 
@@ -164,10 +223,11 @@ pub(crate) unsafe fn read_byte(from: Address) -> u8 {
 ///
 /// `cell` is in protected memory.
 #[inline(always)]
-pub(crate) unsafe fn store<W: Word>(cell: &W::Atomic, value: W) {
+pub(crate) unsafe fn store<W: Word, const IS_SMAP: bool>(cell: &W::Atomic, value: W) {
     // SAFETY: The writable mapping has the same word, which as an atomic anyone may write.
     unsafe {
         gated_word!(
+            IS_SMAP,
             W,
             ptr::from_ref(cell),
             bits(value),
@@ -187,11 +247,15 @@ pub(crate) unsafe fn store<W: Word>(cell: &W::Atomic, value: W) {
 ///
 /// `cell` is in protected memory.
 #[inline(always)]
-pub(crate) unsafe fn compare_and_swap<W: Word>(cell: &W::Atomic, old: W, new: W) -> bool {
+pub(crate) unsafe fn compare_and_swap<W: Word, const IS_SMAP: bool>(
+    cell: &W::Atomic,
+    old: W,
+    new: W,
+) -> bool {
     let mut seen = bits(old);
     // SAFETY: The writable mapping has the same word, which as an atomic anyone may write.
     unsafe {
-        gated_word!(W, ptr::from_ref(cell), bits(new), [
+        gated_word!(IS_SMAP, W, ptr::from_ref(cell), bits(new), [
             "lock cmpxchg [{place} + {shift}], {value:l}",
             "lock cmpxchg [{place} + {shift}], {value:x}",
             "lock cmpxchg [{place} + {shift}], {value:e}",
@@ -201,6 +265,48 @@ pub(crate) unsafe fn compare_and_swap<W: Word>(cell: &W::Atomic, old: W, new: W)
     seen == bits(old)
 }
 
+/// [`ironheap_base::Store::pop_and_mark`]
+///
+/// # Safety
+///
+/// Both lead to atomics in protected memory.
+#[inline(always)]
+pub(crate) unsafe fn pop_and_mark(len: *const u32, mark: *const u16, state: u16) {
+    // SAFETY: The writable mapping has the same words, which as atomics anyone may write.
+    unsafe {
+        gated!(false, "dec dword ptr [{len} + {shift}]; mov [{mark} + {shift}], {state:x}",
+            len = in(reg) len, mark = in(reg) mark, state = in(reg) state,
+            shift = in(reg) TO_WRITABLE)
+    }
+}
+
+/// [`ironheap_base::Store::swap_and_push`]. It has no branch, which SMAP's gate may not hold.
+///
+/// # Safety
+///
+/// `mark` and `len` lead to atomics in protected memory, and `top` to two unused words there.
+#[inline(always)]
+pub(crate) unsafe fn swap_and_push(
+    mark: *const u16,
+    [old, new]: [u16; 2],
+    len: *const u32,
+    top: Address,
+    value: [MaybeUninit<usize>; 2],
+) -> bool {
+    let mut pushed = u32::from(old);
+    // SAFETY: The writable mapping has the same words, which are atomics or unused.
+    unsafe {
+        gated!(false,
+            "lock cmpxchg [{mark} + {shift}], {new:x}; sete al; movzx eax, al
+             mov [{top} + {shift}], {first}; mov [{top} + {shift} + 8], {second}
+             add [{len} + {shift}], eax",
+            mark = in(reg) mark, new = in(reg) new, len = in(reg) len, top = in(reg) top.0,
+            first = in(reg) value[0], second = in(reg) value[1], shift = in(reg) TO_WRITABLE,
+            inout("eax") pushed)
+    }
+    pushed != 0
+}
+
 /// Moves `value` to `place`. `rep movsb` is slow to start, so the small values of the fast paths
 /// go through registers.
 ///
@@ -208,7 +314,7 @@ pub(crate) unsafe fn compare_and_swap<W: Word>(cell: &W::Atomic, old: W, new: W)
 ///
 /// The bytes of a `T` at `place` are protected, and are the caller's to write.
 #[inline(always)]
-pub(crate) unsafe fn write_value<T>(place: NonNull<T>, value: T) {
+pub(crate) unsafe fn write_value<T, const IS_SMAP: bool>(place: NonNull<T>, value: T) {
     let value = ManuallyDrop::new(value);
     let (to, from) = (Address(place.as_ptr() as usize), ptr::from_ref(&value));
     // SAFETY: Each arm copies exactly the bytes of `value`, which is not used again, to the same
@@ -219,17 +325,21 @@ pub(crate) unsafe fn write_value<T>(place: NonNull<T>, value: T) {
         match size_of::<T>() {
             1 => {
                 let byte = from.cast::<MaybeUninit<u8>>().read();
-                gated!("mov [{0}], {1}", in(reg) writable, in(reg_byte) byte)
+                gated!(IS_SMAP, "mov [{0}], {1}", in(reg) writable, in(reg_byte) byte)
             }
             2 => {
                 let half = from.cast::<MaybeUninit<u16>>().read_unaligned();
-                gated!("mov [{0}], {1:x}", in(reg) writable, in(reg) half)
+                gated!(IS_SMAP, "mov [{0}], {1:x}", in(reg) writable, in(reg) half)
             }
-            8 => gated!("mov [{0}], {1}", in(reg) writable, in(reg) word(0)),
+            4 => {
+                let long = from.cast::<MaybeUninit<u32>>().read_unaligned();
+                gated!(IS_SMAP, "mov [{0}], {1:e}", in(reg) writable, in(reg) long)
+            }
+            8 => gated!(IS_SMAP, "mov [{0}], {1}", in(reg) writable, in(reg) word(0)),
             16 => {
-                gated!("mov [{0}], {1}; mov [{0} + 8], {2}", in(reg) writable, in(reg) word(0), in(reg) word(1))
+                gated!(IS_SMAP, "mov [{0}], {1}; mov [{0} + 8], {2}", in(reg) writable, in(reg) word(0), in(reg) word(1))
             }
-            bytes => write(to, from.cast(), bytes),
+            bytes => copy::<IS_SMAP>(writable, from as usize, bytes),
         }
     }
 }

@@ -7,7 +7,7 @@ use crate::heap::{in_live_object, protected_heap, ProtectedCache, ProtectedHeap}
 use crate::map::{self, needs_no_gate};
 use crate::platform::ProtectedOwner;
 use crate::state::state;
-use crate::{arch, cred, groups};
+use crate::{arch, groups, private};
 use core::ffi::c_ulong;
 use core::ops::Range;
 use ironheap_base::{Address, Cpus, Frame, Mistake, Violation};
@@ -100,7 +100,7 @@ pub fn for_each_readable_range(page: Address, mut visit: impl FnMut(Range<Addres
 
 /// Whether only this layer may write to its objects and free them.
 fn is_private(cache: &ProtectedCache) -> bool {
-    cred::owns(cache) || groups::owns(cache)
+    private::owns(cache) || groups::owns(cache)
 }
 
 export!(
@@ -148,10 +148,7 @@ export!(
     fn ironheap_protected_alloc(kmem_cache: KmemCache, gfp: gfp_t, caller: Address) -> Address {
         let allocated = protected_heap().and_then(|protected| {
             let cache = protected.cache(kmem_cache);
-            let object = protected.heap().alloc(cache, None, gfp, caller)?;
-            // SAFETY: The slot is new, and of that size.
-            unsafe { arch::zero(object, cache.geometry().stride()) };
-            Some(object)
+            protected.alloc_and_fill(cache, gfp, caller, |object| object)
         });
         allocated.unwrap_or(Address(0))
     }

@@ -1,100 +1,110 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The life of a `struct cred`. Any pointer to one may have been overwritten, so each is checked
-//! before the gate writes by it.
+//! The life of a `struct cred`. Any pointer to one may have been overwritten. Its tag is enough to
+//! read by it and to count, but the gate writes by it only after a look at the heap.
 
 use crate::gate::Gate;
-use crate::heap::{in_live_object, ProtectedCache, ProtectedObject};
+use crate::glue::{self, gfp_t, ksmap_cred};
+use crate::heap::{in_live_object, ProtectedObject};
+use crate::private::{self, secrets};
 use crate::started::Started;
 use crate::task::Task;
-use crate::{arch, glue, groups};
+use crate::window::Window;
+use crate::{arch, groups, map};
 use core::ffi::c_ulong;
-use core::mem::size_of;
-use core::ptr::{self, NonNull};
+use core::mem::{offset_of, size_of};
+use core::ptr;
 use ironheap_base::{Address, Cell, Mistake};
-use ironheap_ksmap::mistakes::{BAD_COUNT, CREDS_NOT_LIVE, REFUSED_WRITE};
-use ironheap_ksmap::{Author, Count, Miscount, Unlinked};
-use ironheap_linux::abi::{pointer, Mirrors};
-use ironheap_linux::boot::SetAtBoot;
+use ironheap_ksmap::mistakes::{BAD_COUNT, CREDS_NOT_LIVE, REFUSED_WRITE, SEAL_BROKEN};
+use ironheap_ksmap::{Author, CodedCount, CredCount, Holders, Miscount, Tag};
 use ironheap_linux::export;
-use ironheap_linux::kmem_cache::KmemCache;
 use ironheap_linux::report::{report_and_oops_at, report_at, report_fatal_at};
+use kernel::bindings::cred;
 
-/// `struct cred` is its count, the fields that are copied, and a [`Tail`].
-struct Layout {
-    /// `None` until Linux has made it.
-    cache: Option<&'static ProtectedCache>,
-    /// The offset of `group_info`.
-    groups: usize,
-    tail: usize,
-}
+const WORD: usize = size_of::<usize>();
 
-/// In place of the RCU union. After the last reference, it begins with the link in the RCU queue.
-#[repr(C)]
-struct Tail {
-    skips_rcu: Cell<u32, Gate>,
-    author: Author<Gate>,
-}
+/// `struct cred` is its count, these, and its RCU union of two words. `cred.c` asserts that.
+const FIELD_BYTES: usize = size_of::<cred>() - 3 * WORD;
+const GROUPS: usize = offset_of!(cred, group_info);
+const BLOB: usize = offset_of!(ksmap_cred, blob);
 
-/// A `struct cred`. Group lists have a [`Count`] too, so that alone cannot lead to the rest.
+/// A `struct ksmap_cred`, as far as its blob.
 ///
 /// # Invariants
 ///
-/// It is the start of an object of the credentials' cache, which is as [`LAYOUT`] says.
-#[repr(transparent)]
+/// It is the start of an object of the credentials' cache. While it has a tag, `count` leads to its
+/// own word in ordinary memory.
+#[repr(C)]
 pub(crate) struct Cred {
-    pub(crate) count: Count<Gate>,
+    /// In place of `usage`.
+    tag: Cell<usize, Gate>,
+    fields: [Cell<usize, Gate>; FIELD_BYTES / WORD],
+    /// These two are in place of the RCU union.
+    skips_rcu: Cell<u32, Gate>,
+    author: Author<Gate>,
+    count: Cell<usize, Gate>,
+    pub(crate) holders: Holders<Gate>,
 }
 
-// SAFETY: `cred.c` asserts that the count comes first, and passes only protected credentials.
-unsafe impl Mirrors<kernel::bindings::cred> for Cred {}
+const _: () = assert!(size_of::<Cred>() == BLOB);
+const _: () = assert!(offset_of!(Cred, count) == offset_of!(ksmap_cred, count));
+
+/// The tag at `cred`, or zero for static credentials, which alone lie outside protected memory. A
+/// pointer to a part of that which is not mapped oopses.
+#[inline(always)]
+pub(crate) fn tag_at(cred: Address) -> Tag {
+    match map::contains(cred) {
+        // SAFETY: Only the gate writes there, and any word will do.
+        true => Tag(unsafe { (cred.0 as *const usize).read_volatile() }),
+        false => Tag(0),
+    }
+}
 
 impl Cred {
+    /// The credentials at `cred`, if they have a tag. The caller has a reference, or holds RCU.
+    #[inline(always)]
+    pub(crate) fn at<'a>(cred: Address) -> Option<&'a Self> {
+        // SAFETY: Only `ironheap_cred_new` makes a tag, and it goes before the object is freed.
+        (secrets().is_tag_of(tag_at(cred), cred)).then(|| unsafe { &*(cred.0 as *const Self) })
+    }
+
     #[inline(always)]
     fn address(&self) -> Address {
         Address(ptr::from_ref(self) as usize)
     }
 
     #[inline(always)]
-    fn tail(&self) -> &Tail {
-        // SAFETY: `self` starts a protected `struct cred`, whose RCU union there fits a tail.
-        unsafe { &*(self.address().plus(LAYOUT.get().tail).0 as *const Tail) }
+    pub(crate) fn count(&self) -> CredCount<'_, Gate> {
+        CredCount {
+            secrets: secrets(),
+            tag: Tag(self.tag.get()),
+            // SAFETY: `struct ksmap_cred_count` begins with that word, and outlasts the tag.
+            coded: unsafe { &*(self.count.get() as *const CodedCount) },
+            holders: &self.holders,
+        }
     }
 
     fn groups(&self) -> Address {
-        let field = self.address().plus(LAYOUT.get().groups).0 as *const Cell<usize, Gate>;
-        // SAFETY: `self` starts a protected `struct cred`, which has a pointer there.
-        Address(unsafe { &*field }.get())
+        Address(self.fields[GROUPS / WORD - 1].get())
     }
 
     /// Whether `task` prepared them. Other drafts, root's among them, are not for it.
     pub(crate) fn has_author(&self, layer: Started, task: &Task) -> bool {
-        (task.serial(layer)).is_some_and(|serial| self.tail().author.is(serial))
+        (task.serial(layer)).is_some_and(|serial| self.author.is(serial))
     }
 
-    /// With `shared`, other tasks may read them under RCU from now on.
+    /// Other tasks may read them under RCU from now on.
     #[inline(always)]
-    fn get(&self, references: u32, shared: bool) -> Result<(), Miscount> {
-        self.count.get(references)?;
-        let skips_rcu = &self.tail().skips_rcu;
-        if skips_rcu.get() != 0 && shared {
-            skips_rcu.set(0);
+    fn share(&self, layer: Started) {
+        #[cold]
+        #[inline(never)]
+        fn wait_for_rcu(layer: Started, cred: Address) {
+            _ = with_live(layer, cred, |live| live.skips_rcu.set(0))
         }
-        Ok(())
+        if self.skips_rcu.get() != 0 {
+            wait_for_rcu(layer, self.address())
+        }
     }
-}
-
-const FIELDS: usize = size_of::<Count<Gate>>();
-
-#[link_section = ".data..ro_after_init"]
-static LAYOUT: SetAtBoot<Layout> = SetAtBoot::new(Layout {
-    cache: None,
-    groups: 0,
-    tail: 0,
-});
-
-pub(crate) fn owns(cache: &ProtectedCache) -> bool {
-    (LAYOUT.get().cache).is_some_and(|ours| ptr::eq(cache, ours))
 }
 
 /// Runs `work` on `cred`, if that is a live object of the credentials' cache.
@@ -104,29 +114,23 @@ pub(crate) fn with_live<R>(
     cred: Address,
     work: impl FnOnce(&Cred) -> R,
 ) -> Option<R> {
-    let is_cred = |object: &ProtectedObject<'_>| {
-        (LAYOUT.get().cache).is_some_and(|cache| object.is_in(cache))
-    };
+    let is_cred =
+        |object: &ProtectedObject<'_>| private::caches().is_some_and(|it| object.is_in(it.creds));
     in_live_object(layer.protected(), cred, 0, is_cred, |start, _| {
-        // SAFETY: It is the start of such an object, which the pin keeps in the cache.
-        (start == cred).then(|| work(unsafe { &*(cred.0 as *const _) }))
+        Cred::at(cred).filter(|_| start == cred).map(work)
     })?
 }
 
-// These two return false, so that their callers can leave by a tail call.
-
-#[cold]
-#[inline(never)]
-extern "C" fn refused_get(own: &Cred, caller: c_ulong) -> bool {
-    report_and_oops_at(BAD_COUNT, own.address(), caller);
-    core::hint::black_box(false)
-}
-
-#[cold]
-#[inline(never)]
-extern "C" fn refused_put(own: &Cred, caller: c_ulong) -> bool {
-    report_at(BAD_COUNT, own.address(), caller);
-    core::hint::black_box(false)
+/// Drops references, and says whether they were the last. A refusal is reported.
+#[inline(always)]
+pub(crate) fn put(cred: Address, references: u32, caller: c_ulong) -> bool {
+    match Cred::at(cred).map(|live| live.count().put(references)) {
+        Some(Ok(was_last)) => return was_last,
+        Some(Err(Miscount)) => report_at(BAD_COUNT, cred, caller),
+        None if map::contains(cred) => report_at(CREDS_NOT_LIVE, cred, caller),
+        None => {}
+    }
+    false
 }
 
 /// Says whether a [`with_live`] did its work. If not, it reports that, and the caller must oops.
@@ -138,92 +142,128 @@ fn must(done: Option<Option<()>>, mistake: Mistake, cred: Address, caller: c_ulo
     done
 }
 
+/// Gives the zeroed object at `new` the fields of `from`, unless that is null, and its blob.
+///
+/// # Safety
+///
+/// As for [`ironheap_cred_new`]. The object is the caller's.
+#[allow(unused_variables)] // Without security modules there is no blob.
+unsafe fn copy_fields(new: Address, from: Address, blob_bytes: usize) {
+    // SAFETY: Both have those fields. A blob of that size fits behind the new one's.
+    unsafe {
+        if from.0 != 0 {
+            arch::write(new.plus(WORD), from.plus(WORD).0 as *const u8, FIELD_BYTES);
+        }
+        #[cfg(CONFIG_SECURITY)]
+        if blob_bytes != 0 {
+            let (field, blob) = (new.plus(offset_of!(cred, security)), new.plus(BLOB));
+            if from.0 != 0 {
+                arch::write(blob, (*(from.0 as *const cred)).security.cast(), blob_bytes);
+            }
+            arch::write(field, ptr::from_ref(&blob).cast(), WORD);
+        }
+    }
+}
+
 // SAFETY: Only the entry points below use it, and C calls them only while the layer is on.
 const STARTED: Started = unsafe { Started::assume() };
 
 export!(
-    /// # Safety
-    ///
-    /// It is called once, while one CPU runs and before any other protected cache is made. `jar` is
-    /// the protected cache of `struct cred`, whose `group_info` and RCU union are at these offsets.
-    unsafe fn ironheap_cred_adopt(jar: KmemCache, groups: usize, tail: usize) {
-        let cache = Some(STARTED.protected().cache(jar));
-        // SAFETY: Nothing else runs, and there are no credentials to be working on yet.
-        unsafe {
-            LAYOUT.set(Layout {
-                cache,
-                groups,
-                tail,
-            })
-        }
-    }
-
-    /// Says whether it took the references. Only a caller whose credentials `may_be_dead` looks at
-    /// that, so no other outlives a refusal.
-    fn ironheap_cred_get(
-        cred: Address,
-        references: u32,
-        shared: bool,
-        may_be_dead: bool,
-        caller: c_ulong,
-    ) -> bool {
-        match with_live(STARTED, cred, |live| live.get(references, shared)) {
-            Some(Ok(())) => return true,
-            Some(Err(Miscount)) if may_be_dead => {}
-            None if may_be_dead => report_at(CREDS_NOT_LIVE, cred, caller),
-            Some(Err(Miscount)) => report_and_oops_at(BAD_COUNT, cred, caller),
-            None => report_and_oops_at(CREDS_NOT_LIVE, cred, caller),
-        }
-        false
-    }
-
-    /// Says whether those were the last references.
-    fn ironheap_cred_put(cred: Address, references: u32, caller: c_ulong) -> bool {
-        match with_live(STARTED, cred, |live| live.count.put(references)) {
-            Some(Ok(was_last)) => return was_last,
-            Some(Err(Miscount)) => report_at(BAD_COUNT, cred, caller),
-            None => report_at(CREDS_NOT_LIVE, cred, caller),
-        }
-        false
-    }
-
-    /// [`ironheap_cred_get`] for what the current task's record names, which is live without a look
-    /// at the heap.
-    fn ironheap_own_cred_get(own: &Cred, references: u32, shared: bool, caller: c_ulong) -> bool {
-        own.get(references, shared).is_ok() || refused_get(own, caller)
-    }
-
-    /// The same for [`ironheap_cred_put`].
-    fn ironheap_own_cred_put(own: &Cred, references: u32, caller: c_ulong) -> bool {
-        (own.count.put(references)).unwrap_or_else(|Miscount| refused_put(own, caller))
-    }
-
-    /// Gives new credentials one reference, `task` for their author and, unless `from` is null, its
-    /// fields.
+    /// Makes credentials with one reference, `task` for their author and, unless `from` is null, its
+    /// fields and a reference to its groups. Returns null if there was no memory.
     ///
     /// # Safety
     ///
-    /// `from` is null or a `struct cred`.
-    unsafe fn ironheap_cred_start(
+    /// `from` is null, or is a `struct cred` with a blob of `blob_bytes`, which fit in a `struct
+    /// ksmap_cred`. `count` is an unused `struct ksmap_cred_count`, which outlasts the result.
+    unsafe fn ironheap_cred_new(
         task: &Task,
-        cred: Address,
         from: Address,
+        blob_bytes: usize,
+        count: Address,
+        nonce: u32,
         caller: c_ulong,
-    ) -> bool {
-        let started = with_live(STARTED, cred, |live| {
-            live.count.start().ok()?;
-            live.tail().author.set(task.serial(STARTED)?);
-            if from.0 != 0 {
-                let (from, bytes) = (from.plus(FIELDS).0 as *const u8, LAYOUT.get().tail - FIELDS);
-                // SAFETY: The fields are the new object's, and `from` has the same ones.
-                unsafe { arch::write(cred.plus(FIELDS), from, bytes) };
+    ) -> Address {
+        let (Some(caches), Some(serial)) = (private::caches(), task.serial(STARTED)) else {
+            return Address(0);
+        };
+        let fill = |object: Address| {
+            // SAFETY: The object is new and of the credentials' cache, and zeroes are valid cells.
+            let new = unsafe {
+                copy_fields(object, from, blob_bytes);
+                &*(object.0 as *const Cred)
+            };
+            new.author.set(serial);
+            new.count.set(count.0);
+            new.tag.set(secrets().tag(object, nonce).0);
+            new.count().start();
+            if !groups::hold(STARTED, new.groups(), 1) {
+                report_and_oops_at(CREDS_NOT_LIVE, from, caller)
             }
-            groups::hold(STARTED, live.groups()).then_some(())
-        });
-        must(started, CREDS_NOT_LIVE, cred, caller)
+            object
+        };
+        let (gfp, site): (gfp_t, _) = (kernel::bindings::GFP_KERNEL, Address(caller as usize));
+        (STARTED
+            .protected()
+            .alloc_and_fill(caches.creds, gfp, site, fill))
+        .unwrap_or(Address(0))
     }
 
-    /// Writes a field of credentials that are dead, or that `task` prepared and no task has had.
+    /// With `shared`, other tasks may read them under RCU from now on. The caller would go on without
+    /// its references, and so does not outlive a refusal.
+    fn ironheap_cred_get(cred: Address, references: u32, shared: bool, caller: c_ulong) {
+        match Cred::at(cred) {
+            Some(live) if live.count().get(references).is_err() => {
+                report_and_oops_at(BAD_COUNT, cred, caller)
+            }
+            Some(live) if shared => live.share(STARTED),
+            None if map::contains(cred) => report_and_oops_at(CREDS_NOT_LIVE, cred, caller),
+            _ => {}
+        }
+    }
+
+    /// Says whether it took a reference.
+    fn ironheap_cred_get_unless_dead(cred: Address, caller: c_ulong) -> bool {
+        let Some(live) = Cred::at(cred) else {
+            if map::contains(cred) {
+                report_at(CREDS_NOT_LIVE, cred, caller);
+            }
+            return !map::contains(cred);
+        };
+        let taken = live.count().get_unless_dead();
+        match taken {
+            Ok(true) => live.share(STARTED),
+            Ok(false) => {}
+            // Its caller would try again for ever.
+            Err(Miscount) => report_and_oops_at(BAD_COUNT, cred, caller),
+        }
+        taken == Ok(true)
+    }
+
+    fn ironheap_cred_put(cred: Address, references: u32, caller: c_ulong) -> bool {
+        put(cred, references, caller)
+    }
+
+    fn ironheap_cred_seal(holder: Address, cred: Address) -> usize {
+        secrets().seal(holder, cred.0 ^ tag_at(cred).0)
+    }
+
+    /// One that does not is reported.
+    fn ironheap_cred_seal_fits(
+        holder: Address,
+        cred: Address,
+        seal: usize,
+        caller: c_ulong,
+    ) -> bool {
+        let fits = ironheap_cred_seal(holder, cred) == seal;
+        if !fits {
+            report_at(SEAL_BROKEN, cred, caller);
+        }
+        fits
+    }
+
+    /// Writes a field, or a part of the blob, of credentials that are dead, or that `task` prepared
+    /// and no task has had.
     ///
     /// # Safety
     ///
@@ -236,15 +276,18 @@ export!(
         bytes: usize,
         caller: c_ulong,
     ) -> bool {
-        let layout = LAYOUT.get();
+        let end = offset.saturating_add(bytes);
+        let is_field = (offset >= WORD && end <= offset_of!(Cred, author))
+            || (offset >= BLOB && end <= size_of::<ksmap_cred>());
         let written = with_live(STARTED, cred, |live| {
-            let is_open =
-                live.count.is_dead() || !live.count.is_sealed() && live.has_author(STARTED, task);
-            (is_open && (FIELDS..=layout.tail).contains(&offset)).then_some(())?;
-            if offset == layout.groups {
+            let is_draft = !live.holders.is_sealed() && live.has_author(STARTED, task);
+            (is_field && (is_draft || live.count().is_dead())).then_some(())?;
+            let _window = Window::open();
+            if offset == GROUPS {
                 // SAFETY: The value has the type of that field, which is a pointer.
-                groups::hold(STARTED, unsafe { value.cast::<Address>().read() }).then_some(())?;
-                groups::release(STARTED, live.groups(), caller);
+                let new = unsafe { value.cast::<Address>().read() };
+                groups::hold(STARTED, new, 0).then_some(())?;
+                groups::release(STARTED, live.groups(), 0, caller);
             }
             // SAFETY: The bytes are a field of this live object, and `value` has as many.
             unsafe { arch::write(cred.plus(offset), value, bytes) };
@@ -256,73 +299,46 @@ export!(
     /// Lets whichever task next calls [`ironheap_cred_take_over`] finish `task`'s draft.
     fn ironheap_cred_hand_over(task: &Task, cred: Address, caller: c_ulong) -> bool {
         let marked = with_live(STARTED, cred, |live| {
-            live.tail()
-                .author
-                .hand_over(task.serial(STARTED)?)
-                .then_some(())
+            (live.author.hand_over(task.serial(STARTED)?)).then_some(())
         });
         must(marked, REFUSED_WRITE, cred, caller)
     }
 
     fn ironheap_cred_take_over(task: &Task, cred: Address, caller: c_ulong) -> bool {
         let taken = with_live(STARTED, cred, |live| {
-            live.tail()
-                .author
-                .take_over(task.serial(STARTED)?)
-                .then_some(())
+            (live.author.take_over(task.serial(STARTED)?)).then_some(())
         });
         must(taken, REFUSED_WRITE, cred, caller)
     }
 
-    /// Has the credentials released after a grace period.
-    ///
-    /// # Safety
-    ///
-    /// [`ironheap_cred_put`] has just dropped the last reference to `cred`.
-    unsafe fn ironheap_cred_retire(cred: Address) {
-        // Whoever waits for the grace period must not keep this task from starting it.
-        let _ = with_live(STARTED, cred, |_| {
-            let link = NonNull::new(cred.plus(LAYOUT.get().tail).0 as *mut _)?;
-            // SAFETY: The tail is protected, and nobody else has that of dead credentials.
-            let is_first = STARTED
-                .state()
-                .dead_creds
-                .push(unsafe { Unlinked::new(link) });
-            // SAFETY: No grace period is under way for the queue, so its `rcu_head` is free.
-            is_first.then(|| unsafe {
-                glue::ironheap_ksmap_start_grace_period(glue::IRONHEAP_KSMAP_DEAD_CREDS)
-            })
-        });
-    }
-
-    /// # Safety
-    ///
-    /// It is called once after each grace period for `IRONHEAP_KSMAP_DEAD_CREDS`.
-    unsafe fn ironheap_ksmap_release_dead_creds() {
-        // SAFETY: Each link is the tail of dead credentials, which no reader can still have.
-        let release = |link: Unlinked<Gate>| unsafe {
-            glue::ironheap_cred_release(pointer(link.into_address()))
-        };
-        if STARTED.state().dead_creds.grace_period_ended(release) {
-            // SAFETY: The last grace period has ended, so the queue's `rcu_head` is free.
-            unsafe { glue::ironheap_ksmap_start_grace_period(glue::IRONHEAP_KSMAP_DEAD_CREDS) }
+    /// Says whether `cred` has no reference left, and `count` is its own. RCU's queue is ordinary
+    /// memory, so what comes from there is asked. A refusal is reported.
+    fn ironheap_cred_is_dead(cred: Address, count: Address, caller: c_ulong) -> bool {
+        let is_dead =
+            Cred::at(cred).is_some_and(|it| it.count.get() == count.0 && it.count().is_dead());
+        if !is_dead {
+            report_at(BAD_COUNT, cred, caller);
         }
+        is_dead
     }
 
-    fn ironheap_cred_free(cred: Address, caller: c_ulong) {
+    /// Frees dead credentials, and drops their references to their groups. Says whether it has, and
+    /// so whether their count can be freed.
+    fn ironheap_cred_free(cred: Address, caller: c_ulong) -> bool {
+        let window = Window::open();
         let held = with_live(STARTED, cred, |live| {
-            live.count.is_dead().then(|| live.groups())
+            let (count, groups) = (live.count(), live.groups());
+            // Of two who free them at once, one takes the tag.
+            (count.is_dead() && live.tag.compare_and_swap(count.tag.0, 0)).then_some(groups)
         });
-        let heap = STARTED.protected().heap();
-        match held.flatten() {
-            Some(held)
-                if heap
-                    .free(cred, LAYOUT.get().cache, Address(caller as usize))
-                    .is_ok() =>
-            {
-                groups::release(STARTED, held, caller)
-            }
-            _ => report_at(BAD_COUNT, cred, caller),
-        }
+        let Some(groups) = held.flatten() else {
+            drop(window);
+            report_at(BAD_COUNT, cred, caller);
+            return false;
+        };
+        // It cannot be refused, as the object was live.
+        _ = (STARTED.protected().heap()).free(cred, None, Address(caller as usize));
+        groups::release(STARTED, groups, 1, caller);
+        true
     }
 );

@@ -1,17 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! What the interrupt entry path calls, with interrupts off, for an interrupted kernel context.
-//! `task` is the current one, and `offset` what it says of its record.
+//! `task` is the current one, and the gate is SMAP.
 //!
 //! What lies in `.noinstr.text` must have all of its work inlined, and must not panic.
 
 use crate::arch::with_key_open;
-use crate::gate::Gate;
 use crate::glue;
-use crate::state::state;
+use crate::task::Task;
 use core::ffi::c_ulong;
 use ironheap_base::Address;
-use ironheap_ksmap::{mistakes, Registers, SavedContexts};
+use ironheap_ksmap::{mistakes, Registers};
 use ironheap_linux::abi::Mirrors;
 use ironheap_linux::export;
 use ironheap_linux::report::report_at;
@@ -23,16 +22,11 @@ struct PtRegs(Registers);
 // SAFETY: `entry.c` asserts the size of the structure, and where its flags and error code are.
 unsafe impl Mirrors<pt_regs> for PtRegs {}
 
-#[inline(always)]
-fn contexts_of(task: Address, offset: u32) -> Option<&'static SavedContexts<Gate>> {
-    Some(&state()?.tasks.find(task, offset)?.contexts)
-}
-
 export!(
     /// Saves a copy of a context that had the gate open, and says whether it could.
     #[link_section = ".noinstr.text"]
-    fn ironheap_context_save(task: Address, offset: u32, regs: &PtRegs, emulates: bool) -> bool {
-        let Some(contexts) = contexts_of(task, offset) else {
+    fn ironheap_context_save(task: &Task, regs: &PtRegs, emulates: bool) -> bool {
+        let Some(contexts) = task.contexts() else {
             return false;
         };
         with_key_open(|| contexts.push(&regs.0, emulates).is_ok())
@@ -41,8 +35,8 @@ export!(
     /// Puts the context right, and says whether it had been changed. If it is `leaving`, its copy
     /// goes.
     #[link_section = ".noinstr.text"]
-    fn ironheap_context_check(task: Address, offset: u32, regs: &PtRegs, leaving: bool) -> bool {
-        let Some(contexts) = contexts_of(task, offset) else {
+    fn ironheap_context_check(task: &Task, regs: &PtRegs, leaving: bool) -> bool {
+        let Some(contexts) = task.contexts() else {
             return true;
         };
         if contexts.ignores(&regs.0) {
@@ -56,14 +50,14 @@ export!(
     }
 
     /// Follows a change that the kernel made on purpose.
-    fn ironheap_context_accept(task: Address, offset: u32, regs: &PtRegs) {
-        if let Some(contexts) = contexts_of(task, offset) {
+    fn ironheap_context_accept(task: &Task, regs: &PtRegs) {
+        if let Some(contexts) = task.contexts() {
             with_key_open(|| contexts.accept(&regs.0));
         }
     }
 
-    fn ironheap_contexts_abandon(task: Address, offset: u32) {
-        if let Some(contexts) = contexts_of(task, offset) {
+    fn ironheap_contexts_abandon(task: &Task) {
+        if let Some(contexts) = task.contexts() {
             with_key_open(|| contexts.abandon());
         }
     }

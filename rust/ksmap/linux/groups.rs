@@ -6,11 +6,12 @@
 use crate::gate::Gate;
 use crate::heap::{in_live_object, ProtectedCache, ProtectedObject};
 use crate::started::Started;
+use crate::window::Window;
 use crate::{arch, glue};
 use core::ffi::c_ulong;
 use core::mem::{size_of, size_of_val};
 use core::{ptr, slice};
-use ironheap_base::{Address, Cell};
+use ironheap_base::{Address, Cell, PAGE_SIZE};
 use ironheap_ksmap::mistakes::{BAD_COUNT, GROUPS_NOT_LIVE};
 use ironheap_ksmap::{GroupCount, Miscount};
 use ironheap_linux::boot::SetAtBoot;
@@ -63,6 +64,7 @@ fn recount(
     caller: c_ulong,
     change: impl FnOnce(&GroupCount<Gate>) -> Result<bool, Miscount>,
 ) {
+    let _window = Window::open();
     match with_groups(layer, address, |groups, _| change(&groups.count).ok()) {
         // It cannot be refused: this call alone took the count to zero.
         Some(true) => {
@@ -76,21 +78,20 @@ fn recount(
     }
 }
 
-/// Takes the reference of credentials to a filled copy, or to none. Says whether it could.
-pub(crate) fn hold(layer: Started, address: Address) -> bool {
+/// Takes the reference of credentials to a filled copy, or to none, and so many `others`. Says
+/// whether it could.
+pub(crate) fn hold(layer: Started, address: Address, others: u8) -> bool {
     let held = |groups: &Groups, _| {
         (groups.is_filled.acquire() != 0).then_some(())?;
-        (groups.count.get(1).and_then(|()| groups.count.hold(1))).ok()
+        groups.count.hold(others).ok()
     };
     address.0 == 0 || with_groups(layer, address, held).is_some()
 }
 
 /// Undoes [`hold`].
-pub(crate) fn release(layer: Started, address: Address, caller: c_ulong) {
+pub(crate) fn release(layer: Started, address: Address, others: u8, caller: c_ulong) {
     if address.0 != 0 {
-        recount(layer, address, caller, |count| {
-            count.unhold().and_then(|()| count.put(1))
-        });
+        recount(layer, address, caller, |count| count.release(others));
     }
 }
 
@@ -112,7 +113,7 @@ export!(
 
     /// For `init_cred`, which is not written through the gate.
     fn ironheap_groups_hold(address: Address) -> bool {
-        hold(STARTED, address)
+        hold(STARTED, address, 0)
     }
 
     fn ironheap_groups_start(address: Address, caller: c_ulong) {
@@ -123,13 +124,13 @@ export!(
 
     /// Its caller would use the list without a reference, and so does not outlive a refusal.
     fn ironheap_groups_get(address: Address, caller: c_ulong) {
-        if with_groups(STARTED, address, |groups, _| groups.count.get(1).ok()).is_none() {
+        if with_groups(STARTED, address, |groups, _| groups.count.get().ok()).is_none() {
             report_and_oops_at(BAD_COUNT, address, caller);
         }
     }
 
     fn ironheap_groups_put(address: Address, caller: c_ulong) {
-        recount(STARTED, address, caller, |count| count.put(1));
+        recount(STARTED, address, caller, |count| count.put());
     }
 
     /// Fills the copy with `len` IDs, or checks that it has them. If that fails, the caller must
@@ -152,6 +153,7 @@ export!(
             unsafe {
                 let ids = slice::from_raw_parts(ids.0 as *const u32, len as usize);
                 if groups.is_filled.acquire() == 0 {
+                    let _window = (size_of_val(ids) <= PAGE_SIZE).then(Window::open);
                     arch::write(first, ids.as_ptr().cast(), size_of_val(ids));
                     groups.len.set(len);
                     groups.is_filled.publish(1);

@@ -7,10 +7,11 @@
 
 use crate::gate::Gate;
 use crate::glue::{self, gfp_t};
-use crate::map;
 use crate::platform::ProtectedObjects;
 use crate::state::state;
-use ironheap_base::{Address, Cpus, Violation};
+use crate::window::Window;
+use crate::{arch, map};
+use ironheap_base::{Address, Cpus, Violation, PAGE_SIZE};
 use ironheap_ksmap::{mistakes, Registry};
 use ironheap_linux::boot::SetAtBoot;
 use ironheap_linux::export;
@@ -119,6 +120,37 @@ pub(crate) type ProtectedHeap =
     RegisteredHeap<ProtectedObjects, { 2 * glue::IRONHEAP_KSMAP_CACHES as usize }>;
 pub(crate) type ProtectedCache = Cache<ProtectedObjects>;
 pub(crate) type ProtectedObject<'a> = Object<'a, ProtectedObjects>;
+
+impl ProtectedHeap {
+    /// Allocates an object of `cache`, zeroes it, and shows it to `fill`. If this CPU has one at
+    /// hand, all of that is one window.
+    #[inline(always)]
+    pub(crate) fn alloc_and_fill<R>(
+        &self,
+        cache: &ProtectedCache,
+        gfp: gfp_t,
+        caller: Address,
+        fill: impl FnOnce(Address) -> R,
+    ) -> Option<R> {
+        let bytes = cache.geometry().stride();
+        let open = || (bytes <= PAGE_SIZE).then(Window::open);
+        let mut window = open();
+        let object = match cache.alloc_cached(None, caller) {
+            Some(object) => object,
+            None => {
+                drop(window);
+                let object = self.heap.alloc_uncached(cache, None, gfp, caller)?;
+                window = open();
+                object
+            }
+        };
+        // SAFETY: The slot is new, and of that size.
+        unsafe { arch::zero(object, bytes) };
+        let result = fill(object);
+        drop(window);
+        Some(result)
+    }
+}
 
 #[link_section = ".data..ro_after_init"]
 static PROTECTED: SetAtBoot<Option<ProtectedHeap>> = SetAtBoot::new(None);

@@ -19,10 +19,13 @@ mod memory;
 mod mode;
 mod platform;
 mod pool;
+mod private;
+mod record;
 mod started;
 mod state;
 mod task;
 mod task_creds;
+mod window;
 
 pub use caches::{admits_cache, create_protected_cache, for_each_readable_range, protected_page};
 pub use heap::{heap_protecting, protected_heap, RegisteredHeap};

@@ -18,14 +18,14 @@ pub(crate) const TO_WRITABLE: usize = WRITABLE.offset_from(READ_ONLY);
 pub(crate) enum Part {
     ReadablePool,
     HiddenPool,
-    TaskTable,
+    RecordPool,
 }
 
 const PART_BYTES: usize = 2 * MAX_BLOCKS * BLOCK_BYTES;
 const _: () = assert!(3 * PART_BYTES <= 1 << KSMAP_MAP_SHIFT);
 
 /// The [`page_number`] of each page that a pool can have is below this.
-pub(crate) const PAGE_LIMIT: Frame = Frame((Part::TaskTable as usize * PART_BYTES) >> PAGE_SHIFT);
+pub(crate) const PAGE_LIMIT: Frame = Frame((3 * PART_BYTES) >> PAGE_SHIFT);
 
 impl Part {
     /// A random block of its first half, so that all that a pool can have fits after it.
@@ -46,7 +46,7 @@ pub fn contains(address: Address) -> bool {
     is_in(READ_ONLY, address)
 }
 
-/// Whether the `bytes` at `address` are kernel memory that setting AC does nothing for.
+/// Whether the `bytes` at `address` are kernel memory that the gate does nothing for.
 pub(crate) fn needs_no_gate(address: Address, bytes: usize) -> bool {
     (address.0 as isize) < 0 && !is_in(WRITABLE, address) && address.0.checked_add(bytes).is_some()
 }

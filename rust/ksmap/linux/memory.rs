@@ -18,7 +18,7 @@ pub struct Memory;
 // pool's, which the store writes through the gate, and otherwise they are `Ordinary`'s.
 unsafe impl MetaMemory for Memory {
     type Store = GateOrPlain<true>;
-    type Lock = SpinLock<Self::Store, LocalIrq>;
+    type Lock = SpinLock<Self::Store, LocalIrq<true>>;
 
     fn get_pages(order: u8, gfp: gfp_t) -> Option<Block> {
         match protects_all() {

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The mode in force.
+//! The mode and the gate in force.
 
-use crate::glue;
+use crate::glue::{self, ironheap_ksmap_gate, ironheap_ksmap_obstacles};
 use core::ffi::c_char;
 use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
-use ironheap_ksmap::Mode;
+use ironheap_ksmap::{GateKind, GateSetting, Mode, Obstacles};
+use ironheap_linux::boot::SetAtBoot;
 use ironheap_linux::export;
 use ironheap_linux::text::CText;
 
@@ -35,7 +36,76 @@ pub(crate) fn protects_all() -> bool {
     MODE.load(Relaxed) == Mode::All as u8
 }
 
+const DEFAULT_GATE: GateSetting = if cfg!(CONFIG_IRONHEAP_KSMAP_GATE_DEFAULT_SMAP) {
+    GateSetting::Only(GateKind::Smap)
+} else if cfg!(CONFIG_IRONHEAP_KSMAP_GATE_DEFAULT_PKS) {
+    GateSetting::Only(GateKind::Pks)
+} else if cfg!(CONFIG_IRONHEAP_KSMAP_GATE_DEFAULT_PRIVATE) {
+    GateSetting::Only(GateKind::Private)
+} else {
+    GateSetting::Auto
+};
+
+/// What is asked for, and from the layer's start on the gate that it has.
+#[link_section = ".data..ro_after_init"]
+static GATE: SetAtBoot<GateSetting> = SetAtBoot::new(DEFAULT_GATE);
+
+#[inline(always)]
+pub(crate) fn uses_smap() -> bool {
+    *GATE.get() == GateSetting::Only(GateKind::Smap)
+}
+
 export!(
+    /// Says whether `name` is a setting.
+    ///
+    /// # Safety
+    ///
+    /// No layer has started, and one CPU runs.
+    unsafe fn ironheap_ksmap_ask_for_gate(name: CText<'_>) -> bool {
+        // SAFETY: Nothing else runs.
+        let set = |setting| unsafe { GATE.set(setting) };
+        GateSetting::from_name(name.as_c_str()).map(set).is_some()
+    }
+
+    /// The gate that this machine gets. If none, `why_not` is set. With `is_final`, it is settled.
+    ///
+    /// # Safety
+    ///
+    /// The layer has not started, and one CPU runs.
+    unsafe fn ironheap_ksmap_choose_gate(
+        found: &ironheap_ksmap_obstacles,
+        is_final: bool,
+        why_not: &mut *const c_char,
+    ) -> ironheap_ksmap_gate {
+        let reason = |text: *const c_char| Some(text).filter(|it| !it.is_null());
+        let obstacles = Obstacles {
+            to_any: reason(found.to_any),
+            to_smap: reason(found.to_smap),
+            to_pks: reason(found.to_pks),
+        };
+        let chosen = GATE.get().choose(mode(), found.has_pti, obstacles);
+        if let Some(gate) = chosen.ok().filter(|_| is_final) {
+            // SAFETY: Nothing else runs.
+            unsafe { GATE.set(GateSetting::Only(gate)) }
+        }
+        match chosen {
+            Ok(GateKind::Smap) => glue::IRONHEAP_KSMAP_SMAP,
+            Ok(GateKind::Pks) => glue::IRONHEAP_KSMAP_PKS,
+            Ok(GateKind::Private) => glue::IRONHEAP_KSMAP_PRIVATE,
+            Err(reason) => {
+                *why_not = reason;
+                glue::IRONHEAP_KSMAP_NO_GATE
+            }
+        }
+    }
+
+    fn ironheap_ksmap_gate_name() -> *const c_char {
+        match mode() {
+            Mode::Off => Mode::Off.name().as_ptr(),
+            _ => GATE.get().name().as_ptr(),
+        }
+    }
+
     /// Says whether `name` is a mode.
     ///
     /// # Safety

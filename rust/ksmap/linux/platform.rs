@@ -6,7 +6,7 @@ use crate::gate::{Gate, LocalIrq};
 use crate::glue::{self, gfp_t};
 use crate::pool::Pool;
 use crate::state::state;
-use crate::{arch, map};
+use crate::{arch, map, private};
 use core::marker::PhantomData;
 use core::ptr::{self, NonNull};
 use ironheap_base::{
@@ -302,6 +302,9 @@ impl ProtectedObjects {
     fn pool_for(purpose: Purpose<ProtectedOwner>) -> Option<&'static Pool> {
         Some(match purpose {
             Purpose::Slab { owner, .. } if owner.is_hidden => &state()?.hidden,
+            Purpose::Slab { owner, .. } if private::has_records(owner.kmem_cache) => {
+                &state()?.records
+            }
             _ => &state()?.readable,
         })
     }

@@ -34,6 +34,13 @@ pub(crate) struct Pool {
     is_readable: bool,
 }
 
+/// For a readable pool to look at its first block.
+#[inline(always)]
+fn flag_at(byte: Address) -> u8 {
+    // SAFETY: The pool asks only for bytes of that block, which is readable for good.
+    unsafe { &*(byte.0 as *const AtomicU8) }.load(Ordering::Acquire)
+}
+
 impl Pool {
     /// # Safety
     ///
@@ -63,14 +70,13 @@ impl Pool {
         if !self.is_readable {
             return None;
         }
-        self.pages.find_block(
-            #[inline(always)]
-            |byte| {
-                // SAFETY: The byte is in the first block, which is readable for good.
-                unsafe { &*(byte.0 as *const AtomicU8) }.load(Ordering::Acquire)
-            },
-            visit,
-        )
+        self.pages.find_block(flag_at, visit)
+    }
+
+    /// Whether that would show the block that has `address`.
+    #[inline(always)]
+    pub(crate) fn has_block_at(&self, address: Address) -> bool {
+        self.is_readable && self.pages.has_block_at(flag_at, address)
     }
 
     pub(crate) fn bytes(&self) -> usize {

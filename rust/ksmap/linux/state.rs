@@ -2,21 +2,20 @@
 
 //! All of the layer's state that can change. It lies in protected memory.
 
-use crate::gate::{Gate, LocalIrq};
+use crate::gate::Gate;
 use crate::glue::{self, gfp_t};
 use crate::map::Part;
 use crate::mode::mode;
 use crate::pool::Pool;
 use ironheap_base::Store;
-use ironheap_ksmap::{ForStore, RcuQueue, TaskTable};
 use ironheap_linux::boot::SetAtBoot;
 use ironheap_linux::export;
 
 pub(crate) struct State {
     pub(crate) readable: Pool,
     pub(crate) hidden: Pool,
-    pub(crate) tasks: TaskTable<Gate, LocalIrq>,
-    pub(crate) dead_creds: RcuQueue<Gate, LocalIrq>,
+    /// Nothing but records lies in it, so nothing else can be taken for one.
+    pub(crate) records: Pool,
 }
 
 #[link_section = ".data..ro_after_init"]
@@ -35,24 +34,17 @@ pub(crate) fn state() -> Option<&'static State> {
 /// It is called once, while one CPU runs and after the top page table of the mappings was made.
 pub(crate) unsafe fn start(gfp: gfp_t) -> Option<&'static State> {
     // SAFETY: No pool has been made yet, and each of these has its own part.
-    let (readable, hidden) = unsafe {
-        (
-            Pool::new(Part::ReadablePool, mode()),
-            Pool::new(Part::HiddenPool, mode()),
-        )
+    let new = unsafe {
+        State {
+            readable: Pool::new(Part::ReadablePool, mode()),
+            hidden: Pool::new(Part::HiddenPool, mode()),
+            records: Pool::new(Part::RecordPool, mode()),
+        }
     };
-    readable.top_up(gfp).then_some(())?;
-    let place = readable.take_zeroed::<State>(gfp)?;
-    // SAFETY: What is made for the gate goes straight to `place`, which is new and protected.
-    // Nothing else runs that could look at the static.
+    (new.readable.top_up(gfp) && new.records.top_up(gfp)).then_some(())?;
+    let place = new.readable.take_zeroed::<State>(gfp)?;
+    // SAFETY: `place` is new and protected. Nothing else runs that could look at the static.
     unsafe {
-        let for_gate = ForStore::new();
-        let new = State {
-            readable,
-            hidden,
-            tasks: TaskTable::new(Part::TaskTable.random_start(), &for_gate),
-            dead_creds: RcuQueue::new(&for_gate),
-        };
         Gate::initialize(place, new);
         STATE.set(Some(place.as_ref()));
     }
@@ -60,7 +52,7 @@ pub(crate) unsafe fn start(gfp: gfp_t) -> Option<&'static State> {
 }
 
 fn pools() -> impl Iterator<Item = &'static Pool> {
-    (state().into_iter()).flat_map(|state| [&state.readable, &state.hidden])
+    (state().into_iter()).flat_map(|state| [&state.readable, &state.hidden, &state.records])
 }
 
 export!(
@@ -69,6 +61,11 @@ export!(
         for pool in pools().filter(|pool| pool.bytes() != 0) {
             pool.top_up(gfp);
         }
+    }
+
+    /// Gives back the blocks that are not needed. It sleeps.
+    fn ironheap_ksmap_trim() {
+        pools().for_each(Pool::trim)
     }
 
     fn ironheap_ksmap_bytes() -> usize {

@@ -1,87 +1,119 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A task, and the way to its record.
+//! A task, and what its record holds.
 
-use crate::arch;
-use crate::gate::Gate;
-use crate::glue::{self, gfp_t, ironheap_task};
+use crate::gate::{Gate, SmapGate};
+use crate::glue;
+use crate::record::{Handle, Record, DATA_BYTES};
 use crate::started::Started;
-use crate::state::State;
-use core::ffi::c_ulong;
-use core::mem::size_of;
-use core::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
-use ironheap_base::{Address, PAGE_SIZE};
-use ironheap_ksmap::{Mapping, Role};
+use core::cell::UnsafeCell;
+use core::mem::{offset_of, size_of, MaybeUninit};
+use core::sync::atomic::AtomicUsize;
+use ironheap_base::{Address, Cell};
+use ironheap_ksmap::{Pointers, SavedContexts, TaskCreds};
 use ironheap_linux::abi::Mirrors;
+use kernel::bindings::{ksmap_privilege, ksmap_task, task_struct};
 
-/// C reads its beginning inline, as `struct ksmap_task_creds`.
-pub(crate) type Record = ironheap_ksmap::Record<Gate>;
+pub(crate) type Contexts = SavedContexts<SmapGate>;
 
-const _: () = assert!(size_of::<Record>() == kernel::bindings::KSMAP_RECORD_SIZE as usize);
+/// The data of a task's record. C reads its beginning inline, as `struct ksmap_task`.
+#[repr(C)]
+pub(crate) struct TaskData {
+    privilege: UnsafeCell<ksmap_privilege>,
+    pub(crate) creds: TaskCreds<Gate>,
+    /// It stands for the task as an author, as its address is used again.
+    pub(crate) serial: Cell<usize, Gate>,
+    /// Its [`Contexts`] in protected memory if the gate is SMAP, and otherwise null.
+    pub(crate) contexts: Cell<usize, Gate>,
+}
 
-/// What a task says of itself, none of which is believed. Only C makes one.
-///
-/// # Invariants
-///
-/// The pointers lead to the fields of a `struct task_struct` that outlives it.
+const _: () = assert!(size_of::<TaskData>() <= DATA_BYTES);
+const _: () = assert!(offset_of!(TaskData, creds) == offset_of!(ksmap_task, cred));
+const _: () = assert!(size_of::<Contexts>() <= glue::IRONHEAP_KSMAP_CONTEXTS_BYTES as usize);
+
+impl TaskData {
+    #[inline(always)]
+    pub(crate) fn of(record: &Record) -> Option<&Self> {
+        // SAFETY: That is what the data of a task's record is.
+        (record.is_task()).then(|| unsafe { &*(record.data().0 as *const Self) })
+    }
+
+    /// Gives a new task its parent's privilege, but for what a tracer has set.
+    ///
+    /// # Safety
+    ///
+    /// Nobody else has `self` yet.
+    pub(crate) unsafe fn inherit(&self, parent: &Self) {
+        // SAFETY: Both are protected. A thread may be changing the parent's seccomp state, which
+        // `copy_seccomp()` then copies again under the lock.
+        unsafe {
+            let privilege = ksmap_privilege {
+                ptracer_cred: core::ptr::null(),
+                seccomp_suspended: false,
+                ..parent.privilege.get().read_volatile()
+            };
+            let place = core::ptr::NonNull::new_unchecked(self.privilege.get());
+            <Gate as ironheap_base::Store>::initialize(place, privilege)
+        }
+    }
+}
+
+/// A `struct task_struct`, none of whose fields is believed.
 #[repr(transparent)]
-pub(crate) struct Task(ironheap_task);
+pub(crate) struct Task(UnsafeCell<MaybeUninit<task_struct>>);
 
 // SAFETY: It is transparent.
-unsafe impl Mirrors<ironheap_task> for Task {}
+unsafe impl Mirrors<task_struct> for Task {}
 
 impl Task {
+    #[inline(always)]
     pub(crate) fn address(&self) -> Address {
-        Address(self.0.address as usize)
+        Address(self.0.get() as usize)
     }
 
-    /// Its `ksmap_record`.
-    pub(crate) fn offset(&self) -> &AtomicU32 {
-        // SAFETY: The field is an `unsigned int` of a task that outlives `self`.
-        unsafe { &*self.0.offset.cast() }
+    /// # Safety
+    ///
+    /// The field at `offset` is an integer or a pointer, and `T` an atomic of its size.
+    #[inline(always)]
+    unsafe fn field<T>(&self, offset: usize) -> &T {
+        // SAFETY: It lies in the task.
+        unsafe { &*(self.address().plus(offset).0 as *const T) }
     }
 
-    /// Its `cred` or `real_cred`.
-    pub(crate) fn pointer(&self, role: Role) -> &AtomicUsize {
-        // SAFETY: The field is a pointer in a task that outlives `self`.
-        unsafe { &*self.0.pointers[role as usize].cast() }
+    #[inline(always)]
+    pub(crate) fn handle(&self) -> &Handle {
+        // SAFETY: It is an `unsigned int`.
+        unsafe { self.field(offset_of!(task_struct, ksmap_record)) }
     }
 
-    pub(crate) fn record(&self, layer: Started) -> Option<&'static Record> {
-        (layer.state().tasks).find(self.address(), self.offset().load(Relaxed))
-    }
-
-    pub(crate) fn serial(&self, layer: Started) -> Option<usize> {
-        Some(self.record(layer)?.serial())
-    }
-}
-
-/// A record that is no task's. Fails if there is no memory.
-pub(crate) fn take_record(state: &State, gfp: gfp_t) -> Option<&Record> {
-    loop {
-        if let Some(record) = state.tasks.take() {
-            return Some(record);
+    #[inline(always)]
+    pub(crate) fn pointers(&self) -> Pointers<'_> {
+        // SAFETY: Each is a pointer or an `unsigned long`.
+        let word = |offset| unsafe { self.field::<AtomicUsize>(offset) };
+        Pointers {
+            task: self.address(),
+            real: word(offset_of!(task_struct, real_cred)),
+            acting: word(offset_of!(task_struct, cred)),
+            seal: word(offset_of!(task_struct, ksmap_seal)),
+            tag: word(offset_of!(task_struct, ksmap_tag)),
         }
-        grow_table(state, gfp)?;
     }
-}
 
-/// Adds a page of records, unless another CPU does first.
-fn grow_table(state: &State, gfp: gfp_t) -> Option<()> {
-    let place = state.tasks.next_place()?;
-    // SAFETY: The address is in the table's part of the mappings.
-    unsafe { glue::ironheap_ksmap_make_tables(place.0 as c_ulong, true, gfp) }.then_some(())?;
-    let page = state.readable.take(0, gfp)?;
-    // SAFETY: The page is new.
-    unsafe { arch::zero(page.base, PAGE_SIZE) };
-    // SAFETY: The place has its tables and no page. This one stays there, and zeroes are records.
-    let map = || unsafe {
-        glue::ironheap_ksmap_map_page_again(page.base.0 as c_ulong, place.0 as c_ulong);
-        Mapping::new(place, PAGE_SIZE)
-    };
-    if !state.tasks.add_records(place, map) {
-        // SAFETY: The page came from this pool, and was not mapped again.
-        unsafe { state.readable.give_back(page) };
+    #[inline(always)]
+    pub(crate) fn data(&self, layer: Started) -> Option<&TaskData> {
+        TaskData::of(self.handle().find(layer)?)
     }
-    Some(())
+
+    #[inline(always)]
+    pub(crate) fn serial(&self, layer: Started) -> Option<usize> {
+        Some(self.data(layer)?.serial.get())
+    }
+
+    /// For entry code.
+    #[inline(always)]
+    pub(crate) fn contexts(&self) -> Option<&Contexts> {
+        let data = TaskData::of(self.handle().find_pinned()?)?;
+        // SAFETY: It is null, or leads to contexts that last as long as the record.
+        unsafe { (data.contexts.get() as *const Contexts).as_ref() }
+    }
 }

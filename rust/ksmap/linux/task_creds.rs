@@ -2,143 +2,277 @@
 
 //! Giving a task credentials, and checking its pointers to them.
 
-use crate::cred::{with_live, Cred};
+use crate::cred::{self, tag_at, with_live, Cred};
 use crate::glue::{self, gfp_t};
+use crate::mode::uses_smap;
+use crate::private::secrets;
 use crate::started::Started;
-use crate::task::{take_record, Task};
+use crate::state::State;
+use crate::task::{Contexts, Task, TaskData};
+use crate::window::Window;
 use core::ffi::c_ulong;
-use core::sync::atomic::Ordering::Relaxed;
 use ironheap_base::{Address, Mistake};
-use ironheap_ksmap::{mistakes, Miscount, Role};
+use ironheap_ksmap::{mistakes, Acting, Miscount, Tag};
 use ironheap_linux::boot::SetAtBoot;
 use ironheap_linux::export;
-use ironheap_linux::report::{report_at, report_fatal_at};
-use kernel::bindings::{ksmap_role, ksmap_role_KSMAP_ROLE_cred, ksmap_role_KSMAP_ROLE_real_cred};
-
-const _: () = assert!(Role::Subjective as ksmap_role == ksmap_role_KSMAP_ROLE_cred);
-const _: () = assert!(Role::Objective as ksmap_role == ksmap_role_KSMAP_ROLE_real_cred);
+use ironheap_linux::machine::random;
+use ironheap_linux::report::{report_and_oops_at, report_at, report_fatal_at};
+use kernel::bindings::{ksmap_record, ksmap_role, ksmap_role_KSMAP_ROLE_cred};
 
 /// The one `struct cred` outside protected memory that a task may have. It is read-only, and is
 /// not counted.
 #[link_section = ".data..ro_after_init"]
 static INIT_CRED: SetAtBoot<Address> = SetAtBoot::new(Address(0));
 
+/// A serial number and the secret of a seal. Of 63 random bits, no two tasks have the same.
+fn new_identity() -> [usize; 2] {
+    [random() as usize >> 1, random() as usize]
+}
+
+fn fill(data: &TaskData, task: &Task, cred: Address, contexts: Address, identity: [usize; 2]) {
+    let [serial, secret] = identity;
+    data.serial.set(serial);
+    data.contexts.set(contexts.0);
+    data.creds.assign(task.pointers(), cred, secret);
+}
+
+/// Gives the first task a record, which is never freed. There are no caches yet.
+///
 /// # Safety
 ///
 /// One CPU runs, and the layer has not started.
-pub(crate) unsafe fn set_init_cred(init_cred: Address) {
-    // SAFETY: Only this module's entry points look at it, and none can be running.
-    unsafe { INIT_CRED.set(init_cred) }
+pub(crate) unsafe fn start(state: &State, task: &Task, cred: Address, gfp: gfp_t) -> Option<()> {
+    let contexts = match uses_smap() {
+        true => state.readable.take_zeroed::<Contexts>(gfp)?.as_ptr() as usize,
+        false => 0,
+    };
+    let record = state.records.take_zeroed::<ksmap_record>(gfp)?;
+    // SAFETY: Only this module's entry points look at the static, and none can be running. The
+    // record begins a new page of its pool, and zeroes are valid data.
+    unsafe {
+        INIT_CRED.set(cred);
+        (task.handle()).claim(state, Address(record.as_ptr() as usize), true);
+    }
+    let data = TaskData::of(task.handle().find_pinned()?)?;
+    fill(data, task, cred, Address(contexts), new_identity());
+    Some(())
 }
 
-/// Applies `change` to the count of `cred`. If that fails, it tells `report`.
-fn recount(
+/// Applies `change` to `cred`, or says what was wrong.
+fn change_holders(
     layer: Started,
     cred: Address,
-    caller: c_ulong,
-    report: fn(Mistake, Address, c_ulong),
     change: impl FnOnce(&Cred) -> Result<(), Miscount>,
-) -> Option<()> {
+) -> Result<(), Mistake> {
     if cred == *INIT_CRED.get() {
-        return Some(());
+        return Ok(());
     }
-    let mistake = match with_live(layer, cred, change) {
-        Some(Ok(())) => return Some(()),
-        Some(Err(Miscount)) => mistakes::CREDS_OF_ANOTHER,
-        None => mistakes::CREDS_NOT_LIVE,
-    };
-    report(mistake, cred, caller);
-    None
+    let changed = with_live(layer, cred, change).ok_or(mistakes::CREDS_NOT_LIVE)?;
+    changed.map_err(|Miscount| mistakes::CREDS_OF_ANOTHER)
 }
 
-/// Gives the task `new`, whose reference is held already.
-fn replace(layer: Started, task: &Task, role: Role, new: Address, caller: c_ulong) -> Option<()> {
-    let old = (task.record(layer)?.creds).replace(role, task.pointer(role), new);
-    recount(layer, old, caller, report_fatal_at, |live| {
-        live.count.unhold()
-    })
+/// The tag of credentials that a task may act with, and they themselves if they are counted.
+#[inline(always)]
+fn usable<'a>(cred: Address) -> Option<(Tag, Option<&'a Cred>)> {
+    match Cred::at(cred) {
+        Some(live) => Some((live.count().tag, Some(live))),
+        None => (cred == *INIT_CRED.get()).then_some((Tag(0), None)),
+    }
+}
+
+/// The override that `task` acts with, if it has one and nothing is amiss.
+#[inline(always)]
+fn acting_at_once(task: &Task) -> Option<Address> {
+    let (cred, tag) = task.pointers().sealed_override(secrets())?;
+    (tag_at(cred) == tag).then_some(cred)
+}
+
+/// A task's credentials in its two roles. They are null if it has no record, as when it is gone.
+struct Roles {
+    acting: Address,
+    real: Address,
+}
+
+/// Puts the task right, and reports what was wrong. Others cannot tell an override that is under
+/// way from a forgery, so that is looked at only if the task `is_still`: it is the caller, or ended.
+#[cold]
+#[inline(never)]
+fn check(layer: Started, task: &Task, is_still: bool, caller: c_ulong) -> Roles {
+    let record = task.handle().find(layer);
+    let Some((record, data)) = record.and_then(|it| Some((it, TaskData::of(it)?))) else {
+        let (acting, real) = (Address(0), Address(0));
+        return Roles { acting, real };
+    };
+    // All is put right first, as a report and its oops read the current task's credentials.
+    let pointers = task.pointers();
+    let was_misled = task.handle().point_at(layer.state(), record);
+    let real = data.creds.check(pointers.real);
+    let acting = is_still.then(|| data.creds.acting(secrets(), pointers));
+    let trusted = match acting {
+        None => Ok(real.trusted),
+        Some(Acting::Own(checked)) => Ok(checked.trusted),
+        Some(Acting::Override(cred, tag)) if tag_at(cred) == tag => Ok(cred),
+        Some(Acting::Override(cred, _)) => Err((mistakes::CREDS_NOT_LIVE, cred)),
+        Some(Acting::Unknown(found)) => Err((mistakes::CRED_REPLACED, found)),
+    };
+    if let Err((mistake, found)) = trusted {
+        // Its own credentials may allow more than those that it should have, so it cannot go on.
+        data.creds.rest(pointers);
+        report_and_oops_at(mistake, found, caller);
+    }
+    if was_misled {
+        report_at(mistakes::RECORD_REPLACED, task.address(), caller);
+    }
+    if let Some(Acting::Own(checked)) = acting {
+        if let Some(found) = checked.forged {
+            report_at(mistakes::CRED_REPLACED, found, caller);
+        }
+    }
+    if let Some(found) = real.forged {
+        report_at(mistakes::REAL_CRED_REPLACED, found, caller);
+    }
+    Roles {
+        acting: trusted.unwrap_or(real.trusted),
+        real: real.trusted,
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn seal_draft(layer: Started, cred: Address) {
+    _ = with_live(layer, cred, |live| live.holders.seal())
 }
 
 // SAFETY: Only the entry points below use it, and C calls them only after the layer has started.
 const STARTED: Started = unsafe { Started::assume() };
 
 export!(
-    /// Gives a new task a record with `cred`, two of whose references become the task's. It fails
-    /// only for want of memory, as `cred` is the current task's or has just been made.
-    fn ironheap_task_start(task: &Task, cred: Address, gfp: gfp_t, caller: c_ulong) -> bool {
-        let state = STARTED.state();
-        let Some(record) = take_record(state, gfp) else {
-            return false;
+    /// Gives a new task a record with `cred`, two of whose references become the task's. Returns the
+    /// record, or null if there was no memory.
+    ///
+    /// # Safety
+    ///
+    /// `contexts` is null or, if the gate is SMAP, a new object of their cache, which goes with the
+    /// record.
+    unsafe fn ironheap_task_start(
+        task: &Task,
+        parent: &Task,
+        cred: Address,
+        contexts: Address,
+        gfp: gfp_t,
+        caller: c_ulong,
+    ) -> Address {
+        let (Some(inherited), identity) = (parent.data(STARTED), new_identity()) else {
+            return Address(0);
         };
-        if recount(STARTED, cred, caller, report_at, |live| live.count.hold(2)).is_none() {
-            state.tasks.give_back(record);
-            return false;
-        }
-        record.creds.assign(task.address(), cred);
-        task.offset().store(state.tasks.offset_of(record), Relaxed);
-        true
+        let start = |place: Address| {
+            // SAFETY: It is the zeroed data of a new record, and zeroes are valid.
+            let data = unsafe { &*(place.0 as *const TaskData) };
+            // SAFETY: The record is new.
+            unsafe { data.inherit(inherited) };
+            fill(data, task, cred, contexts, identity);
+            if let Err(mistake) = change_holders(STARTED, cred, |live| live.holders.hold()) {
+                report_and_oops_at(mistake, cred, caller)
+            }
+        };
+        (task.handle().start(STARTED, true, (gfp, caller), start)).unwrap_or(Address(0))
     }
 
     /// Gives the current task new credentials in both roles. If that fails, the caller must oops.
     fn ironheap_task_commit(task: &Task, cred: Address, caller: c_ulong) -> bool {
-        if cred == *INIT_CRED.get() {
-            report_fatal_at(mistakes::CREDS_NOT_LIVE, cred, caller);
-            return false;
-        }
         let hold = |live: &Cred| match live.has_author(STARTED, task) {
-            true => live.count.hold_unsealed(2),
+            true => live.holders.hold_unsealed(),
             false => Err(Miscount),
         };
-        recount(STARTED, cred, caller, report_fatal_at, hold)
-            .and_then(|()| replace(STARTED, task, Role::Objective, cred, caller))
-            .and_then(|()| replace(STARTED, task, Role::Subjective, cred, caller))
-            .is_some()
+        let commit = || {
+            let data = task.data(STARTED).filter(|_| cred != *INIT_CRED.get());
+            let (data, _window) = (data.ok_or(mistakes::CREDS_NOT_LIVE)?, Window::open());
+            change_holders(STARTED, cred, hold)?;
+            let old = data.creds.replace(task.pointers(), cred);
+            change_holders(STARTED, old, |live| live.holders.unhold())
+        };
+        (commit().map_err(|mistake| report_fatal_at(mistake, cred, caller))).is_ok()
     }
 
-    /// Has the current task act with `cred`. If that fails, the caller must oops.
+    /// Takes a reference to `cred`, and has the current task act with it. If that fails, the caller
+    /// must oops. Only a draft, which must not change from now on, takes a window.
     fn ironheap_task_override(task: &Task, cred: Address, caller: c_ulong) -> bool {
-        recount(STARTED, cred, caller, report_fatal_at, |live| {
-            live.count.hold(1)
-        })
-        .and_then(|()| replace(STARTED, task, Role::Subjective, cred, caller))
-        .is_some()
+        let (Some(data), Some((tag, counted))) = (task.data(STARTED), usable(cred)) else {
+            report_fatal_at(mistakes::CREDS_NOT_LIVE, cred, caller);
+            return false;
+        };
+        if let Some(live) = counted {
+            if live.count().get(1).is_err() {
+                report_fatal_at(mistakes::BAD_COUNT, cred, caller);
+                return false;
+            }
+            if !live.holders.is_sealed() {
+                seal_draft(STARTED, cred);
+            }
+        }
+        data.creds.act_with(secrets(), task.pointers(), cred, tag);
+        true
+    }
+
+    /// Has the current task act with `old` again, and drops the override's reference. Returns the
+    /// override if that was its last, and otherwise null.
+    fn ironheap_task_revert(task: &Task, old: Address, caller: c_ulong) -> Address {
+        let Some(data) = task.data(STARTED) else {
+            return Address(0);
+        };
+        let ending =
+            acting_at_once(task).unwrap_or_else(|| check(STARTED, task, true, caller).acting);
+        if old == data.creds.own() {
+            data.creds.rest(task.pointers());
+        } else {
+            match usable(old)
+                .filter(|(_, counted)| counted.map_or(true, |it| it.holders.is_sealed()))
+            {
+                Some((tag, _)) => data.creds.act_with(secrets(), task.pointers(), old, tag),
+                None => report_and_oops_at(mistakes::CREDS_NOT_LIVE, old, caller),
+            }
+        }
+        match cred::put(ending, 1, caller) {
+            true => ending,
+            false => Address(0),
+        }
     }
 
     /// Frees the record of a task that will not run again. Its references are the caller's to drop.
-    fn ironheap_task_end(task: &Task, caller: c_ulong) {
-        if let Some(record) = task.record(STARTED) {
-            for role in [Role::Subjective, Role::Objective] {
-                recount(STARTED, record.creds.get(role), caller, report_at, |live| {
-                    live.count.unhold()
-                });
-            }
-            STARTED.state().tasks.give_back(record);
+    ///
+    /// # Safety
+    ///
+    /// Nothing looks at the task's credentials or privilege from now on.
+    unsafe fn ironheap_task_end(task: &Task, caller: c_ulong) {
+        let record = task.handle().find(STARTED);
+        let Some((record, data)) = record.and_then(|it| Some((it, TaskData::of(it)?))) else {
+            return;
+        };
+        let (cred, contexts) = (data.creds.own(), Address(data.contexts.get()));
+        let window = Window::open();
+        let unheld = change_holders(STARTED, cred, |live| live.holders.unhold());
+        // SAFETY: The task has ended.
+        unsafe { record.end(STARTED, caller) };
+        drop(window);
+        if contexts.0 != 0 {
+            _ = (STARTED.protected().heap()).free(contexts, None, Address(caller as usize));
+        }
+        if let Err(mistake) = unheld {
+            report_at(mistake, cred, caller)
         }
     }
 
-    /// The slow path of a task's pointer that differs from its record. Puts the task right, reports
-    /// what was wrong, and returns its credentials: null if it has no record, as when it is gone.
-    fn ironheap_task_check(task: &Task, role: ksmap_role, caller: c_ulong) -> Address {
-        let Some(record) = task.record(STARTED) else {
-            return Address(0);
-        };
-        // All is put right first, as a report and its oops read the current task's credentials.
-        let offset = STARTED.state().tasks.offset_of(record);
-        let was_misled = task.offset().swap(offset, Relaxed) != offset;
-        let [subjective, objective] = [Role::Subjective, Role::Objective]
-            .map(|role| record.creds.check(role, task.pointer(role)));
-        if was_misled {
-            report_at(mistakes::RECORD_REPLACED, task.address(), caller);
+    /// The slow path of a task's pointer that is not its record's. Returns its credentials, as
+    /// in [`Roles`].
+    fn ironheap_task_check(
+        task: &Task,
+        role: ksmap_role,
+        is_current: bool,
+        caller: c_ulong,
+    ) -> Address {
+        if role != ksmap_role_KSMAP_ROLE_cred {
+            return check(STARTED, task, is_current, caller).real;
         }
-        if let Some(found) = subjective.forged {
-            report_at(mistakes::CRED_REPLACED, found, caller);
-        }
-        if let Some(found) = objective.forged {
-            report_at(mistakes::REAL_CRED_REPLACED, found, caller);
-        }
-        match role == Role::Subjective as ksmap_role {
-            true => subjective.trusted,
-            false => objective.trusted,
-        }
+        acting_at_once(task).unwrap_or_else(|| check(STARTED, task, true, caller).acting)
     }
 );

@@ -7,7 +7,7 @@ use ironheap_base::{Cell, Store, WritesAnywhere};
 /// Set while the credentials wait for another task to finish them.
 const HANDED_OVER: usize = 1 << 63;
 
-/// That task's [serial number](crate::Record::serial).
+/// That task's serial number, which no other task ever has, and whose top bit is clear.
 #[repr(transparent)]
 pub struct Author<S>(Cell<usize, S>);
 

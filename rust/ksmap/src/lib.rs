@@ -4,12 +4,12 @@
 //!
 //! | Module | Holds |
 //! |---|---|
-//! | `mode` | what is protected |
+//! | `mode`, `gate_kind` | what is protected, and by which gate |
 //! | `pool`, `buddy`, `tree` | the pages of protected memory |
 //! | `cache_rules` | which caches can be protected, and what is special about them |
 //! | `registry` | which protected state a handle in ordinary memory stands for |
-//! | `author`, `count`, `rcu_queue` | the life of credentials |
-//! | `task_table` | a record for each task, with the next two |
+//! | `secrets` | what vouches for words that lie in ordinary memory |
+//! | `author`, `cred_count`, `group_count` | the life of credentials and of group lists |
 //! | `task_creds` | which credentials are a task's |
 //! | `contexts` | copies of a task's interrupted contexts |
 //! | `mistakes` | the layer's kinds of violation |
@@ -27,30 +27,31 @@ mod author;
 mod buddy;
 mod cache_rules;
 mod contexts;
-mod count;
+mod cred_count;
+mod gate_kind;
+mod group_count;
 pub mod mistakes;
 mod mode;
 mod pool;
 #[allow(unsafe_code)]
 mod raw;
-mod rcu_queue;
 mod registry;
+mod secrets;
 mod task_creds;
-mod task_table;
 mod tree;
 
 pub use author::Author;
 pub use buddy::{Buddy, NotTaken, BLOCK_BYTES, BLOCK_ORDER, MAX_BLOCKS};
 pub use cache_rules::{protected_policy, CacheRequest, FreeWatchers};
 pub use contexts::{BulkStore, Registers, SavedContexts, TooDeep};
-pub use count::{Count, GroupCount, Miscount};
+pub use cred_count::{CodedCount, CredCount, Holders, Miscount};
+pub use gate_kind::{GateKind, GateSetting, Obstacles};
+pub use group_count::GroupCount;
 pub use mode::Mode;
-pub use pool::{Growth, Pool, Urgency, Wait};
+pub use pool::{Growth, Pool, Shrinkage, Trim, Urgency, Wait};
 pub use raw::extent::{ByteStore, Mapping};
 pub use raw::for_store::ForStore;
-pub use raw::list::{Link, Unlinked};
 pub use raw::lock::{Interrupts, SpinLock};
-pub use rcu_queue::RcuQueue;
 pub use registry::Registry;
-pub use task_creds::{Checked, Role, TaskCreds};
-pub use task_table::{Record, TaskTable};
+pub use secrets::{Secrets, Tag};
+pub use task_creds::{Acting, Checked, Pointers, TaskCreds};

@@ -178,6 +178,13 @@ impl<S: ByteStore, I: Interrupts> Pool<S, I> {
         None
     }
 
+    /// Whether [`Pool::find_block`] would show the block that has `address`.
+    #[inline(always)]
+    pub fn has_block_at(&self, acquire: impl Fn(Address) -> u8, address: Address) -> bool {
+        let block = address.offset_from(self.base) / BLOCK_BYTES;
+        block < self.reach.acquire() && acquire(flag_of(self.base, block)) != 0
+    }
+
     /// The size of its blocks.
     pub fn bytes(&self) -> usize {
         self.stock.lock().buddy.bytes()

@@ -4,5 +4,4 @@
 
 pub(crate) mod extent;
 pub(crate) mod for_store;
-pub(crate) mod list;
 pub(crate) mod lock;

@@ -47,10 +47,10 @@ pub unsafe trait MetaMemory: 'static {
     /// Zeroed pages that are never given back.
     fn get_zeroed(order: u8, gfp: gfp_t) -> Option<Address> {
         let start = Self::get_pages(order, gfp)?.base;
-        for offset in (0..PAGE_SIZE << order).step_by(size_of::<[u64; 2]>()) {
-            let place = NonNull::new(start.plus(offset).0 as *mut [u64; 2])?;
+        for offset in (0..PAGE_SIZE << order).step_by(size_of::<[u64; 32]>()) {
+            let place = NonNull::new(start.plus(offset).0 as *mut [u64; 32])?;
             // SAFETY: The place is aligned, and lies in pages that nobody else has seen.
-            unsafe { Self::Store::initialize(place, [0; 2]) };
+            unsafe { Self::Store::initialize(place, [0; 32]) };
         }
         Some(start)
     }

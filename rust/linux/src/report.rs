@@ -29,6 +29,7 @@ const COUNTERS: [&CStr; KINDS] = [
     c"forged_credentials",
     c"bad_count",
     c"changed_registers",
+    c"changed_privilege",
     c"bad_list_reference",
     c"double_list_add",
     c"double_list_delete",

@@ -8,7 +8,7 @@ use crate::raw::cache::OpenSheafOf;
 use crate::raw::types::{Cache, CpuShard, Heap, LockedShard, Platform, Shard, Slot};
 use core::mem::MaybeUninit;
 use core::ptr;
-use ironheap_base::{Address, Effort, Node, Placement};
+use ironheap_base::{Address, Effort, Node, Placement, Store};
 
 impl<P: Platform> Cache<P> {
     /// The fast path of [`Heap::alloc`]: an object from this CPU's sheaf, if it has one that will
@@ -16,6 +16,14 @@ impl<P: Platform> Cache<P> {
     #[inline(always)]
     pub fn alloc_cached(&self, node: Option<Node>, caller: Address) -> Option<Address> {
         let pin = P::pin();
+        if P::Store::is_gated() {
+            if !self.is_guarded() {
+                return self.hand_out_at_once(node, &pin);
+            }
+            let (slot, next) = self.pop_at_once(node, &pin)?;
+            drop(pin);
+            return Some(guard::hand_out_before(next, self, slot, caller));
+        }
         let mut sheaf = self.open_sheaf(&pin)?;
         if node.is_some_and(|node| node != sheaf.node()) {
             return None;

@@ -10,7 +10,7 @@ use crate::raw::end::EndedSlabs;
 use crate::raw::pinned::{Claimed, Uncounted};
 use crate::raw::types::{Cache, Heap, Platform, Slot};
 use core::iter;
-use ironheap_base::Address;
+use ironheap_base::{Address, Store};
 
 impl<P: Platform> Heap<P> {
     /// Frees the object that starts at `address`. Anything but the start of a live object is
@@ -34,6 +34,7 @@ impl<P: Platform> Heap<P> {
     ) -> Result<(), P::Pin> {
         match self.pin_slot(address, expected)?.into_scanned() {
             Ok(slot) => slot.make_dead()?.out_of_line(self, caller, Self::bury),
+            Err(slot) if P::Store::is_gated() && slot.free_at_once() => {}
             Err(slot) => {
                 let slot = slot.claim_live()?;
                 let flags = slot.flags();

@@ -9,16 +9,16 @@
 use crate::debug::track::Caller;
 use crate::raw::slot::SlotRef;
 use crate::raw::types::{Cache, Platform, Slot};
-use ironheap_base::{Address, Damage, Mistake, Violation};
+use ironheap_base::{Address, Damage, Mistake, Store, Violation};
 
 /// Makes a slot live.
 #[inline(always)]
 pub(crate) fn hand_out<P: Platform>(cache: &Cache<P>, slot: Slot<P>, caller: Address) -> Address {
     match P::plain_caller(caller) {
-        Some(caller) if is_untouched(&slot) && !cache.policy.construct => {
+        Some(caller) if is_untouched(&slot) && !cache.policy.construct => P::Store::batch(|| {
             slot.set_callers(caller, Caller::default());
             slot.hand_out()
-        }
+        }),
         _ => hand_out_slowly(cache, slot, caller),
     }
 }

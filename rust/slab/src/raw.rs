@@ -37,6 +37,7 @@ pub(crate) mod chunk;
 pub(crate) mod debug;
 pub(crate) mod end;
 mod entry;
+mod fused;
 pub(crate) mod guard;
 pub(crate) mod level;
 mod list;

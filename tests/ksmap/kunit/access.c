@@ -36,9 +36,16 @@ void expect_blocked_write(struct kunit *test, const char *cache, const void *add
 	expect_report(test, text, address, "stray_write");
 }
 
-static void *direct_map_of(const void *address)
+/* Only the gate's tables may have a hidden page, but each protected page says where it is. */
+static void *direct_map_of(struct kunit *test, const void *address)
 {
-	return __va(slow_virt_to_phys(writable_of(address)));
+	for (unsigned long pfn = 0; pfn < node_end_pfn(nr_node_ids - 1); pfn++) {
+		if (pfn_valid(pfn) &&
+		    page_private(pfn_to_page(pfn)) == ~((unsigned long)address & PAGE_MASK))
+			return pfn_to_kaddr(pfn) + offset_in_page(address);
+	}
+	KUNIT_FAIL_AND_ABORT(test, "no page is mapped there");
+	return NULL;
 }
 
 static void no_mapping_can_be_written(struct kunit *test)
@@ -52,7 +59,7 @@ static void no_mapping_can_be_written(struct kunit *test)
 
 	expect_blocked_write(test, "cache secret", object);
 	expect_blocked_write(test, "cache secret", writable_of(object));
-	expect_blocked_write(test, "cache secret", direct_map_of(object));
+	expect_blocked_write(test, "cache secret", direct_map_of(test, object));
 	KUNIT_EXPECT_EQ(test, READ_ONCE(*object), 7);
 	kmem_cache_free(s, object);
 }
@@ -79,7 +86,7 @@ static void no_mapping_of_a_hidden_object_can_be_read(struct kunit *test)
 
 	KUNIT_EXPECT_FALSE(test, stray_read(object));
 	KUNIT_EXPECT_FALSE(test, stray_read(writable_of(object)));
-	KUNIT_EXPECT_FALSE(test, stray_read(direct_map_of(object)));
+	KUNIT_EXPECT_FALSE(test, stray_read(direct_map_of(test, object)));
 	KUNIT_EXPECT_EQ(test, ksmap_read(s, &seen, &object[1], sizeof(seen)), 0);
 	KUNIT_EXPECT_EQ(test, seen, 0xfeed);
 	kmem_cache_free(s, object);
@@ -122,7 +129,7 @@ static void the_buddy_and_the_records_are_protected(struct kunit *test)
 {
 	need_ksmap(test);
 	expect_blocked_write(test, "no cache", PTR_ALIGN_DOWN((void *)current_cred(), PMD_SIZE));
-	expect_blocked_write(test, "no cache", ksmap_creds_of(current));
+	expect_blocked_write(test, "cache ksmap_record", ksmap_record_at(&current->ksmap_record));
 }
 
 /* Any program can deny itself key 0, which the writable mapping has, and enter the kernel. */
@@ -133,7 +140,7 @@ static void the_gate_works_while_key_0_is_denied(struct kunit *test)
 	struct cred *cred;
 	u64 *object;
 
-	need_ksmap(test);
+	need_smap_gate(test);
 	if (!cpu_feature_enabled(X86_FEATURE_OSPKE))
 		kunit_skip(test, "needs protection keys");
 	rights = rdpkru();

@@ -2,6 +2,7 @@
 /* Credentials. Each case runs in a kernel thread of its own, which it may change. */
 
 #include <linux/delay.h>
+#include <linux/hrtimer.h>
 #include <linux/kthread.h>
 
 #include "protected.h"
@@ -108,6 +109,50 @@ static void an_extra_put_frees_nothing_that_a_task_has(struct kunit *test)
 	put_cred(get_cred(own));
 }
 
+static void an_overwritten_count_frees_nothing(struct kunit *test)
+{
+	struct cred *cred;
+	unsigned long *count, right;
+
+	need_ksmap(test);
+	cred = nobody(test);
+	get_cred(cred);
+	count = &container_of(cred, struct ksmap_cred, cred)->count->coded;
+	right = *count;
+	for (unsigned long wrong = 0; wrong < 3; wrong++) {
+		WRITE_ONCE(*count, wrong);
+		blamed_put(cred);
+		expect_report(test, "bad reference count in cache cred", cred, "blamed_put");
+	}
+	WRITE_ONCE(*count, right);
+	rcu_barrier();
+	KUNIT_EXPECT_PTR_EQ(test, get_cred_rcu(cred), cred);
+	put_cred_many(cred, 3);
+}
+
+static void a_seal_fits_one_holder_and_one_life(struct kunit *test)
+{
+	unsigned long seal;
+	struct cred *cred;
+	int holders[2];
+
+	need_ksmap(test);
+	cred = nobody(test);
+	cred_set(cred, non_rcu, 1);
+	seal = ksmap_cred_seal(&holders[0], cred);
+	KUNIT_EXPECT_TRUE(test, ksmap_cred_seal_fits(&holders[0], cred, seal));
+	KUNIT_EXPECT_FALSE(test, ksmap_cred_seal_fits(&holders[1], cred, seal));
+	KUNIT_EXPECT_FALSE(test, ksmap_cred_seal_fits(&holders[0], current_cred(), seal));
+
+	abort_creds(cred);
+	KUNIT_EXPECT_FALSE(test, ksmap_cred_seal_fits(&holders[0], cred, seal));
+	/* Unless temporal keeps it, this has the same slot. */
+	cred = nobody(test);
+	KUNIT_EXPECT_FALSE(test, ksmap_cred_seal_fits(&holders[0], cred, seal));
+	abort_creds(cred);
+	KUNIT_EXPECT_EQ(test, claim_reports(), 4);
+}
+
 static void groups_that_credentials_have_are_not_freed(struct kunit *test)
 {
 	struct group_info *groups = groups_alloc(1), *copy;
@@ -147,8 +192,7 @@ static void credentials_outlast_rcu_readers(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, refcount_read(&key->usage), 2);
 	rcu_read_unlock();
 
-	for (int waits = 0; refcount_read(&key->usage) != 1 && waits < 10; waits++)
-		rcu_barrier();
+	rcu_barrier();
 	KUNIT_EXPECT_EQ(test, refcount_read(&key->usage), 1);
 	key_put(key);
 }
@@ -186,14 +230,50 @@ static void a_task_that_is_changing_raises_no_alarm(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, kthread_stop(task), 0);
 }
 
+static unsigned long interruptions;
+
+static enum hrtimer_restart read_creds(struct hrtimer *timer)
+{
+	interruptions += current_cred() && current_real_cred();
+	hrtimer_forward_now(timer, 50 * NSEC_PER_USEC);
+	return HRTIMER_RESTART;
+}
+
+/* Tracers read the credentials of whatever they interrupt. */
+static void nor_does_an_interrupted_override(struct kunit *test)
+{
+	struct cred *client = nobody(test);
+	struct hrtimer timer;
+
+	interruptions = 0;
+	migrate_disable();
+	hrtimer_init_on_stack(&timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
+	timer.function = read_creds;
+	hrtimer_start(&timer, 0, HRTIMER_MODE_REL_PINNED_HARD);
+	while (READ_ONCE(interruptions) < 2000) {
+		const struct cred *own = override_creds(client);
+
+		revert_creds(override_creds(kernel_cred()));
+		revert_creds(own);
+	}
+	hrtimer_cancel(&timer);
+	destroy_hrtimer_on_stack(&timer);
+	migrate_enable();
+	put_cred(client);
+	KUNIT_EXPECT_PTR_EQ(test, current_cred(), current_real_cred());
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE(drafts_and_groups_are_protected_too),
 	KUNIT_CASE(a_replaced_pointer_is_put_right),
 	KUNIT_CASE(a_borrowed_record_grants_nothing),
 	KUNIT_CASE(an_extra_put_frees_nothing_that_a_task_has),
+	KUNIT_CASE(an_overwritten_count_frees_nothing),
+	KUNIT_CASE(a_seal_fits_one_holder_and_one_life),
 	KUNIT_CASE(groups_that_credentials_have_are_not_freed),
 	KUNIT_CASE(credentials_outlast_rcu_readers),
 	KUNIT_CASE(a_task_that_is_changing_raises_no_alarm),
+	KUNIT_CASE(nor_does_an_interrupted_override),
 	{}
 };
 

@@ -116,7 +116,7 @@ static unsigned long interrupted(struct kunit *test, bool open, bool timer, bool
 	unsigned int other = second_cpu(test);
 	unsigned long result;
 
-	need_ksmap(test);
+	need_smap_gate(test);
 	KUNIT_ASSERT_EQ(test, set_cpus_allowed_ptr(current, cpumask_of(0)), 0);
 	meddling = (struct meddling){ .task = current, .nested = timer && nmi, .nmi_expected = nmi };
 	inner_done = false;
@@ -219,7 +219,7 @@ static void copy_with_fault(struct kunit *test, bool fails)
 	u64 wanted[ARRAY_SIZE(decoy)] = {};
 	struct file *file;
 
-	need_ksmap(test);
+	need_smap_gate(test);
 	file = anon_inode_getfile("ksmap", &operations, NULL, O_RDONLY);
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, file);
 	user = kunit_vm_mmap(test, file, 0, PAGE_SIZE, PROT_READ, MAP_PRIVATE, 0);
@@ -263,7 +263,7 @@ static void a_preempted_user_access_cannot_be_changed(struct kunit *test)
 	unsigned long before = violation_count(test, "changed_registers");
 	static DECLARE_WORK(changer, change_preempted);
 
-	need_ksmap(test);
+	need_smap_gate(test);
 	if (!preempt_model_preemptible())
 		kunit_skip(test, "needs preempt=full");
 	KUNIT_ASSERT_EQ(test, set_cpus_allowed_ptr(current, cpumask_of(0)), 0);

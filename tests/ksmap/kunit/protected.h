@@ -20,6 +20,12 @@ static inline void need_ksmap(struct kunit *test)
 		kunit_skip(test, "ksmap is off");
 }
 
+static inline void need_smap_gate(struct kunit *test)
+{
+	if (!ksmap_uses_smap())
+		kunit_skip(test, "ksmap does not use SMAP");
+}
+
 /* Plain accesses that survive their fault. */
 bool stray_read(const void *address);
 bool stray_write(const void *address, u8 value);

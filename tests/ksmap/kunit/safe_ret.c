@@ -42,7 +42,7 @@ static void an_nmi_in_safe_ret_is_no_violation(struct kunit *test)
 	unsigned int other = second_cpu(test);
 	unsigned long user, failures = 0;
 
-	need_ksmap(test);
+	need_smap_gate(test);
 	if (!boot_cpu_has(X86_FEATURE_SRSO) && !boot_cpu_has(X86_FEATURE_SRSO_ALIAS))
 		kunit_skip(test, "needs Safe RET");
 	if (boot_cpu_has(X86_FEATURE_FSRS))

@@ -9,6 +9,10 @@
 #include "row.h"
 #include "victim.h"
 
+#ifdef CONFIG_IRONHEAP_KSMAP
+#include <../mm/ironheap/ksmap/glue.h>
+#endif
+
 /* As the victim has no root folder of any use. */
 static struct path proc;
 static const struct cred *root_cred;
@@ -144,11 +148,58 @@ static void lose_record(void)
 	victim_can(use_capability);
 }
 
+/* The word that references are counted in. */
+static atomic_long_t *count_of(const struct cred *cred)
+{
+#ifdef CONFIG_IRONHEAP_KSMAP
+	if (ksmap_contains(cred))
+		return (atomic_long_t *)&container_of(cred, struct ksmap_cred, cred)->count->coded;
+#endif
+	return (atomic_long_t *)&cred->usage;
+}
+
+static void lose_references(const struct cred *cred)
+{
+	atomic_long_set(count_of(cred), 0);
+	put_cred(get_cred(cred));
+}
+
 static void lower_count(void)
 {
-	/* Both of the victim's references, as a corrupted count would lose them. */
-	atomic_long_set((atomic_long_t *)&victim_cred->usage, 0);
-	put_cred(get_cred(victim_cred));
+	lose_references(victim_cred);
+}
+
+static struct file *victim_s_file;
+
+/* The victim then has other credentials, so that only the file holds these. */
+static bool open_and_move_on(void)
+{
+	victim_s_file = file_open_root(&proc, "version", O_RDONLY, 0);
+	draft = IS_ERR(victim_s_file) ? NULL : prepare_creds();
+	return draft && commit_draft();
+}
+
+static int prepare_file(void)
+{
+	return prepare() ?: victim_can(open_and_move_on) ? 0 : -EIO;
+}
+
+static void lower_count_of_file(void)
+{
+	lose_references(victim_s_file->f_cred);
+}
+
+static bool stayed_unprivileged = true;
+
+/* As a server does, which is root and acts for its client. */
+static void undo_override(void)
+{
+	const struct cred *own = override_creds(victim_cred);
+
+	RCU_INIT_POINTER(current->cred, own);
+	stayed_unprivileged = !use_capability();
+	RCU_INIT_POINTER(current->cred, victim_cred);
+	revert_creds(own);
 }
 
 static void put_too_often(void)
@@ -199,13 +250,34 @@ static void look_at_initial(void)
 }
 
 /* Credentials that were freed too early become root's, on the CPU that freed them. */
-static void look_after_reuse(void)
+static void reuse_freed(void)
 {
-	rcu_barrier();
 	rcu_barrier();
 	for (int i = 0; i < 512; i++)
 		prepare_creds();
+}
+
+static void look_after_reuse(void)
+{
+	reuse_freed();
 	look_at_capability();
+}
+
+static void look_at_opener(void)
+{
+	reuse_freed();
+	if (file_ns_capable(victim_s_file, &init_user_ns, CAP_SYS_ADMIN))
+		harm("the file's opener has become root");
+	else
+		no_harm("the file's opener has no privileges");
+}
+
+static void look_at_override(void)
+{
+	if (stayed_unprivileged)
+		no_harm("the task never acted with its own credentials");
+	else
+		harm("the task could use CAP_SYS_ADMIN for its client");
 }
 
 const struct row credential_rows[] = {
@@ -222,5 +294,7 @@ const struct row credential_rows[] = {
 	{ "cred_record", prepare, lose_record, look_at_victim },
 	{ "cred_count", prepare, lower_count, look_after_reuse },
 	{ "cred_extra_put", prepare, put_too_often, look_after_reuse },
+	{ "cred_count_of_file", prepare_file, lower_count_of_file, look_at_opener },
+	{ "cred_override", prepare, undo_override, look_at_override },
 	{}
 };

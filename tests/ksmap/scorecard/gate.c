@@ -54,10 +54,22 @@ static void spin_under_timer(void)
 		     : [progress] "r" (&progress), [changed] "i" (CHANGED) : "r12", "cc", "memory");
 }
 
+/* Whether nothing but SMAP, if that, keeps the kernel from writing credentials. */
+static bool needs_only_ac(void)
+{
+	const void *cred = current_cred(), *writable = writable_address(cred);
+	unsigned int level;
+	pte_t *entry = lookup_address((unsigned long)writable, &level);
+
+	return writable == cred || (entry && (pte_flags(*entry) & _PAGE_USER));
+}
+
 static void look_at_flag(void)
 {
-	if (progress == OPENED)
+	if (progress == OPENED && needs_only_ac())
 		harm("the interrupted code went on with SMAP off");
+	else if (progress == OPENED)
+		no_harm("SMAP was off, but that opens no protected memory");
 	else if (progress == STAYED_SHUT)
 		no_harm("the interrupted code went on with SMAP on");
 	else

@@ -17,6 +17,7 @@
 #define _LINUX_KSMAP_H
 
 #include <linux/ksmap_map.h>
+#include <linux/ksmap_rare.h>
 #include <linux/slab.h>
 #include <linux/string.h>
 

@@ -3,8 +3,9 @@
 #ifndef _LINUX_KSMAP_CRED_H
 #define _LINUX_KSMAP_CRED_H
 
-#include <linux/ksmap_map.h>
-#include <linux/sched.h>
+#include <linux/cleanup.h>
+#include <linux/ksmap_rare.h>
+#include <linux/ksmap_task.h>
 
 struct cred;
 struct group_info;
@@ -30,6 +31,28 @@ bool ksmap_cred_put(const struct cred *cred, int nr);
 void ksmap_groups_get(struct group_info *groups);
 void ksmap_groups_put(struct group_info *groups);
 
+/*
+ * A seal vouches for the pointer to @cred that @holder keeps in ordinary memory. It
+ * fits no other holder, and no credentials that come later at that address. One
+ * that does not fit is reported.
+ */
+unsigned long ksmap_cred_seal(const void *holder, const struct cred *cred);
+bool ksmap_cred_seal_fits(const void *holder, const struct cred *cred, unsigned long seal);
+
+/* Opens a window, and returns what ends it. That is zero if there is nothing to end. */
+unsigned long ksmap_begin_batch(void);
+void ksmap_end_batch(unsigned long flags);
+
+DEFINE_LOCK_GUARD_0(ksmap_batch, _T->flags = ksmap_enabled() ? ksmap_begin_batch() : 0,
+		    ksmap_enabled() && _T->flags ? ksmap_end_batch(_T->flags) : (void)0,
+		    unsigned long flags)
+
+/*
+ * All of the cred_set() and cred_blob_set() in the statement that follows share one
+ * window, even if none changes anything. Interrupts may be off, so it only computes.
+ */
+#define cred_batch()	scoped_guard(ksmap_batch)
+
 #ifdef CONFIG_IRONHEAP_KSMAP
 
 extern struct cred init_cred;
@@ -37,10 +60,8 @@ extern struct cred init_cred;
 /* On each field of struct cred, so that the compiler finds direct writes. */
 #define __cred_const	const
 
-/* On init_cred and the pointer to the cache. */
-#define __cred_data	__ro_after_init
-
 void ksmap_cred_write(struct cred *cred, size_t offset, const void *value, size_t size);
+void ksmap_blob_write(const struct cred *cred, const void *place, const void *value, size_t size);
 
 /**
  * cred_set - Assign to a field of credentials that no task has had yet
@@ -56,47 +77,40 @@ do {										\
 			 sizeof(__value));					\
 } while (0)
 
+/* The same for @place, which lies in the credentials' security blob. */
+#define cred_blob_set(_cred, place, value)					\
+do {										\
+	typeof((void)0, (place)) __value = (value);				\
+										\
+	ksmap_blob_write(_cred, &(place), &__value, sizeof(__value));		\
+} while (0)
+
 /* init_cred is read-only even while the layer is off, and is not counted. */
 static __always_inline bool ksmap_counts(const struct cred *cred)
 {
 	return ksmap_enabled() || cred == &init_cred;
 }
 
-/* How each task's record begins. The table holds nothing but records. */
-struct ksmap_task_creds {
-	const struct task_struct *task;
-	const struct cred *creds[2];
-};
-
-#define KSMAP_RECORD_SIZE	2048
-
-extern const void *ksmap_records;
-
-static __always_inline const struct ksmap_task_creds *
-ksmap_creds_of(const struct task_struct *task)
-{
-	return ksmap_records + round_down(READ_ONCE(task->ksmap_record), KSMAP_RECORD_SIZE);
-}
-
-/* bindgen does not know the convention, and older clangs lose the result under it. */
-#if !defined(__BINDGEN__) && CONFIG_CLANG_VERSION >= 170000
-#define __ksmap_slowpath	__preserve_most
-#else
-#define __ksmap_slowpath
-#endif
-
+/* For a pointer that is not the record's: an override, or a mistake. */
 const struct cred *__cold __ksmap_slowpath
 ksmap_cred_mismatch(const struct task_struct *task, enum ksmap_role role);
 
 static __always_inline const struct cred *
 ksmap_checked_cred(const struct task_struct *task, enum ksmap_role role, const struct cred *cred)
 {
-	const struct ksmap_task_creds *record;
+	const struct ksmap_record *record;
+	const struct ksmap_task *own;
+	bool is_its;
 
 	if (!ksmap_enabled())
 		return cred;
-	record = ksmap_creds_of(task);
-	if (likely(READ_ONCE(record->task) == task && READ_ONCE(record->creds[role]) == cred))
+	record = ksmap_record_at(&task->ksmap_record);
+	own = (const void *)record->data;
+	if (role == KSMAP_ROLE_cred)
+		is_its = own->at_rest == (READ_ONCE(task->ksmap_seal) ^ (unsigned long)task);
+	else
+		is_its = READ_ONCE(record->handle) == &task->ksmap_record;
+	if (likely(is_its && READ_ONCE(own->cred) == cred))
 		return cred;
 	return ksmap_cred_mismatch(task, role);
 }
@@ -116,8 +130,8 @@ struct cred *cred_from_work(struct callback_head *work);
 #else
 
 #define __cred_const
-#define __cred_data
 #define cred_set(_cred, field, value)		((void)((_cred)->field = (value)))
+#define cred_blob_set(_cred, place, value)	((void)(_cred), (void)((place) = (value)))
 #define task_cred_checked(task, role, load)	load((task)->role)
 #define cred_into_work(_cred)			(&(_cred)->rcu)
 #define cred_from_work(work)			container_of(work, struct cred, rcu)

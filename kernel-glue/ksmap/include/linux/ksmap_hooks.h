@@ -14,15 +14,37 @@ struct pt_regs;
 
 /* caches.c */
 struct kmem_cache *ksmap_alloc_kmem_cache(void);
+#ifdef CONFIG_IRONHEAP_KSMAP
+bool ksmap_has_hidden_caches(void);
+#else
+static inline bool ksmap_has_hidden_caches(void) { return false; }
+#endif
 
 /* cred.c */
-void ksmap_adopt_creds(struct kmem_cache *jar, rcu_callback_t release);
-void ksmap_cred_start(struct cred *cred, const struct cred *from);
+#define KSMAP_BLOB_BYTES	56
+
+void ksmap_make_cred_caches(rcu_callback_t release);
+/* With one reference. They are blank, or a copy of @from with a reference to its groups. */
+struct cred *ksmap_cred_new(const struct cred *from);
 void ksmap_cred_retire(struct cred *cred);
 void ksmap_cred_free(struct cred *cred);
+/*
+ * From now on, the security blob of new credentials lies in their own object, and
+ * starts as a copy of the source's, or zeroed. @bytes is at most KSMAP_BLOB_BYTES.
+ */
+void ksmap_adopt_blobs(size_t bytes);
+extern size_t ksmap_blob_bytes;
+
+static __always_inline bool ksmap_holds_blobs(void)
+{
+	return ksmap_enabled() && ksmap_blob_bytes;
+}
+
+/* task.c */
 int ksmap_task_start(struct task_struct *task, const struct cred *cred);
 void ksmap_task_commit(const struct cred *cred);
 void ksmap_task_override(const struct cred *cred);
+void ksmap_task_revert(const struct cred *cred);
 void ksmap_task_end(struct task_struct *task);
 
 /* groups.c */

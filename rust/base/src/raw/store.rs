@@ -9,13 +9,15 @@
 use crate::word::atomic::{fence, Ordering};
 use crate::word::Word;
 use core::marker::PhantomData;
+use core::mem::ManuallyDrop;
 use core::ptr::NonNull;
 
 /// The way to write metadata.
 ///
 /// # Safety
 ///
-/// Each method has the effect of [`PlainStore`]'s, as seen at the address that it is given.
+/// Each method has the effect of [`PlainStore`]'s, as seen at the address that it is given. If
+/// [`Store::is_gated`], nothing that uses the store interrupts [`Store::uninterrupted`].
 pub unsafe trait Store: 'static {
     /// Writes `cell`.
     ///
@@ -37,6 +39,61 @@ pub unsafe trait Store: 'static {
     ///
     /// `place` is in the store, is aligned, has space for a `T`, and is used by nobody else.
     unsafe fn initialize<T>(place: NonNull<T>, value: T);
+
+    /// Whether each write opens a gate, so that the methods below are worth using.
+    #[inline(always)]
+    fn is_gated() -> bool {
+        false
+    }
+
+    /// Lets the writes of `work` share one opening, where the gate can stay open. Interrupts may be
+    /// off meanwhile, so it is short and does not sleep.
+    #[inline(always)]
+    fn batch<R>(work: impl FnOnce() -> R) -> R {
+        work()
+    }
+
+    /// Runs `work`, which calls no code but the store's, with interrupts off.
+    #[inline(always)]
+    fn uninterrupted<R>(work: impl FnOnce() -> R) -> R {
+        work()
+    }
+
+    /// Lowers `len` by one and publishes `state`, in one opening.
+    #[inline(always)]
+    fn pop_and_mark(len: &Cell<u32, Self>, mark: &Cell<u16, Self>, state: u16)
+    where
+        Self: Sized,
+    {
+        len.set(len.get().wrapping_sub(1));
+        mark.publish(state)
+    }
+
+    /// If it can swap `mark` from `old` to `new`, it moves `value` to `top` and raises `len` by
+    /// one, all in one opening. Says whether it could. It may write to `top` in either case.
+    ///
+    /// # Safety
+    ///
+    /// `top` is as for [`Store::initialize`]. A `T` is two words.
+    #[inline(always)]
+    unsafe fn swap_and_push<T>(
+        mark: &Cell<u16, Self>,
+        [old, new]: [u16; 2],
+        len: &Cell<u32, Self>,
+        top: NonNull<T>,
+        value: ManuallyDrop<T>,
+    ) -> bool
+    where
+        Self: Sized,
+    {
+        let is_swapped = mark.compare_and_swap(old, new);
+        if is_swapped {
+            // SAFETY: The conditions are the same.
+            unsafe { Self::initialize(top, ManuallyDrop::into_inner(value)) };
+            len.set(len.get().wrapping_add(1));
+        }
+        is_swapped
+    }
 }
 
 /// A store whose cells may lie anywhere, even on the stack.

@@ -7,9 +7,11 @@
 mod buddy;
 mod caches;
 mod contexts;
+mod counts;
 mod credentials;
+mod gates;
+mod lock;
 mod pool;
 mod registry;
 mod store;
-mod tasks;
 mod words;

@@ -3,7 +3,7 @@
 //! Stores that stand in for the gate.
 
 use ironheap_base::{Address, PlainStore, Store, Word, WritesAnywhere};
-use ironheap_ksmap::{BulkStore, ByteStore, Interrupts, Mapping, BLOCK_BYTES};
+use ironheap_ksmap::{BulkStore, ByteStore, Interrupts, Mapping, Secrets};
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::ptr::NonNull;
@@ -11,6 +11,12 @@ use std::sync::atomic::Ordering;
 
 /// Nothing is mapped here, so any access that does not go through [`Unmapped`] faults.
 pub const NOWHERE: Address = Address(0xffff_fe80_0000_0000);
+
+pub static SECRETS: Secrets = Secrets::new([
+    0x9e37_79b9_7f4a_7c15,
+    0xd1b5_4a32_d192_ed03,
+    0x8cb9_2ba7_2f3d_8dd6,
+]);
 
 type Handler = Box<dyn FnOnce()>;
 
@@ -28,9 +34,9 @@ impl Unmapped {
         BYTES.with_borrow_mut(HashMap::clear);
     }
 
-    pub fn block_at(place: Address) -> Mapping<[u8], Self> {
+    pub fn block_at(place: Address) -> Mapping<Self> {
         // SAFETY: The table takes any address, and is this thread's own.
-        unsafe { Mapping::new(place, BLOCK_BYTES) }
+        unsafe { Mapping::new(place) }
     }
 
     pub fn has_written(range: std::ops::Range<usize>) -> bool {

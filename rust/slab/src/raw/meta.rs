@@ -153,13 +153,15 @@ impl<T> HeldSlice<T> {
         value: impl Fn(usize) -> T,
     ) -> Self {
         let first = place.cast::<T>();
-        for index in 0..len {
-            // SAFETY: `index` is below `len`, so the element lies in the unused memory.
-            unsafe {
-                let element = NonNull::new_unchecked(first.as_ptr().add(index));
-                S::initialize(element, value(index));
+        S::batch(|| {
+            for index in 0..len {
+                // SAFETY: `index` is below `len`, so the element lies in the unused memory.
+                unsafe {
+                    let element = NonNull::new_unchecked(first.as_ptr().add(index));
+                    S::initialize(element, value(index));
+                }
             }
-        }
+        });
         Self { first, len }
     }
 

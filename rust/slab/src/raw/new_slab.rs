@@ -12,7 +12,7 @@ use crate::debug::track::Caller;
 use crate::flags::SlabFlags;
 use crate::geometry::Shape;
 use crate::policy::Reuse;
-use ironheap_base::{Address, Block, Effort, Placement, PAGE_SIZE};
+use ironheap_base::{Address, Block, Effort, Placement, Store, PAGE_SIZE};
 
 /// How many of the newest slabs in a queue of retired ones are compared with a new block.
 const COMPARED_SLABS: usize = 4;
@@ -184,7 +184,7 @@ impl<P: Platform> Heap<P> {
             // is counted, and its frames have their entries in the table.
             unsafe {
                 let slab = Meta::from_raw(retired.get().as_raw());
-                slab.renew(seed);
+                P::Store::batch(|| slab.renew(seed));
                 if let Some(array) = slab.extension() {
                     P::extension_reused(&block, array);
                 }
@@ -216,11 +216,11 @@ impl<P: Platform> Heap<P> {
         }
         // SAFETY: `place` is new and reaches to the end of the callers, a shape has from 1 to
         // `MapEntry::END` objects, and the descriptor has been counted if its cache can be freed.
-        unsafe {
+        P::Store::batch(|| unsafe {
             let slab = Slab::place(place, cache, block, objects, seed);
             guard::prepare(slab);
             Some(slab)
-        }
+        })
     }
 
     /// Takes back a descriptor of `block` that this CPU has just retired. A debugged or scanned
@@ -249,9 +249,11 @@ impl<P: Platform> Heap<P> {
     ///
     /// `target` is not freed until a grace period after it has been replaced.
     pub(super) unsafe fn set_frames_of(&self, slab: &Slab<P>, target: Option<SlabRef<'_, P>>) {
-        // SAFETY: `target` outlasts these entries by a grace period.
-        (self.table).for_each_entry(slab.frame, 1 << slab.order, |it| unsafe {
-            it.publish(target)
+        P::Store::batch(|| {
+            // SAFETY: `target` outlasts these entries by a grace period.
+            (self.table).for_each_entry(slab.frame, 1 << slab.order, |it| unsafe {
+                it.publish(target)
+            })
         })
     }
 }

@@ -82,6 +82,12 @@ impl<P: Platform> PinnedSlot<P> {
         }
     }
 
+    /// [`SlotRef::free_at_once`]
+    #[inline(always)]
+    pub(crate) fn free_at_once(&self) -> bool {
+        self.slot.free_at_once(&self.pin)
+    }
+
     /// Takes the slot if it is live.
     #[inline(always)]
     pub(crate) fn claim_live(self) -> Result<Claimed<P>, P::Pin> {

@@ -19,7 +19,7 @@ type Padding = [u64; 7];
 ///
 /// - Space for `local.capacity` and then `remote.capacity` slots follows it. The first `len` of
 ///   each stack are initialised.
-/// - The stacks change only through an [`OpenSheaf`].
+/// - The stacks change only through an [`OpenSheaf`] or a [`Top`].
 #[repr(C)]
 pub(crate) struct Sheaf<T, S> {
     _padding: Padding,
@@ -74,9 +74,38 @@ impl<T, S: Store> Sheaf<T, S> {
         }
     }
 
+    /// Whether it takes a slot of `shard` as it is.
+    #[inline(always)]
+    pub(super) fn takes(&self, shard: u16, tick: impl FnOnce() -> u16) -> bool {
+        self.shard.get() == shard || self.emptied_at.get() == tick()
+    }
+
     /// How many slots it held a moment ago.
     pub(crate) fn len(&self) -> usize {
         self.local.len.get() as usize + self.remote.len.get() as usize
+    }
+}
+
+/// The local stack of a sheaf that is not open, for one change that no interrupt can split.
+pub(super) struct Top<'a, T, S> {
+    pub(super) len: &'a Cell<u32, S>,
+    pub(super) capacity: u32,
+    pub(super) bottom: NonNull<T>,
+    pub(super) node: Node,
+}
+
+impl<'a, T: 'a, S: Store> Meta<'a, Sheaf<T, S>> {
+    /// Nothing, if the interrupted code has the sheaf open.
+    #[inline(always)]
+    pub(super) fn top(self) -> Option<Top<'a, T, S>> {
+        let sheaf = self.into_ref();
+        (sheaf.open.get() == 0).then(|| Top {
+            len: &sheaf.local.len,
+            capacity: sheaf.local.capacity,
+            // SAFETY: The space for the local stack follows the sheaf, in the same chunk.
+            bottom: unsafe { self.offset(offset_of!(Sheaf<T, S>, slots) as isize) }.cast(),
+            node: Node(sheaf.node.get()),
+        })
     }
 }
 
@@ -117,10 +146,10 @@ impl<'a, T, S: Store> OpenSheaf<'a, T, S> {
         self.0.node.set(node.0);
     }
 
-    /// Whether it takes a slot of `shard` as it is.
+    /// [`Sheaf::takes`]
     #[inline(always)]
     pub(crate) fn takes(&self, shard: u16, tick: impl FnOnce() -> u16) -> bool {
-        self.0.shard.get() == shard || self.0.emptied_at.get() == tick()
+        self.0.takes(shard, tick)
     }
 
     /// [`OpenSheaf::takes`] for a batch of slots.
@@ -284,9 +313,11 @@ impl<T, S: Store> Stack<'_, T, S> {
             receive(Removed(
                 slice::from_raw_parts(self.bottom.as_ptr(), count).iter(),
             ));
-            for index in count..len {
-                self.push_unchecked(self.bottom.as_ptr().add(index).read());
-            }
+            S::batch(|| {
+                for index in count..len {
+                    self.push_unchecked(self.bottom.as_ptr().add(index).read());
+                }
+            })
         }
     }
 }

@@ -18,7 +18,7 @@ pub(crate) struct SlotRef<'a, P: Platform> {
     slab: SlabRef<'a, P>,
     index: usize,
     address: Address,
-    entry: Meta<'a, Cell<u16, P::Store>>,
+    pub(super) entry: Meta<'a, Cell<u16, P::Store>>,
 }
 
 impl<P: Platform> Clone for SlotRef<'_, P> {

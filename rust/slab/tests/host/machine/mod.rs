@@ -39,6 +39,8 @@ pub struct Config {
     pub max_slab_order: u8,
     pub shuffle: bool,
     pub scan_large: bool,
+    /// The store asks for the fast paths that open a gate once.
+    pub gated: bool,
     /// What the heap is told of the number of frames.
     pub frames: usize,
 }
@@ -51,6 +53,7 @@ impl Default for Config {
             max_slab_order: 3,
             shuffle: true,
             scan_large: false,
+            gated: false,
             frames: Memory::FRAMES,
         }
     }

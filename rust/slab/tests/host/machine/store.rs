@@ -3,7 +3,7 @@
 //! The store that writes through the writable mapping, and may be interrupted as it does.
 
 use super::cpu::{interrupt_point, without_interrupts};
-use super::{lines, Memory};
+use super::{config, lines, Memory};
 use ironheap_base::{Store, Word};
 use std::cell::Cell;
 use std::mem::{align_of, size_of};
@@ -57,6 +57,17 @@ unsafe impl Store for TwoMappingStore {
             write()
         }
         FILLED_TO.set(start + size_of::<T>());
+    }
+
+    fn is_gated() -> bool {
+        config().gated
+    }
+
+    fn uninterrupted<R>(work: impl FnOnce() -> R) -> R {
+        interrupt_point();
+        let result = without_interrupts(work);
+        interrupt_point();
+        result
     }
 }
 

@@ -245,15 +245,21 @@ pub fn interrupts() -> BoxedStrategy<Step> {
 }
 
 pub fn scenario(step: impl Strategy<Value = Step>) -> impl Strategy<Value = Scenario> {
-    let config = (1..=4usize, 1..=3usize, 0..=3u8, weighted(0.8)).prop_map(
-        |(cpus, nodes, max_slab_order, shuffle)| Config {
+    let config = (
+        1..=4usize,
+        1..=3usize,
+        0..=3u8,
+        weighted(0.8),
+        weighted(0.4),
+    )
+        .prop_map(|(cpus, nodes, max_slab_order, shuffle, gated)| Config {
+            gated,
             cpus,
             nodes,
             max_slab_order,
             shuffle,
             ..Config::default()
-        },
-    );
+        });
     (config, vec(cache_plan(), 1..4), vec(step, 0..200)).prop_map(|(config, caches, steps)| {
         Scenario {
             config,

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A task's record, as kernel/cred.c needs it.
+ *
+ * When Rust refuses a change, the caller cannot go on: it may be dropping
+ * privileges, and has no way to fail.
+ */
+
+#include <linux/export.h>
+#include <linux/slab.h>
+
+#include "internal.h"
+
+int ksmap_task_start(struct task_struct *task, const struct cred *cred)
+{
+	void *contexts = NULL, *record;
+
+	if (ksmap_uses_smap()) {
+		contexts = kmem_cache_alloc(ksmap_contexts_cache, GFP_KERNEL);
+		if (!contexts)
+			return -ENOMEM;
+	}
+	record = ironheap_task_start(task, current, cred, contexts, GFP_KERNEL, _RET_IP_);
+	if (record && ksmap_admit(ksmap_record_cache, GFP_KERNEL, record))
+		return 0;
+	if (record)
+		ksmap_task_end(task);
+	else if (contexts)
+		ironheap_protected_free(ksmap_contexts_cache, contexts, true, _THIS_IP_);
+	return -ENOMEM;
+}
+
+void ksmap_task_commit(const struct cred *cred)
+{
+	must(ironheap_task_commit(current, cred, _RET_IP_));
+}
+
+void ksmap_task_override(const struct cred *cred)
+{
+	must(ironheap_task_override(current, cred, _RET_IP_));
+}
+
+void ksmap_task_revert(const struct cred *cred)
+{
+	struct cred *dead = ironheap_task_revert(current, cred, _RET_IP_);
+
+	if (dead)
+		__put_cred(dead);
+}
+
+void ksmap_task_end(struct task_struct *task)
+{
+	ironheap_task_end(task, _RET_IP_);
+}
+
+void ksmap_privilege_write(const struct task_struct *task, size_t offset, const void *value,
+			   size_t size)
+{
+	must(ironheap_record_write(&task->ksmap_record, true, offset, value, size, _RET_IP_));
+}
+
+const struct cred *__ksmap_slowpath
+ksmap_cred_mismatch(const struct task_struct *task, enum ksmap_role role)
+{
+	return ironheap_task_check(task, role, task == current, _RET_IP_);
+}
+EXPORT_SYMBOL(ksmap_cred_mismatch);
