@@ -98,16 +98,36 @@ bool ironheap_ksmap_wipes_on_free(struct kmem_cache *s)
 	return want_init_on_free() && !gives_zeros(s);
 }
 
-void ironheap_protected_freed(struct kmem_cache *s, void *object, void *extension, size_t index)
+static void uncharge(struct kmem_cache *s, struct slabobj_ext *ext)
 {
 #ifdef CONFIG_MEMCG
-	struct slabobj_ext *ext = extension;
+	if (ext && ext->objcg) {
+		bool was_open = ksmap_suspend_window();
 
-	if (ext && ext[index].objcg)
-		ironheap_uncharge(s, 0, &ext[index]);
+		ironheap_uncharge(s, 0, ext);
+		if (was_open)
+			ksmap_resume_window();
+	}
 #endif
-	if (!(s->flags & SLAB_KSMAP_HIDDEN))
+}
+
+void ksmap_uncharge_early(struct kmem_cache *s, const void *object)
+{
+	if (memcg_kmem_online())
+		uncharge(s, ironheap_extension_of(object, sizeof(struct slabobj_ext)).place);
+}
+
+void ironheap_protected_freed(struct kmem_cache *s, void *object, void *extension, size_t index)
+{
+	if (extension)
+		uncharge(s, (struct slabobj_ext *)extension + index);
+	if (IS_ENABLED(CONFIG_DEBUG_KMEMLEAK) && !(s->flags & SLAB_KSMAP_HIDDEN)) {
+		bool was_open = ksmap_suspend_window();
+
 		kmemleak_free(object);
+		if (was_open)
+			ksmap_resume_window();
+	}
 }
 
 int ksmap_write(struct kmem_cache *s, const void *to, const void *from, size_t size)

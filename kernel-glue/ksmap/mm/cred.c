@@ -143,6 +143,7 @@ void ksmap_cred_free(struct cred *cred)
 {
 	struct ksmap_cred_count *count = count_of(cred);
 
+	ksmap_uncharge_early(creds, cred);
 	if (ironheap_cred_free(cred, _RET_IP_))
 		kmem_cache_free(counts, count);
 }

@@ -4,7 +4,8 @@
  * SMAP's gate is in linux/arch.rs.
  *
  * Whoever opens a window shuts it, by what it keeps on its stack. So a stray write to @is_open
- * can make the next access fault, but cannot leave the gate open.
+ * can make the next access fault, but cannot leave the gate open. @outer_cr3 counts only during
+ * a window, and is no safer than that stack or any mm's pointer to its tables.
  */
 
 #include <kunit/visibility.h>
@@ -58,6 +59,17 @@ static __always_inline void enter_private_tables(void)
 	native_write_cr3(private_cr3);
 }
 
+static __always_inline void open(void)
+{
+	__this_cpu_write(window.is_open, true);
+	__this_cpu_inc(window.count);
+	barrier();
+	if (gate == IRONHEAP_KSMAP_PKS)
+		load_rights(0);
+	else if (private_cr3)
+		enter_private_tables();
+}
+
 static __always_inline void shut(void)
 {
 	if (gate == IRONHEAP_KSMAP_PKS)
@@ -77,13 +89,7 @@ notrace unsigned long ksmap_begin_batch(void)
 	if (gate == IRONHEAP_KSMAP_SMAP || this_cpu_read(window.is_open))
 		return 0;
 	local_irq_save(flags);
-	__this_cpu_write(window.is_open, true);
-	__this_cpu_inc(window.count);
-	barrier();
-	if (gate == IRONHEAP_KSMAP_PKS)
-		load_rights(0);
-	else if (private_cr3)
-		enter_private_tables();
+	open();
 	/* One bit of the flags is always set. */
 	return flags;
 }
@@ -97,6 +103,25 @@ notrace void ksmap_end_batch(unsigned long flags)
 }
 EXPORT_SYMBOL(ksmap_end_batch);
 NOKPROBE_SYMBOL(ksmap_end_batch);
+
+notrace bool ksmap_suspend_window(void)
+{
+	if (!this_cpu_read(window.is_open))
+		return false;
+	/* The flag alone must not make ksmap_resume_window() open the gate for good. */
+	if (gate == IRONHEAP_KSMAP_PKS ? native_read_msr(MSR_PKRS) & GATE_KEY_DENIED :
+					 !private_cr3 || __native_read_cr3() != private_cr3)
+		return false;
+	shut();
+	return true;
+}
+NOKPROBE_SYMBOL(ksmap_suspend_window);
+
+notrace void ksmap_resume_window(void)
+{
+	open();
+}
+NOKPROBE_SYMBOL(ksmap_resume_window);
 
 /* For a task that oopses, and so never returns to the code that opened its window. */
 void ksmap_abandon_window(void)

@@ -102,6 +102,9 @@ void ironheap_ksmap_wake_trimmer(void);
 /* gate.c. <linux/ksmap_cred.h> describes them. */
 unsigned long ksmap_begin_batch(void);
 void ksmap_end_batch(unsigned long flags);
+/* Shuts the gate for a while if a window is open, and says whether one was. */
+bool ksmap_suspend_window(void);
+void ksmap_resume_window(void);
 /* For tests: how many windows of the PKS or the private gate this CPU has opened. */
 unsigned long ksmap_windows_here(void);
 

@@ -20,6 +20,8 @@ static __always_inline void must(bool done)
 
 /* caches.c. For an object that Rust has made: whether its cgroup can afford it. */
 bool ksmap_admit(struct kmem_cache *s, gfp_t gfp, void *object);
+/* Before such an object is freed, as the gate would have to be shut for this. */
+void ksmap_uncharge_early(struct kmem_cache *s, const void *object);
 
 /* fault.c */
 bool ksmap_claims_fault(struct pt_regs *regs, unsigned long error, unsigned long address);

@@ -66,6 +66,15 @@ int ksmap_rare_write(void *to, const void *from, size_t size)
 }
 EXPORT_SYMBOL_GPL(ksmap_rare_write);
 
+/* In one write, so that nobody runs the new path with the old one's tail. */
+int ksmap_rare_write_string(char *to, const char *from, size_t length)
+{
+	char *string __free(kfree) = kmemdup_nul(from, length, GFP_KERNEL | __GFP_NOFAIL);
+
+	return ksmap_rare_write(to, string, length + 1);
+}
+EXPORT_SYMBOL_GPL(ksmap_rare_write_string);
+
 void ksmap_rare_read(void *to, const void *from, size_t size)
 {
 	unsigned int writes;

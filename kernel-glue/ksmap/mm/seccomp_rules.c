@@ -90,6 +90,13 @@ void ksmap_rules_free(struct ksmap_rules *rules, const struct seccomp_filter *fi
 		ksmap_report_changed(KSMAP_CHANGED_SECCOMP, filter);
 }
 
+/* The filter below @filter. If those are not its rules, the chain ends there and the rest leaks. */
+struct seccomp_filter *ksmap_rules_prev(const struct ksmap_rules *rules,
+					const struct seccomp_filter *filter)
+{
+	return belong_to(rules, filter) && rules->prev ? rules->prev->filter : NULL;
+}
+
 static __always_inline bool has_call(const unsigned long *calls, unsigned int count,
 				     unsigned int nr)
 {

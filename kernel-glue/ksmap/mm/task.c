@@ -50,6 +50,10 @@ void ksmap_task_revert(const struct cred *cred)
 
 void ksmap_task_end(struct task_struct *task)
 {
+	const struct ksmap_record *record = ksmap_record_at(&task->ksmap_record);
+
+	if (record->handle == &task->ksmap_record)
+		ksmap_uncharge_early(ksmap_record_cache, record);
 	ironheap_task_end(task, _RET_IP_);
 }
 

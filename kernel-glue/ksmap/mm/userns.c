@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The records of user namespaces, and their id maps. */
 
+#include <linux/export.h>
 #include <linux/cred.h>
 #include <linux/init.h>
 #include <linux/ksmap.h>
@@ -36,6 +37,7 @@ const struct ksmap_userns ksmap_init_userns = {
 	.group = GLOBAL_ROOT_GID,
 	.flags = USERNS_INIT_FLAGS,
 };
+EXPORT_SYMBOL(ksmap_init_userns);
 
 /* The length of each sorted array. */
 static unsigned int sorted_extents(unsigned int extents)
@@ -164,6 +166,7 @@ void __ksmap_slowpath ksmap_userns_mismatch(const struct user_namespace *ns)
 	copy->group = own->group;
 	ksmap_report_changed(KSMAP_CHANGED_USER_NS, ns);
 }
+EXPORT_SYMBOL(ksmap_userns_mismatch);
 
 static void check_map(struct user_namespace *ns, struct uid_gid_map *copy)
 {

@@ -4,6 +4,7 @@
 #include <linux/cpuhotplug.h>
 #include <linux/export.h>
 #include <linux/ironheap_pkru.h>
+#include <linux/kprobes.h>
 #include <linux/percpu.h>
 #include <linux/smp.h>
 #include <asm/msr.h>
@@ -86,6 +87,7 @@ notrace u32 temporal_pks_rights(void)
 {
 	return method == IRONHEAP_METHOD_PKS ? READ_ONCE(rights) : 0;
 }
+NOKPROBE_SYMBOL(temporal_pks_rights);
 
 void ironheap_load_keys_everywhere(u32 wanted)
 {

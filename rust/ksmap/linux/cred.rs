@@ -14,9 +14,10 @@ use crate::{arch, groups, map};
 use core::ffi::c_ulong;
 use core::mem::{offset_of, size_of};
 use core::ptr;
-use ironheap_base::{Address, Cell, Mistake};
+use ironheap_base::{Address, Cell, Cpus, Mistake};
 use ironheap_ksmap::mistakes::{BAD_COUNT, CREDS_NOT_LIVE, REFUSED_WRITE, SEAL_BROKEN};
 use ironheap_ksmap::{Author, CodedCount, CredCount, Holders, Miscount, Tag};
+use ironheap_linux::cpu::Cpu;
 use ironheap_linux::export;
 use ironheap_linux::report::{report_and_oops_at, report_at, report_fatal_at};
 use kernel::bindings::cred;
@@ -124,7 +125,11 @@ pub(crate) fn with_live<R>(
 /// Drops references, and says whether they were the last. A refusal is reported.
 #[inline(always)]
 pub(crate) fn put(cred: Address, references: u32, caller: c_ulong) -> bool {
-    match Cred::at(cred).map(|live| live.count().put(references)) {
+    // Once the references have gone, only RCU keeps the credentials.
+    let pin = Cpu::pin();
+    let dropped = Cred::at(cred).map(|live| live.count().put(references));
+    drop(pin);
+    match dropped {
         Some(Ok(was_last)) => return was_last,
         Some(Err(Miscount)) => report_at(BAD_COUNT, cred, caller),
         None if map::contains(cred) => report_at(CREDS_NOT_LIVE, cred, caller),

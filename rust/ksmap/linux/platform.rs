@@ -6,6 +6,7 @@ use crate::gate::{Gate, LocalIrq};
 use crate::glue::{self, gfp_t};
 use crate::pool::Pool;
 use crate::state::state;
+use crate::window::outside_window;
 use crate::{arch, map, private};
 use core::marker::PhantomData;
 use core::ptr::{self, NonNull};
@@ -72,12 +73,14 @@ macro_rules! gate_with_ordinary_extensions {
         }
 
         fn damaged(violation: &Violation, history: &History) {
-            Linux::<NoAliases>::damaged(violation, history)
+            outside_window(|| Linux::<NoAliases>::damaged(violation, history))
         }
 
         unsafe fn extension_ended(owner: &Self::Owner, array: NonNull<u8>, objects: u16) {
             // SAFETY: The conditions are the same.
-            unsafe { Linux::<NoAliases>::extension_ended(&Into::into(*owner), array, objects) }
+            outside_window(|| unsafe {
+                Linux::<NoAliases>::extension_ended(&Into::into(*owner), array, objects)
+            })
         }
 
         fn alloc_extension(
@@ -92,7 +95,7 @@ macro_rules! gate_with_ordinary_extensions {
         unsafe fn free_extension(_: &Heap<Self>, node: Node, array: NonNull<u8>) {
             if let Some(services) = services() {
                 // SAFETY: `alloc_extension` got it there for this node, and it is not used again.
-                unsafe { services.free_extension(node, array) }
+                outside_window(|| unsafe { services.free_extension(node, array) })
             }
         }
     };
@@ -279,7 +282,8 @@ unsafe impl<A: Aliasing> Platform for ProtectedMetadata<A> {
     }
 }
 
-/// Caches with `SLAB_KSMAP`, whose objects are protected too. They are all on node 0.
+/// Caches with `SLAB_KSMAP`, whose objects are protected too. They are all on node 0. A free, or
+/// the fast path of an allocation, may come inside a window.
 pub struct ProtectedObjects;
 
 /// What a protected cache's metadata says of it.
@@ -370,7 +374,9 @@ unsafe impl PageSource for ProtectedObjects {
 
     unsafe fn start_grace_period() {
         // SAFETY: The last one has ended, so this waiter's `rcu_head` is free.
-        unsafe { glue::ironheap_ksmap_start_grace_period(glue::IRONHEAP_KSMAP_PROTECTED_SLABS) }
+        outside_window(|| unsafe {
+            glue::ironheap_ksmap_start_grace_period(glue::IRONHEAP_KSMAP_PROTECTED_SLABS)
+        })
     }
 
     fn wait_for_grace_period() {

@@ -4,6 +4,7 @@
 
 use crate::gate::{GateOrPlain, LocalIrq};
 use crate::glue::{self, ironheap_ksmap_block, ironheap_ksmap_unmapped};
+use crate::window::outside_window;
 use crate::{arch, map};
 use core::ffi::c_ulong;
 use core::mem::{size_of, MaybeUninit};
@@ -116,9 +117,13 @@ impl Pool {
     ///
     /// `block` came from this pool's [`Pool::take`], and is not used again.
     pub(crate) unsafe fn give_back(&self, block: Block) {
+        if !self.is_readable {
+            // SAFETY: The pages are still the caller's. No image for hibernation may find them full.
+            unsafe { arch::zero(block.base, PAGE_SIZE << block.order) }
+        }
         let given = self.pages.give_back(block.base, block.order);
         debug_assert!(given.is_ok());
-        schedule(given.unwrap_or(Trim::NotNeeded));
+        outside_window(|| schedule(given.unwrap_or(Trim::NotNeeded)));
     }
 
     /// For the trimmer, which it wakes again for as long as there is a surplus. It sleeps.

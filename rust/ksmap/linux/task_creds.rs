@@ -147,7 +147,7 @@ fn seal_draft(layer: Started, cred: Address) {
 const STARTED: Started = unsafe { Started::assume() };
 
 export!(
-    /// Gives a new task a record with `cred`, two of whose references become the task's. Returns the
+    /// Gives a new task a record with `cred`, one of whose references becomes the task's. Returns the
     /// record, or null if there was no memory.
     ///
     /// # Safety

@@ -55,3 +55,17 @@ impl Drop for Window {
         }
     }
 }
+
+/// Runs `work` with the gate shut. Linux's code writes by pointers that lie in ordinary memory, and
+/// a stray write could aim one at the writable mapping. Interrupts stay as they are.
+#[inline(always)]
+pub(crate) fn outside_window<R>(work: impl FnOnce() -> R) -> R {
+    // SAFETY: It can be called in any context that may write to protected memory.
+    let was_open = !uses_smap() && unsafe { glue::ksmap_suspend_window() };
+    let result = work();
+    if was_open {
+        // SAFETY: Interrupts have been off since this CPU's window was suspended.
+        unsafe { glue::ksmap_resume_window() }
+    }
+    result
+}

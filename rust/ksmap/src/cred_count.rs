@@ -4,7 +4,8 @@
 //!
 //! Each open file and each override changes it, so it lies in ordinary memory, in a code that a
 //! stray write cannot hit. Beside it, protected memory says how many of the references tasks
-//! *hold*. Those change only at a fork, a commit or an exit, and the count may never fall below them.
+//! *hold*: one each, as nfsd drops the other while it has an override. Those change only at a fork, a
+//! commit or an exit, and the count may never fall below them.
 
 use crate::secrets::{Secrets, Tag};
 use core::sync::atomic::{fence, AtomicUsize, Ordering};
@@ -22,7 +23,7 @@ const LIMIT: usize = 1 << 36;
 #[repr(transparent)]
 pub struct CodedCount(pub AtomicUsize);
 
-/// Tasks are fewer than 2^22, and hold two references each.
+/// Tasks are fewer than 2^22.
 const HELD: usize = (1 << 24) - 1;
 const SEALED: usize = HELD + 1;
 /// The rest of the word counts its changes.
@@ -61,19 +62,19 @@ impl<S: Store> Holders<S> {
         }
     }
 
-    /// Marks two references, which have been taken, as a new task's.
+    /// Marks a reference, which has been taken, as a new task's.
     pub fn hold(&self) -> Result<(), Miscount> {
-        self.change(|word| Some((word & HELD) + 2))
+        self.change(|word| Some((word & HELD) + 1))
     }
 
     /// The same for credentials that no task has had: another's cannot be passed for new.
     pub fn hold_unsealed(&self) -> Result<(), Miscount> {
-        self.change(|word| (word & SEALED == 0).then_some(2))
+        self.change(|word| (word & SEALED == 0).then_some(1))
     }
 
-    /// Makes a task's two references ordinary ones, before they are dropped.
+    /// Makes a task's reference an ordinary one, before it is dropped.
     pub fn unhold(&self) -> Result<(), Miscount> {
-        self.change(|word| (word & HELD).checked_sub(2))
+        self.change(|word| (word & HELD).checked_sub(1))
     }
 }
 
@@ -138,7 +139,7 @@ impl<S: Store> CredCount<'_, S> {
     }
 
     /// Drops references that are not held, and says whether they were the last. It is one locked
-    /// instruction.
+    /// instruction. It reads on after that, so the caller keeps the memory from being freed.
     #[inline(always)]
     pub fn put(&self, references: u32) -> Result<bool, Miscount> {
         let steps = self.steps(references);

@@ -161,7 +161,8 @@ const KEPT: usize = 1;
 pub(crate) struct Histories<M: Machine> {
     chains: &'static [Chains<M>],
     origins: Origins<M>,
-    bytes: AtomicUsize,
+    /// Apart, as the rest lies in the store.
+    bytes: &'static AtomicUsize,
 }
 
 impl<M: Machine> Histories<M> {
@@ -169,7 +170,7 @@ impl<M: Machine> Histories<M> {
         Some(Self {
             chains: zeroed::<Plain<M>, _>(M::possible(), request)?,
             origins: Origins::new(request)?,
-            bytes: AtomicUsize::new(0),
+            bytes: zeroed::<Plain<M>, _>(1, request)?.first()?,
         })
     }
 

@@ -70,7 +70,7 @@ impl<M: Ram, T: Threads> Temporal<M, T> {
         pages: Pages,
         tracking: Tracking,
     ) {
-        let (threads, progress) = (&self.pacer.threads, &self.progress);
+        let (threads, progress) = (&self.pacer.threads, self.progress);
         let (start, first_zeal) = (M::now(), progress.zeal());
         if pages == Pages::Release {
             threads.drain();
@@ -107,7 +107,7 @@ impl<M: Ram, T: Threads> Temporal<M, T> {
     }
 
     fn find_pointers(&self, roots: &impl Roots, tracking: Tracking) -> Convergence {
-        let (progress, counters) = (&self.progress, &self.pacer.counters);
+        let (progress, counters) = (self.progress, &self.pacer.counters);
         let (mut convergence, mut rounds, mut longest_pause) = (Convergence::default(), 0, 0);
         let crew = |it: &Convergence| it.crew(progress.zeal(), M::online_cpus());
         self.harvest(crew(&convergence), false);
@@ -161,7 +161,7 @@ impl<M: Ram, T: Threads> Temporal<M, T> {
         Walker::with_tables(self.windows.tables.bits().frame_mask, &mut |walker| {
             work(&Harvest {
                 walker,
-                into: keeps.then_some((&self.frames, &self.unsplit)),
+                into: keeps.then_some((self.frames, self.unsplit)),
                 stripes: tasks.next_power_of_two(),
             })
         })
@@ -181,7 +181,7 @@ impl<M: Ram, T: Threads> Temporal<M, T> {
 
     /// Whether the large page that starts with the frame `first` holds enough that a scan reads.
     pub fn is_worth_splitting(&self, first: Frame) -> bool {
-        count_inhabitants(&self.frames, first) >= INHABITANTS_FOR_SPLIT
+        count_inhabitants(self.frames, first) >= INHABITANTS_FOR_SPLIT
     }
 
     /// Says whether there were any.
@@ -207,12 +207,12 @@ impl<M: Ram, T: Threads> Temporal<M, T> {
 
     #[inline(always)]
     fn reader<'a, R: Roots>(&'a self, roots: &'a R) -> Reader<'a, M, R> {
-        Reader::new(self.windows, &self.frames, &self.targets, roots)
+        Reader::new(self.windows, self.frames, self.targets, roots)
     }
 
     /// Reads all pending pages, and returns the work that it was.
     fn read_round(&self, roots: &impl Roots, convergence: &Convergence) -> usize {
-        let progress = &self.progress;
+        let progress = self.progress;
         progress.is_reading.store(true, SeqCst);
         // The crew is called anew whenever the zeal has changed.
         loop {
@@ -260,7 +260,7 @@ impl<M: Ram, T: Threads> Temporal<M, T> {
     /// waits for nobody, but lets other tasks run now and then.
     #[inline(never)]
     pub fn help(&self, roots: &impl Roots, bytes: usize) {
-        let (progress, mut left) = (&self.progress, bytes.min(MOST_HELP));
+        let (progress, mut left) = (self.progress, bytes.min(MOST_HELP));
         while left != 0 && progress.is_reading.load(Relaxed) {
             // The round waits for its helpers, so none may be preempted.
             let pin = M::pin();

@@ -53,17 +53,26 @@ impl Progress {
     }
 }
 
-/// The layer.
+/// The parts that change by ordinary writes. None of them leads into the machine's store.
+struct Unguarded<M: Ram> {
+    frames: FrameSet<M>,
+    targets: Targets<M>,
+    unsplit: Unsplit,
+    closed_cells: [AtomicUsize; CLASSES],
+    progress: Progress,
+}
+
+/// The layer. It lies in the machine's store, as it decides where that is written.
 pub struct Temporal<M: Ram, T: 'static> {
     pub(crate) windows: &'static Windows<M>,
     pub(crate) pacer: &'static Pacer<T>,
     pub(crate) histories: Histories<M>,
-    pub(crate) frames: FrameSet<M>,
-    pub(crate) targets: Targets<M>,
-    pub(crate) unsplit: Unsplit,
+    pub(crate) frames: &'static FrameSet<M>,
+    pub(crate) targets: &'static Targets<M>,
+    pub(crate) unsplit: &'static Unsplit,
     /// For each class, how many cells have been closed since the last scan began.
-    pub(crate) closed_cells: [AtomicUsize; CLASSES],
-    pub(crate) progress: Progress,
+    pub(crate) closed_cells: &'static [AtomicUsize; CLASSES],
+    pub(crate) progress: &'static Progress,
 }
 
 impl<M: Ram, T: Threads> Temporal<M, T> {
@@ -74,10 +83,7 @@ impl<M: Ram, T: Threads> Temporal<M, T> {
         request: M::Request,
     ) -> Option<&'static Self> {
         let windows = leak::<Guarded<M>, _>(Windows::new(reservation, request)?, request)?;
-        let layer = Self {
-            windows,
-            pacer,
-            histories: Histories::new(request)?,
+        let unguarded = Unguarded {
             frames: FrameSet::new(request)?,
             targets: Targets::new(windows.layout().bytes, request)?,
             unsplit: Unsplit {
@@ -88,7 +94,18 @@ impl<M: Ram, T: Threads> Temporal<M, T> {
             closed_cells: array::from_fn(|_| AtomicUsize::new(0)),
             progress: Progress::default(),
         };
-        leak::<Plain<M>, _>(layer, request)
+        let unguarded = leak::<Plain<M>, _>(unguarded, request)?;
+        let layer = Self {
+            windows,
+            pacer,
+            histories: Histories::new(request)?,
+            frames: &unguarded.frames,
+            targets: &unguarded.targets,
+            unsplit: &unguarded.unsplit,
+            closed_cells: &unguarded.closed_cells,
+            progress: &unguarded.progress,
+        };
+        leak::<Guarded<M>, _>(layer, request)
     }
 
     /// Its windows.
@@ -144,7 +161,7 @@ impl<M: Ram, T: Threads> Temporal<M, T> {
     /// Looks at the accounts, and wakes or hurries whoever must act. Returns how much this CPU may
     /// allocate before it should call again. It can be called in any context.
     pub fn poll(&self) -> usize {
-        let (accounts, progress) = (self.accounts(), &self.progress);
+        let (accounts, progress) = (self.accounts(), self.progress);
         let is_under_way = progress.is_under_way.load(SeqCst);
         let beyond = accounts.new_dead.saturating_sub(match is_under_way {
             true => progress.dead_at_start.load(Relaxed),

@@ -100,8 +100,11 @@ static void an_extra_put_frees_nothing_that_a_task_has(struct kunit *test)
 	need_ksmap(test);
 	commit_creds(nobody(test));
 	own = current_cred();
+	/* A task has two references, and nfsd drops one of them on purpose. */
+	put_cred(own);
 	blamed_put(own);
 	expect_report(test, "bad reference count in cache cred", own, "blamed_put");
+	get_cred(own);
 	blamed_put((void *)own + 8);
 	expect_report(test, "forged credentials in cache cred: they are not live",
 		      (void *)own + 8, "blamed_put");

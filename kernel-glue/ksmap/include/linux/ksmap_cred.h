@@ -100,17 +100,15 @@ ksmap_checked_cred(const struct task_struct *task, enum ksmap_role role, const s
 {
 	const struct ksmap_record *record;
 	const struct ksmap_task *own;
-	bool is_its;
 
 	if (!ksmap_enabled())
 		return cred;
 	record = ksmap_record_at(&task->ksmap_record);
 	own = (const void *)record->data;
-	if (role == KSMAP_ROLE_cred)
-		is_its = own->at_rest == (READ_ONCE(task->ksmap_seal) ^ (unsigned long)task);
-	else
-		is_its = READ_ONCE(record->handle) == &task->ksmap_record;
-	if (likely(is_its && READ_ONCE(own->cred) == cred))
+	if (likely(READ_ONCE(record->handle) == &task->ksmap_record &&
+		   READ_ONCE(own->cred) == cred &&
+		   (role == KSMAP_ROLE_real_cred ||
+		    own->at_rest == (READ_ONCE(task->ksmap_seal) ^ (unsigned long)task))))
 		return cred;
 	return ksmap_cred_mismatch(task, role);
 }

@@ -40,6 +40,7 @@ static inline bool ksmap_is_rare(const void *address)
 }
 
 int ksmap_rare_write(void *to, const void *from, size_t size);
+int ksmap_rare_write_string(char *to, const char *from, size_t length);
 void ksmap_rare_read(void *to, const void *from, size_t size);
 int ksmap_rare_dostring(char *string, size_t size, const struct ctl_table *table, int write,
 			void *buffer, size_t *lenp, loff_t *ppos);
@@ -65,6 +66,14 @@ static inline bool ksmap_is_rare(const void *address) { return false; }
 static inline int ksmap_rare_write(void *to, const void *from, size_t size)
 {
 	memcpy(to, from, size);
+	return 0;
+}
+
+/* The same for @length characters, and then a NUL. */
+static inline int ksmap_rare_write_string(char *to, const char *from, size_t length)
+{
+	memcpy(to, from, length);
+	to[length] = '\0';
 	return 0;
 }
 
@@ -94,12 +103,6 @@ static inline void ksmap_rare_read(void *to, const void *from, size_t size)
 									\
 	ksmap_rare_write(&(place), &__value, sizeof(__value));		\
 })
-
-/* Writes @length characters, and then a NUL. */
-static inline int ksmap_rare_write_string(char *to, const char *from, size_t length)
-{
-	return ksmap_rare_write(to, from, length) ?: ksmap_rare_write(to + length, "", 1);
-}
 
 /*
  * Defines proc_do_@name(), a proc_dostring() for a string that only root may write. As

@@ -26,6 +26,8 @@ int ksmap_rules_attach(const struct ksmap_rules *rules, const struct seccomp_fil
 void ksmap_rules_drop_listener(const struct ksmap_rules *rules,
 			       const struct seccomp_filter *filter);
 void ksmap_rules_free(struct ksmap_rules *rules, const struct seccomp_filter *filter);
+struct seccomp_filter *ksmap_rules_prev(const struct ksmap_rules *rules,
+					const struct seccomp_filter *filter);
 /* These go through the rules of the current task. */
 u32 ksmap_rules_run(const struct seccomp_data *call, struct seccomp_filter **match);
 bool ksmap_rules_have_listener(void);

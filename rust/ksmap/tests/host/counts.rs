@@ -90,7 +90,10 @@ fn a_held_reference_cannot_be_put_even_by_one_who_knows_the_code() {
     let of_one_reference = count.coded.0.load(Relaxed);
     count.get(1).unwrap();
     count.holders.hold_unsealed().unwrap();
-    assert_eq!((count.put(1), count.put(2)), (Err(Miscount), Err(Miscount)));
+    assert_eq!(count.put(2), Err(Miscount));
+    // As nfsd does.
+    assert_eq!((count.put(1), count.put(1)), (Ok(false), Err(Miscount)));
+    count.get(1).unwrap();
 
     let right = count.coded.0.swap(of_one_reference, Relaxed);
     assert_eq!(count.put(1), Err(Miscount));

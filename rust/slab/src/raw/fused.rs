@@ -65,16 +65,34 @@ impl<P: Platform> SlotRef<'_, P> {
     /// Frees a live slot that can go straight into this CPU's sheaf, and says whether it has.
     #[inline(always)]
     pub(super) fn free_at_once(&self, pin: &P::Pin) -> bool {
+        let is_plain = |node| self.slab().flags() == SlabFlags::plain(node);
+        // SAFETY: A live slot is anyone's to claim.
+        unsafe { self.push_at_once(MapEntry::LIVE, is_plain, pin) }
+    }
+
+    /// Pushes the slot on the local stack of this CPU's sheaf, if its entry is `expected`, and that
+    /// stack has space and is for the slot's shard and a node that `accepts`. Says whether it has.
+    ///
+    /// # Safety
+    ///
+    /// `expected` is live, or is the entry of a slot that the caller has freed and then gives up.
+    #[inline(always)]
+    pub(super) unsafe fn push_at_once(
+        &self,
+        expected: MapEntry,
+        accepts: impl FnOnce(Node) -> bool,
+        pin: &P::Pin,
+    ) -> bool {
         assert!(P::Store::is_gated() && size_of::<Slot<P>>() == 2 * size_of::<usize>());
-        let (slab, Some(sheaf)) = (self.slab(), self.cache().local_sheaf(pin)) else {
+        let Some(sheaf) = self.cache().local_sheaf(pin) else {
             return false;
         };
         let fits = |top: &Top<'_, Slot<P>, P::Store>| {
-            slab.flags() == SlabFlags::plain(top.node)
+            accepts(top.node)
                 && top.len.get() < top.capacity
-                && sheaf.takes(slab.shard(), P::tick)
+                && sheaf.takes(self.slab().shard(), P::tick)
         };
-        let claim = [MapEntry::LIVE.0, MapEntry::freed(self.index() as u16).0];
+        let claim = [expected.0, MapEntry::freed(self.index() as u16).0];
         P::Store::uninterrupted(|| {
             // SAFETY: The place above the stack's slots is unused, and nothing else runs on the
             // sheaf's CPU. The `Slot` counts only if the claim succeeds, and then keeps its slab.

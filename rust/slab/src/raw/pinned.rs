@@ -10,7 +10,7 @@ use super::slot::SlotRef;
 use super::types::{Cache, Ended, Freed, Platform, Slab, SlabRef, Slot};
 use crate::flags::SlabFlags;
 use crate::state::MapEntry;
-use ironheap_base::{Address, Node};
+use ironheap_base::{Address, Node, Store};
 
 /// A descriptor, and a pin that keeps it.
 ///
@@ -225,6 +225,14 @@ impl<P: Platform> Claimed<P> {
     /// and is for the slot's shard and a node that `accepts`.
     #[inline(always)]
     pub(crate) fn push_if(mut self, accepts: impl FnOnce(Node) -> bool) -> Result<(), Self> {
+        if P::Store::is_gated() {
+            let slot = self.slot.as_ref();
+            // SAFETY: The slot is held, and `self` is given up if the sheaf takes it.
+            return match unsafe { slot.push_at_once(slot.entry(), accepts, &self.pinned.pin) } {
+                true => Ok(()),
+                false => Err(self),
+            };
+        }
         if let Some(mut sheaf) = self.cache.open_sheaf(&self.pinned.pin) {
             if accepts(sheaf.node()) && sheaf.takes(self.pinned.slab().shard(), P::tick) {
                 match sheaf.local().push(self.slot) {
