@@ -32,6 +32,7 @@ bool ksmap_has_hidden_caches(void)
 	unsigned int i;
 
 	for_each_set_bit(i, in_use, IRONHEAP_KSMAP_CACHES) {
+		/* A cache that is being made has no objects yet. */
 		if (data_race(((struct kmem_cache *)ksmap_caches[i])->flags) & SLAB_KSMAP_HIDDEN)
 			return true;
 	}

@@ -23,7 +23,9 @@ struct row {
 };
 
 /* Each ends with a row that has no name. A suite's program need not have them all. */
-__attribute__((weak))
 extern const struct row file_rows[], ipc_rows[], process_rows[], credential_rows[];
+#pragma weak file_rows
+#pragma weak ipc_rows
+#pragma weak credential_rows
 
 #endif

@@ -196,7 +196,8 @@ static void user_notification(void)
 	expect(question.pid == (unsigned int)child && question.data.nr == SYS_getppid);
 	answer.id = question.id;
 	expect(!ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer) && !status_of(child));
-	expect(!close(listener) && error_of(SYS_getppid) == ENOSYS);
+	/* With nobody to ask, it fails as a call that does not exist. */
+	expect(!close(listener) && error_of(SYS_getppid) == error_of(-1));
 	expect(listen_to(SYS_getpgrp) >= 0);
 }
 

@@ -34,7 +34,7 @@ void ksmap_privilege_write(const struct task_struct *task, size_t offset, const 
 #ifdef CONFIG_IRONHEAP_KSMAP
 #define ksmap_handle_of(task)	(&(task)->ksmap_record)
 #else
-#define ksmap_handle_of(task)	((const unsigned int *)NULL)
+#define ksmap_handle_of(task)	((void)(task), (const unsigned int *)NULL)
 #endif
 
 static __always_inline const struct ksmap_privilege *
