@@ -70,6 +70,17 @@ struct ksmap_cred {
 	unsigned long blob[KSMAP_BLOB_BYTES / sizeof(long)];
 };
 
+/* bindgen's struct task_struct is not laid out as the compiler's is. */
+enum {
+	IRONHEAP_TASK_REAL_CRED = offsetof(struct task_struct, real_cred),
+	IRONHEAP_TASK_CRED = offsetof(struct task_struct, cred),
+	IRONHEAP_TASK_KSMAP_SEAL = offsetof(struct task_struct, ksmap_seal),
+	IRONHEAP_TASK_KSMAP_TAG = offsetof(struct task_struct, ksmap_tag),
+	IRONHEAP_TASK_KSMAP_RECORD = offsetof(struct task_struct, ksmap_record),
+	/* To check its struct cred by. */
+	IRONHEAP_CRED_GROUP_INFO = offsetof(struct cred, group_info),
+};
+
 /* The size of a task's copies of its interrupted contexts. */
 #define IRONHEAP_KSMAP_CONTEXTS_BYTES	2048
 

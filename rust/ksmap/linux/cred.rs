@@ -47,6 +47,7 @@ pub(crate) struct Cred {
     pub(crate) holders: Holders<Gate>,
 }
 
+const _: () = assert!(GROUPS == glue::IRONHEAP_CRED_GROUP_INFO as usize);
 const _: () = assert!(size_of::<Cred>() == BLOB);
 const _: () = assert!(offset_of!(Cred, count) == offset_of!(ksmap_cred, count));
 

@@ -7,7 +7,7 @@ use crate::glue;
 use crate::record::{Handle, Record, DATA_BYTES};
 use crate::started::Started;
 use core::cell::UnsafeCell;
-use core::mem::{offset_of, size_of, MaybeUninit};
+use core::mem::{offset_of, size_of};
 use core::sync::atomic::AtomicUsize;
 use ironheap_base::{Address, Cell};
 use ironheap_ksmap::{Pointers, SavedContexts, TaskCreds};
@@ -60,9 +60,9 @@ impl TaskData {
 
 /// A `struct task_struct`, none of whose fields is believed.
 #[repr(transparent)]
-pub(crate) struct Task(UnsafeCell<MaybeUninit<task_struct>>);
+pub(crate) struct Task(UnsafeCell<()>);
 
-// SAFETY: It is transparent.
+// SAFETY: It stands only for the address, and no field is reached but by its offset.
 unsafe impl Mirrors<task_struct> for Task {}
 
 impl Task {
@@ -75,15 +75,15 @@ impl Task {
     ///
     /// The field at `offset` is an integer or a pointer, and `T` an atomic of its size.
     #[inline(always)]
-    unsafe fn field<T>(&self, offset: usize) -> &T {
+    unsafe fn field<T>(&self, offset: u32) -> &T {
         // SAFETY: It lies in the task.
-        unsafe { &*(self.address().plus(offset).0 as *const T) }
+        unsafe { &*(self.address().plus(offset as usize).0 as *const T) }
     }
 
     #[inline(always)]
     pub(crate) fn handle(&self) -> &Handle {
         // SAFETY: It is an `unsigned int`.
-        unsafe { self.field(offset_of!(task_struct, ksmap_record)) }
+        unsafe { self.field(glue::IRONHEAP_TASK_KSMAP_RECORD) }
     }
 
     #[inline(always)]
@@ -92,10 +92,10 @@ impl Task {
         let word = |offset| unsafe { self.field::<AtomicUsize>(offset) };
         Pointers {
             task: self.address(),
-            real: word(offset_of!(task_struct, real_cred)),
-            acting: word(offset_of!(task_struct, cred)),
-            seal: word(offset_of!(task_struct, ksmap_seal)),
-            tag: word(offset_of!(task_struct, ksmap_tag)),
+            real: word(glue::IRONHEAP_TASK_REAL_CRED),
+            acting: word(glue::IRONHEAP_TASK_CRED),
+            seal: word(glue::IRONHEAP_TASK_KSMAP_SEAL),
+            tag: word(glue::IRONHEAP_TASK_KSMAP_TAG),
         }
     }
 
