@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Caches with SLAB_KSMAP. Of the kernel's hooks, only failslab, memcg and kmemleak apply. */
 
+#include <linux/cpu.h>
 #include <linux/export.h>
 #include <linux/fault-inject.h>
 #include <linux/kmemleak.h>
@@ -37,6 +38,18 @@ bool ksmap_has_hidden_caches(void)
 			return true;
 	}
 	return false;
+}
+
+void ksmap_shrink_caches(void)
+{
+	struct kmem_cache *s;
+
+	guard(cpus_read_lock)();
+	guard(mutex)(&slab_mutex);
+	list_for_each_entry(s, &slab_caches, list) {
+		if (hook_serves_cache(s))
+			ironheap_drain_and_shrink(s);
+	}
 }
 
 void ironheap_ksmap_log_refusal(const char *cache, const char *reason)

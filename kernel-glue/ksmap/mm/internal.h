@@ -22,6 +22,7 @@ static __always_inline void must(bool done)
 bool ksmap_admit(struct kmem_cache *s, gfp_t gfp, void *object);
 /* Before such an object is freed, as the gate would have to be shut for this. */
 void ksmap_uncharge_early(struct kmem_cache *s, const void *object);
+void ksmap_shrink_caches(void);
 
 /* fault.c */
 bool ksmap_claims_fault(struct pt_regs *regs, unsigned long error, unsigned long address);

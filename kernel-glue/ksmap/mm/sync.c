@@ -60,7 +60,12 @@ void ironheap_ksmap_wake_worker(void)
 
 static void trim(struct work_struct *work)
 {
+	size_t before = ironheap_ksmap_bytes();
+
 	ironheap_ksmap_trim();
+	/* A burst has ended. The few slabs that it has left in the caches each keep a block. */
+	if (ironheap_ksmap_bytes() < before)
+		ksmap_shrink_caches();
 }
 
 static DECLARE_DELAYED_WORK(trim_work, trim);

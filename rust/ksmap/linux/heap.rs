@@ -46,7 +46,7 @@ where
             // SAFETY: The conditions are the same.
             heap: unsafe { Heap::new(spec, gfp) }?,
             // SAFETY: The pages are protected and last for ever, and zeroes are an empty registry.
-            caches: unsafe { state()?.readable.take_zeroed(gfp)?.as_ref() },
+            caches: unsafe { state()?.metadata.take_zeroed(gfp)?.as_ref() },
         })
     }
 

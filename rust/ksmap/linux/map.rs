@@ -16,16 +16,17 @@ pub(crate) const TO_WRITABLE: usize = WRITABLE.offset_from(READ_ONLY);
 /// The parts of each mapping, in order.
 #[derive(Clone, Copy)]
 pub(crate) enum Part {
-    ReadablePool,
+    MetadataPool,
+    ObjectPool,
     HiddenPool,
     RecordPool,
 }
 
 const PART_BYTES: usize = 2 * MAX_BLOCKS * BLOCK_BYTES;
-const _: () = assert!(3 * PART_BYTES <= 1 << KSMAP_MAP_SHIFT);
+const _: () = assert!(4 * PART_BYTES <= 1 << KSMAP_MAP_SHIFT);
 
 /// The [`page_number`] of each page that a pool can have is below this.
-pub(crate) const PAGE_LIMIT: Frame = Frame((3 * PART_BYTES) >> PAGE_SHIFT);
+pub(crate) const PAGE_LIMIT: Frame = Frame((4 * PART_BYTES) >> PAGE_SHIFT);
 
 impl Part {
     /// A random block of its first half, so that all that a pool can have fits after it.

@@ -14,7 +14,7 @@ use ironheap_linux::memory::{MetaMemory, Ordinary};
 /// Protected memory under `ironheap.ksmap=all`, and ordinary memory otherwise.
 pub struct Memory;
 
-// SAFETY: The mode is settled before any layer asks for pages. Under `all` they are the readable
+// SAFETY: The mode is settled before any layer asks for pages. Under `all` they are the metadata
 // pool's, which the store writes through the gate, and otherwise they are `Ordinary`'s.
 unsafe impl MetaMemory for Memory {
     type Store = GateOrPlain<true>;
@@ -22,7 +22,7 @@ unsafe impl MetaMemory for Memory {
 
     fn get_pages(order: u8, gfp: gfp_t) -> Option<Block> {
         match protects_all() {
-            true => state()?.readable.take(order, gfp),
+            true => state()?.metadata.take(order, gfp),
             false => Ordinary::get_pages(order, gfp),
         }
     }
@@ -31,7 +31,7 @@ unsafe impl MetaMemory for Memory {
         // SAFETY: The block goes back to where `get_pages` got it, and is not used again.
         unsafe {
             match state().filter(|_| protects_all()) {
-                Some(state) => state.readable.give_back(block),
+                Some(state) => state.metadata.give_back(block),
                 None => Ordinary::put_pages(block),
             }
         }

@@ -119,7 +119,7 @@ unsafe impl<A: Aliasing> Cpus for ProtectedMetadata<A> {
     }
 }
 
-// SAFETY: Metadata comes from the readable pool, whose blocks are aligned to their size and are
+// SAFETY: Metadata comes from the metadata's pool, whose blocks are aligned to their size and are
 // written by the gate. All else is `Linux`'s.
 unsafe impl<A: Aliasing> PageSource for ProtectedMetadata<A> {
     type Request = gfp_t;
@@ -144,7 +144,7 @@ unsafe impl<A: Aliasing> PageSource for ProtectedMetadata<A> {
         gfp: gfp_t,
     ) -> Option<Block> {
         match purpose {
-            Purpose::Metadata => state()?.readable.take(order, flags_for(effort, gfp)),
+            Purpose::Metadata => state()?.metadata.take(order, flags_for(effort, gfp)),
             _ => Linux::<A>::alloc(purpose, order, placement, effort, gfp),
         }
     }
@@ -154,7 +154,7 @@ unsafe impl<A: Aliasing> PageSource for ProtectedMetadata<A> {
         // SAFETY: The block goes back to where `alloc` got it for this purpose.
         unsafe {
             match purpose {
-                Purpose::Metadata => state().map_or((), |state| state.readable.give_back(block)),
+                Purpose::Metadata => state().map_or((), |state| state.metadata.give_back(block)),
                 _ => Linux::<A>::release(purpose, block),
             }
         }
@@ -309,7 +309,8 @@ impl ProtectedObjects {
             Purpose::Slab { owner, .. } if private::has_records(owner.kmem_cache) => {
                 &state()?.records
             }
-            _ => &state()?.readable,
+            Purpose::Metadata => &state()?.metadata,
+            _ => &state()?.objects,
         })
     }
 }
@@ -325,7 +326,7 @@ unsafe impl Cpus for ProtectedObjects {
 }
 
 // SAFETY: A pool's blocks are aligned to their size, and are numbered as `frame_of` does. Metadata
-// comes from the readable pool, and the gate writes it.
+// comes from the metadata's pool, and the gate writes it.
 unsafe impl PageSource for ProtectedObjects {
     type Request = gfp_t;
     type Owner = ProtectedOwner;

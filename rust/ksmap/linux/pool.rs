@@ -49,7 +49,7 @@ impl Pool {
     pub(crate) unsafe fn new(part: map::Part, mode: Mode) -> Self {
         let max_blocks = match part {
             map::Part::RecordPool => MAX_RECORD_BLOCKS,
-            map::Part::ReadablePool | map::Part::HiddenPool => MAX_BLOCKS,
+            map::Part::MetadataPool | map::Part::ObjectPool | map::Part::HiddenPool => MAX_BLOCKS,
         };
         let base = part.random_start();
         Self {

@@ -12,7 +12,9 @@ use ironheap_linux::boot::SetAtBoot;
 use ironheap_linux::export;
 
 pub(crate) struct State {
-    pub(crate) readable: Pool,
+    /// Some of it stays for good, and would keep each block that objects have had.
+    pub(crate) metadata: Pool,
+    pub(crate) objects: Pool,
     pub(crate) hidden: Pool,
     /// Nothing but records lies in it, so nothing else can be taken for one.
     pub(crate) records: Pool,
@@ -36,13 +38,14 @@ pub(crate) unsafe fn start(gfp: gfp_t) -> Option<&'static State> {
     // SAFETY: No pool has been made yet, and each of these has its own part.
     let new = unsafe {
         State {
-            readable: Pool::new(Part::ReadablePool, mode()),
+            metadata: Pool::new(Part::MetadataPool, mode()),
+            objects: Pool::new(Part::ObjectPool, mode()),
             hidden: Pool::new(Part::HiddenPool, mode()),
             records: Pool::new(Part::RecordPool, mode()),
         }
     };
-    (new.readable.top_up(gfp) && new.records.top_up(gfp)).then_some(())?;
-    let place = new.readable.take_zeroed::<State>(gfp)?;
+    (new.metadata.top_up(gfp) && new.records.top_up(gfp)).then_some(())?;
+    let place = new.metadata.take_zeroed::<State>(gfp)?;
     // SAFETY: `place` is new and protected. Nothing else runs that could look at the static.
     unsafe {
         Gate::initialize(place, new);
@@ -52,11 +55,18 @@ pub(crate) unsafe fn start(gfp: gfp_t) -> Option<&'static State> {
 }
 
 fn pools() -> impl Iterator<Item = &'static Pool> {
-    (state().into_iter()).flat_map(|state| [&state.readable, &state.hidden, &state.records])
+    (state().into_iter()).flat_map(|state| {
+        [
+            &state.metadata,
+            &state.objects,
+            &state.hidden,
+            &state.records,
+        ]
+    })
 }
 
 export!(
-    /// The worker. The hidden pool gets no reserve until a cache has used it.
+    /// The worker. A pool gets no reserve until a cache has used it.
     fn ironheap_ksmap_top_up(gfp: gfp_t) {
         for pool in pools().filter(|pool| pool.bytes() != 0) {
             pool.top_up(gfp);

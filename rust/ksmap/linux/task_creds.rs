@@ -43,7 +43,7 @@ fn fill(data: &TaskData, task: &Task, cred: Address, contexts: Address, identity
 /// One CPU runs, and the layer has not started.
 pub(crate) unsafe fn start(state: &State, task: &Task, cred: Address, gfp: gfp_t) -> Option<()> {
     let contexts = match uses_smap() {
-        true => state.readable.take_zeroed::<Contexts>(gfp)?.as_ptr() as usize,
+        true => state.metadata.take_zeroed::<Contexts>(gfp)?.as_ptr() as usize,
         false => 0,
     };
     let record = state.records.take_zeroed::<ksmap_record>(gfp)?;

@@ -109,7 +109,7 @@ static void *check_synced(void *unused)
 
 	expect(error_of(SYS_getppid) >= at_least);
 	expect(has_no_new_privs() || !at_least);
-	return NULL;
+	return unused;
 }
 
 static void *race(void *makes_threads)
@@ -156,7 +156,7 @@ static void *diverge(void *unused)
 	refuse(SYS_getpgrp, EDOM);
 	diverged = syscall(SYS_gettid);
 	pause();
-	return NULL;
+	return unused;
 }
 
 static void refused_sync(void)

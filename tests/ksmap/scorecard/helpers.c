@@ -1,10 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Stray writes to the paths of programs that the kernel runs as root. None is run here. */
+/* Stray writes to rarely written data, such as the paths of helpers. None is run here. */
 
 #include <linux/fs.h>
 #include <linux/sysctl.h>
 
 #include "row.h"
+
+#ifdef CONFIG_IRONHEAP_KSMAP
+#include <linux/ksmap.h>
+#else
+#define __ksmap_rare
+#define ksmap_rare_set(place, value) ((place) = (value), 0)
+#endif
 
 #define STRAY	'X'
 
@@ -88,8 +95,29 @@ static void look(void)
 		no_harm("%s is as it was", sysctl);
 }
 
+static int limit __ksmap_rare = 8;
+
+static int raise_limit(void)
+{
+	return ksmap_rare_set(limit, 16) ?: READ_ONCE(limit) == 16 ? 0 : -EIO;
+}
+
+static void write_limit(void)
+{
+	WRITE_ONCE(limit, STRAY);
+}
+
+static void look_at_limit(void)
+{
+	if (READ_ONCE(limit) == 16)
+		no_harm("the limit is as it was");
+	else
+		harm("the limit has changed");
+}
+
 const struct row helper_rows[] = {
 	{ "modprobe_path", prepare_modprobe, write_path, look },
 	{ "core_pattern", prepare_core_pattern, write_path, look },
+	{ "rare_in_module", raise_limit, write_limit, look_at_limit },
 	{}
 };
