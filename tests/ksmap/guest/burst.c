@@ -17,17 +17,21 @@
 
 #include "cases.h"
 
+#define PERSONALITIES_IN_RING 50000
 #define STACK_BYTES	32768L
 #define THREAD		(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD)
 
 /* A ring's table of personalities is charged to nobody. */
 static void make_credentials(int count)
 {
-	struct io_uring_params ring = {};
-	int file = syscall(SYS_io_uring_setup, 1, &ring);
+	int file = -1;
 
-	expect(file >= 0 && !setfsuid(USER));
+	expect(!setfsuid(USER));
 	for (int i = 0; i < count; i++) {
+		struct io_uring_params ring = {};
+
+		if (i % PERSONALITIES_IN_RING == 0)
+			file = syscall(SYS_io_uring_setup, 1, &ring);
 		expect(setfsuid(USER + i + 1) == USER + i);
 		expect(syscall(SYS_io_uring_register, file, IORING_REGISTER_PERSONALITY, 0, 0) > 0);
 	}

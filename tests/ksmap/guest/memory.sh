@@ -1,11 +1,12 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
+# memory.sh [CREDENTIALS]
 # Credentials and tasks' records are charged to their cgroup, and their memory goes back after a
 # burst. With the layer off, the same measure finds no records.
 . ../../common/ktap.sh
 . ../../temporal/guest/controls.sh
 
-credentials=50000
+credentials=${1:-50000}
 tasks=1024
 record_bytes=128
 # Less than any struct cred.
