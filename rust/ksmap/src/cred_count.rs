@@ -11,7 +11,8 @@ use crate::secrets::{Secrets, Tag};
 use core::sync::atomic::{fence, AtomicUsize, Ordering};
 use ironheap_base::{Cell, Store, WritesAnywhere};
 
-/// A change that no correct caller makes, or a count that was overwritten. It is as it was.
+/// A change that no correct caller makes, which has been undone. Or a count that was overwritten,
+/// which is now too high ever to end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Miscount;
 
@@ -106,6 +107,19 @@ impl<S: Store> CredCount<'_, S> {
         self.decode(word).wrapping_sub(1) < LIMIT
     }
 
+    /// Follows a refused change of `by`, to a word that was `found`. Other holders of overwritten
+    /// credentials can go on, as those are never freed.
+    #[cold]
+    fn refuse(&self, found: usize, by: usize) -> Miscount {
+        if self.decode(found) < LIMIT {
+            self.coded.0.fetch_sub(by, Ordering::Relaxed);
+        } else {
+            let saturated = self.secrets.step.wrapping_mul(LIMIT / 2);
+            (self.coded.0).store(self.tag.0.wrapping_add(saturated), Ordering::Relaxed);
+        }
+        Miscount
+    }
+
     /// Takes the first reference.
     pub fn start(&self) {
         let word = self.tag.0.wrapping_add(self.steps(1));
@@ -121,11 +135,11 @@ impl<S: Store> CredCount<'_, S> {
     #[inline(always)]
     pub fn get(&self, references: u32) -> Result<(), Miscount> {
         let steps = self.steps(references);
-        if self.is_alive(self.coded.0.fetch_add(steps, Ordering::Relaxed)) {
-            return Ok(());
+        let before = self.coded.0.fetch_add(steps, Ordering::Relaxed);
+        match self.is_alive(before) {
+            true => Ok(()),
+            false => Err(self.refuse(before, steps)),
         }
-        self.coded.0.fetch_sub(steps, Ordering::Relaxed);
-        Err(Miscount)
     }
 
     /// Takes one, and says so, unless the last has gone.
@@ -134,7 +148,7 @@ impl<S: Store> CredCount<'_, S> {
         match (self.coded.0).fetch_update(Ordering::AcqRel, Ordering::Relaxed, more) {
             Ok(_) => Ok(true),
             Err(_) if self.is_dead() => Ok(false),
-            Err(_) => Err(Miscount),
+            Err(found) => Err(self.refuse(found, 0)),
         }
     }
 
@@ -149,8 +163,7 @@ impl<S: Store> CredCount<'_, S> {
         if left < LIMIT && (left >= held || (left != 0 && !self.is_below_held())) {
             return Ok(left == 0);
         }
-        self.coded.0.fetch_add(steps, Ordering::Relaxed);
-        Err(Miscount)
+        Err(self.refuse(before, steps.wrapping_neg()))
     }
 
     /// Compares the two words as they were at one moment. Forks and exits change both meanwhile.

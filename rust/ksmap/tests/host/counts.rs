@@ -77,10 +77,16 @@ fn an_overwritten_count_frees_nothing() {
     let near = (1..1000).flat_map(|by| [word - by, word + by]);
     let one_byte = (0..8).flat_map(|byte| (1..256).map(move |bits| word ^ bits << (8 * byte)));
     for written in small.chain(near).chain(one_byte) {
-        count.coded.0.store(written, Relaxed);
-        assert_eq!((count.get(1), count.put(1)), (Err(Miscount), Err(Miscount)));
-        assert_eq!(count.get_unless_dead(), Err(Miscount));
-        assert!(!count.is_dead());
+        let overwritten = || {
+            count.coded.0.store(written, Relaxed);
+            &count
+        };
+        assert!(!overwritten().is_dead());
+        assert_eq!(overwritten().get(1), Err(Miscount));
+        assert_eq!(overwritten().get_unless_dead(), Err(Miscount));
+        assert_eq!(overwritten().put(1), Err(Miscount));
+        // It is reported once, and the credentials leak.
+        assert_eq!((count.get(1), count.put(u32::MAX)), (Ok(()), Ok(false)));
     }
 }
 
