@@ -17,6 +17,7 @@ static_assert(offsetofend(struct cred, rcu) == sizeof(struct cred));
 
 static struct kmem_cache *creds __ro_after_init, *counts __ro_after_init;
 static rcu_callback_t release_cred __ro_after_init;
+unsigned long ksmap_secrets[3] __ro_after_init;
 size_t ksmap_blob_bytes __ro_after_init;
 
 void __init ksmap_make_cred_caches(rcu_callback_t release)
@@ -27,7 +28,9 @@ void __init ksmap_make_cred_caches(rcu_callback_t release)
 	creds = kmem_cache_create("cred", sizeof(struct ksmap_cred), 0, flags | SLAB_KSMAP, NULL);
 	counts = KMEM_CACHE(ksmap_cred_count, flags | SLAB_NO_MERGE);
 	ksmap_make_record_caches();
-	ironheap_ksmap_adopt_caches(creds, ksmap_record_cache, ksmap_contexts_cache);
+	for (unsigned int i = 0; i < ARRAY_SIZE(ksmap_secrets); i++)
+		ksmap_secrets[i] = get_random_long();
+	ironheap_ksmap_adopt_caches(creds, ksmap_record_cache, ksmap_contexts_cache, ksmap_secrets);
 	ksmap_adopt_groups();
 }
 

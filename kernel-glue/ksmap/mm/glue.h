@@ -163,7 +163,7 @@ void ironheap_ksmap_report_blocked(unsigned long address, unsigned long read_onl
 
 /* linux/private.rs */
 void ironheap_ksmap_adopt_caches(struct kmem_cache *creds, struct kmem_cache *records,
-				 struct kmem_cache *contexts);
+				 struct kmem_cache *contexts, const unsigned long *secrets);
 
 /* linux/cred.rs */
 struct cred *ironheap_cred_new(const struct task_struct *task, const struct cred *from,
@@ -208,10 +208,10 @@ void *ironheap_task_start(const struct task_struct *task, const struct task_stru
 			  const struct cred *cred, void *contexts, gfp_t gfp, unsigned long caller);
 bool ironheap_task_commit(const struct task_struct *task, const struct cred *cred,
 			  unsigned long caller);
-bool ironheap_task_override(const struct task_struct *task, const struct cred *cred,
-			    unsigned long caller);
-struct cred *ironheap_task_revert(const struct task_struct *task, const struct cred *old,
-				  unsigned long caller);
+bool ironheap_task_override(const struct task_struct *task, const void *record,
+			    const struct cred *cred, unsigned long caller);
+struct cred *ironheap_task_revert(const struct task_struct *task, const void *record,
+				  const struct cred *old, unsigned long caller);
 void ironheap_task_end(const struct task_struct *task, unsigned long caller);
 const struct cred *ironheap_task_check(const struct task_struct *task, enum ksmap_role role,
 				       bool is_current, unsigned long caller);

@@ -24,6 +24,9 @@ bool ksmap_admit(struct kmem_cache *s, gfp_t gfp, void *object);
 void ksmap_uncharge_early(struct kmem_cache *s, const void *object);
 void ksmap_shrink_caches(void);
 
+/* cred.c. The random words that logic/secrets.rs is made of. */
+extern unsigned long ksmap_secrets[3];
+
 /* fault.c */
 bool ksmap_claims_fault(struct pt_regs *regs, unsigned long error, unsigned long address);
 

@@ -6,13 +6,13 @@
 use crate::glue;
 use crate::heap::ProtectedCache;
 use crate::started::Started;
+use core::ffi::c_ulong;
 use core::ptr;
 use ironheap_base::Address;
 use ironheap_ksmap::Secrets;
 use ironheap_linux::boot::SetAtBoot;
 use ironheap_linux::export;
 use ironheap_linux::kmem_cache::KmemCache;
-use ironheap_linux::machine::random;
 
 pub(crate) struct Caches {
     pub(crate) creds: &'static ProtectedCache,
@@ -55,11 +55,12 @@ export!(
     ///
     /// It is called once, after the layer has started and while one CPU runs. The caches are
     /// protected and unused. Their objects fit a `struct ksmap_cred`, a `struct ksmap_record` with
-    /// that size and alignment, and `IRONHEAP_KSMAP_CONTEXTS_BYTES`.
+    /// that size and alignment, and `IRONHEAP_KSMAP_CONTEXTS_BYTES`. `secrets` has three words.
     unsafe fn ironheap_ksmap_adopt_caches(
         creds: KmemCache,
         records: KmemCache,
         contexts: KmemCache,
+        secrets: *const c_ulong,
     ) {
         // SAFETY: The layer has started. Nothing else runs, and there are no credentials yet.
         unsafe {
@@ -70,7 +71,7 @@ export!(
                 contexts: heap.cache(contexts),
                 records_owner: records.address(),
             }));
-            SECRETS.set(Secrets::new([(); 3].map(|()| random() as usize)))
+            SECRETS.set(Secrets::new(secrets.cast::<[usize; 3]>().read()))
         }
     }
 );

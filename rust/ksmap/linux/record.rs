@@ -83,7 +83,7 @@ impl Handle {
     ///
     /// `place` is mapped, and lies in the records' pool at a multiple of [`RECORD_BYTES`].
     #[inline(always)]
-    unsafe fn own_at(&self, place: Address) -> Option<&'static Record> {
+    pub(crate) unsafe fn own_at(&self, place: Address) -> Option<&'static Record> {
         // SAFETY: Any bytes there are valid cells.
         let record = unsafe { &*(place.0 as *const Record) };
         (record.handle.get() == self.address()).then_some(record)

@@ -104,6 +104,17 @@ impl Task {
         TaskData::of(self.handle().find(layer)?)
     }
 
+    /// The same, if it is in the record at `place`.
+    ///
+    /// # Safety
+    ///
+    /// `place` is from `ksmap_record_at()`. If that is not mapped, the task oopses.
+    #[inline(always)]
+    pub(crate) unsafe fn data_at(&self, place: Address) -> Option<&TaskData> {
+        // SAFETY: It lies in the records' pool, and is aligned.
+        TaskData::of(unsafe { self.handle().own_at(place) }?)
+    }
+
     #[inline(always)]
     pub(crate) fn serial(&self, layer: Started) -> Option<usize> {
         Some(self.data(layer)?.serial.get())

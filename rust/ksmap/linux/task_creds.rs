@@ -139,6 +139,12 @@ fn check(layer: Started, task: &Task, is_still: bool, caller: c_ulong) -> Roles 
 
 #[cold]
 #[inline(never)]
+fn search_for_data(layer: Started, task: &Task) -> Option<&TaskData> {
+    task.data(layer)
+}
+
+#[cold]
+#[inline(never)]
 fn seal_draft(layer: Started, cred: Address) {
     _ = with_live(layer, cred, |live| live.holders.seal())
 }
@@ -196,8 +202,19 @@ export!(
 
     /// Takes a reference to `cred`, and has the current task act with it. If that fails, the caller
     /// must oops. Only a draft, which must not change from now on, takes a window.
-    fn ironheap_task_override(task: &Task, cred: Address, caller: c_ulong) -> bool {
-        let (Some(data), Some((tag, counted))) = (task.data(STARTED), usable(cred)) else {
+    ///
+    /// # Safety
+    ///
+    /// `record` is from `ksmap_record_at()`, for a handle that `current_cred()` has just checked.
+    unsafe fn ironheap_task_override(
+        task: &Task,
+        record: Address,
+        cred: Address,
+        caller: c_ulong,
+    ) -> bool {
+        // SAFETY: The condition is the same.
+        let (Some(data), Some((tag, counted))) = (unsafe { task.data_at(record) }, usable(cred))
+        else {
             report_fatal_at(mistakes::CREDS_NOT_LIVE, cred, caller);
             return false;
         };
@@ -216,8 +233,19 @@ export!(
 
     /// Has the current task act with `old` again, and drops the override's reference. Returns the
     /// override if that was its last, and otherwise null.
-    fn ironheap_task_revert(task: &Task, old: Address, caller: c_ulong) -> Address {
-        let Some(data) = task.data(STARTED) else {
+    ///
+    /// # Safety
+    ///
+    /// `record` is from `ksmap_record_at()`.
+    unsafe fn ironheap_task_revert(
+        task: &Task,
+        record: Address,
+        old: Address,
+        caller: c_ulong,
+    ) -> Address {
+        // SAFETY: The condition is the same.
+        let Some(data) = unsafe { task.data_at(record) }.or_else(|| search_for_data(STARTED, task))
+        else {
             return Address(0);
         };
         let ending =
