@@ -13,13 +13,13 @@ const WRITABLE: Address = Address(KSMAP_WRITE_MAP as usize);
 /// From an address in the read-only mapping to the same byte in the writable one.
 pub(crate) const TO_WRITABLE: usize = WRITABLE.offset_from(READ_ONLY);
 
-/// The parts of each mapping, in order.
+/// The parts of each mapping, in order. Each is for one pool.
 #[derive(Clone, Copy)]
 pub(crate) enum Part {
-    MetadataPool,
-    ObjectPool,
-    HiddenPool,
-    RecordPool,
+    Metadata,
+    Objects,
+    Hidden,
+    Records,
 }
 
 const PART_BYTES: usize = 2 * MAX_BLOCKS * BLOCK_BYTES;

@@ -7,7 +7,7 @@ use crate::glue::{self, gfp_t};
 use crate::pool::Pool;
 use crate::state::state;
 use crate::window::outside_window;
-use crate::{arch, map, private};
+use crate::{arch, map};
 use core::marker::PhantomData;
 use core::ptr::{self, NonNull};
 use ironheap_base::{
@@ -16,6 +16,7 @@ use ironheap_base::{
 use ironheap_ksmap::SpinLock;
 use ironheap_linux::abi::pointer;
 use ironheap_linux::aliasing::{Aliasing, NoAliases};
+use ironheap_linux::boot::SetAtBoot;
 use ironheap_linux::cpu::{Cpu, Pin};
 use ironheap_linux::kmem_cache::KmemCache;
 use ironheap_linux::pages::flags_for;
@@ -301,12 +302,24 @@ impl From<ProtectedOwner> for KmemCache {
     }
 }
 
+/// The `struct kmem_cache` whose slabs lie in the records' pool.
+#[link_section = ".data..ro_after_init"]
+static RECORDS_OWNER: SetAtBoot<Address> = SetAtBoot::new(Address(0));
+
+/// # Safety
+///
+/// One CPU runs. `records` has no slab yet, and will hold only records.
+pub(crate) unsafe fn give_record_pool_to(records: KmemCache) {
+    // SAFETY: Nothing else runs.
+    unsafe { RECORDS_OWNER.set(records.address()) }
+}
+
 impl ProtectedObjects {
     #[inline(always)]
     fn pool_for(purpose: Purpose<ProtectedOwner>) -> Option<&'static Pool> {
         Some(match purpose {
             Purpose::Slab { owner, .. } if owner.is_hidden => &state()?.hidden,
-            Purpose::Slab { owner, .. } if private::has_records(owner.kmem_cache) => {
+            Purpose::Slab { owner, .. } if owner.kmem_cache.address() == *RECORDS_OWNER.get() => {
                 &state()?.records
             }
             Purpose::Metadata => &state()?.metadata,

@@ -48,13 +48,13 @@ impl Pool {
     /// `part` is for a pool, and has no other.
     pub(crate) unsafe fn new(part: map::Part, mode: Mode) -> Self {
         let max_blocks = match part {
-            map::Part::RecordPool => MAX_RECORD_BLOCKS,
-            map::Part::MetadataPool | map::Part::ObjectPool | map::Part::HiddenPool => MAX_BLOCKS,
+            map::Part::Records => MAX_RECORD_BLOCKS,
+            map::Part::Metadata | map::Part::Objects | map::Part::Hidden => MAX_BLOCKS,
         };
         let base = part.random_start();
         Self {
             pages: ironheap_ksmap::Pool::new(base, max_blocks, mode, &ForStore::default()),
-            is_readable: !matches!(part, map::Part::HiddenPool),
+            is_readable: !matches!(part, map::Part::Hidden),
         }
     }
 

@@ -5,10 +5,10 @@
 
 use crate::glue;
 use crate::heap::ProtectedCache;
+use crate::platform::give_record_pool_to;
 use crate::started::Started;
 use core::ffi::c_ulong;
 use core::ptr;
-use ironheap_base::Address;
 use ironheap_ksmap::Secrets;
 use ironheap_linux::boot::SetAtBoot;
 use ironheap_linux::export;
@@ -18,8 +18,6 @@ pub(crate) struct Caches {
     pub(crate) creds: &'static ProtectedCache,
     pub(crate) records: &'static ProtectedCache,
     pub(crate) contexts: &'static ProtectedCache,
-    /// The `struct kmem_cache` of the records.
-    records_owner: Address,
 }
 
 #[link_section = ".data..ro_after_init"]
@@ -44,12 +42,6 @@ pub(crate) fn owns(cache: &ProtectedCache) -> bool {
     caches().is_some_and(|it| all(it).into_iter().any(|ours| ptr::eq(cache, ours)))
 }
 
-/// Whether that cache's slabs lie in the records' pool.
-#[inline]
-pub(crate) fn has_records(kmem_cache: KmemCache) -> bool {
-    caches().is_some_and(|it| it.records_owner == kmem_cache.address())
-}
-
 export!(
     /// # Safety
     ///
@@ -65,11 +57,11 @@ export!(
         // SAFETY: The layer has started. Nothing else runs, and there are no credentials yet.
         unsafe {
             let heap = Started::assume().protected();
+            give_record_pool_to(records);
             CACHES.set(Some(Caches {
                 creds: heap.cache(creds),
                 records: heap.cache(records),
                 contexts: heap.cache(contexts),
-                records_owner: records.address(),
             }));
             SECRETS.set(Secrets::new(secrets.cast::<[usize; 3]>().read()))
         }

@@ -38,10 +38,10 @@ pub(crate) unsafe fn start(gfp: gfp_t) -> Option<&'static State> {
     // SAFETY: No pool has been made yet, and each of these has its own part.
     let new = unsafe {
         State {
-            metadata: Pool::new(Part::MetadataPool, mode()),
-            objects: Pool::new(Part::ObjectPool, mode()),
-            hidden: Pool::new(Part::HiddenPool, mode()),
-            records: Pool::new(Part::RecordPool, mode()),
+            metadata: Pool::new(Part::Metadata, mode()),
+            objects: Pool::new(Part::Objects, mode()),
+            hidden: Pool::new(Part::Hidden, mode()),
+            records: Pool::new(Part::Records, mode()),
         }
     };
     (new.metadata.top_up(gfp) && new.records.top_up(gfp)).then_some(())?;

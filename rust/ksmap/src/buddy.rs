@@ -9,19 +9,11 @@
 //! Pages come from the lowest block that has them. The higher blocks therefore drain, as whatever
 //! has outlived a burst is replaced.
 
+use crate::block::{BLOCK_BYTES, BLOCK_ORDER, MAX_BLOCKS};
 use crate::raw::extent::{block_at, ByteStore, Extent, Mapping, HEADER_BYTES};
 use crate::raw::for_store::ForStore;
 use crate::tree::{Rank, Tree};
 use ironheap_base::{Address, Cell, PAGE_SHIFT, PAGE_SIZE};
-
-/// The order of a block. What is taken from one is smaller.
-pub const BLOCK_ORDER: u8 = 9;
-
-/// The size of a block.
-pub const BLOCK_BYTES: usize = PAGE_SIZE << BLOCK_ORDER;
-
-/// The most blocks that one buddy can have.
-pub const MAX_BLOCKS: usize = 8192;
 
 const PAGES: usize = 1 << BLOCK_ORDER;
 

@@ -5,7 +5,7 @@
 //! A reference is *held* if it is that of credentials. Only this layer can drop such a one, so a
 //! reference that is dropped twice cannot free the groups that a task has.
 
-use crate::buddy::{BLOCK_BYTES, MAX_BLOCKS};
+use crate::block::{BLOCK_BYTES, MAX_BLOCKS};
 use crate::cred_count::Miscount;
 use ironheap_base::{Cell, Store, WritesAnywhere};
 

@@ -5,7 +5,7 @@
 //! | Module | Holds |
 //! |---|---|
 //! | `mode`, `gate_kind` | what is protected, and by which gate |
-//! | `pool`, `buddy`, `tree` | the pages of protected memory |
+//! | `pool`, `buddy`, `tree`, `block` | the pages of protected memory |
 //! | `cache_rules` | which caches can be protected, and what is special about them |
 //! | `registry` | which protected state a handle in ordinary memory stands for |
 //! | `secrets` | what vouches for words that lie in ordinary memory |
@@ -24,6 +24,7 @@
 #![deny(unsafe_code)]
 
 mod author;
+mod block;
 mod buddy;
 mod cache_rules;
 mod contexts;
@@ -41,7 +42,8 @@ mod task_creds;
 mod tree;
 
 pub use author::Author;
-pub use buddy::{Buddy, NotTaken, BLOCK_BYTES, BLOCK_ORDER, MAX_BLOCKS};
+pub use block::{BLOCK_BYTES, BLOCK_ORDER, MAX_BLOCKS};
+pub use buddy::{Buddy, NotTaken};
 pub use cache_rules::{protected_policy, CacheRequest, FreeWatchers};
 pub use contexts::{BulkStore, Registers, SavedContexts, TooDeep};
 pub use cred_count::{CodedCount, CredCount, Holders, Miscount};

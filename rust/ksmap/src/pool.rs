@@ -8,7 +8,8 @@
 //! For the same reason a block goes back only if the pool could have done without it for a whole
 //! *watch*, which is some calls of the trimmer, about a second apart.
 
-use crate::buddy::{Buddy, NotTaken, BLOCK_BYTES, BLOCK_ORDER};
+use crate::block::{BLOCK_BYTES, BLOCK_ORDER};
+use crate::buddy::{Buddy, NotTaken};
 use crate::mode::Mode;
 use crate::raw::extent::{block_at, flag_of, ByteStore, Mapping};
 use crate::raw::for_store::ForStore;

@@ -11,5 +11,6 @@ copy_programs "$BENCH_PROGRAMS/credentials" /bin/sh /bin/true
 
 # Only at the root of its mount namespace may a process make a user namespace.
 cd "$root"
+# shellcheck disable=SC2016 # The inner shell expands them.
 exec unshare --mount sh -c 'mount --no-mtab --move "$PWD" / && exec "$@"' sh \
 	env -i "$(command -v chroot)" . /bin/credentials -s "${BENCH_SCALE:-1}" "$@"

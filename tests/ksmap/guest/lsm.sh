@@ -139,8 +139,8 @@ setexeccon() {
 }
 
 type_transition() {
-	create_as entry_t cat && cat /bin/cat >cat && chmod +x cat &&
-		prints_confined ./cat && ! prints_confined cat
+	create_as entry_t reader && cat /bin/cat >reader && chmod +x reader &&
+		prints_confined ./reader && ! prints_confined cat
 }
 
 # overlayfs passes a file's label to the layer below in credentials that it prepares.

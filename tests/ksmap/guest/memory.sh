@@ -31,8 +31,8 @@ starts() {
 }
 
 end_burst() {
-	kill $holder
-	wait $holder 2>/dev/null
+	kill "$holder"
+	wait "$holder" 2>/dev/null
 }
 
 # charge_of_each COUNT: in kernel memory, without stacks and page tables. It can be two seconds old.
@@ -43,7 +43,7 @@ charge_of_each() {
 }
 
 credentials_are_charged() {
-	[ "$(charge_of_each $credentials)" -ge $cred_bytes ]
+	[ "$(charge_of_each "$credentials")" -ge $cred_bytes ]
 }
 
 # surplus_is LEAST MOST: what a task is charged beyond the two objects that Linux gives it.
@@ -79,7 +79,7 @@ fi
 end_burst
 
 before=$(protected_bytes)
-check credentials-start starts credentials $credentials
+check credentials-start starts credentials "$credentials"
 check credentials-are-charged eventually credentials_are_charged
 peak=$(protected_bytes)
 end_burst

@@ -3,7 +3,7 @@
 //! A range of the store with places for blocks, any of which but the first may be empty.
 
 use super::for_store::ForStore;
-use crate::buddy::{BLOCK_BYTES, MAX_BLOCKS};
+use crate::block::{BLOCK_BYTES, MAX_BLOCKS};
 use core::marker::PhantomData;
 use core::sync::atomic::{fence, Ordering};
 use ironheap_base::{Address, Cell, Store, PAGE_SIZE};
