@@ -91,6 +91,10 @@ impl Cpu {
         match why {
             Reload::Isolation => return self.tlb.is_isolated = true,
             Reload::Switch => (self.space, self.is_switching) = (Space::default(), true),
+            Reload::OpenGate | Reload::ShutGate => {
+                self.space.is_in_gate = why == Reload::OpenGate;
+                self.tlb.use_fresh_tag(self.space.is_in_gate);
+            }
             Reload::Flush => self.tlb.flush_space(),
         }
         self.forget_walks();

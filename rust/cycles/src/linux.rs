@@ -24,6 +24,9 @@ pub enum Reload {
     /// Page-table isolation, on the way into or out of the kernel.
     Isolation,
     Switch,
+    /// ksmap's private gate, whose PCID is flushed as it opens. The one that it leaves is not.
+    OpenGate,
+    ShutGate,
     Flush,
 }
 
@@ -35,6 +38,8 @@ pub struct Space {
     pub flushes: u64,
     /// The default has only the kernel's own tables.
     root: Option<u64>,
+    /// Whether the CPU has the private gate's tables for now.
+    pub(crate) is_in_gate: bool,
 }
 
 pub struct Linux {
@@ -45,6 +50,7 @@ pub struct Linux {
     tlb_state: u64,
     entry_code: Range<u64>,
     switch: u64,
+    gate_tables: Option<u64>,
 }
 
 impl Linux {
@@ -54,6 +60,7 @@ impl Linux {
             // A kernel that is built for four levels has no such variable.
             top_shift: symbols.address("pgdir_shift").ok(),
             switch: symbols.address(SWITCH)?,
+            gate_tables: symbols.address("ksmap_private_tables").ok(),
             init_mm: symbols.address("init_mm")?,
             per_cpu_offsets: symbols.address("__per_cpu_offset")?,
             tlb_state: symbols.address("cpu_tlbstate")?,
@@ -66,6 +73,8 @@ impl Linux {
         match function {
             _ if self.entry_code.contains(&address) => Reload::Isolation,
             SWITCH => Reload::Switch,
+            "ksmap_begin_batch" | "ksmap_resume_window" => Reload::OpenGate,
+            "ksmap_end_batch" | "ksmap_suspend_window" | "ksmap_abandon_window" => Reload::ShutGate,
             _ => Reload::Flush,
         }
     }
@@ -80,7 +89,10 @@ impl Linux {
     }
 
     pub fn mapping(&self, ram: &impl Ram, space: Space, address: u64) -> Option<Mapping> {
-        let root = space.root.unwrap_or(self.top_table - IMAGE_OFFSET);
+        let root = match space.is_in_gate {
+            true => self.physical(ram, self.read(ram, self.gate_tables?)?)?,
+            false => space.root.unwrap_or(self.top_table - IMAGE_OFFSET),
+        };
         let top_shift = match self.top_shift {
             Some(variable) => {
                 (ram.word((variable - IMAGE_OFFSET) & !7)? >> (variable % 8 * 8)) as u32
@@ -114,6 +126,7 @@ impl Linux {
             id: self.read(ram, state + CONTEXT_ID_OFFSET)?,
             flushes: self.read(ram, state + FLUSHES_OFFSET)?,
             root: Some(self.physical(ram, self.read(ram, mm + pgd_offset)?)?),
+            is_in_gate: false,
         })
     }
 }

@@ -38,6 +38,8 @@ pub struct Tlb {
     second: Sets,
     tags: [Tag; TAGS],
     current: usize,
+    /// The epoch of a tag that stands in for the current one.
+    fresh: Option<u64>,
     next_victim: usize,
     global_epoch: u64,
     epochs: u64,
@@ -53,6 +55,7 @@ impl Tlb {
             second: Sets::new(sizes.l2_tlb_entries),
             tags: Default::default(),
             current: 0,
+            fresh: None,
             next_victim: 0,
             global_epoch: 0,
             epochs: 0,
@@ -69,9 +72,10 @@ impl Tlb {
         in_user: bool,
     ) -> Lookup {
         let shift = page.shift.min(LARGEST_SHIFT);
+        let epoch = self.fresh.unwrap_or(self.tags[self.current].epoch);
         let tag = match page.is_global {
             true => self.global_epoch << 1,
-            false => self.tags[self.current].epoch << 1 | u64::from(self.is_isolated && in_user),
+            false => epoch << 1 | u64::from(self.is_isolated && in_user),
         };
         let (number, frame) = (address >> shift, page.frame >> (shift - PAGE_SHIFT));
         let mixed = [number, frame ^ page.rights.rotate_right(8)]
@@ -108,6 +112,12 @@ impl Tlb {
         if std::mem::replace(&mut self.tags[self.current].space, space) != space {
             self.flush_space();
         }
+    }
+
+    /// Changes to a tag that has no entries, or back to the address space's own.
+    pub fn use_fresh_tag(&mut self, is_wanted: bool) {
+        self.epochs += 1;
+        self.fresh = is_wanted.then_some(self.epochs);
     }
 
     pub fn flush_space(&mut self) {

@@ -12,10 +12,14 @@ pub const WORK: u64 = IMAGE + 0x1000;
 pub const ENTRY: u64 = IMAGE + 0x2000;
 pub const SWITCH: u64 = IMAGE + 0x3000;
 pub const CALL_OTHERS: u64 = IMAGE + 0x4000;
+pub const OPEN_GATE: u64 = IMAGE + 0x7000;
+pub const SHUT_GATE: u64 = IMAGE + 0x7100;
 const TOP_TABLE: u64 = 0x10000;
 const INIT_MM: u64 = 0x11000;
 const OFFSETS: u64 = 0x12000;
 const PER_CPU: u64 = 0x13000;
+const GATE_POINTER: u64 = 0x14000;
+const GATE_TABLE: u64 = 0x15000;
 const OTHER_MMS: u64 = 0x20000;
 const PGD_OFFSET: u64 = 0x78;
 /// 128 MiB in large global pages.
@@ -24,6 +28,8 @@ pub const DIRECT: u64 = 0xffff_8880_0000_0000;
 pub const SMALL: u64 = 0xffff_c900_0000_0000;
 /// 1 MiB in each address space, on the same frames.
 pub const USER: u64 = 0x40_0000;
+/// One page that only the private gate's tables have.
+pub const GATED: u64 = 0xffff_fec0_0000_0000;
 pub const APIC: u64 = 0xffff_ffff_ff5f_c000;
 pub const MIB: u64 = 1 << 20;
 
@@ -59,6 +65,8 @@ impl Guest {
             ("__entry_text_end", ENTRY + 0x100),
             ("switch_mm_irqs_off", SWITCH),
             ("smp_call_function_single", CALL_OTHERS),
+            ("ksmap_begin_batch", OPEN_GATE),
+            ("ksmap_end_batch", SHUT_GATE),
             ("_etext", IMAGE + 0x8000),
         ];
         let data = [
@@ -66,6 +74,7 @@ impl Guest {
             ("init_mm", IMAGE + INIT_MM),
             ("__per_cpu_offset", IMAGE + OFFSETS),
             ("cpu_tlbstate", 0),
+            ("ksmap_private_tables", IMAGE + GATE_POINTER),
         ];
         let symbols = code.iter().chain(&data).map(|&(name, address)| Symbol {
             name: name.into(),
@@ -84,6 +93,9 @@ impl Guest {
         guest.map(TOP_TABLE, SMALL, 128 * MIB, 16 * MIB, 4096);
         guest.map(TOP_TABLE, APIC, 0xfee0_0000, 4096, 4096);
         guest.set(INIT_MM + PGD_OFFSET, IMAGE + TOP_TABLE);
+        guest.set(GATE_POINTER, IMAGE + GATE_TABLE);
+        guest.copy_kernel_half(GATE_TABLE);
+        guest.map(GATE_TABLE, GATED, 100 * MIB, 4096, 4096);
         guest.command("+start");
         for cpu in 0..cpus {
             guest.set(OFFSETS + 8 * cpu as u64, IMAGE + PER_CPU + 64 * cpu as u64);
@@ -112,6 +124,12 @@ impl Guest {
         }
     }
 
+    fn copy_kernel_half(&self, root: u64) {
+        for entry in (2048..4096).step_by(8) {
+            self.set(root + entry, self.memory.word(TOP_TABLE + entry).unwrap());
+        }
+    }
+
     /// Points one page of `SMALL` elsewhere.
     pub fn remap(&mut self, address: u64, physical: u64) {
         self.map(TOP_TABLE, address, physical, 4096, 4096);
@@ -122,13 +140,7 @@ impl Guest {
         let (mm, state) = (OTHER_MMS + space * 8192, PER_CPU + 64 * cpu as u64);
         self.set(mm + PGD_OFFSET, IMAGE + mm + 4096);
         self.map(mm + 4096, USER, 64 * MIB, MIB, 4096);
-        // The kernel's half is the same in each.
-        for entry in (2048..4096).step_by(8) {
-            self.set(
-                mm + 4096 + entry,
-                self.memory.word(TOP_TABLE + entry).unwrap(),
-            );
-        }
+        self.copy_kernel_half(mm + 4096);
         self.run_at(cpu, SWITCH, &[WRITE_CR3]);
         self.set(state + 32, space);
         self.set(state + 40, self.flushes);

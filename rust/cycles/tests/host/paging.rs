@@ -47,6 +47,19 @@ fn isolation_flushes_nothing() {
     assert_eq!(walks_after(|it| it.run_at(0, ENTRY, &[WRITE_CR3])), [0, 0]);
 }
 
+fn write_through_gate(guest: &mut Guest) {
+    guest.run_at(0, OPEN_GATE, &[WRITE_CR3]);
+    guest.store(0, GATED);
+    guest.run_at(0, SHUT_GATE, &[WRITE_CR3]);
+}
+
+#[test]
+fn the_private_gate_walks_its_own_pages_each_time_and_flushes_no_others() {
+    let span = Guest::new(1).measure_warm(|it| (0..3).for_each(|_| write_through_gate(it)));
+    assert_eq!([count(&span, "tlb_miss"), count(&span, "unmapped")], [3, 0]);
+    assert_eq!(walks_after(write_through_gate), [0, 0]);
+}
+
 #[test]
 fn six_address_spaces_keep_their_entries() {
     let visit =
