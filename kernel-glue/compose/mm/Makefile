@@ -5,6 +5,7 @@ KCSAN_SANITIZE := n
 
 obj-y += core/ layers.o
 obj-$(CONFIG_IRONHEAP_KSMAP) += ksmap/
+obj-$(CONFIG_IRONHEAP_SPATIAL) += spatial/
 obj-$(CONFIG_IRONHEAP_TEMPORAL) += temporal/
 obj-$(CONFIG_IRONHEAP_LISTS) += lists/
 obj-$(CONFIG_IRONHEAP_RERAND) += rerand/

@@ -4,8 +4,12 @@
 #include "core/hooks.h"
 
 const struct ironheap_layer *const ironheap_layers[] = {
+#ifdef CONFIG_IRONHEAP_SPATIAL
+	/* First, as every cache needs its say. It also knows best what a fault beside a slab is. */
+	&spatial_layer,
+#endif
 #ifdef CONFIG_IRONHEAP_KSMAP
-	/* First, as the others keep their metadata in its memory. */
+	/* Before the rest, which keep their metadata in its memory. */
 	&ksmap_layer,
 #endif
 #ifdef CONFIG_IRONHEAP_TEMPORAL

@@ -6,6 +6,9 @@
 #ifdef CONFIG_IRONHEAP_KSMAP
 #include "ksmap/hooks.h"
 #endif
+#ifdef CONFIG_IRONHEAP_SPATIAL
+#include "spatial/hooks.h"
+#endif
 #ifdef CONFIG_IRONHEAP_TEMPORAL
 #include "temporal/hooks.h"
 #endif

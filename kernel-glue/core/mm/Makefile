@@ -12,8 +12,12 @@ KCSAN_SANITIZE := n
 # KFENCE and the reports count on tail calls, which FRAME_POINTER turns off.
 ccflags-y += -foptimize-sibling-calls
 
+# Tracers use __pa() too.
+CFLAGS_REMOVE_translate.o := $(CC_FLAGS_FTRACE)
+
 obj-y += alloc.o boot.o cache.o extension.o free.o hooks.o hotplug.o pages.o query.o
 obj-y += owned_caches.o report.o slab_debug.o spare_blocks.o sync.o tracks.o zeros.o
+obj-$(CONFIG_IRONHEAP_WINDOWS) += translate.o windows.o
 obj-$(CONFIG_MODULES) += exports.o
 obj-$(CONFIG_KASAN) += kasan.o
 obj-$(CONFIG_KFENCE) += kfence.o

@@ -100,9 +100,18 @@ static noinline void *alloc_zeroed(struct kmem_cache *s, gfp_t gfp, int node, un
 	return object;
 }
 
-static __always_inline void *alloc_unhooked(struct kmem_cache *s, gfp_t gfp,
-					    int node, unsigned long caller)
+static __always_inline void *alloc_bounded(struct kmem_cache *s, gfp_t gfp, int node,
+					   size_t size, unsigned long caller)
 {
+	gfp = slab_want_init_on_alloc(gfp, s) ? gfp | __GFP_ZERO : gfp & ~__GFP_ZERO;
+	return hook_alloc_bounded(s, gfp, node, size, caller);
+}
+
+static __always_inline void *alloc_unhooked(struct kmem_cache *s, gfp_t gfp,
+					    int node, size_t size, unsigned long caller)
+{
+	if (hook_bounds_objects())
+		return alloc_bounded(s, gfp, node, size, caller);
 	if (needs_zeroing(s, gfp))
 		return alloc_zeroed(s, gfp, node, hook_guards_caches() ? caller : 0);
 	return ironheap_alloc_from(s, gfp, node, caller);
@@ -119,7 +128,11 @@ static __always_inline void *alloc_hooked(struct kmem_cache *s,
 
 	/* KFENCE zeroes and constructs its own objects. */
 	object = sample(s, size, gfp);
-	if (likely(!object)) {
+	if (likely(!object) && hook_bounds_objects()) {
+		object = alloc_bounded(s, gfp, node, size, caller);
+		if (unlikely(!object))
+			return NULL;
+	} else if (likely(!object)) {
 		object = ironheap_alloc_from(s, gfp, node, caller);
 		if (unlikely(!object))
 			return NULL;
@@ -152,7 +165,7 @@ static __always_inline void *cache_alloc(struct kmem_cache *s,
 		return hook_cache_alloc(s, gfp, _RET_IP_);
 	if (needs_hooks(s, gfp) || trace_kmem_cache_alloc_enabled())
 		return kmem_cache_alloc_hooked(s, gfp, node, lru, _RET_IP_);
-	return alloc_unhooked(s, gfp, node, _RET_IP_);
+	return alloc_unhooked(s, gfp, node, s->object_size, _RET_IP_);
 }
 
 void *kmem_cache_alloc_noprof(struct kmem_cache *s, gfp_t gfp)
@@ -230,8 +243,8 @@ static noinline void *alloc_large(size_t size, gfp_t gfp, int node,
 		object = ironheap_alloc_large(size, gfp, node, caller);
 	object = kasan_kmalloc_large(object, size, gfp & gfp_allowed_mask);
 	kmemleak_alloc(object, size, 1, gfp);
-	trace_kmalloc(caller, object, size, PAGE_SIZE << get_order(size), gfp,
-		      node);
+	trace_kmalloc(caller, object, size, PAGE_SIZE << get_order(size),
+		      hook_plain_gfp(gfp), node);
 	return object;
 }
 
@@ -253,7 +266,7 @@ static noinline void *__kmalloc_hooked(struct kmem_cache *s, gfp_t gfp,
 {
 	void *object = alloc_hooked(s, NULL, gfp, node, size, caller);
 
-	trace_kmalloc(caller, object, size, s->size, gfp, node);
+	trace_kmalloc(caller, object, size, s->size, hook_plain_gfp(gfp), node);
 	return kasan_kmalloc(s, object, size, gfp & gfp_allowed_mask);
 }
 
@@ -263,7 +276,7 @@ static __always_inline void *kmalloc_from(struct kmem_cache *s, size_t size,
 {
 	if (needs_hooks(s, gfp) || trace_kmalloc_enabled())
 		return __kmalloc_hooked(s, gfp, size, node, caller);
-	return alloc_unhooked(s, gfp, node, caller);
+	return alloc_unhooked(s, gfp, node, size, caller);
 }
 
 void *__kmalloc_cache_noprof(struct kmem_cache *s, gfp_t gfp, size_t size)

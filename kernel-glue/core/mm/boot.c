@@ -29,6 +29,8 @@ void __init kmem_cache_init(void)
 		if (layer->start)
 			layer->start(&machine);
 	}
+	if (IS_ENABLED(CONFIG_IRONHEAP_WINDOWS))
+		ironheap_drop_unclaimed_windows();
 
 	slab_state = PARTIAL;
 	setup_kmalloc_cache_index_table();

@@ -35,8 +35,10 @@ void ironheap_free_metadata(void *place)
 
 slab_flags_t kmem_cache_flags(slab_flags_t flags, const char *name)
 {
-	if (hook_forbids_merge(name))
-		flags |= SLAB_NO_MERGE;
+	for_each_layer(layer) {
+		if (layer->forbids_merge && layer->forbids_merge(name))
+			flags |= SLAB_NO_MERGE;
+	}
 	return IS_ENABLED(CONFIG_SLUB_DEBUG) ? ironheap_with_boot_debugging(flags, name) : flags;
 }
 

@@ -38,6 +38,16 @@ struct ironheap_machine {
 	unsigned int nodes;
 	unsigned int max_slab_order;
 	bool scan_large;
+	bool large_canaries;
+};
+
+/* Where the windows are, and how an entry of their page tables is written. */
+struct ironheap_window_plan {
+	unsigned long start;
+	unsigned long size;
+	u64 page_bits;
+	u64 link_bits;
+	u64 frame_mask;
 };
 
 /* Pages from the page allocator. */
@@ -124,7 +134,7 @@ enum ironheap_part {
 	IRONHEAP_NODE,
 };
 
-#define IRONHEAP_VIOLATION_KINDS 20
+#define IRONHEAP_VIOLATION_KINDS 22
 
 /* What follows a violation's line in the log. */
 enum ironheap_action {
@@ -192,6 +202,10 @@ void ironheap_log_ignored_letter(unsigned char letter);
 void ironheap_track_caller(struct ironheap_track *track, gfp_t gfp);
 unsigned long ironheap_allocator_caller(void);
 unsigned long ironheap_load_address(unsigned long address);
+
+/* windows.c. The PUD table for each 512 GiB, by that number modulo the size. */
+#define IRONHEAP_TOP_TABLES	1024
+extern void *ironheap_top_tables[IRONHEAP_TOP_TABLES];
 
 /* zeros.c */
 void ironheap_wipe(void *start, size_t bytes);

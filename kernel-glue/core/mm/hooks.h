@@ -17,6 +17,8 @@ struct kobject;
 
 /* What any number of layers may do, none of it often. Each member may be NULL. */
 struct ironheap_layer {
+	/* Before KASLR: how large the windows should be, or 0. */
+	size_t (*wants_windows)(void);
 	/* As the CPU's bugs are settled. */
 	bool (*needs_pti)(void);
 	/* Before the heap starts. */
@@ -29,6 +31,8 @@ struct ironheap_layer {
 	bool (*claims_fault)(struct pt_regs *regs, unsigned long error, unsigned long address);
 	/* Whether a device must not walk the kernel's page tables. */
 	bool (*forbids_sva)(void);
+	/* Whether a new cache of this name must not be merged with another. */
+	bool (*forbids_merge)(const char *name);
 };
 
 /* It ends with NULL. */
@@ -76,14 +80,26 @@ static inline void hook_uncharge(struct kmem_cache *s, int node, struct slabobj_
 static inline void hook_settle(struct kmem_cache *s, void *extension, unsigned int objects) { }
 #endif
 
+/*
+ * Whether the layer allocates from all caches that no other serves, and keeps each object
+ * within the size that was asked for. It zeroes the object under __GFP_ZERO. hook_widen()
+ * gives an object the rest of its slot, and hook_plain_gfp() removes the layer's own flags.
+ */
+#ifndef hook_bounds_objects
+static inline bool hook_bounds_objects(void) { return false; }
+static inline void *hook_alloc_bounded(struct kmem_cache *s, gfp_t gfp, int node, size_t size,
+				       unsigned long caller)
+{
+	return NULL;
+}
+
+static inline void hook_widen(const void *object) { }
+static inline gfp_t hook_plain_gfp(gfp_t gfp) { return gfp; }
+#endif
+
 /* Where the code that runs at @address was loaded. */
 #ifndef hook_load_address
 static inline unsigned long hook_load_address(unsigned long address) { return address; }
-#endif
-
-/* Whether a new cache of this name must not be merged with another. */
-#ifndef hook_forbids_merge
-static inline bool hook_forbids_merge(const char *name) { return false; }
 #endif
 
 /* For other layers: whether a large page is too much for one dirty bit. */

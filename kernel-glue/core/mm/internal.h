@@ -3,6 +3,7 @@
 #ifndef MM_IRONHEAP_CORE_INTERNAL_H
 #define MM_IRONHEAP_CORE_INTERNAL_H
 
+#include <linux/ironheap_windows.h>
 #include <linux/slab.h>
 
 #include "../../slab.h"
@@ -156,6 +157,13 @@ struct kmem_obj_info;
 void ironheap_log_history(const struct ironheap_track history[2]);
 void ironheap_log_tracks(const void *address);
 void ironheap_describe_tracks(const void *address, struct kmem_obj_info *info);
+
+/* windows.c. Why there can be none, or NULL. */
+const char *ironheap_obstacle_to_windows(void);
+
+/* windows.c. Only the first claim fills @plan in. It comes before the first cache is made. */
+void ironheap_claim_windows(struct ironheap_window_plan *plan);
+void ironheap_drop_unclaimed_windows(void);
 
 /* report.c. For a boot argument with a bad @value, which may be NULL. Returns the error. */
 int ironheap_ignore_argument(const char *name, const char *value, const char *wanted);

@@ -35,6 +35,7 @@ static struct page *get_block(struct ironheap_block *block, gfp_t gfp,
 
 static gfp_t checked(gfp_t gfp)
 {
+	gfp = hook_plain_gfp(gfp);
 	return unlikely(gfp & GFP_SLAB_BUG_MASK) ? kmalloc_fix_flags(gfp) : gfp;
 }
 

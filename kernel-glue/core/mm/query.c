@@ -14,6 +14,8 @@ size_t __ksize(const void *object)
 {
 	if (is_kfence_address(object))
 		return ironheap_kfence_cache_of(object) ? kfence_ksize(object) : 0;
+	if (hook_bounds_objects())
+		hook_widen(object);
 	/* The rest of the slot is KASAN's. */
 	if (IS_ENABLED(CONFIG_KASAN) && ironheap_usable_size(object) && virt_to_slab(object))
 		return virt_to_slab(object)->slab_cache->object_size;
@@ -66,8 +68,8 @@ static noinline void check_refused_copy(const void *address,
 	s = slab ? slab->slab_cache : NULL;
 	if (is_kfence_address(address)) {
 		start = kfence_object_start(address);
-		if (s && ironheap_cache_allows_user_copy(s,
-							 address - start, length))
+		if (s && ironheap_cache_allows_user_copy(s, address - start, length) &&
+		    (!hook_bounds_objects() || address - start + length <= kfence_ksize(start)))
 			return;
 	} else {
 		start = ironheap_slot_start(address) ?: address;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Wiping the freed objects of a guarded cache, and checking that they have stayed so. */
+/* Wiping objects or their slack for Rust, and checking that they have stayed so. */
 
 #include "internal.h"
 #include "zeros.h"

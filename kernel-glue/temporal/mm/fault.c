@@ -13,8 +13,10 @@ bool temporal_claims_fault(struct pt_regs *regs, unsigned long error, unsigned l
 	unsigned long unused;
 	int fixup;
 
+	if (!temporal_enabled())
+		return false;
 	if (!ironheap_is_alias(address) &&
-	    !(temporal_enabled() && temporal_outsider_history((void *)address, &unused, &unused)))
+	    !temporal_outsider_history((void *)address, &unused, &unused))
 		return false;
 	fixup = ironheap_fixup_at(regs);
 	/* That is an ordinary SIGSEGV. */

@@ -31,15 +31,6 @@ struct ironheap_obstacles {
 	const char *to_region;
 };
 
-/* Layout in logic/layout.rs, and EntryBits in logic/entry.rs. */
-struct ironheap_window_plan {
-	unsigned long start;
-	unsigned long size;
-	u64 page_bits;
-	u64 link_bits;
-	u64 frame_mask;
-};
-
 /* The kernel's page tables, and the addresses in them whose dirty bits must stay. */
 struct ironheap_kernel_tables {
 	void *top;
@@ -115,10 +106,7 @@ struct ironheap_frames {
 	unsigned long end;
 };
 
-/* Defined in C: boot.c. The PUD table for each 512 GiB, by that number modulo the size. */
-#define IRONHEAP_TOP_TABLES	1024
-extern void *ironheap_top_tables[IRONHEAP_TOP_TABLES];
-
+/* Defined in C: boot.c */
 const char *ironheap_exempt_caches(void);
 const char *ironheap_name_of_cache(const struct kmem_cache *s);
 

@@ -39,11 +39,4 @@ static __always_inline u32 hook_pks_rights(void)
 	return temporal_enabled() ? temporal_pks_rights() : 0;
 }
 
-/* An exemption must reach this cache, and no other. */
-#define hook_forbids_merge hook_forbids_merge
-static inline bool hook_forbids_merge(const char *name)
-{
-	return temporal_enabled() && ironheap_is_exempt(name);
-}
-
 #endif /* MM_IRONHEAP_TEMPORAL_HOOKS_H */

@@ -54,6 +54,15 @@ pub enum Mistake {
     OverwrittenPoison(Damage),
     /// Wrote to an object that had been freed and wiped.
     WriteAfterFree(Damage),
+    /// Wrote past the size that was asked for, in the rest of the slot.
+    OverwrittenCanary(Damage),
+    /// Touched the unmapped page before or after a slab.
+    OutOfBounds {
+        /// Or else it was a read.
+        is_write: bool,
+        /// How far that is from the start of the object.
+        offset: isize,
+    },
     /// Wrote to a slab's map, whose free list no longer has exactly its free slots.
     CorruptFreeList,
     /// Something that only a layer can catch.
@@ -90,6 +99,8 @@ impl Violation {
             Mistake::OverwrittenRedZone(_) => (c"overwritten_red_zone", "overwritten red zone"),
             Mistake::OverwrittenPoison(_) => (c"overwritten_poison", "overwritten poison"),
             Mistake::WriteAfterFree(_) => (c"write_after_free", "write after free"),
+            Mistake::OverwrittenCanary(_) => (c"overwritten_canary", "overwritten canary"),
+            Mistake::OutOfBounds { .. } => (c"out_of_bounds", "out of bounds"),
             Mistake::CorruptFreeList => (c"corrupt_free_list", "corrupt free list"),
             Mistake::Other { kind, .. } => return *kind,
         };
@@ -108,7 +119,12 @@ impl fmt::Display for Violation {
             Mistake::InteriorFree { offset } => write!(f, " at offset {offset}"),
             Mistake::OverwrittenRedZone(damage)
             | Mistake::OverwrittenPoison(damage)
+            | Mistake::OverwrittenCanary(damage)
             | Mistake::WriteAfterFree(damage) => write!(f, " {damage}"),
+            Mistake::OutOfBounds { is_write, offset } => {
+                let access = if is_write { "write" } else { "read" };
+                write!(f, ": a {access} at offset {offset}")
+            }
             Mistake::WrongCacheFree { actual } => write!(f, " of an object from {actual}"),
             Mistake::UsercopyOverrun { offset, length } => {
                 write!(f, " of {length} bytes at offset {offset}")

@@ -44,6 +44,8 @@ mod boxed;
 mod cache;
 #[cfg(CONFIG_IRONHEAP_LISTS)]
 pub mod list;
+#[cfg(CONFIG_IRONHEAP_SPATIAL)]
+pub(crate) mod partition;
 #[cfg(CONFIG_IRONHEAP_KSMAP)]
 mod protected;
 #[cfg(CONFIG_IRONHEAP_KSMAP)]

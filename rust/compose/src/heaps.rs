@@ -26,12 +26,17 @@ pub(crate) use crate::temporal::state::Aliases;
 #[cfg(not(CONFIG_IRONHEAP_TEMPORAL))]
 pub(crate) use ironheap_linux::aliasing::NoAliases as Aliases;
 
+#[cfg(not(CONFIG_IRONHEAP_SPATIAL))]
+use ironheap_linux::bounding::NoBounds as Bounds;
+#[cfg(CONFIG_IRONHEAP_SPATIAL)]
+use ironheap_spatial_linux::Spatial as Bounds;
+
 #[cfg(CONFIG_IRONHEAP_KSMAP)]
 use ironheap_ksmap_linux::{self as ksmap, ProtectedObjects, RegisteredHeap};
 
-pub(crate) type Ordinary = Linux<Aliases>;
+pub(crate) type Ordinary = Linux<Aliases, Bounds>;
 #[cfg(CONFIG_IRONHEAP_KSMAP)]
-pub(crate) type ProtectedMetadata = ksmap::ProtectedMetadata<Aliases>;
+pub(crate) type ProtectedMetadata = ksmap::ProtectedMetadata<Aliases, Bounds>;
 #[cfg(CONFIG_IRONHEAP_KSMAP)]
 pub(crate) type ProtectedMetadataHeap = RegisteredHeap<ProtectedMetadata, 4096>;
 

@@ -14,5 +14,7 @@ mod lists;
 mod memory;
 #[cfg(CONFIG_IRONHEAP_RERAND)]
 mod rerand;
+#[cfg(CONFIG_IRONHEAP_SPATIAL)]
+mod spatial;
 #[cfg(CONFIG_IRONHEAP_TEMPORAL)]
 mod temporal;

@@ -9,10 +9,10 @@ use crate::heaps::{with_heap, Heaps};
 use core::ffi::c_ulong;
 use ironheap_base::{Address, Frame};
 use ironheap_linux::export;
+use ironheap_linux::glue::ironheap_window_plan;
 use ironheap_temporal::{Rotating, Scanning};
 use ironheap_temporal_linux::glue::{
     self, gfp_t, ironheap_method, ironheap_rotation, ironheap_scan_kind, ironheap_statistic,
-    ironheap_window_plan,
 };
 use roots::KernelRoots;
 use state::TEMPORAL;

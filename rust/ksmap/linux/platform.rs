@@ -17,6 +17,7 @@ use ironheap_ksmap::SpinLock;
 use ironheap_linux::abi::pointer;
 use ironheap_linux::aliasing::{Aliasing, NoAliases};
 use ironheap_linux::boot::SetAtBoot;
+use ironheap_linux::bounding::Bounding;
 use ironheap_linux::cpu::{Cpu, Pin};
 use ironheap_linux::kmem_cache::KmemCache;
 use ironheap_linux::pages::flags_for;
@@ -103,10 +104,10 @@ macro_rules! gate_with_ordinary_extensions {
 }
 
 /// Ordinary caches under `ironheap.ksmap=all`. It is [`Linux`] but for where metadata lies.
-pub struct ProtectedMetadata<A>(PhantomData<A>);
+pub struct ProtectedMetadata<A, B>(PhantomData<(A, B)>);
 
 // SAFETY: It is `Cpu`, whose numbers the bound does not change.
-unsafe impl<A: Aliasing> Cpus for ProtectedMetadata<A> {
+unsafe impl<A: Aliasing, B: Bounding> Cpus for ProtectedMetadata<A, B> {
     pin_with_bounded_cpu!();
 
     #[inline]
@@ -122,18 +123,18 @@ unsafe impl<A: Aliasing> Cpus for ProtectedMetadata<A> {
 
 // SAFETY: Metadata comes from the metadata's pool, whose blocks are aligned to their size and are
 // written by the gate. All else is `Linux`'s.
-unsafe impl<A: Aliasing> PageSource for ProtectedMetadata<A> {
+unsafe impl<A: Aliasing, B: Bounding> PageSource for ProtectedMetadata<A, B> {
     type Request = gfp_t;
     type Owner = KmemCache;
 
     #[inline(always)]
     fn nodes() -> usize {
-        Linux::<A>::nodes()
+        Linux::<A, B>::nodes()
     }
 
     #[inline(always)]
     fn frame_of(address: Address) -> Frame {
-        Linux::<A>::frame_of(address)
+        Linux::<A, B>::frame_of(address)
     }
 
     #[inline]
@@ -146,7 +147,7 @@ unsafe impl<A: Aliasing> PageSource for ProtectedMetadata<A> {
     ) -> Option<Block> {
         match purpose {
             Purpose::Metadata => state()?.metadata.take(order, flags_for(effort, gfp)),
-            _ => Linux::<A>::alloc(purpose, order, placement, effort, gfp),
+            _ => Linux::<A, B>::alloc(purpose, order, placement, effort, gfp),
         }
     }
 
@@ -156,21 +157,21 @@ unsafe impl<A: Aliasing> PageSource for ProtectedMetadata<A> {
         unsafe {
             match purpose {
                 Purpose::Metadata => state().map_or((), |state| state.metadata.give_back(block)),
-                _ => Linux::<A>::release(purpose, block),
+                _ => Linux::<A, B>::release(purpose, block),
             }
         }
     }
 
     fn may_use_reserves(gfp: gfp_t) -> bool {
-        Linux::<A>::may_use_reserves(gfp)
+        Linux::<A, B>::may_use_reserves(gfp)
     }
 
     fn policy_node() -> Node {
-        Linux::<A>::policy_node()
+        Linux::<A, B>::policy_node()
     }
 
     fn may_fall_back_to(node: Node, gfp: gfp_t) -> bool {
-        Linux::<A>::may_fall_back_to(node, gfp)
+        Linux::<A, B>::may_fall_back_to(node, gfp)
     }
 
     unsafe fn start_grace_period() {
@@ -179,16 +180,27 @@ unsafe impl<A: Aliasing> PageSource for ProtectedMetadata<A> {
     }
 
     fn wait_for_grace_period() {
-        Linux::<A>::wait_for_grace_period()
+        Linux::<A, B>::wait_for_grace_period()
     }
 }
 
 // SAFETY: `Aliasing` promises the aliased blocks, and `Services` the extensions. Objects are
 // written at their own addresses. There is no spare metadata, which would not be protected.
-unsafe impl<A: Aliasing> Platform for ProtectedMetadata<A> {
+unsafe impl<A: Aliasing, B: Bounding> Platform for ProtectedMetadata<A, B> {
     gate_with_ordinary_extensions!();
 
-    const SCANS: bool = Linux::<A>::SCANS;
+    const SCANS: bool = Linux::<A, B>::SCANS;
+    const BOUNDS: bool = Linux::<A, B>::BOUNDS;
+
+    #[inline(always)]
+    fn dice() -> u32 {
+        B::dice()
+    }
+
+    #[inline(always)]
+    fn canary(object: Address) -> u64 {
+        B::canary(object)
+    }
 
     #[inline(always)]
     unsafe fn alloc_aliased(
@@ -209,18 +221,18 @@ unsafe impl<A: Aliasing> Platform for ProtectedMetadata<A> {
     }
 
     fn is_direct(address: Address) -> bool {
-        Linux::<A>::is_direct(address)
+        Linux::<A, B>::is_direct(address)
     }
 
     #[inline(always)]
     unsafe fn realias(block: &Block, effort: Effort, gfp: gfp_t) -> Option<Address> {
         // SAFETY: The conditions are the same.
-        unsafe { Linux::<A>::realias(block, effort, gfp) }
+        unsafe { Linux::<A, B>::realias(block, effort, gfp) }
     }
 
     #[inline(always)]
     fn direct_address(block: &Block) -> Address {
-        Linux::<A>::direct_address(block)
+        Linux::<A, B>::direct_address(block)
     }
 
     #[inline(always)]
@@ -244,34 +256,34 @@ unsafe impl<A: Aliasing> Platform for ProtectedMetadata<A> {
     #[inline(always)]
     unsafe fn wipe(start: Address, bytes: usize) {
         // SAFETY: The conditions are the same.
-        unsafe { Linux::<A>::wipe(start, bytes) }
+        unsafe { Linux::<A, B>::wipe(start, bytes) }
     }
 
     #[inline(always)]
     unsafe fn is_zero(start: Address, bytes: usize) -> bool {
         // SAFETY: The conditions are the same.
-        unsafe { Linux::<A>::is_zero(start, bytes) }
+        unsafe { Linux::<A, B>::is_zero(start, bytes) }
     }
 
     fn is_shared(block: &Block) -> bool {
-        Linux::<A>::is_shared(block)
+        Linux::<A, B>::is_shared(block)
     }
 
     fn track(gfp: Option<gfp_t>) -> Option<Track> {
-        Linux::<A>::track(gfp)
+        Linux::<A, B>::track(gfp)
     }
 
     #[inline]
     unsafe fn construct(owner: &KmemCache, object: Address) {
         // SAFETY: The object is a slot of that cache, in ordinary memory, that nobody else has.
-        unsafe { Linux::<A>::construct(owner, object) }
+        unsafe { Linux::<A, B>::construct(owner, object) }
     }
 
     #[inline(always)]
     unsafe fn freed(object: Freed<'_, Self>) {
         // SAFETY: It describes the same slot, which the caller holds.
         unsafe {
-            Linux::<A>::freed(Freed {
+            Linux::<A, B>::freed(Freed {
                 owner: object.owner,
                 address: object.address,
                 bytes: object.bytes,

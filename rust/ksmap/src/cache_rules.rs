@@ -72,6 +72,8 @@ pub fn protected_policy(ordinary: Policy, watchers: FreeWatchers) -> Policy {
         defer_release: true,
         // The checks write to objects, which only the gate can.
         debugging: Debugging::default(),
+        // So does a canary, and no overflow can reach these objects.
+        bounds: None,
         ..ordinary
     }
 }

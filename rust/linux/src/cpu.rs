@@ -59,9 +59,9 @@ unsafe impl Cpus for Cpu {
 /// Implements [`Cpus`] for a platform as [`Cpu`] does.
 #[macro_export]
 macro_rules! impl_cpus {
-    ($platform:ty $(where $parameter:ident: $bound:path)?) => {
+    ($platform:ty $(where $($parameter:ident: $bound:path),+)?) => {
         // SAFETY: Each method is that of `Cpu`.
-        unsafe impl$(<$parameter: $bound>)? ironheap_base::Cpus for $platform {
+        unsafe impl$(<$($parameter: $bound),+>)? ironheap_base::Cpus for $platform {
             type Pin = $crate::cpu::Pin;
 
             #[inline(always)]

@@ -65,6 +65,7 @@ pub fn heap_spec(machine: &ironheap_machine) -> HeapSpec {
         max_slab_order: machine.max_slab_order as u8,
         large_name: Name::new(b"kmalloc-large"),
         scan_large: machine.scan_large,
+        large_canaries: machine.large_canaries,
     }
 }
 

@@ -4,6 +4,7 @@
 
 use crate::abi::pointer;
 use crate::aliasing::Aliasing;
+use crate::bounding::{Bounding, NoBounds};
 use crate::cpu::Cpu;
 use crate::glue::{self, gfp_t};
 use crate::kmem_cache::KmemCache;
@@ -18,14 +19,21 @@ use ironheap_base::{
 };
 use ironheap_slab::{Caller, Freed, History, Platform, Track};
 
-/// The platform. `A` gives its slabs their addresses.
-pub struct Linux<A>(PhantomData<A>);
+/// The platform. `A` gives scanned slabs their addresses, and `B` the others.
+pub struct Linux<A, B = NoBounds>(PhantomData<(A, B)>);
 
-crate::impl_cpus!(Linux<A> where A: Aliasing);
+crate::impl_cpus!(Linux<A, B> where A: Aliasing, B: Bounding);
 
-// SAFETY: The shims return naturally aligned blocks of the page allocator, in the direct map. The
-// numbers of nodes are below `nr_node_ids`, which is final before the allocator starts.
-unsafe impl<A: Aliasing> PageSource for Linux<A> {
+impl<A: Aliasing, B: Bounding> Linux<A, B> {
+    #[inline(always)]
+    fn is_alias(address: Address) -> bool {
+        A::contains(address) || B::contains(address)
+    }
+}
+
+// SAFETY: The shims return naturally aligned blocks of the page allocator, in the direct map or
+// where `B` has mapped them. The numbers of nodes are below `nr_node_ids`, which is final before the allocator starts.
+unsafe impl<A: Aliasing, B: Bounding> PageSource for Linux<A, B> {
     type Request = gfp_t;
     type Owner = KmemCache;
 
@@ -38,6 +46,7 @@ unsafe impl<A: Aliasing> PageSource for Linux<A> {
     fn frame_of(address: Address) -> Frame {
         match A::contains(address) {
             true => A::frame_of(address).unwrap_or(Frame(usize::MAX)),
+            false if B::contains(address) => B::frame_of(address).unwrap_or(Frame(usize::MAX)),
             false => machine().direct_frame(address),
         }
     }
@@ -50,13 +59,30 @@ unsafe impl<A: Aliasing> PageSource for Linux<A> {
         effort: Effort,
         gfp: gfp_t,
     ) -> Option<Block> {
-        pages::alloc(purpose, order, placement, effort, gfp)
+        let block = pages::alloc(purpose, order, placement, effort, gfp)?;
+        if let Purpose::Metadata = purpose {
+            return Some(block);
+        }
+        // SAFETY: The block is new, and goes back if it cannot be used.
+        unsafe {
+            let Some(base) = B::map(&block, pages::flags_for(effort, gfp)) else {
+                pages::release(purpose, block);
+                return None;
+            };
+            Some(Block { base, ..block })
+        }
     }
 
     #[inline(always)]
     unsafe fn release(purpose: Purpose<KmemCache>, block: Block) {
-        // SAFETY: Every block of this platform comes from that module.
-        unsafe { pages::release(purpose, block) }
+        // SAFETY: Every block of this platform comes from that module, and only `B::map` gives such
+        // an address. Neither is used again.
+        unsafe {
+            if B::contains(block.base) {
+                B::unmap(&block);
+            }
+            pages::release(purpose, block)
+        }
     }
 
     fn may_use_reserves(gfp: gfp_t) -> bool {
@@ -93,11 +119,12 @@ unsafe impl<A: Aliasing> PageSource for Linux<A> {
 // SAFETY: `Aliasing` promises the aliased blocks, and `spare_blocks.c` maps all but the first and
 // last page of a spare one. Objects are written at their own addresses, and `cache.c` has the
 // slabs of a guarded cache zeroed.
-unsafe impl<A: Aliasing> Platform for Linux<A> {
+unsafe impl<A: Aliasing, B: Bounding> Platform for Linux<A, B> {
     type Store = PlainStore;
     type Lock = Lock;
 
     const SCANS: bool = A::IS_POSSIBLE;
+    const BOUNDS: bool = B::IS_POSSIBLE;
     const REUSES_EXTENSIONS: bool = cfg!(CONFIG_SLAB_OBJ_EXT);
 
     #[cfg(CONFIG_SLAB_OBJ_EXT)]
@@ -136,7 +163,7 @@ unsafe impl<A: Aliasing> Platform for Linux<A> {
     }
 
     fn is_direct(address: Address) -> bool {
-        A::IS_POSSIBLE && !A::contains(address)
+        (A::IS_POSSIBLE || B::IS_POSSIBLE) && !Self::is_alias(address)
     }
 
     #[inline(always)]
@@ -215,6 +242,16 @@ unsafe impl<A: Aliasing> Platform for Linux<A> {
         cfg!(CONFIG_SLAB_FREELIST_RANDOM).then(random)
     }
 
+    #[inline(always)]
+    fn dice() -> u32 {
+        B::dice()
+    }
+
+    #[inline(always)]
+    fn canary(object: Address) -> u64 {
+        B::canary(object)
+    }
+
     fn alloc_spare_metadata(order: u8, placement: Placement, gfp: gfp_t) -> Option<Block> {
         pages::alloc_spare_metadata(order, placement, gfp)
     }
@@ -241,7 +278,7 @@ unsafe impl<A: Aliasing> Platform for Linux<A> {
                     object.index,
                     address,
                 ),
-                None => glue::ironheap_large_freed(address, A::contains(object.address)),
+                None => glue::ironheap_large_freed(address, Self::is_alias(object.address)),
             }
         }
     }

@@ -37,6 +37,8 @@ const COUNTERS: [&CStr; KINDS] = [
     c"overwritten_poison",
     c"corrupt_free_list",
     c"write_after_free",
+    c"overwritten_canary",
+    c"out_of_bounds",
 ];
 
 const DEFAULT_RESPONSE: Response = if cfg!(CONFIG_IRONHEAP_ON_VIOLATION_DEFAULT_WARN) {

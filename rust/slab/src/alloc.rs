@@ -2,6 +2,7 @@
 
 //! Allocation: from the CPU's sheaf, else from a shard's slabs, else from a new slab.
 
+use crate::bounds::{self, Asked};
 use crate::debug::check;
 use crate::guard;
 use crate::raw::cache::OpenSheafOf;
@@ -12,9 +13,12 @@ use ironheap_base::{Address, Effort, Node, Placement, Store};
 
 impl<P: Platform> Cache<P> {
     /// The fast path of [`Heap::alloc`]: an object from this CPU's sheaf, if it has one that will
-    /// do.
+    /// do. A bounded cache has [`Cache::alloc_bounded_cached`] instead.
     #[inline(always)]
     pub fn alloc_cached(&self, node: Option<Node>, caller: Address) -> Option<Address> {
+        if self.is_bounded() {
+            return None;
+        }
         let pin = P::pin();
         if P::Store::is_gated() {
             if !self.is_guarded() {
@@ -36,6 +40,15 @@ impl<P: Platform> Cache<P> {
         drop(sheaf);
         drop(pin);
         Some(guard::hand_out_before(next, self, slot, caller))
+    }
+
+    /// The fast path of [`Heap::alloc_bounded`].
+    #[inline(always)]
+    pub fn alloc_bounded_cached(&self, node: Option<Node>, asked: Asked) -> Option<Address> {
+        let slot = self
+            .is_bounded()
+            .then(|| self.pop_at_random(node, self.choices))??;
+        Some(bounds::hand_out(self, slot, asked, None))
     }
 
     /// Fills the start of `objects` from this CPU's sheaf, and says how much of it.
@@ -65,6 +78,33 @@ impl<P: Platform> Cache<P> {
         slots.wrapping_mul(self.geometry.stride())
     }
 
+    /// Takes a slot of `shard`, which is on `node`, and a batch more if `sheaf` is empty.
+    #[inline(always)]
+    fn take_from_shard(
+        &self,
+        shard: &Shard<P>,
+        node: Node,
+        sheaf: &mut Option<OpenSheafOf<'_, P>>,
+        request: P::Request,
+    ) -> Option<Slot<P>> {
+        if self.is_bounded() {
+            return self.take_at_random(shard, node, sheaf, request);
+        }
+        if let Some(sheaf) = sheaf {
+            let mut stack = sheaf.local();
+            if stack.len() == 0 {
+                let half = stack.capacity() as u32 / 2;
+                shard.refill(&mut stack, half);
+                if let Some(slot) = stack.pop() {
+                    drop(stack);
+                    sheaf.set_node(node);
+                    return Some(slot);
+                }
+            }
+        }
+        shard.take_one(request)
+    }
+
     /// Takes a slot from a shard of `node`, other than `tried`, that has some to spare. A CPU with
     /// its `own` shard takes whole slabs, so that it does not share their maps.
     #[inline(never)]
@@ -85,7 +125,7 @@ impl<P: Platform> Cache<P> {
             if let Some(own) = own.filter(|_| shard.has_ordinary_slots()) {
                 shard = self.move_slabs(shard, own, self.geometry.sheaf_capacity() as usize / 2);
             }
-            if let Some(slot) = take_from_shard(&shard, node, sheaf, request) {
+            if let Some(slot) = self.take_from_shard(&shard, node, sheaf, request) {
                 return Some(slot);
             }
         }
@@ -102,7 +142,7 @@ impl<P: Platform> Cache<P> {
             let pin = P::pin();
             let mut sheaf = refill.then(|| self.open_sheaf(&pin)).flatten();
             let shard = shard.lock();
-            take_from_shard(&shard, node, &mut sheaf, request)
+            self.take_from_shard(&shard, node, &mut sheaf, request)
         })
     }
 
@@ -135,29 +175,6 @@ fn hand_out_debugged<P: Platform>(
         guard::begin_life(cache, &slot, caller);
     }
     slot.hand_out_debugged()
-}
-
-/// Takes a slot of `shard`, which is on `node`, and a batch more if `sheaf` is empty.
-#[inline(always)]
-fn take_from_shard<P: Platform>(
-    shard: &Shard<P>,
-    node: Node,
-    sheaf: &mut Option<OpenSheafOf<'_, P>>,
-    request: P::Request,
-) -> Option<Slot<P>> {
-    if let Some(sheaf) = sheaf {
-        let mut stack = sheaf.local();
-        if stack.len() == 0 {
-            let half = stack.capacity() as u32 / 2;
-            shard.refill(&mut stack, half);
-            if let Some(slot) = stack.pop() {
-                drop(stack);
-                sheaf.set_node(node);
-                return Some(slot);
-            }
-        }
-    }
-    shard.take_one(request)
 }
 
 impl<P: Platform> Heap<P> {
@@ -211,7 +228,7 @@ impl<P: Platform> Heap<P> {
         let wanted = objects.len();
         let mut rest = objects;
         loop {
-            let filled = match cache.is_guarded() {
+            let filled = match cache.is_guarded() || cache.is_bounded() {
                 true => (rest.iter_mut())
                     .map_while(|to| cache.alloc_cached(None, caller).map(|it| *to = wrap(it)))
                     .count(),
@@ -238,6 +255,46 @@ impl<P: Platform> Heap<P> {
         request: P::Request,
         caller: Address,
     ) -> Option<Address> {
+        if cache.is_bounded() {
+            let whole = Asked {
+                caller,
+                size: cache.object_size as u32,
+                wants_zeros: false,
+            };
+            return self.alloc_bounded(cache, wanted, request, whole);
+        }
+        let slot = self.take_uncached(cache, wanted, request)?;
+        if cache.is_debugged {
+            return Some(hand_out_debugged(cache, slot, request, caller));
+        }
+        Some(match cache.is_guarded() {
+            true => guard::hand_out(cache, slot, caller),
+            false => slot.hand_out(),
+        })
+    }
+
+    /// [`Heap::alloc`] for a caller that says what size it needs, from a cache that keeps that.
+    #[inline(never)]
+    pub fn alloc_bounded(
+        &self,
+        cache: &Cache<P>,
+        wanted: Option<Node>,
+        request: P::Request,
+        asked: Asked,
+    ) -> Option<Address> {
+        let slot = (cache.pop_at_random(wanted, cache.choices))
+            .or_else(|| self.take_uncached(cache, wanted, request))?;
+        Some(bounds::hand_out(cache, slot, asked, Some(request)))
+    }
+
+    /// Takes a slot from wherever one can be had.
+    #[inline(always)]
+    fn take_uncached(
+        &self,
+        cache: &Cache<P>,
+        wanted: Option<Node>,
+        request: P::Request,
+    ) -> Option<Slot<P>> {
         if cache.is_guarded() {
             P::pace(cache.refill_bytes(wanted), request);
         }
@@ -247,17 +304,21 @@ impl<P: Platform> Heap<P> {
         // A caller that names another node must not fill the sheaf with remote objects.
         let refill = nearest == local;
         let take = |node| self.take_from_node(cache, node, refill, request);
-        let slot = take(nearest).or_else(|| {
+        let take_leftover = || cache.take_leftover(wanted);
+        let stranded = wanted.is_none().then(|| cache.take_stranded(local));
+        (stranded.flatten().or_else(|| take(nearest))).or_else(|| {
             if P::nodes() > 1 {
                 let preferred = wanted.unwrap_or_else(P::policy_node);
                 // No remainder: objtool does not know that its panic never returns.
                 let others =
                     (usize::from(preferred.0) + 1..P::nodes()).chain(0..preferred.0.into());
-                let slot = (preferred != nearest).then(|| take(preferred)).flatten();
-                let slot = slot
+                let slot =
+                    (preferred != nearest).then(|| take_leftover().or_else(|| take(preferred)));
+                let slot = (slot.flatten())
                     .or_else(|| {
                         self.grow(cache, Placement::Only(preferred), Effort::Modest, request)
                     })
+                    .or_else(take_leftover)
                     // Or a node that is out of memory would get a new slab for every object.
                     .or_else(|| {
                         others
@@ -272,7 +333,8 @@ impl<P: Platform> Heap<P> {
                 }
             }
             let placement = wanted.map_or(Placement::Anywhere, Placement::Prefer);
-            let take_kept = || cache.take_any_kept(nearest, wanted.is_some(), request);
+            let take_kept =
+                || (cache.take_any_kept(nearest, wanted.is_some(), request)).or_else(take_leftover);
             self.grow(cache, placement, Effort::Modest, request)
                 // Before a slab's pages cause reclaim, a kill or a warning.
                 .or_else(take_kept)
@@ -286,13 +348,6 @@ impl<P: Platform> Heap<P> {
                 // Reclaim that found no pages may still have freed objects.
                 .or_else(|| take(nearest))
                 .or_else(take_kept)
-        })?;
-        if cache.is_debugged {
-            return Some(hand_out_debugged(cache, slot, request, caller));
-        }
-        Some(match cache.is_guarded() {
-            true => guard::hand_out(cache, slot, caller),
-            false => slot.hand_out(),
         })
     }
 
@@ -315,7 +370,7 @@ impl<P: Platform> Heap<P> {
                 .and_then(|_| self.make_shard_if_due(cache, node, &pin))
         });
         let first = own.map_or_else(|| cache.node_shard(node), |own| &own.shard);
-        let slot = take_from_shard(&first.lock(), node, &mut sheaf, request);
+        let slot = cache.take_from_shard(&first.lock(), node, &mut sheaf, request);
         if slot.is_some() && sheaf.is_some() {
             return slot;
         }

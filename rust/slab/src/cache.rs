@@ -30,7 +30,26 @@ impl<P: Platform> Cache<P> {
         P::GUARDS && self.policy.is_guarded
     }
 
+    /// Whether it has [`crate::Policy::bounds`].
+    #[inline(always)]
+    pub fn is_bounded(&self) -> bool {
+        P::BOUNDS && self.choices != 0
+    }
+
+    /// Whether its objects can have a canary.
+    #[inline(always)]
+    pub fn has_canaries(&self) -> bool {
+        P::BOUNDS && self.canaries
+    }
+
+    /// Whether each slot has a word for who allocated its object.
+    #[inline(always)]
+    pub(crate) fn keeps_callers(&self) -> bool {
+        self.is_guarded() || self.has_canaries()
+    }
+
     /// Whether its objects need no clearing, as they are handed out or freed.
+    #[inline(always)]
     pub fn gives_zeros(&self) -> bool {
         self.is_guarded() && !self.policy.debugging.poison
     }

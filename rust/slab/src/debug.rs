@@ -17,7 +17,6 @@ pub(crate) mod track;
 use crate::error::Refused;
 use crate::raw::pinned::Claimed;
 use crate::raw::types::{Cache, Heap, Platform};
-use core::ptr;
 use ironheap_base::Address;
 use track::History;
 
@@ -33,7 +32,9 @@ impl<P: Platform> Heap<P> {
     ) -> Result<(), Refused> {
         let pin = P::pin();
         let slot = self.slot_starting_at(address, expected, &pin);
-        let slot = slot.and_then(|it| it.claim_debugged()).ok_or(Refused)?;
+        let slot = slot
+            .and_then(|it| it.claim_intact_debugged())
+            .ok_or(Refused)?;
         // A report may kill the task.
         drop(pin);
         check::take_back(&slot);
@@ -57,7 +58,7 @@ impl<P: Platform> Heap<P> {
         let mut found = 0;
         self.for_each_slab(cond_resched, |slab| {
             // A rotation may have closed such a slab, and checks it first.
-            if ptr::eq(cache, &*slab.cache) && !slab.is_quarantined() {
+            if slab.cache.is_part_of(cache) && !slab.is_quarantined() {
                 found += check::validate(slab);
             }
         });

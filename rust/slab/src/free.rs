@@ -77,7 +77,7 @@ impl<P: Platform> Heap<P> {
         stack.push_each(objects, |&address| {
             let slot = self.slot_starting_at(address, Some(cache), &pin)?;
             (slot.slab().flags() == plain && takes(slot.slab().shard()))
-                .then(|| slot.claim_live())?
+                .then(|| slot.claim_intact())?
         })
     }
 
@@ -182,12 +182,15 @@ impl<P: Platform> Heap<P> {
     /// only in an interrupt of code that is using the sheaf.
     #[must_use]
     pub fn drain(&self, cache: &Cache<P>) -> bool {
-        let pin = P::pin();
-        if cache.local_sheaf(&pin).is_none() {
-            return true;
-        }
-        let drained = (cache.open_sheaf(&pin)).map(|sheaf| self.drain_sheaf(cache, sheaf));
-        drained.is_some()
+        let drain_part = |part: &Cache<P>| {
+            let pin = P::pin();
+            if part.local_sheaf(&pin).is_none() {
+                return true;
+            }
+            let drained = (part.open_sheaf(&pin)).map(|sheaf| self.drain_sheaf(part, sheaf));
+            drained.is_some()
+        };
+        cache.parts().filter(|part| !drain_part(part)).count() == 0
     }
 
     pub(crate) fn drain_sheaf(&self, cache: &Cache<P>, mut sheaf: OpenSheafOf<'_, P>) {
@@ -203,7 +206,7 @@ impl<P: Platform> Heap<P> {
     pub fn shrink(&self, cache: &Cache<P>) -> usize {
         let ended = EndedSlabs::new();
         let mut left = 0;
-        for shard in cache.shards(None).map(|shard| shard.lock()) {
+        for shard in (cache.parts().flat_map(|it| it.shards(None))).map(|shard| shard.lock()) {
             shard.end_empty_slabs(&ended);
             if cache.policy.reuse == Reuse::Scanned {
                 shard.end_dead_slabs(&ended);

@@ -131,6 +131,17 @@ impl Geometry {
         }
     }
 
+    /// How many slots a cache with [`crate::Bounds`] chooses among. They all take turns in the
+    /// CPU's caches, so larger ones are fewer.
+    pub fn choices(&self) -> u8 {
+        match self.stride {
+            0..=256 => 16,
+            257..=1024 => 8,
+            1025..=16384 => 4,
+            _ => 2,
+        }
+    }
+
     /// How many slots of other nodes a CPU collects before it returns them to their slabs.
     #[inline]
     pub(crate) fn remote_capacity(local_capacity: u32, nodes: usize) -> u32 {

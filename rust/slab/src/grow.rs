@@ -20,7 +20,7 @@ impl<P: Platform> Heap<P> {
         let order = Block::order_for(bytes)?;
         let node = node.filter(|node| usize::from(node.0) < P::nodes());
         let placement = node.map_or(Placement::Anywhere, Placement::Prefer);
-        self.new_large(order, placement, request, caller)
+        self.new_large((bytes as u32, order), placement, request, caller)
     }
 
     /// Adds a slab to `cache` and takes one of its slots.
@@ -35,7 +35,8 @@ impl<P: Platform> Heap<P> {
         if let Some(slot) = self.grow_from_spare(cache, placement, effort, request) {
             return Some(slot);
         }
-        let has_choice = cache.geometry.preferred() != cache.geometry.smallest();
+        let has_choice =
+            cache.geometry.preferred() != cache.geometry.smallest() && !is_still_small(cache);
         let get = |size, effort| SlabBlock::new(cache, size, placement, effort, request);
         let larger = has_choice.then(|| get(SlabSize::Preferred, Effort::Opportunistic));
         let block = larger
@@ -76,8 +77,19 @@ impl<P: Platform> Heap<P> {
 
     #[cold]
     fn make_sheaf(&self, cache: &Cache<P>, pin: &P::Pin) {
-        if !cache.is_debugged {
+        if let Some(left) = cache.quiet_calls.get().checked_sub(1) {
+            cache.quiet_calls.set(left)
+        } else if !cache.is_debugged {
             cache.make_sheaf(self, pin)
         }
     }
+}
+
+/// Bounded caches are many, and most have few objects. So each makes do with its smallest slabs,
+/// until those come to one of the size that it prefers.
+#[inline(always)]
+fn is_still_small<P: Platform>(cache: &Cache<P>) -> bool {
+    let (preferred, smallest) = (cache.geometry.preferred(), cache.geometry.smallest());
+    let steps = preferred.order.wrapping_sub(smallest.order);
+    cache.is_bounded() && cache.described_slabs().wrapping_shr(steps.into()) == 0
 }

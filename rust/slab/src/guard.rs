@@ -6,7 +6,6 @@
 //! free could lie: in a slot that has been used, as it is handed out, and in a whole slab, before
 //! its pages are used again.
 
-use crate::debug::track::Caller;
 use crate::raw::slot::SlotRef;
 use crate::raw::types::{Cache, Platform, Slot};
 use ironheap_base::{Address, Damage, Mistake, Store, Violation};
@@ -16,7 +15,7 @@ use ironheap_base::{Address, Damage, Mistake, Store, Violation};
 pub(crate) fn hand_out<P: Platform>(cache: &Cache<P>, slot: Slot<P>, caller: Address) -> Address {
     match P::plain_caller(caller) {
         Some(caller) if is_untouched(&slot) && !cache.policy.construct => P::Store::batch(|| {
-            slot.set_callers(caller, Caller::default());
+            slot.begin_record(caller, 0);
             slot.hand_out()
         }),
         _ => hand_out_slowly(cache, slot, caller),
@@ -65,7 +64,7 @@ pub(crate) fn scrub_if_used<P: Platform>(cache: &Cache<P>, slot: &Slot<P>) {
 
 #[inline(always)]
 pub(crate) fn begin_life<P: Platform>(cache: &Cache<P>, slot: &Slot<P>, caller: Address) {
-    slot.set_callers(P::caller(caller), Caller::default());
+    slot.begin_record(P::caller(caller), 0);
     if cache.policy.construct {
         slot.construct()
     }

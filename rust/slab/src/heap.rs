@@ -26,6 +26,7 @@ impl<P: Platform> Heap<P> {
         OwnedCache::new(
             spec.with_owner(owner),
             geometry,
+            0,
             self.common_arena(),
             request,
         )
@@ -33,10 +34,10 @@ impl<P: Platform> Heap<P> {
     }
 
     /// Destroys a cache, sleeping until its last slabs have gone. If it has a slab that
-    /// [`Heap::drain`] on every CPU and [`Heap::shrink`] have not removed, it is given back and
-    /// goes on working.
+    /// [`Heap::drain`] on every CPU and [`Heap::shrink`] have not removed, or has had a partition,
+    /// it is given back and goes on working.
     pub fn destroy_cache(&self, mut cache: OwnedCache<P>) -> Result<(), OwnedCache<P>> {
-        if cache.usage().slabs != 0 {
+        if cache.usage().slabs != 0 || cache.parts().count() > 1 {
             return Err(cache);
         }
         while let Err(in_use) = cache.try_free(self) {

@@ -55,7 +55,14 @@ impl<P: Platform> Object<'_, P> {
     /// Whether it is one of `cache`'s.
     #[inline]
     pub fn is_in(&self, cache: &Cache<P>) -> bool {
-        ptr::eq(cache, &*self.slot.slab().cache)
+        self.slot.cache().is_part_of(cache)
+    }
+
+    /// The number of its partition, if its cache can have any.
+    pub fn partition(&self) -> Option<u8> {
+        let cache = self.slot.cache();
+        let is_divided = cache.policy.bounds.is_some_and(|it| it.partitions != 0);
+        (is_divided || cache.number != 0).then_some(cache.number)
     }
 
     /// Whose cache it is in. A large object is in none.
@@ -127,7 +134,8 @@ impl<P: Platform> Heap<P> {
     }
 
     /// Whether a copy to or from user space stays in the usercopy region of the slot that `address`
-    /// is in. All of a large object is its region.
+    /// is in, and in the size that was asked for if that is known. All of a large object is its
+    /// region.
     #[inline(always)]
     pub fn allows_user_copy(&self, address: Address, length: usize) -> bool {
         let pin = P::pin();
@@ -135,6 +143,9 @@ impl<P: Platform> Heap<P> {
             return false;
         };
         let offset = address.offset_from(slot.address());
+        if (slot.size_if_live()).is_some_and(|size| offset.saturating_add(length) > size) {
+            return false;
+        }
         slot.slab().cache.allows_user_copy(offset, length)
             || slot.slab().flags().has(SlabFlags::LARGE)
                 && slot
@@ -174,7 +185,17 @@ impl<P: Platform> Heap<P> {
     /// Calls `visit`, with the task pinned, for each slot that is in `state` throughout the walk.
     /// Slots that change meanwhile may or may not be visited.
     pub fn for_each_slot(&self, state: SlotState, visit: impl FnMut(&Object<'_, P>)) {
-        self.walk(None, state, visit)
+        self.walk(None, state, || (), visit)
+    }
+
+    /// The same, with a call of `cond_resched` now and then while the task is not pinned.
+    pub fn for_each_slot_yielding(
+        &self,
+        state: SlotState,
+        cond_resched: impl FnMut(),
+        visit: impl FnMut(&Object<'_, P>),
+    ) {
+        self.walk(None, state, cond_resched, visit)
     }
 
     /// [`Heap::for_each_slot`] for one cache.
@@ -184,26 +205,24 @@ impl<P: Platform> Heap<P> {
         state: SlotState,
         visit: impl FnMut(&Object<'_, P>),
     ) {
-        self.walk(Some(cache), state, visit)
+        self.walk(Some(cache), state, || (), visit)
     }
 
     fn walk(
         &self,
         only: Option<&Cache<P>>,
         state: SlotState,
+        cond_resched: impl FnMut(),
         mut visit: impl FnMut(&Object<'_, P>),
     ) {
-        self.for_each_slab(
-            || (),
-            |slab| {
-                if only.is_some_and(|cache| !ptr::eq(cache, &*slab.cache)) {
-                    return;
-                }
-                let slots = (0..).map_while(|index| slab.slot_at(index));
-                for slot in slots.filter(|slot| slot.entry().state() == state) {
-                    visit(&Object { slot });
-                }
-            },
-        );
+        self.for_each_slab(cond_resched, |slab| {
+            if only.is_some_and(|cache| !slab.cache.is_part_of(cache)) {
+                return;
+            }
+            let slots = (0..).map_while(|index| slab.slot_at(index));
+            for slot in slots.filter(|slot| slot.entry().state() == state) {
+                visit(&Object { slot });
+            }
+        });
     }
 }

@@ -2,8 +2,8 @@
 
 //! A slab allocator whose state lies apart from its objects.
 //!
-//! Only a debugged or a guarded cache reads or writes an object. All that the allocator knows is in
-//! the metadata store:
+//! Only a debugged, guarded or bounded cache reads or writes an object. All that the allocator knows
+//! is in the metadata store:
 //!
 //! | Metadata | Holds |
 //! |---|---|
@@ -41,6 +41,7 @@
 
 mod alloc;
 mod arena;
+mod bounds;
 mod cache;
 mod debug;
 mod error;
@@ -53,6 +54,7 @@ mod heap;
 mod inspect;
 mod leak;
 mod lookup;
+mod overrun;
 mod policy;
 mod quarantine;
 #[allow(unsafe_code)]
@@ -68,12 +70,13 @@ mod state;
 mod table;
 mod usage;
 
+pub use bounds::Asked;
 pub use debug::options::{Choice, DebugOptions};
 pub use debug::track::{Caller, History, Track};
 pub use error::{CreateError, Refused};
 pub use geometry::{Geometry, Shape};
 pub use inspect::{Object, Part};
-pub use policy::{Debugging, KernelOptions, Policy, Requested, Reuse};
+pub use policy::{Bounds, Debugging, KernelOptions, Policy, Requested, Reuse};
 pub use quarantine::{DeadSlab, Pages};
 pub use raw::cache::OwnedCache;
 pub use raw::types::{Cache, Freed, Heap, Platform};

@@ -45,6 +45,20 @@ impl Debugging {
     }
 }
 
+/// What keeps the objects of a cache apart. A cache that has this picks each slot at random, and
+/// its first slabs are as small as they can be.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Bounds {
+    /// Record the size and the caller of each allocation, keep a canary in the rest of the slot,
+    /// and refuse the free of an object that has written there. A cache with red zones has those
+    /// instead, and one whose objects all fill their slots has none.
+    pub has_canaries: bool,
+    /// Each allocation may ask for less than the cache's size.
+    pub takes_any_size: bool,
+    /// How many partitions it can have, besides itself. See [`crate::Heap::partition`].
+    pub partitions: u8,
+}
+
 /// What is special about a cache. None of it slows down a cache that does without.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Policy {
@@ -68,6 +82,8 @@ pub struct Policy {
     pub holds_user_data: bool,
     /// Check each allocation and free. Objects are then freed by [`crate::Heap::free_debugged`].
     pub debugging: Debugging,
+    /// It takes a platform with [`crate::Platform::BOUNDS`].
+    pub bounds: Option<Bounds>,
 }
 
 /// What a cache's creator and `slab_debug=` ask for.
@@ -119,6 +135,7 @@ impl Policy {
             defer_release: requested.typesafe_by_rcu,
             holds_user_data: false,
             debugging,
+            bounds: None,
         }
     }
 }

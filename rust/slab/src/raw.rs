@@ -10,6 +10,7 @@
 //! | `MetadataBlock`, `Chunk` | nobody uses that memory |
 //! | `OpenSheaf` | nobody else uses the sheaf |
 //! | `Bytes`, `Unused` | those bytes of a debugged or guarded slab are mapped, and belong to the allocator |
+//! | `Slack` | those bytes after an object are mapped |
 //!
 //! Cells and locks are made only here, by the constructors that move them into the store. Metadata
 //! is freed only here, by functions that consume its owner or are unsafe.
@@ -43,6 +44,7 @@ pub(crate) mod level;
 mod list;
 pub(crate) mod meta;
 pub(crate) mod new_slab;
+mod partitions;
 pub(crate) mod pinned;
 mod quarantine;
 pub(crate) mod queue;
@@ -50,5 +52,6 @@ mod shard;
 mod shards;
 pub(crate) mod sheaf;
 mod slab;
+mod slack;
 pub(crate) mod slot;
 pub(crate) mod types;

@@ -24,10 +24,23 @@ impl<P: Platform> Heap<P> {
     ) -> Result<(), Violation> {
         // Some drivers free what `sg_virt()` or `page_address()` gave them.
         let address = self.resolve_alias(given);
-        let is_done = address != given && self.free(address, expected, caller).is_ok()
-            || self.free_debugged(address, expected, caller).is_ok()
-            || self.is_leaked(address);
-        match is_done {
+        // The fast path knows only the cache itself, and none of its partitions.
+        let is_in_partition = expected.is_some_and(|cache| {
+            let pin = P::pin();
+            (self.locate(address, &pin))
+                .is_some_and(|it| it.is_in(cache) && it.partition() > Some(0))
+        });
+        let exact = expected.filter(|_| !is_in_partition);
+        let is_retried = address != given || is_in_partition;
+        let is_freed = is_retried && self.free(address, exact, caller).is_ok()
+            || self.free_debugged(address, exact, caller).is_ok();
+        if is_freed {
+            return Ok(());
+        }
+        if let Some(slot) = self.slot_starting_at(address, None, &P::pin()) {
+            (slot.take_overflow()).map_or(Ok(()), |damage| Err(slot.overflow(damage)))?;
+        }
+        match self.is_leaked(address) {
             true => Ok(()),
             false => Err(self.explain_refusal(address, expected)),
         }

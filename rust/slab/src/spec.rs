@@ -2,7 +2,7 @@
 
 //! What a new heap or cache should be.
 
-use crate::policy::{Policy, Reuse};
+use crate::policy::{Bounds, Policy, Reuse};
 use core::ops::Range;
 use ironheap_base::Name;
 
@@ -17,6 +17,8 @@ pub struct HeapSpec {
     pub large_name: Name,
     /// Whether large objects are guarded and under [`Reuse::Scanned`].
     pub scan_large: bool,
+    /// Whether they have [`Bounds::has_canaries`].
+    pub large_canaries: bool,
 }
 
 impl HeapSpec {
@@ -35,6 +37,11 @@ impl HeapSpec {
                 },
                 is_guarded: self.scan_large,
                 watch_frees: true,
+                bounds: self.large_canaries.then_some(Bounds {
+                    has_canaries: true,
+                    takes_any_size: true,
+                    partitions: 0,
+                }),
                 ..Policy::default()
             },
             owner: None,

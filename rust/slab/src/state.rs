@@ -44,6 +44,9 @@ impl MapEntry {
     /// A live slot that is never to be freed.
     pub(crate) const LEAKED: Self = Self(STATE | 2);
 
+    /// A live slot whose free has been refused for its canary, which has yet to be reported.
+    pub(crate) const OVERFLOWED: Self = Self(STATE | 3);
+
     /// A free slot of a new slab.
     #[inline(always)]
     pub(crate) const fn fresh(next: u16) -> Self {
@@ -80,6 +83,12 @@ impl MapEntry {
     #[inline(always)]
     pub(crate) const fn index(self) -> u16 {
         self.0 & INDEX
+    }
+
+    /// Whether the slot is live, and can be freed.
+    #[inline(always)]
+    pub(crate) fn is_in_use(self) -> bool {
+        self == Self::LIVE || self == Self::LIVE_DEBUGGED
     }
 
     /// Whether the slot has never been handed out.

@@ -34,25 +34,26 @@ impl<P: Platform> Cache<P> {
     pub fn usage(&self) -> Usage {
         let mut usage = Usage::default();
         let mut free = 0;
-        for shard in self.shards(None).map(|shard| shard.lock()) {
+        for shard in (self.parts().flat_map(|it| it.shards(None))).map(|shard| shard.lock()) {
             usage.slabs += shard.slabs.get();
             usage.slots += shard.slots.get();
             free += shard.free_slots.get();
         }
-        usage.cached = self.all_sheaves().map(|sheaf| sheaf.len()).sum();
+        let sheaves = self.parts().flat_map(Self::all_sheaves);
+        usage.cached = sheaves.map(|sheaf| sheaf.len()).sum();
         usage.in_use = usage.slots.saturating_sub(free + usage.cached);
         usage
     }
 
     /// Whether `cpu` had slots in its sheaf a moment ago.
     pub fn has_cached_on(&self, cpu: usize) -> bool {
-        self.sheaf_of(cpu).is_some_and(|sheaf| sheaf.len() != 0)
+        (self.parts().filter_map(|it| it.sheaf_of(cpu))).any(|sheaf| sheaf.len() != 0)
     }
 
     /// Walks the node's shards, each under its lock. A node that there cannot be has nothing.
     pub fn usage_on(&self, node: Node) -> NodeUsage {
         let mut usage = NodeUsage::default();
-        for shard in self.shards(Some(node)).map(|shard| shard.lock()) {
+        for shard in (self.parts().flat_map(|it| it.shards(Some(node)))).map(|shard| shard.lock()) {
             let (partial_slabs, taken_in_partial) = shard.count_listed();
             usage.slabs += shard.slabs.get();
             usage.partial_slabs += partial_slabs;

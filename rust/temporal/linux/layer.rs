@@ -5,7 +5,6 @@
 use crate::boot;
 use crate::glue::{
     self, gfp_t, ironheap_method, ironheap_rotation, ironheap_scan_kind, ironheap_statistic,
-    ironheap_window_plan,
 };
 use crate::machine::Linux;
 use crate::worker::{KernelThreads, PACER};
@@ -20,8 +19,8 @@ use ironheap_linux::abi::pointer;
 use ironheap_linux::boot::SetAtBoot;
 use ironheap_linux::debug::damaged;
 use ironheap_linux::glue::{
-    IRONHEAP_GFP_DIRECT_RECLAIM as DIRECT_RECLAIM, IRONHEAP_GFP_NOFAIL as NOFAIL,
-    IRONHEAP_GFP_ZERO as ZERO,
+    ironheap_window_plan, IRONHEAP_GFP_DIRECT_RECLAIM as DIRECT_RECLAIM,
+    IRONHEAP_GFP_NOFAIL as NOFAIL, IRONHEAP_GFP_ZERO as ZERO,
 };
 use ironheap_linux::memory::MetaMemory;
 use ironheap_linux::pages::flags_for;

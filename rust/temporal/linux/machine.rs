@@ -8,8 +8,8 @@ use core::marker::PhantomData;
 use core::ptr;
 use ironheap_base::{Address, Block, Frame, Node};
 use ironheap_linux::glue::{
-    IRONHEAP_GFP_KSWAPD_RECLAIM as KSWAPD_RECLAIM, IRONHEAP_GFP_NOMEMALLOC as NOMEMALLOC,
-    IRONHEAP_GFP_NOWARN as NOWARN,
+    ironheap_top_tables, IRONHEAP_GFP_KSWAPD_RECLAIM as KSWAPD_RECLAIM,
+    IRONHEAP_GFP_NOMEMALLOC as NOMEMALLOC, IRONHEAP_GFP_NOWARN as NOWARN, IRONHEAP_TOP_TABLES,
 };
 use ironheap_linux::machine::machine;
 use ironheap_linux::memory::MetaMemory;
@@ -33,7 +33,7 @@ fn single_page(base: Address, frame: Frame) -> Block {
     }
 }
 
-// SAFETY: `boot.c` has put the top tables into the kernel's page tables before the first fork. All
+// SAFETY: `windows.c` has put the top tables into the kernel's page tables before the first fork. All
 // pages are metadata, and are zeroed here. A pinned task is an RCU reader. Only rotations and scans
 // act on every CPU, and `threads.c` keeps CPUs from coming and going meanwhile.
 unsafe impl<M: MetaMemory> Machine for Linux<M> {
@@ -72,9 +72,9 @@ unsafe impl<M: MetaMemory> Machine for Linux<M> {
 
     #[inline(always)]
     unsafe fn top(address: Address) -> &'static Table {
-        let index = (address.0 >> TOP_SHIFT) % glue::IRONHEAP_TOP_TABLES as usize;
+        let index = (address.0 >> TOP_SHIFT) % IRONHEAP_TOP_TABLES as usize;
         // SAFETY: The array has a table for each address in the windows, and no longer changes.
-        unsafe { &*(*ptr::addr_of!(glue::ironheap_top_tables))[index].cast() }
+        unsafe { &*(*ptr::addr_of!(ironheap_top_tables))[index].cast() }
     }
 
     fn wait_for_readers() {

@@ -11,11 +11,8 @@
 /* It is settled before the direct map is made, unless the layer meets a late obstacle. */
 static __always_inline bool temporal_enabled(void)
 {
-	return IS_ENABLED(CONFIG_IRONHEAP_TEMPORAL) && ironheap_windows.size;
+	return IS_ENABLED(CONFIG_IRONHEAP_TEMPORAL) && ironheap_windows.are_scanned;
 }
-
-/* For KASLR: the size of the windows, which is 0 unless they fit into @room. */
-unsigned long temporal_fit_windows(unsigned long room);
 
 /* Each returns when it is over. They sleep, and take the CPU hot-plug lock. */
 void temporal_rotate(void);
@@ -30,14 +27,12 @@ void temporal_scan_untracked(void);
  */
 #define SLAB_USER_DATA	__SLAB_FLAG_BIT(_SLAB_USER_DATA)
 
-void temporal_reserve_windows(void);
 void temporal_setup_cpu(void);
 
 #else
 
 #define SLAB_USER_DATA	__SLAB_FLAG_UNUSED
 
-static inline void temporal_reserve_windows(void) { }
 static inline void temporal_setup_cpu(void) { }
 
 #endif /* CONFIG_IRONHEAP_TEMPORAL */

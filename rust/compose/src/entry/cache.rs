@@ -39,6 +39,8 @@ export!(
         let Some(spec) = (unsafe { cache_spec(asked) }) else {
             return EINVAL.to_errno();
         };
+        #[cfg(CONFIG_IRONHEAP_SPATIAL)]
+        let spec = ironheap_spatial_linux::adjust(asked, spec);
         #[cfg(CONFIG_IRONHEAP_TEMPORAL)]
         let spec = crate::temporal::state::adjust(asked, spec);
         match HEAPS.create_cache(asked, spec, gfp) {

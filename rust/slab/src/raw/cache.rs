@@ -20,6 +20,10 @@ use ironheap_base::{Cell, Locked, Purpose};
 /// Under [`Platform::FEW_CPUS`], a cache is busy after this many refills.
 const REFILLS_UNTIL_BUSY: u16 = 1024;
 
+/// A partition has no sheaves for so many calls for each CPU. Most never get that far, and a sheaf
+/// and a slab for each CPU would be far larger than all their objects.
+const QUIET_CALLS_PER_CPU: usize = 128;
+
 /// With more CPUs than this, the links to their shards are a chunk of their own, so that a cache
 /// can be made from blocks of the usual size. With fewer, that would only cost a header.
 const MOST_CPUS_IN_ONE_CHUNK: usize = 512;
@@ -35,10 +39,11 @@ unsafe impl<P: Platform> Send for OwnedCache<P> where Cache<P>: Sync {}
 unsafe impl<P: Platform> Sync for OwnedCache<P> where Cache<P>: Sync {}
 
 impl<P: Platform> OwnedCache<P> {
-    /// `arena` is the heap's common one.
+    /// `arena` is the heap's common one. `number` is zero unless the cache is to be a partition.
     pub(crate) fn new(
         mut spec: CacheSpec<Option<P::Owner>>,
         geometry: Geometry,
+        number: u8,
         arena: &Arena<P>,
         request: P::Request,
     ) -> Option<Self> {
@@ -46,6 +51,16 @@ impl<P: Platform> OwnedCache<P> {
         // Whatever keeps the descriptor of a slab that is being checked then keeps its pages.
         spec.policy.defer_release |= is_debugged;
         let (cpus, nodes) = (P::possible(), P::nodes());
+        let bounds = spec.policy.bounds.filter(|_| P::BOUNDS);
+        let partitions = bounds.map_or(0, |it| it.partitions.into());
+        let canaries = bounds.is_some_and(|it| {
+            let has_slack = it.takes_any_size || spec.size < geometry.stride();
+            it.has_canaries && has_slack && !spec.policy.debugging.red_zones
+        });
+        let quiet_calls = match number {
+            0 => 0,
+            _ => u16::try_from(cpus * QUIET_CALLS_PER_CPU).unwrap_or(u16::MAX),
+        };
         let is_small = cpus <= P::FEW_CPUS;
         let words = (nodes + cpus).div_ceil(OFFERS_PER_WORD);
         // What is written lies in the middle, and shares no line with what the fast paths read.
@@ -56,6 +71,7 @@ impl<P: Platform> OwnedCache<P> {
         let link_bytes = HeldSlice::<SheafLink<P>>::bytes(cpus);
         let bytes = before_shards
             + HeldSlice::<LockedShard<P>>::bytes(nodes)
+            + HeldSlice::<Link<Cache<P>, P::Store>>::bytes(partitions)
             + if is_split { link_bytes } else { 2 * link_bytes };
         let place = match is_small {
             true => arena.alloc(bytes, request),
@@ -68,7 +84,7 @@ impl<P: Platform> OwnedCache<P> {
             return None;
         }
         // SAFETY: `place` and `apart` are new, and between them have space for the cache and its
-        // four arrays, which are all made of words. Each cell and lock goes straight there. Only
+        // five arrays, which are all made of words. Each cell and lock goes straight there. Only
         // `try_free` frees them.
         unsafe {
             let at = |offset| NonNull::new_unchecked(place.as_ptr().add(offset));
@@ -77,8 +93,9 @@ impl<P: Platform> OwnedCache<P> {
             let max_empty = geometry.max_empty_slabs();
             let new_shard = |node| Locked::for_store(Shard::for_store(node as u16, max_empty, 0));
             let node_shards = HeldSlice::new::<P::Store>(at(before_shards), nodes, new_shard);
-            let sheaves =
-                HeldSlice::new::<P::Store>(node_shards.end(), cpus, |_| Link::for_store());
+            let partitions =
+                HeldSlice::new::<P::Store>(node_shards.end(), partitions, |_| Link::for_store());
+            let sheaves = HeldSlice::new::<P::Store>(partitions.end(), cpus, |_| Link::for_store());
             let links = apart.unwrap_or(sheaves.end());
             let cpu_shards = HeldSlice::new::<P::Store>(links, cpus, |_| Link::for_store());
             let cache = Cache {
@@ -90,7 +107,12 @@ impl<P: Platform> OwnedCache<P> {
                 owner: spec.owner,
                 policy: spec.policy,
                 slab_flags: SlabFlags::for_cache(&spec.policy, spec.owner.is_none()),
+                choices: bounds.map_or(0, |_| geometry.choices()),
+                canaries,
                 is_debugged,
+                partitions,
+                number,
+                quiet_calls: Cell::for_store(quiet_calls),
                 shared_refills: Cell::for_store(if is_small { REFILLS_UNTIL_BUSY } else { 0 }),
                 object_size: spec.size,
                 usercopy_region: spec.usercopy_region,
@@ -155,6 +177,26 @@ impl<P: Platform> Cache<P> {
     /// What [`OwnedCache::into_raw`] gives for it.
     pub fn as_raw(&self) -> NonNull<Self> {
         self.place
+    }
+
+    /// What one of its partitions should be.
+    pub(super) fn spec_of_partition(&self) -> CacheSpec<Option<P::Owner>> {
+        let mut policy = self.policy;
+        policy.bounds.iter_mut().for_each(|it| it.partitions = 0);
+        CacheSpec {
+            name: self.name,
+            size: self.object_size,
+            align: 0,
+            usercopy_region: self.usercopy_region.clone(),
+            policy,
+            owner: self.owner,
+        }
+    }
+
+    /// How many slabs it has, with those that have ended and are not yet forgotten.
+    #[inline]
+    pub(crate) fn described_slabs(&self) -> usize {
+        self.descriptors.get()
     }
 
     /// What the block of a slab with that many `objects` is for.

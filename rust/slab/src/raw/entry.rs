@@ -20,7 +20,7 @@ use crate::spec::HeapSpec;
 use crate::table::{root_len, FrameTable, RootEntry};
 use core::mem::size_of;
 use core::ptr::NonNull;
-use ironheap_base::{Address, Cell, Locked, Node, Placement};
+use ironheap_base::{Address, Cell, Locked, Node, Placement, Violation};
 
 impl<P: Platform> Heap<P> {
     /// Makes a heap, which lasts for ever.
@@ -73,7 +73,14 @@ impl<P: Platform> Heap<P> {
         arenas.last()?.make_up_reserve(request);
         Some(Self {
             quarantines: new_quarantines(common, request)?,
-            large: OwnedCache::new(spec.large_cache(), Geometry::WHOLE_BLOCK, common, request)?.0,
+            large: OwnedCache::new(
+                spec.large_cache(),
+                Geometry::WHOLE_BLOCK,
+                0,
+                common,
+                request,
+            )?
+            .0,
             table: FrameTable::new(root),
             arenas,
             waiting,
@@ -126,12 +133,14 @@ impl<P: Platform> Heap<P> {
     /// During the call `cpu` does not run and nobody else drains it. It stopped outside the
     /// allocator, and all that it wrote is visible to the caller.
     pub unsafe fn drain_stopped_cpu(&self, cache: &Cache<P>, cpu: usize) {
-        let ended = Queue::new();
-        cache.stop_shard(cpu, &ended);
-        self.retire_all(&ended);
-        // SAFETY: Only its CPU and those who drain it open a sheaf, and neither does meanwhile.
-        if let Some(sheaf) = (cache.sheaf_of(cpu)).and_then(|it| unsafe { OpenSheaf::new(it) }) {
-            self.drain_sheaf(cache, sheaf);
+        for part in cache.parts() {
+            let ended = Queue::new();
+            part.stop_shard(cpu, &ended);
+            self.retire_all(&ended);
+            // SAFETY: Only its CPU and those who drain it open a sheaf, and neither does meanwhile.
+            if let Some(sheaf) = (part.sheaf_of(cpu)).and_then(|it| unsafe { OpenSheaf::new(it) }) {
+                self.drain_sheaf(part, sheaf);
+            }
         }
     }
 
@@ -147,6 +156,35 @@ impl<P: Platform> Heap<P> {
             // pages under that policy, and the period has outlasted their readers.
             unsafe { self.free_slab(slab, has_pages) };
         })
+    }
+
+    /// Lets the holder of a live object use its whole slot, where the canary becomes zeros. Says
+    /// what was wrong if that had been overwritten.
+    ///
+    /// # Safety
+    ///
+    /// If `object` is live, it is not freed during the call.
+    #[inline]
+    pub unsafe fn widen(&self, object: Address) -> Result<(), Violation> {
+        let pin = P::pin();
+        let Some(slot) = self.slot_starting_at(object, None, &pin) else {
+            return Ok(());
+        };
+        // SAFETY: The condition is the same.
+        unsafe { slot.widen() }.map_or(Ok(()), |damage| Err(slot.overflow(damage)))
+    }
+
+    /// Undoes [`Heap::widen`], with a canary after `size` bytes.
+    ///
+    /// # Safety
+    ///
+    /// If `object` is live, the caller holds it, and nobody uses more than `size` bytes from now on.
+    #[inline]
+    pub unsafe fn resize(&self, object: Address, size: usize) {
+        if let Some(slot) = self.slot_starting_at(object, None, &P::pin()) {
+            // SAFETY: The conditions are the same.
+            unsafe { slot.resize(size) }
+        }
     }
 
     /// Makes the bytes from `size` on part of an object's red zone, if it has one, until the object

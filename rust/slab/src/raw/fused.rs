@@ -3,7 +3,7 @@
 //! The fast paths for a store behind a gate, each of which opens it once. They keep interrupts out
 //! by turning them off, since marking the sheaf as open would take two more writes.
 
-use super::sheaf::Top;
+use super::sheaf::{swap_out, Top};
 use super::slot::SlotRef;
 use super::types::{Cache, Platform, Slot};
 use crate::flags::SlabFlags;
@@ -58,6 +58,28 @@ impl<P: Platform> Cache<P> {
                 (top.bottom.as_ptr().add(newest).read(), next)
             }
         })
+    }
+
+    /// [`Cache::pop_at_random`]
+    #[inline(always)]
+    pub(crate) fn pop_at_random_at_once(
+        &self,
+        node: Option<Node>,
+        least: u8,
+        pin: &P::Pin,
+    ) -> Option<Slot<P>> {
+        self.with_slots(node, pin, |top, newest| {
+            let len = newest.wrapping_add(1);
+            let index = self.choose_place(len).min(newest);
+            (len >= least.into()).then(|| {
+                P::Store::batch(|| {
+                    top.len.set(newest as u32);
+                    // SAFETY: The slots up to `newest` are initialised, and nothing else runs on
+                    // the sheaf's CPU. The length has been lowered.
+                    unsafe { swap_out::<_, P::Store>(top.bottom, index, newest) }
+                })
+            })
+        })?
     }
 }
 

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What only a guarded cache has: two callers for each slot, and access to its unused objects.
+//! What a guarded cache has: two callers for each slot, and access to its unused objects. A cache
+//! with canaries has the callers too.
 
 use super::meta::{HeldSlice, Meta};
 use super::slot::SlotRef;
 use super::types::{Cache, Platform, Slab, SlabRef, Slot};
 use crate::debug::track::Caller;
 use crate::flags::SlabFlags;
-use crate::state::MapEntry;
+use crate::state::{MapEntry, SlotState};
 use core::marker::PhantomData;
 use core::mem::size_of;
 use core::slice;
@@ -15,7 +16,8 @@ use ironheap_base::{Address, Cell, Damage};
 
 const WORD: usize = size_of::<usize>();
 
-/// Who allocated an object, and in the upper half who freed it.
+/// Who allocated an object. The upper half has the size that was asked for if the cache has
+/// canaries, until a guarded cache replaces that with who freed it.
 type Callers<P> = Cell<usize, <P as Platform>::Store>;
 
 /// How far the callers of slot `index` are from the descriptor of a slab of `objects`.
@@ -28,20 +30,20 @@ fn callers_offset<P: Platform>(objects: u16, index: usize) -> usize {
 /// The size of a descriptor with its map and any callers.
 #[inline(always)]
 pub(super) fn end_of_callers<P: Platform>(cache: &Cache<P>, objects: u16) -> usize {
-    match cache.is_guarded() {
+    match cache.keeps_callers() {
         true => callers_offset::<P>(objects, objects.into()),
         false => Slab::<P>::entry_offset(objects.into()),
     }
 }
 
-/// Gives a slab its callers, if its cache is guarded.
+/// Gives a slab its callers, if its cache keeps them.
 ///
 /// # Safety
 ///
 /// The metadata of `slab` reaches to [`end_of_callers`], and nobody else can reach it.
 #[inline(always)]
 pub(super) unsafe fn prepare<P: Platform>(slab: SlabRef<'_, P>) {
-    if slab.cache.is_guarded() {
+    if slab.cache.keeps_callers() {
         // SAFETY: Each cell goes straight to the unused space behind the map.
         unsafe {
             let first = slab.offset(callers_offset::<P>(slab.objects, 0) as isize);
@@ -107,7 +109,7 @@ impl<P: Platform> Unused<'_, P> {
 impl<'a, P: Platform> SlotRef<'a, P> {
     /// # Safety
     ///
-    /// The cache is guarded.
+    /// The cache keeps callers.
     #[inline(always)]
     unsafe fn callers(&self) -> Meta<'a, Callers<P>> {
         let offset = callers_offset::<P>(self.slab().objects, self.index());
@@ -118,11 +120,33 @@ impl<'a, P: Platform> SlotRef<'a, P> {
     /// Its two callers as one word, which is zero if it has had no object.
     #[inline(always)]
     pub(crate) fn packed_callers(&self) -> u64 {
-        let is_known = self.cache().is_guarded() && !self.entry().is_fresh();
-        match is_known {
-            // SAFETY: The cache is guarded.
-            true => unsafe { self.callers() }.get() as u64,
-            false => 0,
+        let (cache, entry) = (self.cache(), self.entry());
+        if !cache.keeps_callers() || entry.is_fresh() {
+            return 0;
+        }
+        // SAFETY: The cache keeps callers.
+        let word = unsafe { self.callers() }.get() as u64;
+        match cache.is_guarded() && entry.state() != SlotState::Live {
+            true => word,
+            false => u64::from(word as u32),
+        }
+    }
+
+    /// The size of its object if the cache has canaries. It is true from when the slot is handed
+    /// out until a free has checked the canary.
+    #[inline(always)]
+    pub(super) fn asked_size(&self) -> Option<usize> {
+        // SAFETY: A cache with canaries keeps callers.
+        (self.cache().has_canaries()).then(|| unsafe { self.callers() }.get() >> u32::BITS)
+    }
+
+    /// Changes [`SlotRef::asked_size`], and says whether it was `old`.
+    pub(super) fn change_size(&self, old: usize, new: usize) -> bool {
+        self.cache().has_canaries() && {
+            // SAFETY: A cache with canaries keeps callers.
+            let callers = unsafe { self.callers() };
+            let with = |size: usize| callers.get() as u32 as usize | size << u32::BITS;
+            callers.compare_and_swap(with(old), with(new))
         }
     }
 
@@ -174,13 +198,13 @@ impl<P: Platform> Slot<P> {
         self.address
     }
 
-    /// Does nothing unless the cache is guarded.
+    /// Records who is getting the slot, and how much of it, if the cache keeps that.
     #[inline(always)]
-    pub(crate) fn set_callers(&self, allocated: Caller, freed: Caller) {
+    pub(crate) fn begin_record(&self, caller: Caller, size: u32) {
         let slot = self.as_ref();
-        if slot.cache().is_guarded() {
-            // SAFETY: The cache is guarded.
-            unsafe { slot.callers() }.set(allocated.0 as usize | (freed.0 as usize) << u32::BITS)
+        if slot.cache().keeps_callers() {
+            // SAFETY: The cache keeps callers.
+            unsafe { slot.callers() }.set(caller.0 as usize | (size as usize) << u32::BITS)
         }
     }
 

@@ -8,7 +8,6 @@ use super::meta::Meta;
 use super::queue::Owned;
 use super::slot::SlotRef;
 use super::types::{Cache, Heap, Platform, Retired, Slab, SlabRef, Slot};
-use crate::debug::track::Caller;
 use crate::flags::SlabFlags;
 use crate::geometry::Shape;
 use crate::policy::Reuse;
@@ -133,11 +132,11 @@ impl<P: Platform> Heap<P> {
         slot
     }
 
-    /// Makes a slab of one live object that fills a block of `order`.
+    /// Makes a slab of one live object of `bytes`, in a block of `order`.
     #[inline(always)]
     pub(crate) fn new_large(
         &self,
-        order: u8,
+        (bytes, order): (u32, u8),
         placement: Placement,
         request: P::Request,
         caller: Address,
@@ -159,8 +158,9 @@ impl<P: Platform> Heap<P> {
         }
         // Last, since a stray free may end the slab from here on.
         let slot = held?;
-        if self.large.is_guarded() {
-            slot.set_callers(P::caller(caller), Caller::default());
+        if self.large.keeps_callers() {
+            slot.guard_slack(bytes as usize, self.large.is_guarded());
+            slot.begin_record(P::caller(caller), bytes);
         }
         Some(slot.hand_out())
     }

@@ -82,18 +82,18 @@ impl<P: Platform> PinnedSlot<P> {
         }
     }
 
-    /// [`SlotRef::free_at_once`]
+    /// [`SlotRef::free_at_once`], unless there is a canary to check.
     #[inline(always)]
     pub(crate) fn free_at_once(&self) -> bool {
-        self.slot.free_at_once(&self.pin)
+        !self.slot.cache().has_canaries() && self.slot.free_at_once(&self.pin)
     }
 
-    /// Takes the slot if it is live.
+    /// Takes the slot if it is live, and its object has not overflowed.
     #[inline(always)]
     pub(crate) fn claim_live(self) -> Result<Claimed<P>, P::Pin> {
         // SAFETY: The pin keeps the descriptor, and so its cache, and goes with the result.
         let cache = unsafe { self.slot.slab().cache.meta().hold() };
-        let Some(slot) = self.slot.claim_live() else {
+        let Some(slot) = self.slot.claim_intact() else {
             return Err(self.pin);
         };
         Ok(Claimed {
@@ -109,9 +109,16 @@ impl<P: Platform> PinnedSlot<P> {
 pub(crate) struct ScannedSlot<P: Platform>(PinnedSlot<P>);
 
 impl<P: Platform> ScannedSlot<P> {
-    /// Makes the slot dead if it is live.
+    /// Makes the slot dead if it is live, and its object has not overflowed.
     #[inline(always)]
     pub(crate) fn make_dead(self) -> Result<Uncounted<P>, P::Pin> {
+        let slot = self.0.slot;
+        // SAFETY: A scanned slab that had a live slot under this pin stays mapped while that lasts.
+        let has_overflowed = || unsafe { slot.slack() }.is_some_and(|it| !it.is_intact());
+        if slot.cache().has_canaries() && slot.entry() == MapEntry::LIVE && has_overflowed() {
+            (slot.entry).compare_and_swap(MapEntry::LIVE.0, MapEntry::OVERFLOWED.0);
+            return Err(self.0.pin);
+        }
         match self.0.slot.make_dead() {
             true => Ok(Uncounted(self.0)),
             false => Err(self.0.pin),

@@ -92,10 +92,30 @@ impl<P: Platform> Shard<P> {
 
     /// Takes one free slot, from the reserves if there is no other and `request` may use them.
     pub(crate) fn take_one(&self, request: P::Request) -> Option<Slot<P>> {
-        let reserved = || (self.reserved.first()).filter(|_| P::may_use_reserves(request));
-        let slab = self.first_partial().or_else(reserved)?;
         // SAFETY: The slab is on `partial` or `reserved`.
-        unsafe { self.take_one_from(slab) }
+        unsafe { self.take_one_from(self.slab_for(request)?) }
+    }
+
+    /// The same, but `choose` hears how many free slots the slab has, and says which to take.
+    #[inline]
+    pub(crate) fn take_chosen(
+        &self,
+        choose: impl FnOnce(usize) -> usize,
+        request: P::Request,
+    ) -> Option<Slot<P>> {
+        let listed = self.slab_for(request)?;
+        // SAFETY: The slab is on `partial` or `reserved`, and so cannot end while this lock is held.
+        unsafe {
+            let slab = Meta::from_raw(listed);
+            slab.put_first(choose(slab.objects.wrapping_sub(slab.taken()).into()));
+            self.take_one_from(listed)
+        }
+    }
+
+    #[inline(always)]
+    fn slab_for(&self, request: P::Request) -> Option<NonNull<Slab<P>>> {
+        let reserved = || (self.reserved.first()).filter(|_| P::may_use_reserves(request));
+        self.first_partial().or_else(reserved)
     }
 
     /// Frees a slot of one of its slabs. If that slab is then empty and the shard has enough of

@@ -242,11 +242,26 @@ impl<T, S: Store> Stack<'_, T, S> {
         Some(unsafe { self.bottom.as_ptr().add(self.len).read() })
     }
 
+    /// Removes the slot that is `index` from the bottom. The newest takes its place.
+    #[inline(always)]
+    pub(crate) fn remove(&mut self, index: usize) -> Option<T> {
+        (index < self.len).then(|| {
+            self.len -= 1;
+            // SAFETY: Both slots are initialised, and the length has been lowered.
+            unsafe { swap_out::<T, S>(self.bottom, index, self.len) }
+        })
+    }
+
+    #[inline(always)]
+    pub(crate) fn get(&self, index: usize) -> Option<&T> {
+        // SAFETY: The slot is initialised, and stays so while the stack is borrowed.
+        (index < self.len).then(|| unsafe { &*self.bottom.as_ptr().add(index) })
+    }
+
     /// What [`Stack::pop`] would give.
     #[inline(always)]
     pub(crate) fn newest(&self) -> Option<&T> {
-        // SAFETY: The slot is initialised, and stays so while the stack is borrowed.
-        Some(unsafe { &*self.bottom.as_ptr().add(self.len.checked_sub(1)?) })
+        self.get(self.len.checked_sub(1)?)
     }
 
     /// # Safety
@@ -326,6 +341,22 @@ impl<T, S: Store> Drop for Stack<'_, T, S> {
     #[inline(always)]
     fn drop(&mut self) {
         self.fill.len.set(self.len as u32);
+    }
+}
+
+/// Takes the slot at `index`, and moves the one at `top` there.
+///
+/// # Safety
+///
+/// Both are initialised slots of the stack at `bottom`, which then ends below `top`.
+#[inline(always)]
+pub(super) unsafe fn swap_out<T, S: Store>(bottom: NonNull<T>, index: usize, top: usize) -> T {
+    // SAFETY: Each slot ends up with one owner. If the two are one, its copy is beyond the end.
+    unsafe {
+        let place = NonNull::new_unchecked(bottom.as_ptr().add(index));
+        let slot = place.as_ptr().read();
+        S::initialize(place, bottom.as_ptr().add(top).read());
+        slot
     }
 }
 

@@ -238,6 +238,28 @@ impl<'a, P: Platform> SlabRef<'a, P> {
         count
     }
 
+    /// Moves the slot that is `steps` down the free list to its head, if there is one.
+    ///
+    /// # Safety
+    ///
+    /// Its shard's lock is held.
+    #[inline]
+    pub(super) unsafe fn put_first(self, steps: usize) {
+        if !(1..usize::from(self.objects.wrapping_sub(self.taken.get()))).contains(&steps) {
+            return;
+        }
+        // SAFETY: The free list has more than `steps` slots, each with an entry.
+        let entry = |index: u16| unsafe { self.entry(index.into()) };
+        let next = |index| MapEntry(entry(index).get()).index();
+        let link = |index, to| entry(index).set(MapEntry(entry(index).get()).into_free(to).0);
+        let first = self.first_free.get();
+        let before = (1..steps).fold(first, |index, _| next(index));
+        let chosen = next(before);
+        link(before, next(chosen));
+        link(chosen, first);
+        self.first_free.set(chosen);
+    }
+
     /// Puts `slot` on the free list.
     ///
     /// # Safety

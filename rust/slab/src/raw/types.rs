@@ -45,6 +45,9 @@ pub unsafe trait Platform: PageSource + Cpus + Sized + 'static {
     /// Whether a cache can have [`Policy::is_guarded`], which every allocation must then ask.
     const GUARDS: bool = Self::SCANS;
 
+    /// Whether a cache can have [`Policy::bounds`], which every allocation and free must then ask.
+    const BOUNDS: bool = false;
+
     /// Whether a stray write can reach an object, so that a guarded cache should look for one. If
     /// not, the platform clears each object itself as it is handed out.
     const OBJECTS_ARE_WRITABLE: bool = true;
@@ -55,6 +58,19 @@ pub unsafe trait Platform: PageSource + Cpus + Sized + 'static {
 
     /// A seed for the order of a new slab's slots, or `None` for the same order in each.
     fn shuffle_seed() -> Option<u64>;
+
+    /// A number that cannot be predicted, for the choice of a slot. Every allocation from a cache
+    /// with [`Policy::bounds`] takes one, in any context.
+    #[inline(always)]
+    fn dice() -> u32 {
+        0
+    }
+
+    /// What follows the object at this address, lowest byte first.
+    #[inline(always)]
+    fn canary(_object: Address) -> u64 {
+        u64::MAX
+    }
 
     /// Prepares one object of a new slab, if its cache has [`crate::Policy::construct`].
     ///
@@ -166,7 +182,7 @@ pub unsafe trait Platform: PageSource + Cpus + Sized + 'static {
         Self::plain_caller(address).unwrap_or_default()
     }
 
-    /// Zeroes part of a guarded cache's slab.
+    /// Zeroes part of a guarded or bounded cache's slab.
     ///
     /// # Safety
     ///
@@ -177,7 +193,7 @@ pub unsafe trait Platform: PageSource + Cpus + Sized + 'static {
         unsafe { Self::object_bytes(start).write_bytes(0, bytes) }
     }
 
-    /// Whether part of a guarded cache's slab is all zeros.
+    /// Whether part of such a slab is all zeros.
     ///
     /// # Safety
     ///
@@ -220,7 +236,7 @@ pub unsafe trait Platform: PageSource + Cpus + Sized + 'static {
     /// Hears of damage in a debugged or guarded cache. No lock is held, but the task may be pinned.
     fn damaged(_violation: &Violation, _history: &History) {}
 
-    /// The way to read and write the slab of a debugged or guarded cache's `object`.
+    /// The way to read and write the slab of a debugged, guarded or bounded cache's `object`.
     #[inline(always)]
     fn object_bytes(object: Address) -> *mut u8 {
         object.0 as *mut u8
@@ -383,17 +399,24 @@ pub(crate) enum Spare {}
 //
 // - It lies at `place`, and is not freed while `descriptors` is above zero.
 // - It has two links for each possible CPU. A sheaf or shard that one leads to stays as long as the
-//   cache.
+//   cache. A partition that it leads to is never freed.
 // - If it `is_debugged`, its policy has `defer_release`.
 #[repr(C)]
 pub struct Cache<P: Platform> {
-    // The fast paths read only these four.
+    // The fast paths read only these.
     pub(super) sheaves: HeldSlice<SheafLink<P>>,
     pub(crate) geometry: Geometry,
     /// Absent only from the cache that stands for large objects.
     pub(crate) owner: Option<P::Owner>,
     pub(crate) policy: Policy,
+    /// [`Geometry::choices`] if it has [`Policy::bounds`], and else zero.
+    pub(crate) choices: u8,
+    /// Whether it has [`crate::Bounds::has_canaries`].
+    pub(crate) canaries: bool,
+    pub(crate) is_debugged: bool,
 
+    /// Those from number 1 on.
+    pub(super) partitions: HeldSlice<Link<Self, P::Store>>,
     pub(crate) usercopy_region: Range<usize>,
     pub(super) node_shards: HeldSlice<LockedShard<P>>,
     pub(super) cpu_shards: HeldSlice<Link<CpuShard<P>, P::Store>>,
@@ -401,7 +424,10 @@ pub struct Cache<P: Platform> {
     pub(super) offers: HeldSlice<Cell<usize, P::Store>>,
     /// The flags that each of its slabs starts with.
     pub(super) slab_flags: u16,
-    pub(crate) is_debugged: bool,
+    /// Its number as a partition, or zero.
+    pub(crate) number: u8,
+    /// How many more allocations and frees come before CPUs get sheaves. It need not be exact.
+    pub(crate) quiet_calls: Cell<u16, P::Store>,
     /// How many more refills come before CPUs get shards of their own. It need not be exact.
     pub(crate) shared_refills: Cell<u16, P::Store>,
     pub(crate) object_size: usize,
@@ -461,7 +487,7 @@ pub(crate) struct CpuShard<P: Platform> {
 /// # Invariants
 ///
 /// - `objects` map entries follow it, and `objects` is at least 1 and at most `MapEntry::END`.
-///   Then each slot has its callers if the cache is guarded, and a record if it is debugged.
+///   Then each slot has its callers if the cache keeps them, and a record if it is debugged.
 /// - From `first_free` the free entries form a list of `objects - taken` slots. The lock of the
 ///   slab's shard guards that list, `taken`, `links`, `is_moving` and changes to `shard`.
 /// - `shard` is the number of a shard that its cache has on its node.

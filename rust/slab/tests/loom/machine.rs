@@ -94,6 +94,7 @@ pub fn explore(nodes: usize, test: fn(&Heap<Host>)) {
             max_slab_order: 0,
             large_name: Name::new(b"large"),
             scan_large: false,
+            large_canaries: false,
         };
         // SAFETY: It is the only heap.
         let heap = unsafe { Heap::new(spec, ()) }.unwrap();

@@ -31,6 +31,7 @@ impl Kmalloc {
             max_slab_order: MAX_SLAB_ORDER,
             large_name: Name::new(b"kmalloc-large"),
             scan_large: false,
+            large_canaries: false,
         };
         // SAFETY: It gets only the caches that are made below.
         let heap = unsafe { Heap::new(spec, ()) }.expect("no memory for the heap");

@@ -95,6 +95,7 @@ pub fn boot(config: Config) -> &'static Heap<Host> {
         max_slab_order: config.max_slab_order,
         large_name: Name::new(b"large"),
         scan_large: config.scan_large,
+        large_canaries: false,
     };
     // SAFETY: A test uses one machine at a time, so all its caches are this heap's.
     let heap = unsafe { Heap::new(spec, Request::ORDINARY) };

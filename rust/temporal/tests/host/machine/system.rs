@@ -204,6 +204,7 @@ impl System {
             max_slab_order: config.max_slab_order,
             large_name: Name::new(b"large"),
             scan_large: true,
+            large_canaries: false,
         };
         // SAFETY: It is the system's only heap.
         let heap = place(unsafe { Heap::new(spec, request) }.unwrap());

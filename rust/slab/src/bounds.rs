@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Allocation from a cache with [`crate::Bounds`], which picks each slot at random.
+//!
+//! A sheaf chooses among its newest slots, and only while it has as many as it should choose from.
+//! With fewer it is refilled, from a new slab if need be. So filling the slabs does not make the
+//! choice certain, unless that exhausts the memory too.
+
+use crate::debug::check;
+use crate::guard;
+use crate::raw::cache::OpenSheafOf;
+use crate::raw::types::{Cache, Platform, Shard, Slot};
+use ironheap_base::{Address, Node, Store};
+
+/// What one allocation asks of a cache with [`crate::Bounds`].
+#[derive(Clone, Copy, Debug)]
+pub struct Asked {
+    /// The return address to record.
+    pub caller: Address,
+    /// How much of the slot its holder may use. The rest is its slack.
+    pub size: u32,
+    /// Whether the object must be all zeros.
+    pub wants_zeros: bool,
+}
+
+impl<P: Platform> Cache<P> {
+    /// Takes one of the newest slots of this CPU's sheaf, if that has `least` and they are on
+    /// `node`.
+    #[inline(always)]
+    pub(crate) fn pop_at_random(&self, node: Option<Node>, least: u8) -> Option<Slot<P>> {
+        let pin = P::pin();
+        if P::Store::is_gated() {
+            return self.pop_at_random_at_once(node, least, &pin);
+        }
+        let mut sheaf = self.open_sheaf(&pin)?;
+        if node.is_some_and(|node| node != sheaf.node()) {
+            return None;
+        }
+        let mut stack = sheaf.local();
+        let len = stack.len();
+        if len < least.max(1).into() {
+            return None;
+        }
+        let slot = stack.remove(self.choose_place(len));
+        if self.is_guarded() {
+            // Unlike one just freed, the object that now joins the choice is in no cache.
+            if let Some(joining) = stack.get(stack.len().saturating_sub(self.choices.into())) {
+                P::prefetch(joining.start());
+            }
+        }
+        slot
+    }
+
+    /// One of the last [`Cache::choices`] numbers below `len`, which is not zero.
+    #[inline(always)]
+    pub(crate) fn choose_place(&self, len: usize) -> usize {
+        let among = len.min(self.choices.into());
+        len.wrapping_sub(1).wrapping_sub(below::<P>(among))
+    }
+
+    /// Takes one of the slots that were too few to choose from, if they are on `node`.
+    #[cold]
+    pub(crate) fn take_leftover(&self, node: Option<Node>) -> Option<Slot<P>> {
+        self.is_bounded().then(|| self.pop_at_random(node, 1))?
+    }
+
+    /// The same if they are on another node than `local`. They keep its slots out of the sheaf.
+    #[inline(always)]
+    pub(crate) fn take_stranded(&self, local: Node) -> Option<Slot<P>> {
+        (self.is_bounded() && P::nodes() > 1).then_some(())?;
+        let node = self.open_sheaf(&P::pin())?.node();
+        (node != local).then(|| self.take_leftover(Some(node)))?
+    }
+
+    /// Takes a slot of `shard`, which is on `node`, by way of `sheaf` if that can hold its slots.
+    /// There is none if the two have too few between them.
+    #[inline(never)]
+    pub(crate) fn take_at_random(
+        &self,
+        shard: &Shard<P>,
+        node: Node,
+        sheaf: &mut Option<OpenSheafOf<'_, P>>,
+        request: P::Request,
+    ) -> Option<Slot<P>> {
+        if let Some(sheaf) = sheaf {
+            if sheaf.local().len() == 0 {
+                sheaf.set_node(node);
+            }
+            if sheaf.node() == node {
+                let (mut stack, choices) = (sheaf.local(), usize::from(self.choices));
+                let batch = choices.max(stack.capacity() / 2);
+                shard.refill(&mut stack, batch as u32);
+                if stack.len() >= choices {
+                    return stack.remove(self.choose_place(stack.len()));
+                }
+            }
+        }
+        shard.take_chosen(|free| below::<P>(free.min(self.choices.into())), request)
+    }
+}
+
+/// A random number below `limit`, which is small.
+#[inline(always)]
+fn below<P: Platform>(limit: usize) -> usize {
+    (P::dice() as usize).wrapping_mul(limit) >> u32::BITS
+}
+
+/// Makes a slot live, with its canary in place. A debugged cache needs the `request`.
+#[inline(always)]
+pub(crate) fn hand_out<P: Platform>(
+    cache: &Cache<P>,
+    slot: Slot<P>,
+    asked: Asked,
+    request: Option<P::Request>,
+) -> Address {
+    let debugged = request.filter(|_| cache.is_debugged);
+    if cache.is_guarded() {
+        guard::scrub_if_used(cache, &slot);
+    }
+    if let Some(request) = debugged {
+        check::check_unused(&slot, request);
+    }
+    if cache.is_guarded() && cache.policy.construct {
+        slot.construct()
+    }
+    let (size, is_blank) = (asked.size as usize, cache.gives_zeros());
+    if asked.wants_zeros && !is_blank {
+        slot.clear()
+    }
+    slot.guard_slack(size, is_blank || asked.wants_zeros);
+    let caller = P::caller(asked.caller);
+    P::Store::batch(|| {
+        slot.begin_record(caller, asked.size);
+        match debugged.is_some() {
+            true => slot.hand_out_debugged(),
+            false => slot.hand_out(),
+        }
+    })
+}
