@@ -15,7 +15,7 @@ const fn rule(option: &'static str, lines: &'static str, why: &'static str) -> R
 
 /// A rule may turn on the option of a later one. It turns options either on or off, so that its
 /// reason is true of each.
-pub const RULES: [Rule; 13] = [
+pub const RULES: [Rule; 15] = [
     rule("IRONHEAP", "RUST=y", "the allocator is written in Rust"),
     rule(
         "RUST",
@@ -37,6 +37,16 @@ pub const RULES: [Rule; 13] = [
         "IRONHEAP_KSMAP",
         "KASAN=n",
         "ksmap's protected memory has no shadow memory",
+    ),
+    rule(
+        "IRONHEAP_SPATIAL",
+        "JUMP_LABEL=y",
+        "spatial safety needs it",
+    ),
+    rule(
+        "IRONHEAP_SPATIAL",
+        "KASAN=n",
+        "spatial safety cannot work with it",
     ),
     rule(
         "IRONHEAP_TEMPORAL",
