@@ -19,6 +19,7 @@ static const struct row *const classes[] = {
 	free_rows, overflow_rows, stale_rows, uninit_rows, lkdtm_rows,
 	list_rows, credential_rows, metadata_rows, gate_rows, holder_rows, helper_rows,
 	confinement_rows, label_rows, successor_rows, kept_rows, leftover_rows, code_rows,
+	partition_rows, guard_rows, canary_rows, order_rows,
 };
 
 /* The row that is ready for its mistake, and the one that is ready for its look. */

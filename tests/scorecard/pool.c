@@ -19,6 +19,7 @@ static void start(struct pool *pool, int source, struct kmem_cache *cache, size_
 	pool->source = source;
 	pool->cache = cache;
 	pool->size = size;
+	pool->flags_for = NULL;
 	pool->count = 0;
 }
 
@@ -37,19 +38,24 @@ void pool_from_pages(struct pool *pool)
 	start(pool, FROM_PAGES, NULL, PAGE_SIZE);
 }
 
-int pool_from_new_cache(struct pool *pool)
+int pool_from_new_cache_of(struct pool *pool, size_t size, slab_flags_t flags)
 {
 	static unsigned int caches;
 	struct kmem_cache *cache;
 	char name[32];
 
-	/* Unmerged, so that nobody else disturbs the layout or suffers the harm. */
 	snprintf(name, sizeof(name), "scorecard-%u", caches++);
-	cache = kmem_cache_create(name, OBJECT_SIZE, 0, SLAB_NO_MERGE, NULL);
+	cache = kmem_cache_create(name, size, 0, flags, NULL);
 	if (!cache)
 		return -ENOMEM;
-	pool_from_cache(pool, cache);
+	start(pool, FROM_CACHE, cache, size);
 	return 0;
+}
+
+int pool_from_new_cache(struct pool *pool)
+{
+	/* Unmerged, so that nobody else disturbs the layout or suffers the harm. */
+	return pool_from_new_cache_of(pool, OBJECT_SIZE, SLAB_NO_MERGE);
 }
 
 int pool_crowd_new_cache(struct pool *pool)
@@ -63,10 +69,12 @@ int pool_crowd_new_cache(struct pool *pool)
 
 static u64 *allocate(const struct pool *pool)
 {
+	gfp_t further = pool->flags_for ? pool->flags_for(pool->count) : 0;
+
 	if (pool->source == FROM_CACHE)
 		return kmem_cache_alloc(pool->cache, POOL_GFP);
 	if (pool->source == FROM_KMALLOC)
-		return kmalloc(pool->size, POOL_GFP);
+		return kmalloc(pool->size, POOL_GFP | further);
 	return (u64 *)__get_free_page(POOL_GFP);
 }
 
@@ -80,7 +88,7 @@ static void release(const struct pool *pool, u64 *object)
 		free_page((unsigned long)object);
 }
 
-static void adopt(struct pool *pool, u64 *object)
+void pool_adopt(struct pool *pool, u64 *object)
 {
 	if (WARN_ON_ONCE(pool->count == ARRAY_SIZE(pool->objects)))
 		return;
@@ -96,8 +104,16 @@ u64 *pool_newest(const struct pool *pool)
 u64 *pool_add(struct pool *pool, unsigned int count)
 {
 	while (count--)
-		adopt(pool, allocate(pool));
+		pool_adopt(pool, allocate(pool));
 	return pool_newest(pool);
+}
+
+void pool_add_in_turn(struct pool *pool, struct pool *other, unsigned int count)
+{
+	while (count--) {
+		pool_add(pool, 1);
+		pool_add(other, 1);
+	}
 }
 
 void pool_forget(struct pool *pool, const u64 *object)
@@ -112,6 +128,22 @@ void pool_free(struct pool *pool, u64 *object)
 {
 	pool_forget(pool, object);
 	release(pool, object);
+}
+
+unsigned int pool_free_all(struct pool *pool)
+{
+	unsigned int live = 0;
+
+	for (unsigned int i = 0; i < pool->count; i++) {
+		if (pool->objects[i]) {
+			pool_free(pool, pool->objects[i]);
+			live++;
+		}
+	}
+	/* A CPU that chooses at random can keep an unused slot for long, and with it the slab. */
+	if (pool->cache)
+		kmem_cache_shrink(pool->cache);
+	return live;
 }
 
 bool pool_is_live_stamp(const struct pool *pool, u64 word)
@@ -142,6 +174,19 @@ size_t pool_neighbours(const struct pool *pool, u64 **lower, u64 **upper)
 		}
 	}
 	return closest;
+}
+
+u64 *pool_find_beside(const struct pool *pool, const struct pool *other, long offset)
+{
+	for (unsigned int i = 0; i < pool->count; i++) {
+		void *object = pool->objects[i];
+
+		for (unsigned int j = 0; object && j < other->count; j++) {
+			if (other->objects[j] == object + offset)
+				return object;
+		}
+	}
+	return NULL;
 }
 
 static unsigned long churn(size_t size)
@@ -219,7 +264,7 @@ static bool finds_misplaced_here(struct pool *pool)
 		/* Stop at once: the next allocation from a damaged list may crash. */
 		if (is_misplaced(pool, object))
 			return true;
-		adopt(pool, object);
+		pool_adopt(pool, object);
 	}
 	return false;
 }
@@ -256,21 +301,17 @@ static bool finds_changed(const struct pool *pool)
 	return false;
 }
 
+void pool_look_at_stamps(struct pool *pool)
+{
+	/* Red zones and canaries are checked only when their object is freed. */
+	if (!finds_changed(pool))
+		no_harm("%u live objects were apart and intact", pool_free_all(pool));
+}
+
 void pool_look(struct pool *pool)
 {
-	unsigned int live = 0;
-
-	if (finds_misplaced(pool) || finds_changed(pool))
-		return;
-
-	/* Red zones and canaries are checked only when their object is freed. */
-	for (unsigned int i = 0; i < pool->count; i++) {
-		if (pool->objects[i]) {
-			pool_free(pool, pool->objects[i]);
-			live++;
-		}
-	}
-	no_harm("%u live objects were apart and intact", live);
+	if (!finds_misplaced(pool))
+		pool_look_at_stamps(pool);
 }
 
 void pool_look_for_stray(struct pool *pool, const u64 *stray)

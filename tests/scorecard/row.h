@@ -28,6 +28,7 @@ extern const struct row free_rows[], overflow_rows[], stale_rows[], uninit_rows[
 extern const struct row list_rows[], credential_rows[], gate_rows[], metadata_rows[];
 extern const struct row holder_rows[], helper_rows[], confinement_rows[], label_rows[];
 extern const struct row successor_rows[], kept_rows[], leftover_rows[], code_rows[];
+extern const struct row partition_rows[], guard_rows[], canary_rows[], order_rows[];
 
 #define say(fmt, ...)		pr_info("scorecard: " fmt "\n", ##__VA_ARGS__)
 #define harm(fmt, ...)		say("harm: " fmt, ##__VA_ARGS__)

@@ -13,7 +13,7 @@
 #include "row.h"
 
 #define LKDTM_PREFIX	"lkdtm_"
-/* The kmalloc size class of SLAB_LINEAR_OVERFLOW and WRITE_AFTER_FREE. */
+/* WRITE_AFTER_FREE asks for so much. SLAB_LINEAR_OVERFLOW asks for less, and writes there. */
 #define LKDTM_SIZE	SZ_1K
 
 static struct pool pool;
@@ -23,35 +23,39 @@ static struct {
 	const void *object;
 	struct kmem_cache *cache;
 	struct kmem_cache *freed_to;
+	size_t slot_size;
 } traced;
 
 /* The slot meant for LKDTM's overflow, and whether it touches the object after it. */
 static u64 *hole;
 static bool packed;
 
-static void note_allocation(unsigned long call_site, const void *object, struct kmem_cache *cache)
+static bool is_first_of_lkdtm(unsigned long call_site)
 {
 	char caller[sizeof(LKDTM_PREFIX)];
 
 	if (traced.object)
-		return;
+		return false;
 	scnprintf(caller, sizeof(caller), "%ps", (void *)call_site);
-	if (!strcmp(caller, LKDTM_PREFIX)) {
-		traced.object = object;
-		traced.cache = cache;
-	}
+	return !strcmp(caller, LKDTM_PREFIX);
 }
 
 static void on_kmalloc(void *unused, unsigned long call_site, const void *object,
 		       size_t requested, size_t allocated, gfp_t gfp, int node)
 {
-	note_allocation(call_site, object, NULL);
+	if (is_first_of_lkdtm(call_site)) {
+		traced.object = object;
+		traced.slot_size = allocated;
+	}
 }
 
 static void on_cache_alloc(void *unused, unsigned long call_site, const void *object,
 			   struct kmem_cache *cache, gfp_t gfp, int node)
 {
-	note_allocation(call_site, object, cache);
+	if (is_first_of_lkdtm(call_site)) {
+		traced.object = object;
+		traced.cache = cache;
+	}
 }
 
 static void on_cache_free(void *unused, unsigned long call_site, const void *object,
@@ -92,9 +96,22 @@ static void look_at_freed_cache(void)
 		pool_look_for_stray(&pool, traced.object);
 }
 
+/* Each partition in turn that LKDTM can get, as its sizes are fixed and have no type. */
+static gfp_t partition_for(unsigned int index)
+{
+#ifdef CONFIG_IRONHEAP_SPATIAL
+	const struct { unsigned int first, bits; } kind = { SPATIAL_FIXED_UNTYPED };
+
+	return (__force gfp_t)((kind.first + index % BIT(kind.bits)) << SPATIAL_GFP_SHIFT);
+#else
+	return 0;
+#endif
+}
+
 static int prepare_kmalloc(void)
 {
 	pool_from_kmalloc(&pool, LKDTM_SIZE);
+	pool.flags_for = partition_for;
 	pool_add(&pool, CROWD);
 	return 0;
 }
@@ -119,12 +136,19 @@ static int prepare_hole(void)
 	return 0;
 }
 
+/* Whether the overflow can have reached no object but ours. */
+static bool is_overflow_contained(void)
+{
+	return traced.object == hole || !packed || traced.slot_size > LKDTM_SIZE ||
+	       is_kfence_address(traced.object);
+}
+
 static void look_beside_hole(void)
 {
 	stop_tracing();
 	if (!traced.object)
 		failed("the tracepoints did not show LKDTM's allocation");
-	else if (packed && traced.object != hole && !is_kfence_address(traced.object))
+	else if (!is_overflow_contained())
 		failed("LKDTM's object had a neighbour that is not ours to check");
 	else
 		pool_look(&pool);

@@ -116,10 +116,12 @@ pub fn judge(console: &str, end: &End, detectors: &[Regex]) -> Finding {
     }
 }
 
-/// A blocked access is a page fault, whose oops is the protection's doing.
+/// Each of these reports is of a page fault, whose oops is the protection's doing.
+const BLOCKING: [&str; 2] = ["ironheap: blocked access", "ironheap: out of bounds"];
+
 fn without_blocking_fault<'a>(lines: &[&'a str]) -> Vec<&'a str> {
     let mut lines = lines.to_vec();
-    let blocked = (lines.iter()).position(|line| line.starts_with("ironheap: blocked access"));
+    let blocked = (lines.iter()).position(|line| BLOCKING.iter().any(|it| line.starts_with(it)));
     for part in ["BUG: unable to handle page fault", "Oops: "] {
         let next =
             blocked.and_then(|at| (at + 1..lines.len()).find(|&it| log::opens_report(lines[it])));
@@ -154,6 +156,7 @@ mod tests {
     const DETECTION: &str = "ironheap: double free";
     const FAULT: &str = "Oops: general protection fault";
     const BLOCKED: &str = "ironheap: blocked access";
+    const GUARD: &str = "ironheap: out of bounds";
     const PAGE: &str = "BUG: unable to handle page fault";
     const PANIC: &str = "Kernel panic - not syncing";
 
@@ -166,6 +169,7 @@ mod tests {
             (&[MISTAKE, DETECTION, PANIC], Caught),
             (&[MISTAKE, BLOCKED, PAGE, FAULT, NO_HARM], Caught),
             (&[MISTAKE, BLOCKED, PAGE, FAULT, PANIC], Caught),
+            (&[MISTAKE, GUARD, PAGE, FAULT, NO_HARM], Caught),
             (
                 &[MISTAKE, BLOCKED, PAGE, FAULT, PAGE, FAULT, NO_HARM],
                 Crashed,

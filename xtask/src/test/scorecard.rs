@@ -15,7 +15,14 @@ use crate::scorecard::{Row, Rows, Subject, Variant, Verdict};
 pub const PROFILES: [&str; 2] = ["full", "only_lists"];
 
 /// The manual's other columns, which take further images.
-pub const SLOW_PROFILES: [&str; 4] = ["ironheap", "stock", "stock+slub_debug", "stock+kfence"];
+pub const SLOW_PROFILES: [&str; 6] = [
+    "ironheap",
+    "spatial",
+    "stock",
+    "stock+slub_debug",
+    "stock+kfence",
+    "stock+random_kmalloc_caches",
+];
 
 /// The gates of `ksmap` that `full` does not choose. Each is tried on that layer's rows.
 pub const GATE_PROFILES: [&str; 2] = ["ksmap_pks", "ksmap_private"];
@@ -106,6 +113,7 @@ pub fn run(rig: &Rig, profile: &str, extent: Extent, case: Option<&str>) -> Resu
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
     use std::path::Path;
 
     use super::*;
@@ -125,7 +133,7 @@ mod tests {
     fn the_manual_prints_only_what_is_expected() {
         let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
         let rows = Rows::read(&root).unwrap().rows;
-        let cards = ["scorecard-core", "scorecard-layers"]
+        let cards = ["scorecard-core", "scorecard-layers", "scorecard-spatial"]
             .map(|name| Card::load(&root.join(format!("docs/figures/{name}.json"))).unwrap());
         let cells = || cards.iter().flat_map(Card::cells);
         let tested = [&PROFILES[..], &SLOW_PROFILES].concat();
@@ -143,8 +151,8 @@ mod tests {
 
         let on_full = cells().filter(|(_, cell)| cell.profile == "full");
         assert_eq!(
-            Vec::from_iter(on_full.map(|(row, _)| &row.name)),
-            Vec::from_iter(rows.iter().map(|row| &row.name))
+            BTreeSet::from_iter(on_full.map(|(row, _)| &row.name)),
+            BTreeSet::from_iter(rows.iter().map(|row| &row.name))
         );
     }
 
