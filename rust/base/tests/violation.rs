@@ -85,6 +85,27 @@ fn each_mistake_has_its_message_and_its_counter() {
             c"write_after_free",
         ),
         (
+            Mistake::OverwrittenCanary(Damage::find(&[0x41], 21, 0x80).unwrap()),
+            "overwritten canary in cache filp at offset 21: 41",
+            c"overwritten_canary",
+        ),
+        (
+            Mistake::OutOfBounds {
+                is_write: true,
+                offset: 64,
+            },
+            "out of bounds in cache filp: a write at offset 64",
+            c"out_of_bounds",
+        ),
+        (
+            Mistake::OutOfBounds {
+                is_write: false,
+                offset: -1,
+            },
+            "out of bounds in cache filp: a read at offset -1",
+            c"out_of_bounds",
+        ),
+        (
             Mistake::CorruptFreeList,
             "corrupt free list in cache filp",
             c"corrupt_free_list",

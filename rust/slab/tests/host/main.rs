@@ -13,6 +13,7 @@ mod machine;
 mod model;
 mod support;
 
+mod bounded;
 mod debug_options;
 mod debugging;
 mod geometry;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What debugged and guarded caches need of the machine.
+//! What debugged, guarded and bounded caches need of the machine.
 
 use super::{aliases, block_of, cpu, HeldBlock, Memory};
 use ironheap_base::{Address, Violation, PAGE_SIZE};

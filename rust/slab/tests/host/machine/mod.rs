@@ -39,6 +39,7 @@ pub struct Config {
     pub max_slab_order: u8,
     pub shuffle: bool,
     pub scan_large: bool,
+    pub large_canaries: bool,
     /// The store asks for the fast paths that open a gate once.
     pub gated: bool,
     /// What the heap is told of the number of frames.
@@ -53,6 +54,7 @@ impl Default for Config {
             max_slab_order: 3,
             shuffle: true,
             scan_large: false,
+            large_canaries: false,
             gated: false,
             frames: Memory::FRAMES,
         }
@@ -74,6 +76,7 @@ thread_local! {
     static HEAP: Cell<Option<&'static Heap<Host>>> = const { Cell::new(None) };
     static PAGES: RefCell<Option<Pages>> = const { RefCell::new(None) };
     static SEEDS: Cell<u64> = const { Cell::new(0) };
+    static THROWS: Cell<u64> = const { Cell::new(0) };
     pub static SEEN_FREES: RefCell<Vec<SeenFree>> = const { RefCell::new(Vec::new()) };
     /// By the serial number of the new block.
     pub static REUSED_EXTENSIONS: RefCell<BTreeMap<usize, NonNull<u8>>> = RefCell::default();
@@ -84,6 +87,7 @@ pub fn boot(config: Config) -> &'static Heap<Host> {
     CONFIG.set(config);
     PAGES.set(Some(Pages::new(config.nodes)));
     SEEDS.set(0);
+    THROWS.set(0);
     SEEN_FREES.take();
     REUSED_EXTENSIONS.take();
     cpu::reset();
@@ -95,7 +99,7 @@ pub fn boot(config: Config) -> &'static Heap<Host> {
         max_slab_order: config.max_slab_order,
         large_name: Name::new(b"large"),
         scan_large: config.scan_large,
-        large_canaries: false,
+        large_canaries: config.large_canaries,
     };
     // SAFETY: A test uses one machine at a time, so all its caches are this heap's.
     let heap = unsafe { Heap::new(spec, Request::ORDINARY) };
@@ -140,6 +144,7 @@ unsafe impl Platform for Host {
     type Lock = cpu::Lock;
 
     const SCANS: bool = true;
+    const BOUNDS: bool = true;
     const REUSES_EXTENSIONS: bool = true;
 
     fn extension_reused(block: &Block, array: NonNull<u8>) {
@@ -149,6 +154,15 @@ unsafe impl Platform for Host {
     fn shuffle_seed() -> Option<u64> {
         let seed = crate::support::scramble(SEEDS.replace(SEEDS.get() + 1));
         config().shuffle.then_some(seed)
+    }
+
+    fn dice() -> u32 {
+        crate::support::scramble(!THROWS.replace(THROWS.get() + 1)) as u32
+    }
+
+    /// Of the same form as the kernel's.
+    fn canary(object: Address) -> u64 {
+        crate::support::scramble(object.0 as u64) & !0xff01 | 0x80
     }
 
     unsafe fn alloc_aliased(

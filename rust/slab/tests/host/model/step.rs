@@ -5,7 +5,7 @@
 //! Any step is valid in any state: numbers that pick a cache, CPU, node or object wrap around.
 
 use crate::machine::{Config, Request};
-use ironheap_slab::{Policy, Reuse};
+use ironheap_slab::{Bounds, Policy, Reuse};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::{bool::weighted, option};
@@ -158,8 +158,8 @@ fn aim() -> impl Strategy<Value = Aim> {
 fn cache_plan() -> impl Strategy<Value = CachePlan> {
     let size = prop_oneof![2 => 1..300usize, 3 => 300..5000usize, 1 => 5000..40_000usize];
     let align = prop_oneof![3 => Just(0), 1 => (0..14).prop_map(|shift| 1usize << shift)];
-    (size, align, [weighted(0.25); 4]).prop_map(|(size, align, flags)| {
-        let [delayed, construct, watch_frees, defer_release] = flags;
+    (size, align, [weighted(0.25); 5]).prop_map(|(size, align, flags)| {
+        let [delayed, construct, watch_frees, defer_release, bounded] = flags;
         let reuse = if delayed {
             Reuse::Delayed
         } else {
@@ -170,6 +170,10 @@ fn cache_plan() -> impl Strategy<Value = CachePlan> {
             construct,
             watch_frees,
             defer_release,
+            bounds: bounded.then_some(Bounds {
+                has_canaries: true,
+                ..Bounds::default()
+            }),
             ..Policy::default()
         };
         CachePlan {
