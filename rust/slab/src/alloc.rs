@@ -85,10 +85,11 @@ impl<P: Platform> Cache<P> {
         shard: &Shard<P>,
         node: Node,
         sheaf: &mut Option<OpenSheafOf<'_, P>>,
+        last_resort: bool,
         request: P::Request,
     ) -> Option<Slot<P>> {
         if self.is_bounded() {
-            return self.take_at_random(shard, node, sheaf, request);
+            return self.take_at_random(shard, node, sheaf, last_resort, request);
         }
         if let Some(sheaf) = sheaf {
             let mut stack = sheaf.local();
@@ -125,7 +126,7 @@ impl<P: Platform> Cache<P> {
             if let Some(own) = own.filter(|_| shard.has_ordinary_slots()) {
                 shard = self.move_slabs(shard, own, self.geometry.sheaf_capacity() as usize / 2);
             }
-            if let Some(slot) = self.take_from_shard(&shard, node, sheaf, request) {
+            if let Some(slot) = self.take_from_shard(&shard, node, sheaf, false, request) {
                 return Some(slot);
             }
         }
@@ -142,7 +143,7 @@ impl<P: Platform> Cache<P> {
             let pin = P::pin();
             let mut sheaf = refill.then(|| self.open_sheaf(&pin)).flatten();
             let shard = shard.lock();
-            self.take_from_shard(&shard, node, &mut sheaf, request)
+            self.take_from_shard(&shard, node, &mut sheaf, true, request)
         })
     }
 
@@ -304,21 +305,17 @@ impl<P: Platform> Heap<P> {
         // A caller that names another node must not fill the sheaf with remote objects.
         let refill = nearest == local;
         let take = |node| self.take_from_node(cache, node, refill, request);
-        let take_leftover = || cache.take_leftover(wanted);
-        let stranded = wanted.is_none().then(|| cache.take_stranded(local));
-        (stranded.flatten().or_else(|| take(nearest))).or_else(|| {
+        take(nearest).or_else(|| {
             if P::nodes() > 1 {
                 let preferred = wanted.unwrap_or_else(P::policy_node);
                 // No remainder: objtool does not know that its panic never returns.
                 let others =
                     (usize::from(preferred.0) + 1..P::nodes()).chain(0..preferred.0.into());
-                let slot =
-                    (preferred != nearest).then(|| take_leftover().or_else(|| take(preferred)));
-                let slot = (slot.flatten())
+                let slot = (preferred != nearest).then(|| take(preferred)).flatten();
+                let slot = slot
                     .or_else(|| {
                         self.grow(cache, Placement::Only(preferred), Effort::Modest, request)
                     })
-                    .or_else(take_leftover)
                     // Or a node that is out of memory would get a new slab for every object.
                     .or_else(|| {
                         others
@@ -333,8 +330,10 @@ impl<P: Platform> Heap<P> {
                 }
             }
             let placement = wanted.map_or(Placement::Anywhere, Placement::Prefer);
-            let take_kept =
-                || (cache.take_any_kept(nearest, wanted.is_some(), request)).or_else(take_leftover);
+            let take_kept = || {
+                (cache.take_any_kept(nearest, wanted.is_some(), request))
+                    .or_else(|| cache.take_leftover(wanted))
+            };
             self.grow(cache, placement, Effort::Modest, request)
                 // Before a slab's pages cause reclaim, a kill or a warning.
                 .or_else(take_kept)
@@ -361,6 +360,9 @@ impl<P: Platform> Heap<P> {
         request: P::Request,
     ) -> Option<Slot<P>> {
         let pin = P::pin();
+        if refill {
+            self.make_way_for(node, cache, &pin);
+        }
         let mut sheaf = refill
             .then(|| self.open_or_make_sheaf(cache, &pin))
             .flatten();
@@ -370,7 +372,7 @@ impl<P: Platform> Heap<P> {
                 .and_then(|_| self.make_shard_if_due(cache, node, &pin))
         });
         let first = own.map_or_else(|| cache.node_shard(node), |own| &own.shard);
-        let slot = cache.take_from_shard(&first.lock(), node, &mut sheaf, request);
+        let slot = cache.take_from_shard(&first.lock(), node, &mut sheaf, false, request);
         if slot.is_some() && sheaf.is_some() {
             return slot;
         }

@@ -9,7 +9,7 @@
 use crate::debug::check;
 use crate::guard;
 use crate::raw::cache::OpenSheafOf;
-use crate::raw::types::{Cache, Platform, Shard, Slot};
+use crate::raw::types::{Cache, Heap, Platform, Shard, Slot};
 use ironheap_base::{Address, Node, Store};
 
 /// What one allocation asks of a cache with [`crate::Bounds`].
@@ -64,22 +64,15 @@ impl<P: Platform> Cache<P> {
         self.is_bounded().then(|| self.pop_at_random(node, 1))?
     }
 
-    /// The same if they are on another node than `local`. They keep its slots out of the sheaf.
-    #[inline(always)]
-    pub(crate) fn take_stranded(&self, local: Node) -> Option<Slot<P>> {
-        (self.is_bounded() && P::nodes() > 1).then_some(())?;
-        let node = self.open_sheaf(&P::pin())?.node();
-        (node != local).then(|| self.take_leftover(Some(node)))?
-    }
-
     /// Takes a slot of `shard`, which is on `node`, by way of `sheaf` if that can hold its slots.
-    /// There is none if the two have too few between them.
+    /// There is none if the two have too few to choose from, unless it is the `last_resort`.
     #[inline(never)]
     pub(crate) fn take_at_random(
         &self,
         shard: &Shard<P>,
         node: Node,
         sheaf: &mut Option<OpenSheafOf<'_, P>>,
+        last_resort: bool,
         request: P::Request,
     ) -> Option<Slot<P>> {
         if let Some(sheaf) = sheaf {
@@ -95,7 +88,27 @@ impl<P: Platform> Cache<P> {
                 }
             }
         }
-        shard.take_chosen(|free| below::<P>(free.min(self.choices.into())), request)
+        match shard.ordinary_slots(self.choices.into()) {
+            0 => shard.take_one(request),
+            few if few < self.geometry.fewest_choices().into() && !last_resort => None,
+            enough => shard.take_after(below::<P>(enough)),
+        }
+    }
+}
+
+impl<P: Platform> Heap<P> {
+    /// Empties this CPU's sheaf if it has too few slots to choose from, and they would keep those
+    /// of `node` out.
+    #[inline(always)]
+    pub(crate) fn make_way_for(&self, node: Node, cache: &Cache<P>, pin: &P::Pin) {
+        if !cache.is_bounded() || P::nodes() == 1 {
+            return;
+        }
+        if let Some(mut sheaf) = cache.open_sheaf(pin).filter(|sheaf| sheaf.node() != node) {
+            if (1..cache.choices.into()).contains(&sheaf.local().len()) {
+                self.drain_sheaf(cache, sheaf)
+            }
+        }
     }
 }
 

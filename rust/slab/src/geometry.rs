@@ -142,6 +142,13 @@ impl Geometry {
         }
     }
 
+    /// How many free slots such a cache keeps to choose among while it has no sheaves. That is half
+    /// a page of them, so that a cache with few objects needs no second slab.
+    pub fn fewest_choices(&self) -> u8 {
+        let in_half_a_page = (PAGE_SIZE / 2).checked_div(self.stride).unwrap_or(0);
+        in_half_a_page.min(self.choices().into()).max(2) as u8
+    }
+
     /// How many slots of other nodes a CPU collects before it returns them to their slabs.
     #[inline]
     pub(crate) fn remote_capacity(local_capacity: u32, nodes: usize) -> u32 {

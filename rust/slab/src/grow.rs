@@ -8,6 +8,10 @@ use crate::raw::new_slab::{SlabBlock, SlabSize};
 use crate::raw::types::{Cache, CpuShard, Heap, Platform, Slot};
 use ironheap_base::{Address, Block, Effort, Node, Placement};
 
+/// A partition is busy once it has had so many allocations and frees for each CPU, in one period.
+const BUSY_CALLS_PER_CPU: usize = 128;
+const TICKS_IN_PERIOD: u16 = 4096;
+
 impl<P: Platform> Heap<P> {
     /// Allocates a block of its own for an object of `bytes`.
     pub fn alloc_large(
@@ -77,12 +81,29 @@ impl<P: Platform> Heap<P> {
 
     #[cold]
     fn make_sheaf(&self, cache: &Cache<P>, pin: &P::Pin) {
-        if let Some(left) = cache.quiet_calls.get().checked_sub(1) {
-            cache.quiet_calls.set(left)
-        } else if !cache.is_debugged {
+        if !cache.is_debugged && !count_quiet_call(cache) {
             cache.make_sheaf(self, pin)
         }
     }
+}
+
+/// Says whether `cache` is a partition that has never been busy. Most stay so, and a sheaf and a
+/// slab for each CPU would be far larger than all their objects.
+#[inline(always)]
+fn count_quiet_call<P: Platform>(cache: &Cache<P>) -> bool {
+    let busy = (P::possible().saturating_mul(BUSY_CALLS_PER_CPU)).min(u16::MAX.into()) as u16;
+    let calls = cache.quiet_calls.get();
+    if cache.number == 0 || calls >= busy {
+        return false;
+    }
+    let period = P::tick() / TICKS_IN_PERIOD;
+    if cache.quiet_period.get() == period {
+        cache.quiet_calls.set(calls + 1);
+    } else {
+        cache.quiet_period.set(period);
+        cache.quiet_calls.set(1);
+    }
+    true
 }
 
 /// Bounded caches are many, and most have few objects. So each makes do with its smallest slabs,

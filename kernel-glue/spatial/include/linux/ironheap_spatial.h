@@ -72,9 +72,14 @@ static __always_inline gfp_t __gfp_for(gfp_t gfp, u64 token, bool is_fixed, u32 
 				 __gfp_among(token, SPATIAL_VARIABLE_DATA));
 }
 
-/* The compiler of a module need not be that of the kernel. */
+/*
+ * The compiler of a module need not be that of the kernel. Where Clang finds no type, it
+ * says so only after it has optimised, and would leave the code for every kind behind.
+ */
 #if defined(CONFIG_IRONHEAP_SPATIAL_TYPES) && __has_builtin(__builtin_infer_alloc_token)
-#define __token_of(size)	__builtin_infer_alloc_token(size)
+#define __token_of(size)								\
+	__builtin_choose_expr(__builtin_constant_p(__builtin_infer_alloc_token(size)),	\
+			      __builtin_infer_alloc_token(size), 0)
 #else
 #define __token_of(size)	0
 #endif

@@ -20,10 +20,6 @@ use ironheap_base::{Cell, Locked, Purpose};
 /// Under [`Platform::FEW_CPUS`], a cache is busy after this many refills.
 const REFILLS_UNTIL_BUSY: u16 = 1024;
 
-/// A partition has no sheaves for so many calls for each CPU. Most never get that far, and a sheaf
-/// and a slab for each CPU would be far larger than all their objects.
-const QUIET_CALLS_PER_CPU: usize = 128;
-
 /// With more CPUs than this, the links to their shards are a chunk of their own, so that a cache
 /// can be made from blocks of the usual size. With fewer, that would only cost a header.
 const MOST_CPUS_IN_ONE_CHUNK: usize = 512;
@@ -57,10 +53,6 @@ impl<P: Platform> OwnedCache<P> {
             let has_slack = it.takes_any_size || spec.size < geometry.stride();
             it.has_canaries && has_slack && !spec.policy.debugging.red_zones
         });
-        let quiet_calls = match number {
-            0 => 0,
-            _ => u16::try_from(cpus * QUIET_CALLS_PER_CPU).unwrap_or(u16::MAX),
-        };
         let is_small = cpus <= P::FEW_CPUS;
         let words = (nodes + cpus).div_ceil(OFFERS_PER_WORD);
         // What is written lies in the middle, and shares no line with what the fast paths read.
@@ -112,7 +104,8 @@ impl<P: Platform> OwnedCache<P> {
                 is_debugged,
                 partitions,
                 number,
-                quiet_calls: Cell::for_store(quiet_calls),
+                quiet_calls: Cell::for_store(0),
+                quiet_period: Cell::for_store(0),
                 shared_refills: Cell::for_store(if is_small { REFILLS_UNTIL_BUSY } else { 0 }),
                 object_size: spec.size,
                 usercopy_region: spec.usercopy_region,

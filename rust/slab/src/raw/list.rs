@@ -172,12 +172,30 @@ impl<T: Linked, S: Store> List<T, S> {
     ///
     /// `visit` frees nothing that is or was on the list.
     #[inline]
-    pub(super) unsafe fn for_each(&self, mut visit: impl FnMut(Meta<'_, T>)) {
+    pub(super) unsafe fn for_each(&self, mut visit: impl FnMut(&T)) {
+        // SAFETY: The condition is the same.
+        unsafe {
+            self.find(|member| {
+                visit(member);
+                false
+            })
+        };
+    }
+
+    /// The first member that `is_wanted`.
+    ///
+    /// # Safety
+    ///
+    /// `is_wanted` frees nothing that is or was on the list.
+    #[inline]
+    pub(super) unsafe fn find(&self, mut is_wanted: impl FnMut(&T) -> bool) -> Option<NonNull<T>> {
         let mut next = self.first();
-        while let Some(member) = next {
-            // SAFETY: The list has led to it, and `visit` does not free it.
-            let member = unsafe { Meta::from_raw(member) };
-            visit(member);
+        loop {
+            // SAFETY: The list has led to it, and `is_wanted` does not free it.
+            let member = unsafe { Meta::from_raw(next?) };
+            if is_wanted(&member) {
+                return next;
+            }
             next = (member.links().next.get()).filter(|&after| Some(after) != self.first());
         }
     }

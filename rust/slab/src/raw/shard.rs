@@ -92,30 +92,52 @@ impl<P: Platform> Shard<P> {
 
     /// Takes one free slot, from the reserves if there is no other and `request` may use them.
     pub(crate) fn take_one(&self, request: P::Request) -> Option<Slot<P>> {
+        let reserved = || (self.reserved.first()).filter(|_| P::may_use_reserves(request));
+        let slab = self.first_partial().or_else(reserved)?;
         // SAFETY: The slab is on `partial` or `reserved`.
-        unsafe { self.take_one_from(self.slab_for(request)?) }
+        unsafe { self.take_one_from(slab) }
     }
 
-    /// The same, but `choose` hears how many free slots the slab has, and says which to take.
+    /// How many free slots it has that are not from the reserves, up to `most`.
     #[inline]
-    pub(crate) fn take_chosen(
-        &self,
-        choose: impl FnOnce(usize) -> usize,
-        request: P::Request,
-    ) -> Option<Slot<P>> {
-        let listed = self.slab_for(request)?;
-        // SAFETY: The slab is on `partial` or `reserved`, and so cannot end while this lock is held.
+    pub(crate) fn ordinary_slots(&self, most: usize) -> usize {
+        self.find_slot(most).map_or_else(|found| found, |_| most)
+    }
+
+    /// Takes the free slot that comes after `skipped` others, none of them from the reserves.
+    #[inline]
+    pub(crate) fn take_after(&self, skipped: usize) -> Option<Slot<P>> {
+        let (listed, steps) = self.find_slot(skipped).ok()?;
+        // SAFETY: A listed slab cannot end while this lock is held. One that has no slot taken is on
+        // `empty`, and leaves it for the list that `take_one_from` expects.
         unsafe {
             let slab = Meta::from_raw(listed);
-            slab.put_first(choose(slab.objects.wrapping_sub(slab.taken()).into()));
+            if slab.taken() == 0 {
+                self.empty.remove(slab);
+                self.empty_count.set(self.empty_count.get() - 1);
+                self.partial.push_back(slab);
+            }
+            slab.put_first(steps);
             self.take_one_from(listed)
         }
     }
 
-    #[inline(always)]
-    fn slab_for(&self, request: P::Request) -> Option<NonNull<Slab<P>>> {
-        let reserved = || (self.reserved.first()).filter(|_| P::may_use_reserves(request));
-        self.first_partial().or_else(reserved)
+    /// The slab of that slot and its place in the free list, or else how many there are.
+    #[inline]
+    fn find_slot(&self, skipped: usize) -> Result<(NonNull<Slab<P>>, usize), usize> {
+        let mut before = 0;
+        let mut has_slot = |slab: &Slab<P>| {
+            let after = before + usize::from(slab.objects.wrapping_sub(slab.taken()));
+            after > skipped || {
+                before = after;
+                false
+            }
+        };
+        // SAFETY: The closure only counts.
+        let found = unsafe {
+            (self.partial.find(&mut has_slot)).or_else(|| self.empty.find(&mut has_slot))
+        };
+        found.map(|slab| (slab, skipped - before)).ok_or(before)
     }
 
     /// Frees a slot of one of its slabs. If that slab is then empty and the shard has enough of

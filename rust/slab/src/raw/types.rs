@@ -426,8 +426,10 @@ pub struct Cache<P: Platform> {
     pub(super) slab_flags: u16,
     /// Its number as a partition, or zero.
     pub(crate) number: u8,
-    /// How many more allocations and frees come before CPUs get sheaves. It need not be exact.
+    /// A partition's allocations and frees in the period of the last, until it is busy and CPUs get
+    /// sheaves. Neither need be exact.
     pub(crate) quiet_calls: Cell<u16, P::Store>,
+    pub(crate) quiet_period: Cell<u16, P::Store>,
     /// How many more refills come before CPUs get shards of their own. It need not be exact.
     pub(crate) shared_refills: Cell<u16, P::Store>,
     pub(crate) object_size: usize,

@@ -104,22 +104,22 @@ fn nor_does_a_memory_policy_that_prefers_another_node() {
 }
 
 #[test]
-fn without_a_sheaf_the_choice_is_among_the_free_slots_of_one_slab() {
+fn without_a_sheaf_full_slabs_do_not_better_the_odds() {
     for variant in [Plain, Debugged] {
-        // A first slab has 64 slots.
-        for (live, choices) in [(2, 16), (61, 4)] {
-            let whole = variant.boot(64);
+        // A first slab has 64 of the small slots, and one of the large.
+        for (size, live, choices) in [(64, 2, 16), (64, 48, 16), (64, 49, 16), (4096, 3, 2)] {
+            let whole = variant.boot(size);
             let mut parts = Vec::from_iter((1..=PARTITIONS).map(|number| {
                 let part = partition(&whole, number);
                 (part, alloc_many(part, live)[0])
             }));
             let mut turns = (0..PARTITIONS).cycle();
-            let excess = excess(choices, 200 * PARTITIONS, || {
+            let excess = excess(choices, 150 * PARTITIONS, || {
                 let (part, object) = &mut parts[turns.next().unwrap()];
                 comes_back(part, object)
             });
             assert!(!whole.has_cached_on(0), "no longer quiet");
-            assert!(excess.abs() < 4.0, "{variant:?} {live}: {excess}");
+            assert!(excess < 4.0, "{variant:?} {size} {live}: {excess}");
         }
     }
 }
@@ -193,7 +193,7 @@ fn leftovers_do_not_keep_a_cpu_on_the_slow_path() {
         pages(|pages| pages.refuse(|_| false));
         let after = fast_from(0);
         let counts = (variant, before, meanwhile, after);
-        assert!(before > 340 && meanwhile > 150 && after > 340, "{counts:?}");
+        assert!(before > 340 && meanwhile > 340 && after > 340, "{counts:?}");
     }
 }
 

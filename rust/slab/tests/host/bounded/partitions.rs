@@ -4,7 +4,7 @@
 
 use super::*;
 use crate::machine::debug::{damage, overwrite};
-use crate::machine::{block_of, on_cpu, on_interrupt_point, pages};
+use crate::machine::{block_of, next_tick, on_cpu, on_interrupt_point, pages};
 use ironheap_base::Cpus;
 use ironheap_slab::SlotState;
 use std::cell::Cell;
@@ -163,4 +163,17 @@ fn a_partition_has_no_sheaves_for_its_first_128_calls_for_each_cpu() {
         whole.has_cached_on(0)
     });
     assert_eq!(pairs, Some(4 * 128 / 2 + 1));
+}
+
+#[test]
+fn a_partition_that_is_used_slowly_never_gets_sheaves() {
+    let whole = Plain.boot(64);
+    let use_once = || assert_eq!(free(alloc(partition(&whole, 1))), Ok(()));
+    for _ in 0..4 * BUSY {
+        use_once();
+        (0..100).for_each(|_| next_tick());
+    }
+    assert!(!whole.has_cached_on(0));
+    (0..BUSY).for_each(|_| use_once());
+    assert!(whole.has_cached_on(0));
 }
