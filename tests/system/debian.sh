@@ -48,7 +48,7 @@ boots_to_a_login() {
 }
 
 has_its_layers() {
-	as_root 'cd /sys/kernel/ironheap && grep -x cred ksmap && grep -x unmap temporal && cd'
+	as_root 'cd /sys/kernel/ironheap && grep -x cred ksmap && grep -x on spatial && grep -x unmap temporal && cd'
 }
 
 the_bundle_measures() {

@@ -40,7 +40,7 @@ find_tools() {
 configure() {
 	in_linux checkout --quiet "$1" && cd "$work/linux" && cp "$config" .config || return
 	scripts/config -e WERROR -e KUNIT -e IRONHEAP_KUNIT_TEST -e IRONHEAP_KSMAP_KUNIT_TEST \
-		-e IRONHEAP_LISTS_KUNIT_TEST -e IRONHEAP_TEMPORAL_KUNIT_TEST
+		-e IRONHEAP_LISTS_KUNIT_TEST -e IRONHEAP_SPATIAL_KUNIT_TEST -e IRONHEAP_TEMPORAL_KUNIT_TEST
 	make -s olddefconfig && grep -qx CONFIG_CC_IS_GCC=y .config
 }
 
@@ -84,7 +84,7 @@ step finds-tools find_tools
 check no-commit-names-a-later-file no_commit_names_a_later_file
 check each-option-compiles each_option_compiles
 step builds builds
-for prefix in ironheap ksmap temporal ilist; do
+for prefix in ironheap ksmap spatial temporal ilist; do
 	check "passes-$prefix-suites" passes_kunit $prefix
 done
 finish

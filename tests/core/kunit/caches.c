@@ -15,6 +15,26 @@ static void construct(void *object)
 	atomic_long_inc(&constructed);
 }
 
+/* The next object. If that is chosen at random, the first in the slot that this CPU has @freed. */
+static void *alloc_after(struct kunit *test, struct kmem_cache *s, const void *freed)
+{
+	/* A slot at the bottom of the sheaf waits for 512 allocations on average. */
+	const size_t most = 4 * MANY;
+	void *object = must_alloc(test, s), **others;
+	size_t count = 0;
+
+	if (!spatial_enabled() || temporal_enabled())
+		return object;
+	others = kunit_kcalloc(test, most, sizeof(*others), GFP_KERNEL);
+	KUNIT_ASSERT_NOT_NULL(test, others);
+	while (object != freed && count < most) {
+		others[count++] = object;
+		object = must_alloc(test, s);
+	}
+	free_many(s, others, count);
+	return object;
+}
+
 static void constructor_runs_once_per_new_object(struct kunit *test)
 {
 	struct kmem_cache_args args = { .ctor = construct };
@@ -27,17 +47,21 @@ static void constructor_runs_once_per_new_object(struct kunit *test)
 	objects = alloc_many(test, s, 1000);
 	for (size_t i = 0; i < 1000; i++)
 		KUNIT_EXPECT_EQ(test, *(unsigned long *)objects[i], MAGIC);
+	/* The temporal layer wipes each freed object, and constructs each that it hands out. */
+	KUNIT_EXPECT_EQ(test, atomic_long_read(&constructed),
+			temporal_enabled() ? 1000 : usage_of(s).num_objs);
 
 	*(unsigned long *)objects[0] = 5;
 	kmem_cache_free(s, objects[0]);
-	object = must_alloc(test, s);
+	object = alloc_after(test, s, objects[0]);
 	migrate_enable();
 	KUNIT_EXPECT_EQ(test, object == objects[0], !temporal_enabled());
 	KUNIT_EXPECT_EQ(test, *object, temporal_enabled() ? MAGIC : 5);
 	objects[0] = object;
-	/* The temporal layer wipes each freed object, and constructs each that it hands out. */
-	KUNIT_EXPECT_EQ(test, atomic_long_read(&constructed),
-			temporal_enabled() ? 1001 : usage_of(s).num_objs);
+	/* The slabs that alloc_after() has added may be gone again. */
+	if (temporal_enabled() || !spatial_enabled())
+		KUNIT_EXPECT_EQ(test, atomic_long_read(&constructed),
+				temporal_enabled() ? 1001 : usage_of(s).num_objs);
 	free_many(s, objects, 1000);
 }
 
@@ -154,6 +178,7 @@ static void objects_are_aligned(struct kunit *test)
 	expect_aligned(test, test_cache(test, "huge", SZ_128K + 8, 0), ARCH_SLAB_MINALIGN);
 }
 
+/* Unless the spatial layer is on. */
 static void like_caches_merge(struct kunit *test)
 {
 	struct kmem_cache *first, *second;
@@ -166,8 +191,11 @@ static void like_caches_merge(struct kunit *test)
 	if (first != second) {
 		kmem_cache_destroy(first);
 		kmem_cache_destroy(second);
+		if (spatial_enabled())
+			return;
 		kunit_skip(test, "needs slab_merge");
 	}
+	KUNIT_EXPECT_FALSE(test, spatial_enabled());
 
 	/* Zeroing covers the larger of the two sizes. */
 	migrate_disable();
@@ -231,7 +259,7 @@ static void objects_are_wiped_as_configured(struct kunit *test)
 	/* The temporal layer would report it. */
 	if (!temporal_enabled())
 		memset(object, 0xee, 72);
-	again = must_alloc(test, s);
+	again = alloc_after(test, s, object);
 	migrate_enable();
 	KUNIT_EXPECT_EQ(test, again == object, !temporal_enabled());
 	if (want_init_on_alloc(GFP_KERNEL) || temporal_enabled())

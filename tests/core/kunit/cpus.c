@@ -101,10 +101,10 @@ static void no_object_has_two_owners(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, kmem_cache_shrink(exchange->cache), 0);
 }
 
-/* Where freed slots stay dead, the first makes a slab and the second fills the sheaf. */
+/* Where freed slots stay dead, one call makes a slab, which other CPUs may empty before the next. */
 static void fill_sheaf(void *cache)
 {
-	for (int i = 0; i < 2; i++)
+	for (int i = 0; i < 8 && !ironheap_cache_has_cached_on(cache, smp_processor_id()); i++)
 		kmem_cache_free(cache, kmem_cache_alloc(cache, GFP_ATOMIC));
 }
 

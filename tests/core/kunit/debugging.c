@@ -37,8 +37,10 @@ static void write_past_the_end(struct kunit *test)
 	char *object = must_alloc(test, unchecked);
 
 	scribble(object, SIZE);
+	/* The spatial layer needs no flag to find it. Found by a free, it would cost the object. */
+	KUNIT_EXPECT_EQ(test, ksize(object), SIZE);
 	kmem_cache_free(unchecked, object);
-	KUNIT_EXPECT_EQ(test, claim_reports(), 0);
+	KUNIT_EXPECT_EQ(test, claim_reports(), spatial_enabled());
 
 	object = must_alloc(test, s);
 	KUNIT_EXPECT_EQ(test, ksize(object), SIZE);

@@ -61,6 +61,11 @@ void *slab_start(const void *object);
 /* Returns once the pages of all dead slabs are back with the page allocator. */
 void finish_deferred_frees(void);
 
+static inline bool spatial_enabled(void)
+{
+	return hook_bounds_objects();
+}
+
 /* It must be taken while @object lives, as a closed alias has no physical address. */
 static inline void *direct_address(const void *object)
 {
@@ -72,6 +77,11 @@ static inline bool can_read(const void *address)
 	u8 byte;
 
 	return !copy_from_kernel_nofault(&byte, address, sizeof(byte));
+}
+
+static inline void move_to_cpu(struct kunit *test, unsigned int cpu)
+{
+	KUNIT_ASSERT_EQ(test, set_cpus_allowed_ptr(current, cpumask_of(cpu)), 0);
 }
 
 /* Skips the case if there is no second CPU. */

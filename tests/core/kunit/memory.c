@@ -153,16 +153,16 @@ static void bulk_that_runs_out_takes_nothing(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, live_objects(s), 0);
 }
 
-#ifdef CONFIG_IRONHEAP_TEMPORAL
+#ifdef CONFIG_IRONHEAP_WINDOWS
 /* KASLR would have stored the region's place here, at the cost of the other regions' entropy. */
 static void windows_have_a_region_only_if_they_are_used(struct kunit *test)
 {
-	KUNIT_EXPECT_EQ(test, ironheap_windows.start != 0, temporal_enabled());
+	KUNIT_EXPECT_EQ(test, ironheap_windows.start != 0, temporal_enabled() || spatial_enabled());
 }
 #endif
 
 static struct kunit_case cases[] = {
-#ifdef CONFIG_IRONHEAP_TEMPORAL
+#ifdef CONFIG_IRONHEAP_WINDOWS
 	KUNIT_CASE(windows_have_a_region_only_if_they_are_used),
 #endif
 	KUNIT_CASE(dma_objects_are_in_their_zones),

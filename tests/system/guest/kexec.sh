@@ -26,10 +26,12 @@ load() {
 case $stage in
 '')
 	check_layers first >$results
-	load --load test_stage=second >&2 && kexec --exec
+	load --load "test_stage=second first_partitions=$(fact partitions)" >&2 && kexec --exec
 	;;
 second)
 	check_layers after-kexec >>$results
+	first_partitions=$(tr ' ' '\n' </proc/cmdline | sed -n 's/^first_partitions=//p')
+	check after-kexec.other-partitions test "$(fact partitions)" != "${first_partitions:?}" >>$results
 	perl -e '$< = $> = 4321; sleep' &
 	eventually grep -q '^Uid:.4321' /proc/$!/status && echo $! >$facts/pid
 	# After this, the object's slab has outlived its window's turn.

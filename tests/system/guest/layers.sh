@@ -42,7 +42,8 @@ credentials_are_safe() {
 check_layers() {
 	check "$1.load" load_landmarks
 	check "$1.ksmap" agree ksmap credentials_are_safe
-	check "$1.temporal" agree temporal test "$(fact object_is_aliased)" = 1
+	check "$1.spatial" agree spatial test "$(fact size_is_kept)" = 1
+	check "$1.temporal" agree temporal test "$(fact alias_is_scanned)" = 1
 	check "$1.rerand" agree rerand test "$(fact code_is_far)" = 1
 }
 

@@ -5,8 +5,8 @@
 #include <linux/mman.h>
 #include <linux/vmalloc.h>
 
+#include "../core/logged.h"
 #include "dangling.h"
-#include "logged.h"
 
 /* Too much for kmalloc(). */
 #define SIZE		(KMALLOC_MAX_SIZE + PAGE_SIZE)

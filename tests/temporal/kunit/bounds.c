@@ -112,7 +112,8 @@ static void users_bytes_block_no_slot(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, copy_to_user(user, buffer, length), 0);
 	force_scan();
 
-	for (size_t i = 0; i < COUNT; i++) {
+	/* The spatial layer has had a slab made ahead of need, whose slots may come first. */
+	for (size_t i = 0; i < COUNT + spatial_enabled() * usage_of(s).objects_per_slab; i++) {
 		void *object = must_alloc(test, s);
 
 		for (size_t j = 0; j < COUNT; j++)

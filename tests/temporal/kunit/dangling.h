@@ -100,6 +100,12 @@ static inline void chain_free(struct chain *chain)
 		kfree(object);
 }
 
+/* The spatial layer makes a slab while free slots are left. So many further objects take those. */
+static inline size_t leftover_allocations(const struct kmem_cache *s)
+{
+	return spatial_enabled() ? SZ_512K / s->object_size : 0;
+}
+
 static inline size_t count_readable(void **objects, size_t count)
 {
 	size_t readable = 0;
@@ -118,11 +124,6 @@ static noinline __maybe_unused bool stale_write(void *address)
 	return true;
 blocked:
 	return false;
-}
-
-static inline void move_to_cpu(struct kunit *test, unsigned int cpu)
-{
-	KUNIT_ASSERT_EQ(test, set_cpus_allowed_ptr(current, cpumask_of(cpu)), 0);
 }
 
 #endif /* MM_IRONHEAP_TESTS_TEMPORAL_DANGLING_H */

@@ -7,14 +7,19 @@
 
 static bool comes_back_at_once(struct kunit *test, struct kmem_cache *s)
 {
-	unsigned long first, second;
+	/* The spatial layer chooses among up to 16 slots. */
+	unsigned int tries = spatial_enabled() ? 512 : 1;
+	unsigned long last, next;
 
 	move_to_cpu(test, cpumask_first(cpu_online_mask));
-	first = hide(must_alloc(test, s));
-	kmem_cache_free(s, unhide(first));
-	second = hide(must_alloc(test, s));
-	kmem_cache_free(s, unhide(second));
-	return first == second;
+	next = hide(must_alloc(test, s));
+	do {
+		last = next;
+		kmem_cache_free(s, unhide(last));
+		next = hide(must_alloc(test, s));
+	} while (next != last && --tries);
+	kmem_cache_free(s, unhide(next));
+	return next == last;
 }
 
 static void expect_covered(struct kunit *test, const char *name, bool covered)

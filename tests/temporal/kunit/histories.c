@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A report on a dead object says who allocated and who freed it, however long ago that was. */
 
+#include "../core/logged.h"
 #include "dangling.h"
-#include "logged.h"
 
 #define SIZE	256
 #define GFP	(GFP_KERNEL | __GFP_NOFAIL)

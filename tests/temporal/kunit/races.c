@@ -157,8 +157,9 @@ static void make_victims(struct kunit *test, struct race *race)
 static void count_losses(struct kunit *test, struct race *race)
 {
 	unsigned long slabs = usage_of(race->slots).num_slabs;
+	size_t more = leftover_allocations(race->slots);
 
-	while (usage_of(race->slots).num_slabs <= slabs) {
+	while (usage_of(race->slots).num_slabs <= slabs || more--) {
 		unsigned long object = hide(must_alloc(test, race->slots));
 
 		for (unsigned int i = 0; i < race->count; i += 2)

@@ -88,10 +88,8 @@ static void stale_pointer_does_not_reach(struct kunit *test)
 	void **stale, **direct, *block;
 	unsigned int cpu;
 
-	block = must_alloc(test, sources.caches[CACHE]);
-	sources.order = max_t(int, folio_order(virt_to_folio(block)), get_order(LARGE));
-	kfree(block);
-	close_dead_slabs(sources.caches[CACHE]);
+	sources.order = max_t(int, usage_of(sources.caches[CACHE]).cache_order, get_order(LARGE));
+	force_rotation();
 
 	count = BYTES / size_of(&sources, succession->old);
 	stale = kunit_kcalloc(test, count, sizeof(*stale), GFP_KERNEL);

@@ -3,8 +3,8 @@
 
 #include <linux/delay.h>
 
+#include "../core/logged.h"
 #include "dangling.h"
-#include "logged.h"
 
 #define SIZE		256
 #define POOL_OBJECTS	CONFIG_KFENCE_NUM_OBJECTS

@@ -6,8 +6,8 @@
 
 #include <linux/delay.h>
 
+#include "../core/logged.h"
 #include "dangling.h"
-#include "logged.h"
 
 #define SIZE	200
 #define COUNT	32
@@ -165,8 +165,9 @@ static struct holes *make_holes(struct kunit *test, const struct kind *kind)
 static unsigned long fill_holes(struct kunit *test, struct holes *holes)
 {
 	unsigned long slabs = usage_of(holes->cache).num_slabs, filled = 0;
+	size_t more = leftover_allocations(holes->cache);
 
-	while (usage_of(holes->cache).num_slabs <= slabs) {
+	while (usage_of(holes->cache).num_slabs <= slabs || more--) {
 		unsigned long object = hide(take_new(test, holes));
 
 		for (unsigned int i = 0; i < COUNT; i++) {
@@ -278,40 +279,79 @@ static void write_to_a_large_object_is_reported(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, claim_reports(), 1);
 }
 
+static size_t count_in_slab(void **objects, size_t count, const struct slab *slab)
+{
+	size_t found = 0;
+
+	for (size_t i = 0; i < count; i++)
+		found += virt_to_slab(objects[i]) == slab;
+	return found;
+}
+
+/*
+ * Frees all objects of one slab of full size, writes to one of them, and returns the slab.
+ * The spatial layer uses several slabs at once, so it takes many more objects, which stay @live.
+ */
+static struct slab *spoil_a_slab(struct kunit *test, struct kmem_cache *s, struct chain *live)
+{
+	const size_t per_slab = usage_of(s).objects_per_slab, count = 16 * per_slab;
+	void **objects = alloc_many(test, s, count), *stale = NULL;
+	struct slab *slab = NULL;
+
+	for (size_t i = 0; !slab && i < count; i += per_slab / 2) {
+		if (count_in_slab(objects, count, virt_to_slab(objects[i])) == per_slab)
+			slab = virt_to_slab(objects[i]);
+	}
+	KUNIT_ASSERT_NOT_NULL(test, slab);
+	for (size_t i = 0; i < count; i++) {
+		if (virt_to_slab(objects[i]) == slab) {
+			stale = memset(objects[i], OLD, SIZE);
+			kfree(stale);
+		} else {
+			chain_push(live, objects[i]);
+		}
+	}
+	scribble(stale);
+	return slab;
+}
+
 /* After a routine rotation, a cache gets its pages back without the page allocator. */
 static void spare_is_checked_and_wiped(struct kunit *test)
 {
 	struct watch *reports = watch_log(test, DAMAGE("plain"));
 	struct kmem_cache *caches[] = { cache_of(test, PLAIN), cache_of(test, TYPESAFE) };
-	struct page *pages[ARRAY_SIZE(caches)];
+	struct slab *slabs[ARRAY_SIZE(caches)];
+	struct chain live = CHAIN(SIZE);
 	unsigned long rotations;
 
 	require_layer(test);
 	force_rotation();
 	rotations = statistic(ROTATIONS);
-	for (size_t i = 0; i < ARRAY_SIZE(caches); i++) {
-		size_t count = usage_of(caches[i]).objects_per_slab;
-		void **objects = alloc_many(test, caches[i], count);
-
-		pages[i] = virt_to_head_page(objects[0]);
-		for (size_t j = 0; j < count; j++)
-			kfree(memset(objects[j], OLD, SIZE));
-		scribble(objects[0]);
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(caches); i++)
+		slabs[i] = spoil_a_slab(test, caches[i], &live);
 	overfill_quarantine();
 	for (int tries = 0; tries < 500 && statistic(ROTATIONS) == rotations; tries++)
 		msleep(20);
 
 	for (size_t i = 0; i < ARRAY_SIZE(caches); i++) {
 		size_t count = usage_of(caches[i]).objects_per_slab, soiled = 0;
-		void **objects = alloc_many(test, caches[i], count);
+		unsigned long before = usage_of(caches[i]).num_slabs;
+		void *first, **objects;
 
-		KUNIT_EXPECT_PTR_EQ(test, virt_to_head_page(objects[0]), pages[i]);
+		do {
+			first = must_alloc(test, caches[i]);
+			soiled += !is_pristine(caches[i], first);
+			chain_push(&live, first);
+		} while (usage_of(caches[i]).num_slabs == before);
+		KUNIT_EXPECT_PTR_EQ(test, virt_to_slab(first), slabs[i]);
+
+		objects = alloc_many(test, caches[i], count);
 		for (size_t j = 0; j < count; j++)
 			soiled += !is_pristine(caches[i], objects[j]);
 		KUNIT_EXPECT_EQ(test, soiled, 0);
 		free_many(caches[i], objects, count);
 	}
+	chain_free(&live);
 	KUNIT_EXPECT_EQ(test, claim_lines(reports), 1);
 	KUNIT_EXPECT_EQ(test, claim_reports(), 1);
 }

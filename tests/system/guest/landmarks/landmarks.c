@@ -12,6 +12,7 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
+#include <../mm/ironheap/core/glue.h>
 #include <../mm/ironheap/temporal/glue.h>
 
 MODULE_IMPORT_NS(EXPORTED_FOR_KUNIT_TESTING);
@@ -23,7 +24,9 @@ MODULE_IMPORT_NS(EXPORTED_FOR_KUNIT_TESTING);
 FACT(cred_offset, offsetof(struct task_struct, cred));
 FACT(uid_offset, offsetof(struct cred, uid));
 FACT(object, 0);
-FACT(object_is_aliased, 0);
+FACT(alias_is_scanned, 0);
+FACT(size_is_kept, 0);
+FACT(partitions, 0);
 FACT(code_is_far, 0);
 FACT(task, 0);
 
@@ -121,6 +124,22 @@ static noinline bool __ref runs_far_away(void)
 	return caller() < MODULES_VADDR;
 }
 
+#define GFP_FOR(type)	gfp_for(0, sizeof(struct type))
+
+/* Each has one of 16, so two boots agree once in 2^32. */
+static unsigned long __init partitions_of_some_types(void)
+{
+	const gfp_t flags[] = {
+		GFP_FOR(cred), GFP_FOR(file), GFP_FOR(inode), GFP_FOR(list_head),
+		GFP_FOR(mm_struct), GFP_FOR(module), GFP_FOR(pid), GFP_FOR(task_struct),
+	};
+	unsigned long all = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
+		all = (all << 4) ^ (__force unsigned int)flags[i];
+	return all;
+}
+
 static int __init start(void)
 {
 	char *text = NULL;
@@ -132,7 +151,11 @@ static int __init start(void)
 	if (!text)
 		return -ENOMEM;
 	object = (unsigned long)text;
-	object_is_aliased = text != page_address(virt_to_page(text)) + offset_in_page(text);
+	alias_is_scanned = text != page_address(virt_to_page(text)) + offset_in_page(text) &&
+			   ironheap_windows.are_scanned;
+	/* One byte more than the string is still in its slot. */
+	size_is_kept = !ironheap_allows_user_copy(text, strlen(text) + 2);
+	partitions = partitions_of_some_types();
 	code_is_far = runs_far_away();
 	return 0;
 }

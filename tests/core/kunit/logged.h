@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Watching the log for lines other than the last "ironheap: " one, which the fixture keeps. */
-#ifndef MM_IRONHEAP_TESTS_TEMPORAL_LOGGED_H
-#define MM_IRONHEAP_TESTS_TEMPORAL_LOGGED_H
+#ifndef MM_IRONHEAP_TESTS_LOGGED_H
+#define MM_IRONHEAP_TESTS_LOGGED_H
 
 #include <kunit/test.h>
 #include <trace/events/printk.h>
@@ -45,4 +45,4 @@ static inline int claim_lines(struct watch *watch)
 	return atomic_xchg(&watch->lines, 0);
 }
 
-#endif /* MM_IRONHEAP_TESTS_TEMPORAL_LOGGED_H */
+#endif /* MM_IRONHEAP_TESTS_LOGGED_H */
