@@ -8,6 +8,8 @@
 #include <linux/sizes.h>
 #include <linux/slab.h>
 
+#include "../core/glue.h"
+
 /* bindgen does not read the macros of other headers. */
 enum {
 	IRONHEAP_FIRST_PKU_KEY = IRONHEAP_PKRU_USER_KEYS,
