@@ -190,6 +190,9 @@ void get_slabinfo(struct kmem_cache *s, struct slabinfo *slabinfo)
 	ironheap_cache_describe(s, &info);
 	slabinfo->active_objs = info.in_use;
 	slabinfo->num_objs = info.slots;
+	/* slabtop multiplies it by the pages of a usual slab, and the first ones are smaller. */
+	if (hook_bounds_objects())
+		info.slabs = DIV_ROUND_UP(info.slots, info.slab_objects);
 	slabinfo->active_slabs = info.slabs;
 	slabinfo->num_slabs = info.slabs;
 	slabinfo->objects_per_slab = info.slab_objects;

@@ -11,6 +11,7 @@ EXPORT_SYMBOL_GPL(ironheap_slot_number);
 
 EXPORT_SYMBOL_IF_KUNIT(ironheap_allows_user_copy);
 EXPORT_SYMBOL_IF_KUNIT(ironheap_cache_count_live);
+EXPORT_SYMBOL_IF_KUNIT(ironheap_cache_describe);
 EXPORT_SYMBOL_IF_KUNIT(ironheap_cache_has_cached_on);
 EXPORT_SYMBOL_IF_KUNIT(ironheap_cache_validate);
 EXPORT_SYMBOL_IF_KUNIT(ironheap_history_of);

@@ -34,6 +34,7 @@ enum {
 struct ironheap_machine {
 	unsigned long direct_map;
 	unsigned long frames;
+	unsigned long alias_pages;
 	unsigned int cpus;
 	unsigned int nodes;
 	unsigned int max_slab_order;

@@ -37,12 +37,13 @@ static size_t __init spatial_wants_windows(void)
 {
 	if (!is_wanted || obstacle_to_guards())
 		return 0;
-	return spatial_size_windows(PFN_PHYS(max_pfn), pgtable_l5_enabled());
+	return spatial_size_windows(PFN_PHYS(max_pfn));
 }
 
 static void __init spatial_plan(struct ironheap_machine *machine)
 {
 	machine->large_canaries = is_wanted;
+	machine->alias_pages = min(ironheap_windows.size, spatial_wants_windows()) / PAGE_SIZE;
 }
 
 /* Without RDRAND or a seed from the boot loader, only the clock differs from boot to boot. */
@@ -65,12 +66,14 @@ static void __init spatial_start_layer(const struct ironheap_machine *machine)
 
 	if (!is_wanted)
 		return;
-	if (!why_not && !ironheap_windows.size)
+	if (!why_not && !machine->alias_pages)
 		why_not = "KASLR had no room for the windows, or they were asked for too late";
 	if (why_not)
 		pr_warn("Ironheap spatial has no guards: %s\n", why_not);
 	else
 		ironheap_claim_windows(&plan);
+	/* Another layer may have asked for larger windows, and then have stayed off. */
+	plan.size = min(plan.size, machine->alias_pages * PAGE_SIZE);
 
 	draw_secrets();
 	spatial_start(&plan, get_random_u64(), get_random_u64());

@@ -42,7 +42,7 @@ void spatial_windows_are_full(void);
 
 /* Defined in Rust, and described there: linux/layer.rs */
 void spatial_start(const struct ironheap_window_plan *plan, u64 mask, u64 factor);
-size_t spatial_size_windows(size_t ram_end, bool has_five_levels);
+size_t spatial_size_windows(size_t ram_end);
 void spatial_flush_cells(void);
 
 /* compose/spatial.rs */

@@ -176,6 +176,7 @@ pub fn heap_protecting(kmem_cache: KmemCache) -> Option<&'static ProtectedHeap> 
 pub(crate) unsafe fn start(machine: &ironheap_machine, gfp: gfp_t) -> Option<()> {
     let spec = HeapSpec {
         frames: map::PAGE_LIMIT.0,
+        alias_pages: 0,
         ..heap_spec(machine)
     };
     // SAFETY: No other heap has this platform, and nothing else runs that could look at the static.

@@ -193,6 +193,11 @@ unsafe impl<A: Aliasing, B: Bounding> Platform for ProtectedMetadata<A, B> {
     const BOUNDS: bool = Linux::<A, B>::BOUNDS;
 
     #[inline(always)]
+    fn alias_page(address: Address) -> Option<usize> {
+        B::page_number(address)
+    }
+
+    #[inline(always)]
     fn dice() -> u32 {
         B::dice()
     }

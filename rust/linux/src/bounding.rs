@@ -3,7 +3,7 @@
 //! The way for a layer to keep objects within bounds.
 
 use crate::glue::gfp_t;
-use ironheap_base::{Address, Block, Frame};
+use ironheap_base::{Address, Block};
 
 /// What a heap asks for its caches with [`ironheap_slab::Bounds`], and for each block of objects.
 ///
@@ -11,7 +11,7 @@ use ironheap_base::{Address, Block, Frame};
 ///
 /// The address from [`Bounding::map`] is the block's own, or else one that this
 /// [`Bounding::contains`]. That is aligned to the block's size, and maps its frames until
-/// [`Bounding::unmap`]. [`Bounding::frame_of`] leads to them.
+/// [`Bounding::unmap`]. Pages there have numbers in a row.
 pub unsafe trait Bounding: 'static {
     /// [`ironheap_slab::Platform::BOUNDS`]
     const IS_POSSIBLE: bool;
@@ -33,16 +33,16 @@ pub unsafe trait Bounding: 'static {
     /// That is the block's base, and is not used again.
     unsafe fn unmap(_block: &Block) {}
 
-    /// Whether `address` is where such blocks are mapped.
+    /// [`ironheap_slab::Platform::alias_page`]
     #[inline(always)]
-    fn contains(_address: Address) -> bool {
-        false
+    fn page_number(_address: Address) -> Option<usize> {
+        None
     }
 
-    /// The frame that such an address is mapped to, if any.
+    /// Whether `address` is where such blocks are mapped.
     #[inline(always)]
-    fn frame_of(_address: Address) -> Option<Frame> {
-        None
+    fn contains(address: Address) -> bool {
+        Self::page_number(address).is_some()
     }
 
     /// [`ironheap_slab::Platform::canary`]

@@ -62,6 +62,7 @@ impl Machine {
 pub fn heap_spec(machine: &ironheap_machine) -> HeapSpec {
     HeapSpec {
         frames: machine.frames as usize,
+        alias_pages: machine.alias_pages as usize,
         max_slab_order: machine.max_slab_order as u8,
         large_name: Name::new(b"kmalloc-large"),
         scan_large: machine.scan_large,

@@ -46,7 +46,6 @@ unsafe impl<A: Aliasing, B: Bounding> PageSource for Linux<A, B> {
     fn frame_of(address: Address) -> Frame {
         match A::contains(address) {
             true => A::frame_of(address).unwrap_or(Frame(usize::MAX)),
-            false if B::contains(address) => B::frame_of(address).unwrap_or(Frame(usize::MAX)),
             false => machine().direct_frame(address),
         }
     }
@@ -240,6 +239,11 @@ unsafe impl<A: Aliasing, B: Bounding> Platform for Linux<A, B> {
     #[inline]
     fn shuffle_seed() -> Option<u64> {
         cfg!(CONFIG_SLAB_FREELIST_RANDOM).then(random)
+    }
+
+    #[inline(always)]
+    fn alias_page(address: Address) -> Option<usize> {
+        B::page_number(address)
     }
 
     #[inline(always)]

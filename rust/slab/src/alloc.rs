@@ -47,7 +47,7 @@ impl<P: Platform> Cache<P> {
     pub fn alloc_bounded_cached(&self, node: Option<Node>, asked: Asked) -> Option<Address> {
         let slot = self
             .is_bounded()
-            .then(|| self.pop_at_random(node, self.choices))??;
+            .then(|| self.pop_at_random(node, false))??;
         Some(bounds::hand_out(self, slot, asked, None))
     }
 
@@ -283,7 +283,7 @@ impl<P: Platform> Heap<P> {
         request: P::Request,
         asked: Asked,
     ) -> Option<Address> {
-        let slot = (cache.pop_at_random(wanted, cache.choices))
+        let slot = (cache.pop_at_random(wanted, false))
             .or_else(|| self.take_uncached(cache, wanted, request))?;
         Some(bounds::hand_out(cache, slot, asked, Some(request)))
     }

@@ -24,27 +24,33 @@ pub struct Asked {
 }
 
 impl<P: Platform> Cache<P> {
-    /// Takes one of the newest slots of this CPU's sheaf, if that has `least` and they are on
-    /// `node`.
+    /// Takes one of the newest slots of this CPU's sheaf, if they are on `node`. It takes as
+    /// many as there should be to choose from, unless this is the `last_resort`.
     #[inline(always)]
-    pub(crate) fn pop_at_random(&self, node: Option<Node>, least: u8) -> Option<Slot<P>> {
+    pub(crate) fn pop_at_random(&self, node: Option<Node>, last_resort: bool) -> Option<Slot<P>> {
         let pin = P::pin();
         if P::Store::is_gated() {
-            return self.pop_at_random_at_once(node, least, &pin);
+            return self.pop_at_random_at_once(node, last_resort, &pin);
         }
+        let choices = usize::from(self.choices);
         let mut sheaf = self.open_sheaf(&pin)?;
         if node.is_some_and(|node| node != sheaf.node()) {
             return None;
         }
         let mut stack = sheaf.local();
-        let len = stack.len();
-        if len < least.max(1).into() {
-            return None;
-        }
-        let slot = stack.remove(self.choose_place(len));
+        let among = match last_resort {
+            true => stack.len().min(choices),
+            false => choices,
+        };
+        let slot = stack.remove(
+            stack
+                .len()
+                .checked_sub(among)?
+                .wrapping_add(below::<P>(among)),
+        );
         if self.is_guarded() {
             // Unlike one just freed, the object that now joins the choice is in no cache.
-            if let Some(joining) = stack.get(stack.len().saturating_sub(self.choices.into())) {
+            if let Some(joining) = stack.get(stack.len().saturating_sub(choices)) {
                 P::prefetch(joining.start());
             }
         }
@@ -61,7 +67,7 @@ impl<P: Platform> Cache<P> {
     /// Takes one of the slots that were too few to choose from, if they are on `node`.
     #[cold]
     pub(crate) fn take_leftover(&self, node: Option<Node>) -> Option<Slot<P>> {
-        self.is_bounded().then(|| self.pop_at_random(node, 1))?
+        self.is_bounded().then(|| self.pop_at_random(node, true))?
     }
 
     /// Takes a slot of `shard`, which is on `node`, by way of `sheaf` if that can hold its slots.
@@ -136,17 +142,31 @@ pub(crate) fn hand_out<P: Platform>(
     if cache.is_guarded() && cache.policy.construct {
         slot.construct()
     }
-    let (size, is_blank) = (asked.size as usize, cache.gives_zeros());
+    let is_blank = cache.gives_zeros();
+    let has_red_zones = debugged.is_some() && cache.policy.debugging.red_zones;
+    let slot_bytes = match has_red_zones {
+        true => cache.object_size,
+        false => cache.geometry.stride(),
+    };
     if asked.wants_zeros && !is_blank {
-        slot.clear()
+        slot.clear(slot_bytes)
     }
-    slot.guard_slack(size, is_blank || asked.wants_zeros);
+    let make_live = |slot: Slot<P>| match debugged {
+        Some(_) => slot.hand_out_debugged(),
+        None => slot.hand_out(),
+    };
+    if !cache.keeps_callers() {
+        return make_live(slot);
+    }
+    if cache.has_canaries() {
+        slot.guard_slack(
+            asked.size as usize..slot_bytes,
+            is_blank || asked.wants_zeros,
+        );
+    }
     let caller = P::caller(asked.caller);
     P::Store::batch(|| {
         slot.begin_record(caller, asked.size);
-        match debugged.is_some() {
-            true => slot.hand_out_debugged(),
-            false => slot.hand_out(),
-        }
+        make_live(slot)
     })
 }

@@ -10,6 +10,23 @@ use core::ptr;
 use ironheap_base::{Address, Frame};
 
 impl<P: Platform> Heap<P> {
+    /// The slab that has the page at `address`, in that mapping or another.
+    #[inline(always)]
+    pub(crate) fn slab_near<'pin>(
+        &self,
+        address: Address,
+        pin: &'pin P::Pin,
+    ) -> Option<SlabRef<'pin, P>> {
+        let key = (self.alias_key(address)).unwrap_or_else(|| P::frame_of(address));
+        self.table.slab_at(key, pin)
+    }
+
+    /// Where the table has `address`, if not under its frame alone.
+    #[inline(always)]
+    pub(crate) fn alias_key(&self, address: Address) -> Option<Frame> {
+        P::alias_page(address).map(|number| self.table.alias_key(number))
+    }
+
     /// The one way from an address to its slot. An address outside the slab's own mapping of the
     /// frame can give any slot, so the caller compares the two.
     #[inline(always)]
@@ -18,7 +35,7 @@ impl<P: Platform> Heap<P> {
         address: Address,
         pin: &'pin P::Pin,
     ) -> Option<SlotRef<'pin, P>> {
-        let slab = self.table.slab_at(P::frame_of(address), pin)?;
+        let slab = self.slab_near(address, pin)?;
         slab.slot_at(slab.cache.geometry.index_at(address.offset_from(slab.base)))
     }
 

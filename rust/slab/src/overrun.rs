@@ -14,7 +14,7 @@ impl<P: Platform> Heap<P> {
         let (pin, in_page) = (P::pin(), address.0 % PAGE_SIZE);
         let page = Address(address.0 - in_page);
         let slab_with = |byte: Address| {
-            let slab = self.table.slab_at(P::frame_of(byte), &pin)?;
+            let slab = self.slab_near(byte, &pin)?;
             (byte.offset_from(slab.base) < slab.bytes()).then_some(slab)
         };
         if slab_with(address).is_some() {

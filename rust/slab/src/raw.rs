@@ -23,6 +23,7 @@
 //!   debug assertions checks the shard.
 //! - Slabs move only between shards of one cache and node.
 //! - A `Chunk` goes only into the bins of its own arena, and a slab only to its own heap.
+//! - What is given to `Slot::clear` and `Slot::guard_slack` as the end of a slot is no more than that.
 //! - A new cache gets the geometry that `debug::layout` has made for it.
 //! - `start_due_grace_period` is called only as `retire` describes.
 //! - Only its owner touches the bytes of a slab that `is_quarantined`.

@@ -193,7 +193,7 @@ impl<P: Platform> Heap<P> {
     /// mapping of the same frame.
     pub fn own_address(&self, address: Address) -> Option<Address> {
         let (frame, pin) = (P::frame_of(address), P::pin());
-        let slab = self.table.slab_at(frame, &pin)?;
+        let slab = (self.table.slab_at(frame, &pin)).filter(|_| frame < self.table.end())?;
         let page = slab.base.plus((frame.0 - slab.frame.0) * PAGE_SIZE);
         Some(page.plus(address.0 % PAGE_SIZE))
     }

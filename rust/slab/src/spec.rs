@@ -11,6 +11,8 @@ use ironheap_base::Name;
 pub struct HeapSpec {
     /// How many page frames there can ever be. A block beyond them is given back unused.
     pub frames: usize,
+    /// How many pages [`crate::Platform::alias_page`] can name.
+    pub alias_pages: usize,
     /// The largest order of a slab whose objects would fit a smaller one.
     pub max_slab_order: u8,
     /// What reports call the cache of a large object.

@@ -4,6 +4,9 @@
 //!
 //! It has three levels, like a page table: a root with an entry for each GiB, and below it levels
 //! that are made when first needed and never freed. Reading takes no lock.
+//!
+//! After the frames come the pages of [`crate::Platform::alias_page`], by their numbers. A slab
+//! that lies there is entered twice, so that a free needs no walk of the page tables.
 
 use crate::raw::arena::{Arena, MetadataSource};
 use crate::raw::level::{Branch, RcuLink, FANOUT};
@@ -21,16 +24,25 @@ pub(crate) fn root_len(frames: usize) -> usize {
 /// `T` is the descriptor of a slab.
 pub(crate) struct FrameTable<T, P: MetadataSource> {
     root: HeldSlice<RootEntry<T, P>>,
+    end: Frame,
 }
 
 impl<T, P: MetadataSource + Cpus> FrameTable<T, P> {
-    pub(crate) fn new(root: HeldSlice<RootEntry<T, P>>) -> Self {
-        Self { root }
+    /// The first `frame_entries` of `root` are for frames.
+    pub(crate) fn new(root: HeldSlice<RootEntry<T, P>>, frame_entries: usize) -> Self {
+        let end = Frame(frame_entries * FANOUT * FANOUT);
+        Self { root, end }
     }
 
     /// The first frame that the table cannot hold.
     pub(crate) fn end(&self) -> Frame {
-        Frame(self.root.len() * FANOUT * FANOUT)
+        self.end
+    }
+
+    /// What stands for a frame, for the alias page of that `number`.
+    #[inline(always)]
+    pub(crate) fn alias_key(&self, number: usize) -> Frame {
+        Frame(self.end.0.wrapping_add(number))
     }
 
     /// The slab that `frame` is in.
@@ -96,7 +108,8 @@ impl<T, P: MetadataSource + Cpus> FrameTable<T, P> {
         mut cond_resched: impl FnMut(),
         mut visit: impl FnMut(Frame, Meta<'_, T>),
     ) {
-        let present = (self.root.iter().enumerate()).filter(|(_, entry)| entry.get().is_some());
+        let present = (self.root.iter().take(root_len(self.end.0)).enumerate())
+            .filter(|(_, entry)| entry.get().is_some());
         for leaf in present.flat_map(|(index, _)| index * FANOUT..(index + 1) * FANOUT) {
             let frames = leaf * FANOUT..(leaf + 1) * FANOUT;
             let Some(links) = self.leaf(Frame(frames.start)) else {

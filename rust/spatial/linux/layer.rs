@@ -5,7 +5,7 @@
 use crate::glue::{self, gfp_t};
 use crate::machine::Windows;
 use core::arch::asm;
-use ironheap_base::{Address, Block, Frame};
+use ironheap_base::{Address, Block};
 use ironheap_linux::boot::SetAtBoot;
 use ironheap_linux::bounding::Bounding;
 use ironheap_linux::export;
@@ -37,7 +37,7 @@ static CELLS: SetAtBoot<Option<Cells<Windows>>> = SetAtBoot::new(None);
 pub struct Spatial;
 
 // SAFETY: `Cells` maps a block's own frames at an address that is aligned to its size, and keeps
-// them there until `unmap`. `frame_of` reads the same page tables.
+// them there until `unmap`. Each page of the windows has a number of its own.
 unsafe impl Bounding for Spatial {
     const IS_POSSIBLE: bool = true;
 
@@ -64,13 +64,8 @@ unsafe impl Bounding for Spatial {
     }
 
     #[inline(always)]
-    fn contains(address: Address) -> bool {
-        SETTLED.get().windows.contains(address)
-    }
-
-    #[inline(always)]
-    fn frame_of(address: Address) -> Option<Frame> {
-        SETTLED.get().windows.frame_of(address)
+    fn page_number(address: Address) -> Option<usize> {
+        SETTLED.get().windows.page_number(address)
     }
 
     #[inline(always)]
@@ -126,8 +121,8 @@ export!(
         }
     }
 
-    fn spatial_size_windows(ram_end: usize, has_five_levels: bool) -> usize {
-        ironheap_spatial::window_bytes(ram_end, has_five_levels)
+    fn spatial_size_windows(ram_end: usize) -> usize {
+        ironheap_spatial::window_bytes(ram_end)
     }
 
     /// # Safety

@@ -12,7 +12,6 @@ use ironheap_linux::machine::machine;
 use ironheap_spatial::{Local, Machine, Shared};
 
 const ENTRIES: usize = PAGE_SIZE / size_of::<u64>();
-const ACCESSED: u64 = 1 << 5;
 
 type Table = [AtomicU64; ENTRIES];
 
@@ -57,27 +56,21 @@ impl Windows {
     }
 
     #[inline(always)]
-    pub(crate) fn contains(&self, address: Address) -> bool {
-        address.offset_from(self.start) < self.bytes
-    }
-
-    /// The frame behind `address`. Its owner may have made the page not present.
-    #[inline(always)]
-    pub(crate) fn frame_of(&self, address: Address) -> Option<Frame> {
-        let entry = self.entry(address)?.load(Ordering::Relaxed);
-        (entry & ACCESSED != 0).then(|| self.frame_in(entry))
+    pub(crate) fn page_number(&self, address: Address) -> Option<usize> {
+        let offset = address.offset_from(self.start);
+        (offset < self.bytes).then_some(offset / PAGE_SIZE)
     }
 
     #[inline(always)]
-    fn frame_in(&self, entry: u64) -> Frame {
-        Frame(((entry & self.frame_mask) >> PAGE_SHIFT) as usize)
+    fn contains(&self, address: Address) -> bool {
+        self.page_number(address).is_some()
     }
 
     /// `link` is in a top or a middle table of the windows.
     #[inline(always)]
     fn follow(&self, link: &AtomicU64) -> Option<&'static Table> {
         let link = link.load(Ordering::Acquire);
-        let table = machine().direct_address(self.frame_in(link));
+        let table = machine().direct_address(Frame((link & self.frame_mask) as usize / PAGE_SIZE));
         // SAFETY: `spatial_make_table()` has put a page table there, which is never freed.
         (link != 0).then(|| unsafe { &*(table.0 as *const Table) })
     }

@@ -11,11 +11,13 @@ use ironheap_base::{Address, PAGE_SIZE};
 /// What one page table maps.
 pub(crate) const TABLE_BYTES: usize = 512 * PAGE_SIZE;
 
+/// The most of the windows that is ever used. The allocator's table takes 8 bytes for each GiB.
+const MOST_WINDOW_BYTES: usize = 16 << 40;
+
 /// The size of the windows for a machine whose RAM ends at `ram_end`. A block takes a little more
 /// than twice its size, and an address keeps the order that it first had.
-pub fn window_bytes(ram_end: usize, has_five_levels: bool) -> usize {
-    let most = if has_five_levels { 256 << 40 } else { 16 << 40 };
-    (ram_end.saturating_mul(32).clamp(1 << 40, most)).next_power_of_two()
+pub fn window_bytes(ram_end: usize) -> usize {
+    (ram_end.saturating_mul(32).clamp(1 << 40, MOST_WINDOW_BYTES)).next_power_of_two()
 }
 
 /// The first tract for `order` that starts at `from` or later.

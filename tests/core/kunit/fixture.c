@@ -146,9 +146,13 @@ void expect_disjoint(struct kunit *test, void **objects, size_t count,
 
 struct slabinfo usage_of(struct kmem_cache *s)
 {
+	struct ironheap_cache_info exact;
 	struct slabinfo info = {};
 
 	get_slabinfo(s, &info);
+	/* Small slabs count as parts of one there. */
+	ironheap_cache_describe(s, &exact);
+	info.num_slabs = exact.slabs;
 	return info;
 }
 

@@ -86,7 +86,8 @@ pub enum Effort {
 /// - A block from [`PageSource::alloc`] has the order asked for, and is the caller's alone until
 ///   it is released. One for [`Purpose::Metadata`] can be read at its base and written through
 ///   the platform's [`crate::Store`].
-/// - [`PageSource::frame_of`] gives the right frame for every address in a block.
+/// - [`PageSource::frame_of`] gives the right frame for every address in a block, but for those that
+///   its user has another way to find.
 /// - [`PageSource::nodes`] never changes, and is above every node that the platform names.
 pub unsafe trait PageSource {
     /// What the caller of an allocation allows, such as whether it may sleep.

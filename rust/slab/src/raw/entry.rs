@@ -29,7 +29,8 @@ impl<P: Platform> Heap<P> {
     ///
     /// The heap is only ever given caches that it made itself.
     pub unsafe fn new(spec: HeapSpec, request: P::Request) -> Option<Self> {
-        let (arena_count, root_len) = (P::nodes() + 1, root_len(spec.frames));
+        let frame_entries = root_len(spec.frames);
+        let (arena_count, root_len) = (P::nodes() + 1, frame_entries + root_len(spec.alias_pages));
         let written_bytes =
             HeldSlice::<Arena<P>>::bytes(arena_count) + size_of::<Cell<usize, P::Store>>();
         // Every free reads the root.
@@ -81,7 +82,7 @@ impl<P: Platform> Heap<P> {
                 request,
             )?
             .0,
-            table: FrameTable::new(root),
+            table: FrameTable::new(root, frame_entries),
             arenas,
             waiting,
             waiting_cpus,
@@ -112,7 +113,7 @@ impl<P: Platform> Heap<P> {
         request: P::Request,
     ) -> Option<NonNull<u8>> {
         // SAFETY: The live object keeps the slab beyond the pin.
-        let slab = unsafe { self.table.slab_at(P::frame_of(object), &P::pin())?.hold() };
+        let slab = unsafe { self.slab_near(object, &P::pin())?.hold() };
         slab.flags.update(|flags| flags | SlabFlags::WATCHED);
         if slab.extension().is_none() {
             let (node, words) = (slab.flags().node(), words.checked_mul(slab.objects.into())?);

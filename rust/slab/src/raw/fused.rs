@@ -65,13 +65,13 @@ impl<P: Platform> Cache<P> {
     pub(crate) fn pop_at_random_at_once(
         &self,
         node: Option<Node>,
-        least: u8,
+        last_resort: bool,
         pin: &P::Pin,
     ) -> Option<Slot<P>> {
         self.with_slots(node, pin, |top, newest| {
             let len = newest.wrapping_add(1);
             let index = self.choose_place(len).min(newest);
-            (len >= least.into()).then(|| {
+            (last_resort || len >= self.choices.into()).then(|| {
                 P::Store::batch(|| {
                     top.len.set(newest as u32);
                     // SAFETY: The slots up to `newest` are initialised, and nothing else runs on

@@ -158,8 +158,11 @@ impl<P: Platform> Heap<P> {
         }
         // Last, since a stray free may end the slab from here on.
         let slot = held?;
+        if self.large.has_canaries() {
+            let slack = bytes as usize..slot.slab().bytes();
+            slot.guard_slack(slack, self.large.is_guarded());
+        }
         if self.large.keeps_callers() {
-            slot.guard_slack(bytes as usize, self.large.is_guarded());
             slot.begin_record(P::caller(caller), bytes);
         }
         Some(slot.hand_out())
@@ -196,8 +199,12 @@ impl<P: Platform> Heap<P> {
             true => debug::record_offset(cache, objects, objects.into()),
             false => guard::end_of_callers(cache, objects),
         };
-        let prepared =
-            (self.table).prepare(block.frame, 1 << block.order, self.table_arena(), request);
+        let prepare =
+            |first| (self.table).prepare(first, 1 << block.order, self.table_arena(), request);
+        let prepared = (block.frame < self.table.end())
+            .then(|| prepare(block.frame))
+            .flatten()
+            .and_then(|()| self.alias_key(block.base).map_or(Some(()), prepare));
         let place = prepared.and_then(|()| match cache.shared_refills.get() {
             0 => arena.alloc_lines(bytes(), request),
             _ => arena.alloc(bytes(), request),
@@ -249,11 +256,14 @@ impl<P: Platform> Heap<P> {
     ///
     /// `target` is not freed until a grace period after it has been replaced.
     pub(super) unsafe fn set_frames_of(&self, slab: &Slab<P>, target: Option<SlabRef<'_, P>>) {
-        P::Store::batch(|| {
+        let set_from = |first| {
             // SAFETY: `target` outlasts these entries by a grace period.
-            (self.table).for_each_entry(slab.frame, 1 << slab.order, |it| unsafe {
-                it.publish(target)
-            })
+            (self.table).for_each_entry(first, 1 << slab.order, |it| unsafe { it.publish(target) })
+        };
+        let alias = self.alias_key(slab.base);
+        P::Store::batch(|| {
+            set_from(slab.frame);
+            alias.into_iter().for_each(set_from)
         })
     }
 }

@@ -7,6 +7,7 @@ use super::types::{Platform, Slot};
 use crate::state::{MapEntry, SlotState};
 use core::marker::PhantomData;
 use core::mem::size_of;
+use core::ops::Range;
 use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use ironheap_base::{Address, Damage, Mistake, Violation, PAGE_SIZE};
 
@@ -32,6 +33,21 @@ pub(crate) struct Slack<'a, P> {
 }
 
 impl<P: Platform> Slack<'_, P> {
+    /// There is none if `range` is empty.
+    ///
+    /// # Safety
+    ///
+    /// `range` ends with the slot at `object`, which stays mapped while the result is used.
+    #[inline(always)]
+    unsafe fn new(object: Address, range: Range<usize>) -> Option<Self> {
+        (!range.is_empty()).then(|| Self {
+            object,
+            size: range.start,
+            end: (range.end).min(range.start.wrapping_add(MOST_CHECKED) & !(WORD - 1)),
+            slab: PhantomData,
+        })
+    }
+
     #[inline(always)]
     fn at(&self, offset: usize) -> *mut u8 {
         P::object_bytes(self.object.plus(offset))
@@ -65,17 +81,20 @@ impl<P: Platform> Slack<'_, P> {
     /// Nobody else may use the slack.
     #[inline(always)]
     unsafe fn paint(&self, is_blank: bool) {
-        let bytes = self.end.wrapping_sub(self.size);
+        let (mut canary, bytes) = (P::canary(self.object), self.end.wrapping_sub(self.size));
         // SAFETY: All these bytes are in the slack.
         unsafe {
-            if bytes < WORD {
-                return (self.canary()).for_each(|(offset, byte)| self.at(offset).write(byte));
+            if bytes >= WORD {
+                if !is_blank {
+                    P::wipe(self.object.plus(self.size), bytes);
+                }
+                return (self.at(self.size).cast::<u64>()).write_unaligned(canary.to_le());
             }
-            if !is_blank {
-                P::wipe(self.object.plus(self.size), bytes);
+            // Byte by byte, as those before are the object's.
+            for offset in self.size..self.end {
+                self.at(offset).write_volatile(canary as u8);
+                canary >>= 8;
             }
-            let canary = P::canary(self.object).to_le();
-            self.at(self.size).cast::<u64>().write_unaligned(canary)
         }
     }
 
@@ -136,13 +155,8 @@ impl<'a, P: Platform> SlotRef<'a, P> {
     /// The slab stays mapped during `'a`.
     #[inline(always)]
     unsafe fn slack_after(&self, size: usize) -> Option<Slack<'a, P>> {
-        let end = (self.slab().slot_bytes()).min(size.wrapping_add(MOST_CHECKED) & !(WORD - 1));
-        (size < end).then_some(Slack {
-            object: self.address(),
-            size,
-            end,
-            slab: PhantomData,
-        })
+        // SAFETY: That is the slot, and the condition is the same.
+        unsafe { Slack::new(self.address(), size..self.slab().slot_bytes()) }
     }
 
     /// The slack of its latest object, if that has any.
@@ -237,26 +251,21 @@ impl<'a, P: Platform> SlotRef<'a, P> {
 }
 
 impl<P: Platform> Slot<P> {
-    /// Zeroes the object and its slack.
+    /// Zeroes its first `bytes`, which are no more than it has.
     #[inline(always)]
-    pub(crate) fn clear(&self) {
-        let slot = self.as_ref();
-        let bytes = match slot.cache().policy.debugging.red_zones {
-            true => slot.cache().object_size,
-            false => slot.slab().slot_bytes(),
-        };
+    pub(crate) fn clear(&self, bytes: usize) {
         // SAFETY: The slot is held, and keeps its slab mapped.
         unsafe { P::wipe(self.address, bytes) }
     }
 
-    /// Paints the slack after `size` bytes, if the cache has canaries. If the slot `is_blank`, that
-    /// holds only zeros now.
+    /// Paints the `slack`, which ends with the slot. If that `is_blank`, it holds only zeros now.
     #[inline(always)]
-    pub(crate) fn guard_slack(&self, size: usize, is_blank: bool) {
-        let slot = self.as_ref();
-        if slot.cache().has_canaries() {
-            // SAFETY: The slot is held, and keeps its slab mapped.
-            unsafe { (slot.slack_after(size)).map_or((), |slack| slack.paint(is_blank)) }
+    pub(crate) fn guard_slack(&self, slack: Range<usize>, is_blank: bool) {
+        // SAFETY: The slot is held, and keeps its slab mapped.
+        unsafe {
+            if let Some(slack) = Slack::<P>::new(self.address, slack) {
+                slack.paint(is_blank)
+            }
         }
     }
 }

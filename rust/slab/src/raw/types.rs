@@ -29,6 +29,7 @@ use ironheap_base::{
 ///   from [`PageSource::alloc`], but for what their descriptions say.
 /// - [`Platform::object_bytes`] leads to the bytes of that slab, which can be read and written,
 ///   also at the addresses from [`Platform::realias`] and [`Platform::direct_address`].
+/// - [`Platform::alias_page`] gives the pages of a block numbers in a row, which no other has.
 /// - Under [`Platform::OBJECTS_ARE_WRITABLE`], the slabs of a guarded cache come zeroed.
 /// - [`Platform::alloc_extension`] gives zeroed words that are the caller's alone.
 pub unsafe trait Platform: PageSource + Cpus + Sized + 'static {
@@ -58,6 +59,13 @@ pub unsafe trait Platform: PageSource + Cpus + Sized + 'static {
 
     /// A seed for the order of a new slab's slots, or `None` for the same order in each.
     fn shuffle_seed() -> Option<u64>;
+
+    /// The number of the page at `address`, if that is in a range where the platform maps blocks of
+    /// objects in place of their frames' own addresses. [`PageSource::frame_of`] need not know it.
+    #[inline(always)]
+    fn alias_page(_address: Address) -> Option<usize> {
+        None
+    }
 
     /// A number that cannot be predicted, for the choice of a slot. Every allocation from a cache
     /// with [`Policy::bounds`] takes one, in any context.

@@ -91,6 +91,7 @@ pub fn explore(nodes: usize, test: fn(&Heap<Host>)) {
         })));
         let spec = HeapSpec {
             frames: FRAMES,
+            alias_pages: 0,
             max_slab_order: 0,
             large_name: Name::new(b"large"),
             scan_large: false,

@@ -31,15 +31,14 @@ fn every_cache_has_canaries_and_only_kmalloc_has_partitions() {
 #[test]
 fn the_windows_are_32_times_ram_as_far_as_the_address_space_allows() {
     let cases = [
-        (0, [1, 1]),
-        (32 * GIB, [1, 1]),
-        (32 * GIB + 1, [2, 2]),
-        (96 * GIB, [4, 4]),
-        (TIB, [16, 32]),
-        (usize::MAX, [16, 256]),
+        (0, 1),
+        (32 * GIB, 1),
+        (32 * GIB + 1, 2),
+        (96 * GIB, 4),
+        (TIB, 16),
+        (usize::MAX, 16),
     ];
     for (ram, tib) in cases {
-        let found = [false, true].map(|five_levels| window_bytes(ram, five_levels));
-        assert_eq!(found, tib.map(|count| count * TIB), "{ram}");
+        assert_eq!(window_bytes(ram), tib * TIB, "{ram}");
     }
 }

@@ -28,6 +28,7 @@ impl Kmalloc {
     fn new() -> Self {
         let spec = HeapSpec {
             frames: pages::FRAMES,
+            alias_pages: 0,
             max_slab_order: MAX_SLAB_ORDER,
             large_name: Name::new(b"kmalloc-large"),
             scan_large: false,

@@ -96,6 +96,7 @@ pub fn boot(config: Config) -> &'static Heap<Host> {
     guard::reset();
     let spec = HeapSpec {
         frames: config.frames,
+        alias_pages: 0,
         max_slab_order: config.max_slab_order,
         large_name: Name::new(b"large"),
         scan_large: config.scan_large,

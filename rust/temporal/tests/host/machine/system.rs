@@ -201,6 +201,7 @@ impl System {
         let layer = Temporal::start(reservation, pacer, request).unwrap();
         let spec = HeapSpec {
             frames: config.ram / PAGE_SIZE,
+            alias_pages: 0,
             max_slab_order: config.max_slab_order,
             large_name: Name::new(b"large"),
             scan_large: true,
