@@ -102,7 +102,7 @@ struct kmem_cache *test_cache(struct kunit *test, const char *name,
 	return test_cache_args(test, name, size, &args, flags);
 }
 
-void *must_alloc(struct kunit *test, struct kmem_cache *s)
+noinline void *must_alloc(struct kunit *test, struct kmem_cache *s)
 {
 	void *object = kmem_cache_alloc(s, GFP_KERNEL);
 
