@@ -2,7 +2,9 @@
 
 //! The entry points of `spatial` that depend on the heaps' types.
 
-use crate::heaps::{with_cache, with_heap, Heaps};
+#[cfg(CONFIG_IRONHEAP_KSMAP)]
+use crate::heaps::PROTECTED_METADATA;
+use crate::heaps::{with_cache, with_heap, Heaps, Ordinary};
 use core::ffi::{c_int, c_uint, c_ulong};
 use ironheap_base::{Address, Mistake, Node, Violation};
 use ironheap_linux::bounding::Bounding;
@@ -63,19 +65,44 @@ extern "C" fn alloc_slowly(
     object.unwrap_or(Address(0))
 }
 
+#[cfg(CONFIG_IRONHEAP_KSMAP)]
+#[inline(never)]
+extern "C" fn alloc_with_protected_metadata(
+    kmem_cache: KmemCache,
+    gfp: gfp_t,
+    node: c_int,
+    size: c_uint,
+    caller: Address,
+) -> Address {
+    let heap = PROTECTED_METADATA.get().as_ref();
+    if let Some(cache) = heap.and_then(|heap| heap.cache_at_once(kmem_cache)) {
+        if let Some(object) = alloc_cached(cache, gfp, node, asked(gfp, size, caller)) {
+            return object;
+        }
+    }
+    alloc_slowly(kmem_cache, gfp, node, size, caller)
+}
+
 export!(
     /// Null if there is no memory. `gfp` has the partition, and says whether to zero the object.
-    fn ironheap_alloc_bounded(
+    ///
+    /// # Safety
+    ///
+    /// The cache does not have `SLAB_KSMAP`.
+    unsafe fn ironheap_alloc_bounded(
         kmem_cache: KmemCache,
         gfp: gfp_t,
         node: c_int,
         size: c_uint,
         caller: Address,
     ) -> Address {
-        let asked = asked(gfp, size, caller);
-        let cached = with_cache!(HEAPS, kmem_cache, |_, cache| alloc_cached(
-            cache, gfp, node, asked
-        ));
+        #[cfg(CONFIG_IRONHEAP_KSMAP)]
+        if PROTECTED_METADATA.get().is_some() {
+            return alloc_with_protected_metadata(kmem_cache, gfp, node, size, caller);
+        }
+        // SAFETY: No other heap has such a cache, and the `KmemCache` outlives it.
+        let cache = unsafe { kmem_cache.cache::<Ordinary>() };
+        let cached = alloc_cached(cache, gfp, node, asked(gfp, size, caller));
         cached.unwrap_or_else(|| alloc_slowly(kmem_cache, gfp, node, size, caller))
     }
 

@@ -3,7 +3,6 @@
 //! Allocation: from the CPU's sheaf, else from a shard's slabs, else from a new slab.
 
 use crate::bounds::{self, Asked};
-use crate::debug::check;
 use crate::guard;
 use crate::raw::cache::OpenSheafOf;
 use crate::raw::types::{Cache, CpuShard, Heap, LockedShard, Platform, Shard, Slot};
@@ -45,10 +44,12 @@ impl<P: Platform> Cache<P> {
     /// The fast path of [`Heap::alloc_bounded`].
     #[inline(always)]
     pub fn alloc_bounded_cached(&self, node: Option<Node>, asked: Asked) -> Option<Address> {
-        let slot = self
-            .is_bounded()
-            .then(|| self.pop_at_random(node, false))??;
-        Some(bounds::hand_out(self, slot, asked, None))
+        // A debugged cache has no sheaves.
+        Some(bounds::hand_out(
+            self,
+            self.pop_at_random(node, false)?,
+            asked,
+        ))
     }
 
     /// Fills the start of `objects` from this CPU's sheaf, and says how much of it.
@@ -160,24 +161,6 @@ impl<P: Platform> Cache<P> {
     }
 }
 
-#[cold]
-fn hand_out_debugged<P: Platform>(
-    cache: &Cache<P>,
-    slot: Slot<P>,
-    request: P::Request,
-    caller: Address,
-) -> Address {
-    // First, as its report shows the record that the second replaces.
-    if cache.is_guarded() {
-        guard::scrub_if_used(cache, &slot);
-    }
-    check::check_unused(&slot, request);
-    if cache.is_guarded() {
-        guard::begin_life(cache, &slot, caller);
-    }
-    slot.hand_out_debugged()
-}
-
 impl<P: Platform> Heap<P> {
     /// Allocates an object of `cache`, on `node` if that has memory to spare.
     #[inline(always)]
@@ -266,7 +249,8 @@ impl<P: Platform> Heap<P> {
         }
         let slot = self.take_uncached(cache, wanted, request)?;
         if cache.is_debugged {
-            return Some(hand_out_debugged(cache, slot, request, caller));
+            guard::check_and_renew(cache, &slot, request, caller);
+            return Some(slot.hand_out_debugged());
         }
         Some(match cache.is_guarded() {
             true => guard::hand_out(cache, slot, caller),
@@ -285,7 +269,10 @@ impl<P: Platform> Heap<P> {
     ) -> Option<Address> {
         let slot = (cache.pop_at_random(wanted, false))
             .or_else(|| self.take_uncached(cache, wanted, request))?;
-        Some(bounds::hand_out(cache, slot, asked, Some(request)))
+        Some(match cache.is_debugged {
+            true => bounds::hand_out_debugged(cache, slot, asked, request),
+            false => bounds::hand_out(cache, slot, asked),
+        })
     }
 
     /// Takes a slot from wherever one can be had.

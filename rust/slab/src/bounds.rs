@@ -6,7 +6,6 @@
 //! With fewer it is refilled, from a new slab if need be. So filling the slabs does not make the
 //! choice certain, unless that exhausts the memory too.
 
-use crate::debug::check;
 use crate::guard;
 use crate::raw::cache::OpenSheafOf;
 use crate::raw::types::{Cache, Heap, Platform, Shard, Slot};
@@ -124,39 +123,60 @@ fn below<P: Platform>(limit: usize) -> usize {
     (P::dice() as usize).wrapping_mul(limit) >> u32::BITS
 }
 
-/// Makes a slot live, with its canary in place. A debugged cache needs the `request`.
+/// Makes a slot live, with its canary in place. The cache is not debugged.
 #[inline(always)]
-pub(crate) fn hand_out<P: Platform>(
+pub(crate) fn hand_out<P: Platform>(cache: &Cache<P>, mut slot: Slot<P>, asked: Asked) -> Address {
+    if cache.is_guarded() && (cache.policy.construct || !guard::is_untouched(&slot)) {
+        slot = renew(cache, slot);
+    }
+    furnish(cache, &slot, asked, cache.geometry.stride());
+    if !cache.keeps_callers() {
+        return slot.hand_out();
+    }
+    let caller = P::caller(asked.caller);
+    P::Store::batch(
+        #[inline(always)]
+        move || {
+            slot.begin_record(caller, asked.size);
+            slot.hand_out()
+        },
+    )
+}
+
+/// The same for a cache that is.
+#[cold]
+pub(crate) fn hand_out_debugged<P: Platform>(
     cache: &Cache<P>,
     slot: Slot<P>,
     asked: Asked,
-    request: Option<P::Request>,
+    request: P::Request,
 ) -> Address {
-    let debugged = request.filter(|_| cache.is_debugged);
-    if cache.is_guarded() {
-        guard::scrub_if_used(cache, &slot);
-    }
-    if let Some(request) = debugged {
-        check::check_unused(&slot, request);
-    }
-    if cache.is_guarded() && cache.policy.construct {
-        slot.construct()
-    }
-    let is_blank = cache.gives_zeros();
-    let has_red_zones = debugged.is_some() && cache.policy.debugging.red_zones;
-    let slot_bytes = match has_red_zones {
+    guard::check_and_renew(cache, &slot, request, asked.caller);
+    let slot_bytes = match cache.policy.debugging.red_zones {
         true => cache.object_size,
         false => cache.geometry.stride(),
     };
+    furnish(cache, &slot, asked, slot_bytes);
+    slot.begin_record(P::caller(asked.caller), asked.size);
+    slot.hand_out_debugged()
+}
+
+/// Readies a slot of a guarded cache that has been used, or needs its constructor.
+#[inline(never)]
+fn renew<P: Platform>(cache: &Cache<P>, slot: Slot<P>) -> Slot<P> {
+    guard::scrub_if_used(cache, &slot);
+    if cache.policy.construct {
+        slot.construct()
+    }
+    slot
+}
+
+/// Writes the zeros and the canary that a slot of `slot_bytes` should start with.
+#[inline(always)]
+fn furnish<P: Platform>(cache: &Cache<P>, slot: &Slot<P>, asked: Asked, slot_bytes: usize) {
+    let is_blank = cache.gives_zeros();
     if asked.wants_zeros && !is_blank {
         slot.clear(slot_bytes)
-    }
-    let make_live = |slot: Slot<P>| match debugged {
-        Some(_) => slot.hand_out_debugged(),
-        None => slot.hand_out(),
-    };
-    if !cache.keeps_callers() {
-        return make_live(slot);
     }
     if cache.has_canaries() {
         slot.guard_slack(
@@ -164,9 +184,4 @@ pub(crate) fn hand_out<P: Platform>(
             is_blank || asked.wants_zeros,
         );
     }
-    let caller = P::caller(asked.caller);
-    P::Store::batch(|| {
-        slot.begin_record(caller, asked.size);
-        make_live(slot)
-    })
 }

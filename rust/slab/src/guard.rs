@@ -6,6 +6,7 @@
 //! free could lie: in a slot that has been used, as it is handed out, and in a whole slab, before
 //! its pages are used again.
 
+use crate::debug::check;
 use crate::raw::slot::SlotRef;
 use crate::raw::types::{Cache, Platform, Slot};
 use ironheap_base::{Address, Damage, Mistake, Store, Violation};
@@ -41,9 +42,27 @@ fn hand_out_slowly<P: Platform>(cache: &Cache<P>, slot: Slot<P>, caller: Address
     slot.hand_out()
 }
 
+/// Readies a slot of a debugged cache, which may be guarded too.
+#[cold]
+pub(crate) fn check_and_renew<P: Platform>(
+    cache: &Cache<P>,
+    slot: &Slot<P>,
+    request: P::Request,
+    caller: Address,
+) {
+    // First, as its report shows the record that the second replaces.
+    if cache.is_guarded() {
+        scrub_if_used(cache, slot);
+    }
+    check::check_unused(slot, request);
+    if cache.is_guarded() {
+        begin_life(cache, slot, caller);
+    }
+}
+
 /// An overflow from the slot below would have begun with its first word.
 #[inline(always)]
-fn is_untouched<P: Platform>(slot: &Slot<P>) -> bool {
+pub(crate) fn is_untouched<P: Platform>(slot: &Slot<P>) -> bool {
     slot.is_fresh() && slot.guarded_bytes().starts_blank()
 }
 
@@ -63,7 +82,7 @@ pub(crate) fn scrub_if_used<P: Platform>(cache: &Cache<P>, slot: &Slot<P>) {
 }
 
 #[inline(always)]
-pub(crate) fn begin_life<P: Platform>(cache: &Cache<P>, slot: &Slot<P>, caller: Address) {
+fn begin_life<P: Platform>(cache: &Cache<P>, slot: &Slot<P>, caller: Address) {
     slot.begin_record(P::caller(caller), 0);
     if cache.policy.construct {
         slot.construct()

@@ -29,7 +29,7 @@ impl Canaries {
     pub fn of(&self, object: Address) -> u64 {
         // The high bits of a product are the best, and a short canary has only its first bytes.
         let mixed = (object.0 as u64 ^ self.mask).wrapping_mul(self.factor);
-        mixed.rotate_left(32) & !0xff01 | 0x80
+        mixed.rotate_left(8) & !0xff01 | 0x80
     }
 }
 

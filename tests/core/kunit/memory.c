@@ -82,7 +82,8 @@ static void node_without_memory_shares_a_remote_slab(struct kunit *test)
 {
 	struct kmem_cache *s = test_cache(test, "dma", 64, SLAB_CACHE_DMA);
 	int second = next_node_in(first_memory_node, node_states[N_NORMAL_MEMORY]);
-	void *objects[64];
+	/* They leave the spatial layer enough of one slab to choose from. */
+	void *objects[48];
 
 	needs_two_nodes(test);
 	for (size_t i = 0; i < ARRAY_SIZE(objects); i++)

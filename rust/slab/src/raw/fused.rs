@@ -23,11 +23,14 @@ impl<P: Platform> Cache<P> {
     ) -> Option<R> {
         assert!(P::Store::is_gated());
         let sheaf = self.local_sheaf(pin)?;
-        P::Store::uninterrupted(|| {
-            let top = (sheaf.top()).filter(|top| node.unwrap_or(top.node) == top.node)?;
-            let newest = top.len.get().checked_sub(1)?;
-            Some(take(top, newest as usize))
-        })
+        P::Store::uninterrupted(
+            #[inline(always)]
+            move || {
+                let top = (sheaf.top()).filter(|top| node.unwrap_or(top.node) == top.node)?;
+                let newest = top.len.get().checked_sub(1)?;
+                Some(take(top, newest as usize))
+            },
+        )
     }
 
     /// Makes the newest slot of this CPU's sheaf live.
@@ -68,18 +71,27 @@ impl<P: Platform> Cache<P> {
         last_resort: bool,
         pin: &P::Pin,
     ) -> Option<Slot<P>> {
-        self.with_slots(node, pin, |top, newest| {
-            let len = newest.wrapping_add(1);
-            let index = self.choose_place(len).min(newest);
-            (last_resort || len >= self.choices.into()).then(|| {
-                P::Store::batch(|| {
-                    top.len.set(newest as u32);
-                    // SAFETY: The slots up to `newest` are initialised, and nothing else runs on
-                    // the sheaf's CPU. The length has been lowered.
-                    unsafe { swap_out::<_, P::Store>(top.bottom, index, newest) }
-                })
-            })
-        })?
+        self.with_slots(
+            node,
+            pin,
+            #[inline(always)]
+            move |top, newest| {
+                let len = newest.wrapping_add(1);
+                if len < self.choices.into() && !last_resort {
+                    return None;
+                }
+                let index = self.choose_place(len).min(newest);
+                Some(P::Store::batch(
+                    #[inline(always)]
+                    move || {
+                        top.len.set(newest as u32);
+                        // SAFETY: The slots up to `newest` are initialised, and nothing else runs
+                        // on the sheaf's CPU. The length has been lowered.
+                        unsafe { swap_out::<_, P::Store>(top.bottom, index, newest) }
+                    },
+                ))
+            },
+        )?
     }
 }
 

@@ -112,11 +112,8 @@ impl<P: Platform> ScannedSlot<P> {
     /// Makes the slot dead if it is live, and its object has not overflowed.
     #[inline(always)]
     pub(crate) fn make_dead(self) -> Result<Uncounted<P>, P::Pin> {
-        let slot = self.0.slot;
-        // SAFETY: A scanned slab that had a live slot under this pin stays mapped while that lasts.
-        let has_overflowed = || unsafe { slot.slack() }.is_some_and(|it| !it.is_intact());
-        if slot.cache().has_canaries() && slot.entry() == MapEntry::LIVE && has_overflowed() {
-            (slot.entry).compare_and_swap(MapEntry::LIVE.0, MapEntry::OVERFLOWED.0);
+        // SAFETY: A scanned slab that has a live slot under this pin stays mapped while that lasts.
+        if unsafe { self.0.slot.mark_if_overflowed() } {
             return Err(self.0.pin);
         }
         match self.0.slot.make_dead() {

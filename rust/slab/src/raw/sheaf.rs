@@ -245,11 +245,12 @@ impl<T, S: Store> Stack<'_, T, S> {
     /// Removes the slot that is `index` from the bottom. The newest takes its place.
     #[inline(always)]
     pub(crate) fn remove(&mut self, index: usize) -> Option<T> {
-        (index < self.len).then(|| {
-            self.len -= 1;
-            // SAFETY: Both slots are initialised, and the length has been lowered.
-            unsafe { swap_out::<T, S>(self.bottom, index, self.len) }
-        })
+        if index >= self.len {
+            return None;
+        }
+        self.len = self.len.wrapping_sub(1);
+        // SAFETY: Both slots are initialised, and the length has been lowered.
+        Some(unsafe { swap_out::<T, S>(self.bottom, index, self.len) })
     }
 
     #[inline(always)]

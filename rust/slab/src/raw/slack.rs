@@ -165,7 +165,7 @@ impl<'a, P: Platform> SlotRef<'a, P> {
     ///
     /// The slab stays mapped during `'a`.
     #[inline(always)]
-    pub(super) unsafe fn slack(&self) -> Option<Slack<'a, P>> {
+    unsafe fn slack(&self) -> Option<Slack<'a, P>> {
         // SAFETY: The condition is the same.
         unsafe { self.slack_after(self.asked_size()?) }
     }
@@ -185,11 +185,37 @@ impl<'a, P: Platform> SlotRef<'a, P> {
     #[inline(always)]
     fn unless_overflowed(&self, held: Slot<P>) -> Option<Slot<P>> {
         // SAFETY: The slot is held, and keeps its slab mapped.
-        if unsafe { self.slack() }.map_or(true, |slack| slack.is_intact()) {
+        if !unsafe { self.has_overflowed() } {
             return Some(held);
         }
         held.entry.publish(MapEntry::OVERFLOWED.0);
         None
+    }
+
+    /// Says whether the slot is live and has overflowed. It then cannot be freed.
+    ///
+    /// # Safety
+    ///
+    /// If the slot is live now, its slab stays mapped during the call.
+    #[inline(always)]
+    pub(super) unsafe fn mark_if_overflowed(&self) -> bool {
+        let has_overflowed = self.cache().has_canaries()
+            && self.entry() == MapEntry::LIVE
+            // SAFETY: The slot is live.
+            && unsafe { self.has_overflowed() };
+        if has_overflowed {
+            (self.entry).compare_and_swap(MapEntry::LIVE.0, MapEntry::OVERFLOWED.0);
+        }
+        has_overflowed
+    }
+
+    /// # Safety
+    ///
+    /// The slab stays mapped during the call.
+    #[inline(always)]
+    unsafe fn has_overflowed(&self) -> bool {
+        // SAFETY: The condition is the same.
+        matches!(unsafe { self.slack() }, Some(slack) if !slack.is_intact())
     }
 
     /// The violation that `damage` to its slack is.

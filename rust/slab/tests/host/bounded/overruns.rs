@@ -19,7 +19,7 @@ fn blamed(address: Address) -> Option<(Address, isize)> {
 /// Fills a slab of one page that has an address of its own, and no neighbours. Lowest first.
 fn lone_slab() -> Vec<Address> {
     let cache = Scanned.boot(512);
-    let mut objects = alloc_many(&cache, 100);
+    let mut objects = alloc_many(&cache, 1000);
     let first = block_of(objects[0]);
     objects.retain(|&object| block_of(object).serial == first.serial);
     objects.sort();
