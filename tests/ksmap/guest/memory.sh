@@ -6,7 +6,8 @@
 . ../../common/ktap.sh
 . ../../temporal/guest/controls.sh
 
-credentials=${1:-50000}
+# Three or four blocks stay after a burst of any size, which must be less than half of it.
+credentials=${1:-100000}
 tasks=1024
 record_bytes=128
 # Less than any struct cred.
