@@ -3,4 +3,4 @@
 KCOV_INSTRUMENT := n
 KCSAN_SANITIZE := n
 
-obj-y += boot.o cells.o fault.o files.o types.o
+obj-y += boot.o cells.o exports.o fault.o files.o types.o

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The boot argument, and the layer's start. */
 
-#include <kunit/visibility.h>
 #include <linux/cc_platform.h>
 #include <linux/init.h>
 #include <linux/memblock.h>
@@ -9,8 +8,7 @@
 
 #include "internal.h"
 
-DEFINE_STATIC_KEY_FALSE(spatial_key);
-EXPORT_SYMBOL_IF_KUNIT(spatial_key);
+DEFINE_STATIC_KEY_FALSE_RO(spatial_key);
 
 /* linux/layer.rs counts its throws in it. */
 DEFINE_PER_CPU(u64, spatial_dice) __visible;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The page tables, locks and flushes that logic/cells.rs needs. */
 
-#include <kunit/visibility.h>
 #include <linux/irq_work.h>
 #include <linux/mm.h>
 #include <linux/workqueue.h>
@@ -47,7 +46,6 @@ size_t spatial_table_bytes(void)
 {
 	return atomic_long_read(&tables) * PAGE_SIZE;
 }
-EXPORT_SYMBOL_IF_KUNIT(spatial_table_bytes);
 
 struct spatial_local *spatial_lock_local(unsigned long *flags)
 {
@@ -102,6 +100,5 @@ void spatial_ask_for_flush(void)
 
 void spatial_windows_are_full(void)
 {
-	printk_deferred_once(KERN_ERR "Ironheap spatial has run out of addresses for slabs\n");
-	spatial_ask_for_flush();
+	pr_err_once("Ironheap spatial has run out of addresses for slabs\n");
 }

@@ -52,7 +52,8 @@ unsafe fn get_metadata_pages(
     order: c_uint,
     node: c_int,
 ) -> bool {
-    // SAFETY: `out` can be written and the node is valid. The shim takes any flags but NOFAIL.
+    // SAFETY: `out` can be written and the node is valid. The shim takes any flags but NOFAIL
+    // for such blocks.
     let get = |gfp| unsafe { glue::ironheap_get_metadata_pages(out, gfp & !NOFAIL, order, node) };
     if gfp & (NOFAIL | DIRECT_RECLAIM) != NOFAIL | DIRECT_RECLAIM {
         return get(gfp);

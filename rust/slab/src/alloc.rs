@@ -317,9 +317,10 @@ impl<P: Platform> Heap<P> {
                 }
             }
             let placement = wanted.map_or(Placement::Anywhere, Placement::Prefer);
+            // This CPU's own slots come first, as the search takes every shard's lock.
             let take_kept = || {
-                (cache.take_any_kept(nearest, wanted.is_some(), request))
-                    .or_else(|| cache.take_leftover(wanted))
+                (cache.take_leftover(wanted))
+                    .or_else(|| cache.take_any_kept(nearest, wanted.is_some(), request))
             };
             self.grow(cache, placement, Effort::Modest, request)
                 // Before a slab's pages cause reclaim, a kill or a warning.

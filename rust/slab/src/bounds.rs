@@ -23,8 +23,8 @@ pub struct Asked {
 }
 
 impl<P: Platform> Cache<P> {
-    /// Takes one of the newest slots of this CPU's sheaf, if they are on `node`. It takes as
-    /// many as there should be to choose from, unless this is the `last_resort`.
+    /// Takes one of the newest slots of this CPU's sheaf, if they are on `node`. There must be
+    /// enough to choose from, unless this is the `last_resort`.
     #[inline(always)]
     pub(crate) fn pop_at_random(&self, node: Option<Node>, last_resort: bool) -> Option<Slot<P>> {
         let pin = P::pin();
@@ -41,12 +41,8 @@ impl<P: Platform> Cache<P> {
             true => stack.len().min(choices),
             false => choices,
         };
-        let slot = stack.remove(
-            stack
-                .len()
-                .checked_sub(among)?
-                .wrapping_add(below::<P>(among)),
-        );
+        let first = stack.len().checked_sub(among)?;
+        let slot = stack.remove(first.wrapping_add(below::<P>(among)));
         if self.is_guarded() {
             // Unlike one just freed, the object that now joins the choice is in no cache.
             if let Some(joining) = stack.get(stack.len().saturating_sub(choices)) {
@@ -88,7 +84,7 @@ impl<P: Platform> Cache<P> {
                 let (mut stack, choices) = (sheaf.local(), usize::from(self.choices));
                 let batch = choices.max(stack.capacity() / 2);
                 shard.refill(&mut stack, batch as u32);
-                if stack.len() >= choices {
+                if stack.len() >= choices || last_resort && stack.len() != 0 {
                     return stack.remove(self.choose_place(stack.len()));
                 }
             }

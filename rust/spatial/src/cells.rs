@@ -25,8 +25,10 @@ const ORDERS: usize = MAX_ORDER as usize + 1;
 /// A CPU passes its closed cells on once they have had so many pages.
 const PAGES_IN_CHAIN: usize = 128;
 
-/// The TLBs are flushed once so much has been closed for each CPU. Its tables take 1/240 of that.
+/// The TLBs are flushed once so much has been closed for each CPU, or the most in all. Closed cells
+/// need tables too, of 1/240 of their size.
 const BYTES_BEFORE_FLUSH: usize = 16 << 20;
+const MOST_BYTES_BEFORE_FLUSH: usize = 512 << 20;
 
 /// The bits of an entry that can hold a frame. An entry with no others maps nothing.
 const FRAME_BITS: u64 = (1 << 52) - PAGE_SIZE as u64;
@@ -121,7 +123,7 @@ impl<M: Machine> Cells<M> {
             // The first block needs an unmapped page before it too.
             unused: AtomicUsize::new(windows.start.plus(TABLE_BYTES).0),
             windows,
-            flush_at: cpus.saturating_mul(BYTES_BEFORE_FLUSH),
+            flush_at: (cpus.saturating_mul(BYTES_BEFORE_FLUSH)).min(MOST_BYTES_BEFORE_FLUSH),
             is_stale: AtomicBool::new(false),
         }
     }
@@ -132,7 +134,9 @@ impl<M: Machine> Cells<M> {
         let cell = loop {
             match (self.machine).with_local(|local| self.take_cell(local, first, order)) {
                 Some(cell) => break cell,
-                None => self.add_tract(order, request)?,
+                // The closed cells have their addresses and tables already.
+                None => (self.add_tract(order, request))
+                    .inspect_err(|_| self.machine.ask_for_flush())?,
             }
         };
         let mut mapping = self.machine.mapping(first);

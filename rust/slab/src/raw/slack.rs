@@ -137,7 +137,8 @@ impl<P: Platform> Slack<'_, P> {
         }))
     }
 
-    /// Turns the canary into zeros. Another caller of `ksize()` may be using those bytes already.
+    /// Turns the canary into zeros. A caller that has overtaken this one may be using those bytes
+    /// already, so only those that still equal the canary's change.
     fn erase(&self) {
         for (offset, byte) in self.canary() {
             // SAFETY: The byte is mapped, and can be written.
