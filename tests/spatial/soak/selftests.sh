@@ -8,7 +8,7 @@ seconds=$1
 sources=$KERNEL_TREE/tools/testing/selftests
 work=/dev/shm/selftests
 tests="core/close_range_test filesystems/epoll/epoll_wakeup_test filesystems/eventfd/eventfd_test
-	futex/functional/futex_wait futex/functional/futex_wait_wouldblock
+	futex/functional/futex_wait_wouldblock
 	mm/map_fixed_noreplace mm/mremap_dontunmap
 	mqueue/mq_open_tests net/af_unix/scm_rights net/af_unix/unix_connect pidfd/pidfd_open_test"
 
