@@ -23,24 +23,24 @@
 
 /* The object follows a header of pointers. Such objects have the upper half of the partitions. */
 #define __GFP_AFTER_HEADER	((__force gfp_t)(32u << SPATIAL_GFP_SHIFT))
-
 #define GFP_PARTITION_MASK	(SPATIAL_GFP_NUMBER | __GFP_AFTER_HEADER)
 
 /*
  * Each kind has partitions of its own: the first, and the logarithm of how many. Partition 0
  * is for callers that use no macro. The most go to the kind that most objects are of.
  */
+#define SPATIAL_KIND(...)		__VA_ARGS__
 #ifdef CONFIG_IRONHEAP_SPATIAL_TYPES
-#define SPATIAL_FIXED_POINTERS		16, 4
-#define SPATIAL_FIXED_UNTYPED		2, 1
+#define SPATIAL_FIXED_POINTERS		SPATIAL_KIND(16, 4)
+#define SPATIAL_FIXED_UNTYPED		SPATIAL_KIND(2, 1)
 #else
-#define SPATIAL_FIXED_POINTERS		2, 1
-#define SPATIAL_FIXED_UNTYPED		16, 4
+#define SPATIAL_FIXED_POINTERS		SPATIAL_KIND(2, 1)
+#define SPATIAL_FIXED_UNTYPED		SPATIAL_KIND(16, 4)
 #endif
-#define SPATIAL_FIXED_DATA		8, 1
-#define SPATIAL_VARIABLE_POINTERS	12, 2
-#define SPATIAL_VARIABLE_DATA		10, 1
-#define SPATIAL_VARIABLE_UNTYPED	4, 2
+#define SPATIAL_FIXED_DATA		SPATIAL_KIND(8, 1)
+#define SPATIAL_VARIABLE_POINTERS	SPATIAL_KIND(12, 2)
+#define SPATIAL_VARIABLE_DATA		SPATIAL_KIND(10, 1)
+#define SPATIAL_VARIABLE_UNTYPED	SPATIAL_KIND(4, 2)
 
 /* In a token, which is otherwise a hash of the type's name. A token of 0 is no type. */
 #define SPATIAL_HAS_POINTERS	(1ULL << 63)
@@ -81,7 +81,7 @@ static __always_inline gfp_t __gfp_for(gfp_t gfp, u64 token, bool is_fixed, u32 
 	__builtin_choose_expr(__builtin_constant_p(__builtin_infer_alloc_token(size)),	\
 			      __builtin_infer_alloc_token(size), 0)
 #else
-#define __token_of(size)	0
+#define __token_of(...)	0
 #endif
 
 #define __this_site	((u32)(__LINE__ + (sizeof(__FILE__) << 16)) * 0x9e3779b1u)
@@ -121,8 +121,8 @@ void spatial_flush_aliases(void);
 #define SLAB_ANY_SIZE			__SLAB_FLAG_UNUSED
 #define __GFP_AFTER_HEADER		((__force gfp_t)0)
 #define GFP_PARTITION_MASK		((__force gfp_t)0)
-#define gfp_for(gfp, size)		(gfp)
-#define gfp_for_array(gfp, n, size)	(gfp)
+#define gfp_for(gfp, ...)		(gfp)
+#define gfp_for_array(gfp, ...)		(gfp)
 #define gfp_for_bytes(gfp)		(gfp)
 #define spatial_slot_size(size)		(size)
 
