@@ -67,7 +67,7 @@ int pool_crowd_new_cache(struct pool *pool)
 	return err;
 }
 
-static u64 *allocate(const struct pool *pool)
+u64 *pool_allocate(const struct pool *pool)
 {
 	gfp_t further = pool->flags_for ? pool->flags_for(pool->count) : 0;
 
@@ -104,7 +104,7 @@ u64 *pool_newest(const struct pool *pool)
 u64 *pool_add(struct pool *pool, unsigned int count)
 {
 	while (count--)
-		pool_adopt(pool, allocate(pool));
+		pool_adopt(pool, pool_allocate(pool));
 	return pool_newest(pool);
 }
 
@@ -259,7 +259,7 @@ static bool finds_misplaced_here(struct pool *pool)
 {
 	outlast_quarantine();
 	for (unsigned int i = 0; i < TRIES; i++) {
-		u64 *object = allocate(pool);
+		u64 *object = pool_allocate(pool);
 
 		/* Stop at once: the next allocation from a damaged list may crash. */
 		if (is_misplaced(pool, object))

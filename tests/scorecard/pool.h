@@ -43,6 +43,8 @@ int pool_crowd_new_cache(struct pool *pool);
 u64 *pool_add(struct pool *pool, unsigned int count);
 /* Allocates @count objects for each, by turns. */
 void pool_add_in_turn(struct pool *pool, struct pool *other, unsigned int count);
+/* Allocates an object that the pool does not own yet. */
+u64 *pool_allocate(const struct pool *pool);
 /* Stamps and owns an @object that the row has allocated from the pool's source. */
 void pool_adopt(struct pool *pool, u64 *object);
 u64 *pool_newest(const struct pool *pool);

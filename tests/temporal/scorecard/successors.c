@@ -3,16 +3,21 @@
 
 #include <linux/io.h>
 #include <linux/mm.h>
+#include <linux/sizes.h>
 #include <linux/vmalloc.h>
 
 #include "pool.h"
 #include "row.h"
 
+/* A crowd of these has more pages than others take before the newer objects can. */
+#define SMALL		SZ_1K
 #define LARGE		(2 * KMALLOC_MAX_CACHE_SIZE)
 #define LARGE_CROWD	16
 /* Too much for kmalloc(). */
 #define AREA		(KMALLOC_MAX_SIZE + PAGE_SIZE)
 #define AREA_TRIES	8
+/* The page allocator may have merged the freed pages, and then hands out smaller blocks first. */
+#define SEARCHED_MIB	64
 
 static struct pool old, newer;
 /* What was in @old, and where. A closed alias has no physical address. */
@@ -39,15 +44,20 @@ static int free_old(unsigned int count)
 	return 0;
 }
 
+static int from_small_cache(struct pool *pool)
+{
+	return pool_from_new_cache_of(pool, SMALL, SLAB_NO_MERGE);
+}
+
 static int prepare_other_cache(void)
 {
-	return pool_from_new_cache(&old) ?: pool_from_new_cache(&newer) ?: free_old(CROWD);
+	return from_small_cache(&old) ?: from_small_cache(&newer) ?: free_old(CROWD);
 }
 
 static int prepare_pages(void)
 {
 	pool_from_pages(&newer);
-	return pool_from_new_cache(&old) ?: free_old(CROWD);
+	return from_small_cache(&old) ?: free_old(CROWD);
 }
 
 static int prepare_large(void)
@@ -61,16 +71,20 @@ static int prepare_large(void)
 static void succeed(void)
 {
 	outlast_quarantine();
-	for (unsigned int tries = 0; tries < TRIES; tries++) {
-		phys_addr_t start = virt_to_phys(pool_add(&newer, 1));
+	for (size_t spent = 0; spent < SEARCHED_MIB * SZ_1M; spent += newer.size) {
+		u64 *object = pool_allocate(&newer);
+		phys_addr_t start = virt_to_phys(object);
 
 		for (unsigned int i = 0; i < CROWD && freed[i]; i++) {
 			stale = freed[i];
-			if (places[i] == start)
+			if (places[i] == start) {
+				pool_adopt(&newer, object);
 				return;
+			}
 		}
+		cond_resched();
 	}
-	denied("the freed memory was not handed out again in %d allocations", TRIES);
+	denied("the freed memory was not handed out again in %d MiB", SEARCHED_MIB);
 }
 
 /* The pointer leads into its middle, as a newer area need not begin where it did. */
