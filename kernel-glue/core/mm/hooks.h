@@ -17,7 +17,7 @@ struct kobject;
 
 /* What any number of layers may do, none of it often. Each member may be NULL. */
 struct ironheap_layer {
-	/* Before KASLR: how large the windows should be, or 0. */
+	/* Before the direct map is made: 0, or a size for the windows up to half of vmalloc's. */
 	size_t (*wants_windows)(void);
 	/* As the CPU's bugs are settled. */
 	bool (*needs_pti)(void);

@@ -3,15 +3,17 @@
 
 #include <linux/export.h>
 #include <linux/init.h>
+#include <linux/kcore.h>
 #include <linux/mm.h>
 #include <asm/hypervisor.h>
+#include <asm/kaslr.h>
 #include <asm/pgalloc.h>
+#include <asm/setup.h>
 
 #include "internal.h"
 
-/* Without KASLR the windows lie where KASAN's shadow would. */
-#define FIXED_START_L4	0xffffec0000000000UL
-#define FIXED_START_L5	0xffdf000000000000UL
+/* Three eighths of its region, which is 12 TiB with four levels. A layer may want 8 of them. */
+#define LEAST_FOR_VMALLOC	((VMEMORY_END + 1 - VMALLOC_START) / 8 * 3)
 
 struct ironheap_windows ironheap_windows __ro_after_init;
 EXPORT_SYMBOL(ironheap_windows);
@@ -27,22 +29,22 @@ const char *__init ironheap_obstacle_to_windows(void)
 
 void __init ironheap_reserve_windows(void)
 {
+	unsigned long size = 0, end = VMEMORY_END + 1, places;
+
 	for_each_layer(layer) {
-		size_t wanted = layer->wants_windows ? layer->wants_windows() : 0;
-
-		ironheap_windows.size = max(ironheap_windows.size, wanted);
+		if (layer->wants_windows)
+			size = max(size, layer->wants_windows());
 	}
-	if (ironheap_windows.size)
-		ironheap_windows.start = pgtable_l5_enabled() ? FIXED_START_L5 : FIXED_START_L4;
-}
+	if (!size)
+		return;
 
-unsigned long __init ironheap_fit_windows(unsigned long room)
-{
-	if (ironheap_windows.size > room)
-		ironheap_windows.size = room >= SZ_1T ? rounddown_pow_of_two(room) : 0;
-	if (!ironheap_windows.size)
-		ironheap_windows.are_scanned = false;
-	return ironheap_windows.size;
+	places = (end - size - (VMALLOC_START + LEAST_FOR_VMALLOC)) / PUD_SIZE;
+	if (IS_ENABLED(CONFIG_RANDOMIZE_MEMORY) && kaslr_memory_enabled())
+		end -= kaslr_get_random_long("Windows") % places * PUD_SIZE;
+	ironheap_windows.start = end - size;
+	ironheap_windows.size = size;
+	/* With a gap, as percpu areas end at VMALLOC_END and have no guard. */
+	ironheap_windows.taken = VMEMORY_END + 1 - ironheap_windows.start + PUD_SIZE;
 }
 
 /* Before the first fork, which copies the top level for good. */
@@ -81,3 +83,14 @@ void __init ironheap_drop_unclaimed_windows(void)
 	if (!are_claimed)
 		ironheap_windows.size = 0;
 }
+
+static int __init show_in_kcore(void)
+{
+	static struct kcore_list range;
+
+	if (ironheap_windows.size)
+		kclist_add(&range, (void *)ironheap_windows.start, ironheap_windows.size,
+			   KCORE_SPARSE);
+	return 0;
+}
+arch_initcall(show_in_kcore);

@@ -155,16 +155,22 @@ static void bulk_that_runs_out_takes_nothing(struct kunit *test)
 }
 
 #ifdef CONFIG_IRONHEAP_WINDOWS
-/* KASLR would have stored the region's place here, at the cost of the other regions' entropy. */
-static void windows_have_a_region_only_if_they_are_used(struct kunit *test)
+static void vmalloc_gives_way_only_to_windows_that_are_used(struct kunit *test)
 {
-	KUNIT_EXPECT_EQ(test, ironheap_windows.start != 0, temporal_enabled() || spatial_enabled());
+	bool are_used = temporal_enabled() || spatial_enabled();
+
+	KUNIT_EXPECT_EQ(test, VMALLOC_END != VMEMORY_END, are_used);
+	if (are_used) {
+		KUNIT_EXPECT_GT(test, ironheap_windows.start, VMALLOC_END + 1);
+		KUNIT_EXPECT_LT(test, ironheap_windows.start, VMEMORY_END);
+		KUNIT_EXPECT_LE(test, ironheap_windows.size, VMEMORY_END + 1 - ironheap_windows.start);
+	}
 }
 #endif
 
 static struct kunit_case cases[] = {
 #ifdef CONFIG_IRONHEAP_WINDOWS
-	KUNIT_CASE(windows_have_a_region_only_if_they_are_used),
+	KUNIT_CASE(vmalloc_gives_way_only_to_windows_that_are_used),
 #endif
 	KUNIT_CASE(dma_objects_are_in_their_zones),
 	KUNIT_CASE(objects_come_from_the_node_asked_for),

@@ -13,6 +13,8 @@ struct ironheap_windows {
 	unsigned long start;
 	/* A power of two, or 0 if no layer uses them. */
 	unsigned long size;
+	/* How much of the top of its region vmalloc has given up for them. */
+	unsigned long taken;
 	/* Whether an address there is used again only after a scan. */
 	bool are_scanned;
 };
@@ -28,10 +30,7 @@ static __always_inline bool ironheap_is_alias(unsigned long address)
 /* If no slab is mapped there, the result is not in RAM. */
 unsigned long __pure ironheap_alias_to_phys(unsigned long address);
 
-/* Before KASLR, and before the direct map is made. */
+/* Once vmalloc's region has its place, and before the direct map is made. */
 void ironheap_reserve_windows(void);
-
-/* For KASLR: their size, which is 0 unless they fit into @room. */
-unsigned long ironheap_fit_windows(unsigned long room);
 
 #endif /* _LINUX_IRONHEAP_WINDOWS_H */
