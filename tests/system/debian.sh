@@ -33,7 +33,7 @@ keeps_debians_options() {
 }
 
 installs() {
-	build_selftests && list_sources && bootstrap && make_disk
+	build_selftests && debian_sources >"$work/sources.list" && bootstrap && make_disk
 }
 
 install_grub() {

@@ -11,3 +11,10 @@ step() {
 	finish
 	exit
 }
+
+# Those of this machine's apt sources that are Debian's.
+# shellcheck disable=SC2016 # The fields are apt's.
+debian_sources() {
+	apt-get indextargets --format 'deb $(REPO_URI) $(RELEASE) main' \
+		'Identifier: Packages' 'Origin: Debian' | sort -u
+}

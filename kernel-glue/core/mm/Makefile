@@ -15,10 +15,11 @@ ccflags-y += -foptimize-sibling-calls
 # Tracers use __pa() too.
 CFLAGS_REMOVE_translate.o := $(CC_FLAGS_FTRACE)
 
-obj-y += alloc.o boot.o cache.o extension.o free.o hooks.o hotplug.o pages.o query.o
-obj-y += owned_caches.o report.o slab_debug.o spare_blocks.o sync.o tracks.o zeros.o
+obj-y += alloc.o boot.o cache.o extension.o facts.o free.o hooks.o hotplug.o pages.o query.o
+obj-y += owned_caches.o report.o slab_debug.o spare_blocks.o sync.o traces.o tracks.o usage.o zeros.o
 obj-$(CONFIG_IRONHEAP_WINDOWS) += translate.o windows.o
 obj-$(CONFIG_MODULES) += exports.o
 obj-$(CONFIG_KASAN) += kasan.o
 obj-$(CONFIG_KFENCE) += kfence.o
+obj-$(CONFIG_PROC_FS) += slabmem.o
 obj-$(CONFIG_SYSFS) += cache_files.o cache_folders.o sysfs.o

@@ -31,6 +31,7 @@ void __init kmem_cache_init(void)
 	}
 	if (IS_ENABLED(CONFIG_IRONHEAP_WINDOWS))
 		ironheap_drop_unclaimed_windows();
+	ironheap_write_facts();
 
 	slab_state = PARTIAL;
 	setup_kmalloc_cache_index_table();

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What mm/slab_common.c needs to make, shrink and destroy caches. */
 
-#include <kunit/visibility.h>
 #include <linux/cpu.h>
 #include <linux/kmemleak.h>
 #include <linux/random.h>
@@ -79,9 +78,11 @@ int do_kmem_cache_create(struct kmem_cache *s, const char *name,
 	}
 	spec.flags = s->flags;
 	spec.debugging = ironheap_checks_in(s->flags);
-	err = ironheap_cache_create(&spec, GFP_KERNEL, &s->ironheap);
-	if (err)
+	err = ironheap_start_counting(s) ?: ironheap_cache_create(&spec, GFP_KERNEL, &s->ironheap);
+	if (err) {
+		free_percpu(s->counts);
 		return err;
+	}
 
 	ironheap_cache_describe(s, &info);
 	s->flags = (s->flags & ~SLAB_DEBUG_FLAGS) | ironheap_flags_for(info.debugging);
@@ -98,6 +99,7 @@ int do_kmem_cache_create(struct kmem_cache *s, const char *name,
 		kmemleak_not_leak(name);
 	if (IS_ENABLED(CONFIG_SYSFS) && slab_state == FULL)
 		ironheap_add_cache_folder(s);
+	ironheap_add_traces(s);
 	return 0;
 }
 
@@ -167,7 +169,11 @@ int __kmem_cache_shutdown(struct kmem_cache *s)
 		ironheap_log_leftover(s, sampled);
 	if (slabs)
 		ironheap_cache_log_leftovers(s);
-	return sampled || slabs ? -EBUSY : 0;
+	if (!sampled && !slabs)
+		return 0;
+	if (IS_ENABLED(CONFIG_PROC_FS))
+		ironheap_list_destroyed(s);
+	return -EBUSY;
 }
 
 void ironheap_log_leftover(struct kmem_cache *s, void *object)
@@ -180,39 +186,8 @@ void ironheap_log_leftover(struct kmem_cache *s, void *object)
 void __kmem_cache_release(struct kmem_cache *s)
 {
 	/* It has a slab only if someone allocated during its destruction. */
-	WARN_ON(!ironheap_cache_destroy(s));
-}
-
-void get_slabinfo(struct kmem_cache *s, struct slabinfo *slabinfo)
-{
-	struct ironheap_cache_info info;
-
-	ironheap_cache_describe(s, &info);
-	slabinfo->active_objs = info.in_use;
-	slabinfo->num_objs = info.slots;
-	/* slabtop multiplies it by the pages of a usual slab, and the first ones are smaller. */
-	if (hook_bounds_objects())
-		info.slabs = DIV_ROUND_UP(info.slots, info.slab_objects);
-	slabinfo->active_slabs = info.slabs;
-	slabinfo->num_slabs = info.slabs;
-	slabinfo->objects_per_slab = info.slab_objects;
-	slabinfo->cache_order = info.slab_order;
-	slabinfo->limit = info.sheaf_capacity;
-	slabinfo->batchcount = info.sheaf_capacity / 2;
-}
-EXPORT_SYMBOL_IF_KUNIT(get_slabinfo);
-
-/* linux/arch.rs adds to it. One CPU's part may be negative. */
-DEFINE_PER_CPU(long, ironheap_dead_bytes_here) __visible;
-
-size_t ironheap_dead_bytes(void)
-{
-	long bytes = 0;
-	int cpu;
-
-	for_each_possible_cpu(cpu)
-		bytes += READ_ONCE(per_cpu(ironheap_dead_bytes_here, cpu));
-	return max(bytes, 0L);
+	if (!WARN_ON(!ironheap_cache_destroy(s)))
+		free_percpu(s->counts);
 }
 
 void ironheap_construct(struct kmem_cache *s, void *object)

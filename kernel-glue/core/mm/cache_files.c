@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The files in a cache's folder in /sys/kernel/slab, as tools/mm/slabinfo.c reads them. */
 
+#include <linux/cpu.h>
 #include <linux/kobject.h>
 #include <linux/nodemask.h>
 #include <linux/sysfs.h>
@@ -37,7 +38,8 @@ NUMBER_FILE(aliases, max(s->refcount - 1, 0));
 NUMBER_FILE(align, s->align);
 NUMBER_FILE(object_size, s->object_size);
 NUMBER_FILE(slab_size, s->size);
-NUMBER_FILE(objects, info_of(s).in_use);
+NUMBER_FILE(objects, ironheap_usage_of(s).live);
+NUMBER_FILE(objects_dead, ironheap_usage_of(s).dead);
 NUMBER_FILE(total_objects, info_of(s).slots);
 NUMBER_FILE(objs_per_slab, info_of(s).slab_objects);
 NUMBER_FILE(order, info_of(s).slab_order);
@@ -90,9 +92,20 @@ NODES_FILE(objects_partial, taken_in_partial);
 static ssize_t shrink_store(struct kobject *folder, struct kobj_attribute *attribute,
 			    const char *text, size_t length)
 {
+	struct kmem_cache *s = cache_of(folder);
+
 	if (!sysfs_streq(text, "1"))
 		return -EINVAL;
-	kmem_cache_shrink(cache_of(folder));
+	/*
+	 * The cache may be being destroyed. That would take what is on its way out of
+	 * KASAN's quarantine for a leak, unless the two take turns.
+	 */
+	guard(cpus_read_lock)();
+	guard(mutex)(&slab_mutex);
+	if (s->refcount) {
+		kasan_cache_shrink(s);
+		ironheap_drain_and_shrink(s);
+	}
 	return length;
 }
 
@@ -117,6 +130,7 @@ static struct attribute *cache_attrs[] = {
 	&hwcache_align_file.attr,
 	&object_size_file.attr,
 	&objects_file.attr,
+	&objects_dead_file.attr,
 	&objects_partial_file.attr,
 	&objs_per_slab_file.attr,
 	&order_file.attr,

@@ -125,7 +125,7 @@ static void drop_aliases_of(struct kmem_cache *s)
 void sysfs_slab_unlink(struct kmem_cache *s)
 {
 	drop_aliases_of(s);
-	/* Without the lock, as this waits for a write to shrink, which waits for CPU hot-plug. */
+	/* Without the lock, as this waits for a write to shrink, which waits for slab_mutex. */
 	if (s->kobj.state_in_sysfs)
 		kobject_del(&s->kobj);
 }

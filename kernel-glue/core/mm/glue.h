@@ -31,6 +31,9 @@ enum {
 	IRONHEAP_SLAB_TYPESAFE_BY_RCU = (__force unsigned int)SLAB_TYPESAFE_BY_RCU,
 };
 
+/* Of counts in struct kmem_cache. */
+#define IRONHEAP_COUNTS_OFFSET 16
+
 struct ironheap_machine {
 	unsigned long direct_map;
 	unsigned long frames;
@@ -182,12 +185,14 @@ void ironheap_wait_for_grace_period(void);
 
 /* cache.c */
 void ironheap_construct(struct kmem_cache *s, void *object);
-size_t ironheap_dead_bytes(void);
 u64 ironheap_random(void);
 void ironheap_log_leftover(struct kmem_cache *s, void *object);
 
 /* extension.c */
 void ironheap_attach_extension(unsigned long pfn, void *array);
+
+/* facts.c */
+void ironheap_note_fact(const char *group, const char *name, unsigned long value);
 
 /* free.c */
 void ironheap_extension_ended(struct kmem_cache *s, void *extension, unsigned int objects);
@@ -199,10 +204,17 @@ void kfree_refused(void *object, unsigned long caller, struct kmem_cache *s);
 /* slab_debug.c */
 void ironheap_log_ignored_letter(unsigned char letter);
 
+/* traces.c */
+void ironheap_count_trace(void *traces, const struct ironheap_track *track,
+			  unsigned int waste, int node);
+
 /* tracks.c */
 void ironheap_track_caller(struct ironheap_track *track, gfp_t gfp);
 unsigned long ironheap_allocator_caller(void);
 unsigned long ironheap_load_address(unsigned long address);
+
+/* usage.c */
+size_t ironheap_dead_bytes(void);
 
 /* windows.c. The PUD table for each 512 GiB, by that number modulo the size. */
 #define IRONHEAP_TOP_TABLES	1024
@@ -222,6 +234,7 @@ void ironheap_log_violation(const char *text, void *address, unsigned long calle
 /* Defined in Rust, and described there: compose/entry/ */
 bool ironheap_start(const struct ironheap_machine *machine, gfp_t gfp);
 void ironheap_grace_period_ended(void);
+void ironheap_tell_facts(void);
 unsigned long ironheap_frame_limit(void);
 unsigned long ironheap_metadata_bytes(void);
 void *ironheap_alloc_metadata(size_t bytes, gfp_t gfp);
@@ -266,6 +279,7 @@ bool ironheap_debug_choose(const char *options, const char *name,
 			   bool serves_a_debugger, struct ironheap_debugging *checks);
 void ironheap_narrow(const void *object, size_t size);
 unsigned long ironheap_cache_validate(struct kmem_cache *s);
+void ironheap_cache_trace(struct kmem_cache *s, bool of_frees, void *traces);
 void ironheap_history_of(const void *address, struct ironheap_track *allocated,
 			 struct ironheap_track *freed);
 

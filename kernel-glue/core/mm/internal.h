@@ -5,6 +5,7 @@
 
 #include <linux/ironheap_windows.h>
 #include <linux/slab.h>
+#include <linux/vmstat.h>
 
 #include "../../slab.h"
 #include "hooks.h"
@@ -14,6 +15,12 @@
 
 /* This CPU's share of ironheap_dead_bytes(). Rust adds to it. */
 DECLARE_PER_CPU(long, ironheap_dead_bytes_here);
+
+/* One CPU's share of what a cache holds, which may be negative. Rust adds to the first. */
+struct ironheap_counts {
+	long dead_bytes;
+	long pages;
+};
 
 /* kasan.c */
 void kfree_sanitized(void *object, unsigned long caller, struct kmem_cache *expected);
@@ -73,6 +80,9 @@ extern const struct kobj_type ironheap_cache_type;
 
 /* cache_folders.c. The caller holds slab_mutex. */
 void ironheap_add_cache_folder(struct kmem_cache *s);
+
+/* facts.c */
+void ironheap_write_facts(void);
 
 /* hotplug.c */
 unsigned long ironheap_possible_frames(void);
@@ -152,11 +162,45 @@ slab_flags_t ironheap_with_boot_debugging(slab_flags_t flags, const char *name);
 struct ironheap_debugging ironheap_checks_in(slab_flags_t flags);
 slab_flags_t ironheap_flags_for(struct ironheap_debugging checks);
 
+/* traces.c. The caller holds slab_mutex. */
+void ironheap_add_traces(struct kmem_cache *s);
+
 /* tracks.c */
 struct kmem_obj_info;
+unsigned int ironheap_frames_of(const struct ironheap_track *track, unsigned long **frames);
 void ironheap_log_history(const struct ironheap_track history[2]);
 void ironheap_log_tracks(const void *address);
 void ironheap_describe_tracks(const void *address, struct kmem_obj_info *info);
+
+/* usage.c */
+enum ironheap_use {
+	IRONHEAP_FOR_LARGE_OBJECTS,
+	IRONHEAP_FOR_METADATA,
+	IRONHEAP_FOR_PROTECTED_MEMORY,
+	IRONHEAP_USES
+};
+
+DECLARE_PER_CPU(long, ironheap_pages_here[IRONHEAP_USES]);
+
+/* For what counts as Slab: and is in no cache. */
+static inline void ironheap_count_pages(struct page *page, enum ironheap_use use, long pages)
+{
+	this_cpu_add(ironheap_pages_here[use], pages);
+	mod_node_page_state(page_pgdat(page), NR_SLAB_UNRECLAIMABLE_B, pages * PAGE_SIZE);
+}
+
+struct ironheap_usage {
+	struct ironheap_cache_info info;
+	unsigned long live;
+	unsigned long dead;
+};
+
+int ironheap_start_counting(struct kmem_cache *s);
+struct ironheap_usage ironheap_usage_of(struct kmem_cache *s);
+unsigned long ironheap_sum_of(const long __percpu *shares);
+
+/* slabmem.c. For a cache that stays after its destruction. The caller holds slab_mutex. */
+void ironheap_list_destroyed(struct kmem_cache *s);
 
 /* windows.c. Why there can be none, or NULL. */
 const char *ironheap_obstacle_to_windows(void);

@@ -62,6 +62,7 @@ bool ironheap_get_slab_pages(struct ironheap_block *block, gfp_t gfp,
 #ifdef CONFIG_SLAB_OBJ_EXT
 	slab->obj_exts = 0;
 #endif
+	this_cpu_add(s->counts->pages, 1L << order);
 	mod_node_page_state(slab_pgdat(slab), cache_vmstat_idx(s),
 			    PAGE_SIZE << order);
 	return true;
@@ -77,6 +78,7 @@ void ironheap_put_slab_pages(unsigned long pfn, unsigned int order,
 	slab->obj_exts = 0;
 #endif
 	__folio_clear_slab(slab_folio(slab));
+	this_cpu_sub(s->counts->pages, 1L << order);
 	mod_node_page_state(slab_pgdat(slab), cache_vmstat_idx(s),
 			    -(PAGE_SIZE << order));
 	mm_account_reclaimed_pages(1UL << order);
@@ -90,16 +92,19 @@ bool ironheap_get_large_pages(struct ironheap_block *block, gfp_t gfp,
 
 	/* No alloc_hooks(): profiling books these to whoever called kmalloc(). */
 	page = get_block(block, checked(gfp) | __GFP_COMP, order, node);
-	if (page)
-		lruvec_stat_mod_folio(page_folio(page), NR_SLAB_UNRECLAIMABLE_B,
-				      PAGE_SIZE << order);
-	return page;
+	if (!page)
+		return false;
+
+	this_cpu_add(ironheap_pages_here[IRONHEAP_FOR_LARGE_OBJECTS], 1L << order);
+	lruvec_stat_mod_folio(page_folio(page), NR_SLAB_UNRECLAIMABLE_B, PAGE_SIZE << order);
+	return true;
 }
 
 void ironheap_put_large_pages(unsigned long pfn, unsigned int order)
 {
 	struct folio *folio = pfn_folio(pfn);
 
+	this_cpu_sub(ironheap_pages_here[IRONHEAP_FOR_LARGE_OBJECTS], 1L << order);
 	lruvec_stat_mod_folio(folio, NR_SLAB_UNRECLAIMABLE_B,
 			      -(PAGE_SIZE << order));
 	/* The network stack may still hold a reference. */
@@ -123,8 +128,7 @@ bool ironheap_get_metadata_pages(struct ironheap_block *block, gfp_t gfp,
 
 	for (unsigned int i = 0; i < 1 << order; i++)
 		set_bit(PG_ironheap_metadata, &nth_page(page, i)->flags);
-	mod_node_page_state(page_pgdat(page), NR_SLAB_UNRECLAIMABLE_B,
-			    PAGE_SIZE << order);
+	ironheap_count_pages(page, IRONHEAP_FOR_METADATA, 1L << order);
 	return true;
 }
 
@@ -132,8 +136,7 @@ void ironheap_put_metadata_pages(unsigned long pfn, unsigned int order)
 {
 	struct page *page = pfn_to_page(pfn);
 
-	mod_node_page_state(page_pgdat(page), NR_SLAB_UNRECLAIMABLE_B,
-			    -(PAGE_SIZE << order));
+	ironheap_count_pages(page, IRONHEAP_FOR_METADATA, -(1L << order));
 	__free_pages(page, order);
 }
 

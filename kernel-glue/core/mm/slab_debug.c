@@ -94,13 +94,6 @@ static int __init watch_requested_sizes(void)
 }
 early_initcall(watch_requested_sizes);
 
-#ifdef CONFIG_DEBUG_FS
-/* Ironheap has nothing in /sys/kernel/debug/slab. */
-void debugfs_slab_release(struct kmem_cache *s)
-{
-}
-#endif
-
 #if IS_ENABLED(CONFIG_KUNIT)
 /* True would silence the warning for a cache destroyed with live objects. */
 bool slab_in_kunit_test(void)

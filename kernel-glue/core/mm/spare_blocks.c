@@ -54,11 +54,6 @@ static unsigned long take_place(void)
 	return (unsigned long)area.addr + place * BLOCK_BYTES;
 }
 
-static void count_page(struct page *page, long sign)
-{
-	mod_node_page_state(page_pgdat(page), NR_SLAB_UNRECLAIMABLE_B, sign * PAGE_SIZE);
-}
-
 /* Undoes make_scattered(), as far as that got. */
 static void dismantle(unsigned long block, struct page **pages, unsigned int count)
 {
@@ -66,7 +61,7 @@ static void dismantle(unsigned long block, struct page **pages, unsigned int cou
 	for (unsigned int i = 0; i < count; i++) {
 		/* It fails only to split a large mapping, which still maps the page. */
 		set_direct_map_default_noflush(pages[i]);
-		count_page(pages[i], -1);
+		ironheap_count_pages(pages[i], IRONHEAP_FOR_METADATA, -1);
 		__free_page(pages[i]);
 	}
 	clear_bit_unlock((block - (unsigned long)area.addr) / BLOCK_BYTES, places);
@@ -98,7 +93,7 @@ static unsigned long make_scattered(gfp_t gfp)
 		pages[count] = alloc_page(gfp);
 		if (!pages[count])
 			break;
-		count_page(pages[count], 1);
+		ironheap_count_pages(pages[count], IRONHEAP_FOR_METADATA, 1);
 	}
 	if (count == MAPPED_PAGES && !map_apart(block, pages, gfp))
 		return block;

@@ -72,7 +72,7 @@ void ironheap_track_caller(struct ironheap_track *track, gfp_t gfp)
 }
 
 /* Returns how many frames there are, from the allocator's caller on. */
-static unsigned int frames_of(const struct ironheap_track *track, unsigned long **frames)
+unsigned int ironheap_frames_of(const struct ironheap_track *track, unsigned long **frames)
 {
 	unsigned int count, own;
 
@@ -87,7 +87,7 @@ static unsigned int frames_of(const struct ironheap_track *track, unsigned long 
 static void log_track(const char *event, const struct ironheap_track *track, unsigned int now)
 {
 	unsigned long *frames;
-	unsigned int count = frames_of(track, &frames);
+	unsigned int count = ironheap_frames_of(track, &frames);
 
 	if (count && track->pid != UINT_MAX)
 		pr_err("%s by task %u on CPU %u, %u ms ago:\n", event, track->pid, track->cpu,
@@ -121,7 +121,7 @@ void ironheap_log_tracks(const void *address)
 static void copy_track(void *to[KS_ADDRS_COUNT], const struct ironheap_track *track)
 {
 	unsigned long *frames;
-	unsigned int count = frames_of(track, &frames);
+	unsigned int count = ironheap_frames_of(track, &frames);
 
 	for (unsigned int i = 0; i < count && i < KS_ADDRS_COUNT; i++)
 		to[i] = (void *)frames[i];

@@ -3,6 +3,7 @@
 
 #include <linux/cpufeature.h>
 #include <linux/init.h>
+#include <linux/kcore.h>
 #include <linux/uaccess.h>
 #include <asm/hypervisor.h>
 #include <asm/tlbflush.h>
@@ -129,3 +130,14 @@ static int __init shut_gate(void)
 	return 0;
 }
 early_initcall(shut_gate);
+
+/* Hidden objects stay hidden, as they are not in this mapping. */
+static int __init show_in_kcore(void)
+{
+	static struct kcore_list range;
+
+	if (ksmap_enabled())
+		kclist_add(&range, (void *)KSMAP_READ_MAP, BIT(KSMAP_MAP_SHIFT), KCORE_SPARSE);
+	return 0;
+}
+arch_initcall(show_in_kcore);

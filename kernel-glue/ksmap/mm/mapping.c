@@ -5,7 +5,6 @@
 #include <linux/rcupdate.h>
 #include <linux/set_memory.h>
 #include <linux/smp.h>
-#include <linux/vmstat.h>
 #include <asm/pgalloc.h>
 #include <asm/sections.h>
 #include <asm/tlbflush.h>
@@ -111,17 +110,12 @@ bool ironheap_ksmap_make_tables(unsigned long address, gfp_t gfp)
 	return true;
 }
 
-static void count_pages(struct page *page, long pages)
-{
-	mod_node_page_state(page_pgdat(page), NR_SLAB_UNRECLAIMABLE_B, pages * PAGE_SIZE);
-}
-
 /* It must be in the direct map first, as init_on_free wipes it there. */
 static void return_page(struct page *page)
 {
 	/* It fails only to split a large mapping, which still maps the page. */
 	set_direct_map_default_noflush(page);
-	count_pages(page, -1);
+	ironheap_count_pages(page, IRONHEAP_FOR_PROTECTED_MEMORY, -1);
 	__free_page(page);
 }
 
@@ -155,7 +149,7 @@ static struct page *take_pages(gfp_t gfp, unsigned int order)
 	while (page && is_mapped_with_image(page));
 	if (!page)
 		return NULL;
-	count_pages(page, 1 << order);
+	ironheap_count_pages(page, IRONHEAP_FOR_PROTECTED_MEMORY, 1 << order);
 	/* So that all blocks go back in the same way. */
 	split_page(page, order);
 

@@ -7,6 +7,7 @@
 mod alloc;
 mod cache;
 mod debug;
+mod facts;
 mod free;
 mod query;
 mod refusal;

@@ -56,6 +56,7 @@ pub fn create_protected_cache(
 ) -> Result<Address, CreateError> {
     let owner = ProtectedOwner {
         kmem_cache: spec.owner,
+        dead_counter: spec.owner.dead_counter(),
         is_hidden: request(asked).hidden,
     };
     if owner.is_hidden && !state().is_some_and(|state| state.hidden.top_up(gfp)) {

@@ -29,7 +29,7 @@ mod window;
 
 pub use caches::{admits_cache, create_protected_cache, for_each_readable_range, protected_page};
 pub use heap::{heap_protecting, protected_heap, RegisteredHeap};
-pub use map::contains;
+pub use map::{contains, READ_ONLY};
 pub use memory::Memory;
 pub use platform::{ProtectedMetadata, ProtectedObjects};
 

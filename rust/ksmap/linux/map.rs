@@ -7,7 +7,8 @@ use ironheap_ksmap::{BLOCK_BYTES, MAX_BLOCKS};
 use ironheap_linux::machine::random;
 use kernel::bindings::{KSMAP_MAP_SHIFT, KSMAP_READ_MAP, KSMAP_WRITE_MAP};
 
-const READ_ONLY: Address = Address(KSMAP_READ_MAP as usize);
+/// Where the read-only mapping begins.
+pub const READ_ONLY: Address = Address(KSMAP_READ_MAP as usize);
 const WRITABLE: Address = Address(KSMAP_WRITE_MAP as usize);
 
 /// From an address in the read-only mapping to the same byte in the writable one.

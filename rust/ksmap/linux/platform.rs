@@ -19,7 +19,7 @@ use ironheap_linux::aliasing::{Aliasing, NoAliases};
 use ironheap_linux::boot::SetAtBoot;
 use ironheap_linux::bounding::Bounding;
 use ironheap_linux::cpu::{Cpu, Pin};
-use ironheap_linux::kmem_cache::KmemCache;
+use ironheap_linux::kmem_cache::{DeadCounter, KmemCache};
 use ironheap_linux::pages::flags_for;
 use ironheap_linux::platform::Linux;
 use ironheap_linux::services::services;
@@ -53,11 +53,6 @@ macro_rules! gate_with_ordinary_extensions {
     () => {
         type Store = Gate;
         type Lock = SpinLock<Gate, LocalIrq>;
-
-        #[inline(always)]
-        fn count_dead(bytes: usize) {
-            Linux::<NoAliases>::count_dead(bytes)
-        }
 
         #[inline]
         fn shuffle_seed() -> Option<u64> {
@@ -193,6 +188,11 @@ unsafe impl<A: Aliasing, B: Bounding> Platform for ProtectedMetadata<A, B> {
     const BOUNDS: bool = Linux::<A, B>::BOUNDS;
 
     #[inline(always)]
+    fn count_dead(owner: &KmemCache, bytes: usize) {
+        owner.dead_counter().add(bytes)
+    }
+
+    #[inline(always)]
     fn alias_page(address: Address) -> Option<usize> {
         B::page_number(address)
     }
@@ -308,6 +308,8 @@ pub struct ProtectedObjects;
 #[derive(Clone, Copy)]
 pub struct ProtectedOwner {
     pub(crate) kmem_cache: KmemCache,
+    /// A copy, as it is written through inside a window, where a stray write must not aim it.
+    pub(crate) dead_counter: DeadCounter,
     /// Its objects are not in the read-only mapping.
     pub(crate) is_hidden: bool,
 }
@@ -422,6 +424,11 @@ unsafe impl Platform for ProtectedObjects {
 
     const GUARDS: bool = true;
     const OBJECTS_ARE_WRITABLE: bool = false;
+
+    #[inline(always)]
+    fn count_dead(owner: &ProtectedOwner, bytes: usize) {
+        owner.dead_counter.add(bytes)
+    }
 
     fn pace(bytes: usize, gfp: gfp_t) {
         services().map_or((), |services| services.pace(bytes, gfp))

@@ -66,14 +66,21 @@ pub fn prefetch(address: usize) {
     unsafe { asm!("prefetcht0 [{}]", in(reg) address, options(nostack, nomem, preserves_flags)) }
 }
 
-/// Adds to this CPU's count of the bytes in dead slots. The sum wraps.
+/// Adds to this CPU's counts of the bytes in dead slots: that of all caches, and `counter`. The sums
+/// wrap.
+///
+/// # Safety
+///
+/// `counter` is a per-CPU word.
 #[inline(always)]
-pub fn count_dead(bytes: usize) {
-    // SAFETY: It is `this_cpu_add()`, which no interrupt can split.
+pub(crate) unsafe fn count_dead(counter: usize, bytes: usize) {
+    // SAFETY: Each is `this_cpu_add()`, which no interrupt can split.
     unsafe {
         asm!(
-            "add qword ptr gs:[rip + ironheap_dead_bytes_here], {}",
-            in(reg) bytes,
+            "add qword ptr gs:[rip + ironheap_dead_bytes_here], {bytes}",
+            "add qword ptr gs:[{counter}], {bytes}",
+            counter = in(reg) counter,
+            bytes = in(reg) bytes,
             options(nostack),
         );
     }

@@ -30,7 +30,8 @@ pub(crate) fn caller(address: Address) -> Caller {
     (plain_caller(address).or_else(|| plain_caller(loaded()))).unwrap_or_default()
 }
 
-fn track_for_c(track: Option<Track>, caller: Caller) -> ironheap_track {
+/// What is not known is zero.
+pub fn track_for_c(track: Option<Track>, caller: Caller) -> ironheap_track {
     let (stack, pid, cpu, jiffies) = track.map_or((0, 0, 0, 0), |it| {
         (it.stack.get(), it.task, it.cpu, it.time)
     });

@@ -3,6 +3,7 @@
 //! `struct kmem_cache`, and what C asks of a new one.
 
 use crate::abi::{Mirrors, StandsFor};
+use crate::arch;
 use crate::glue::{self, ironheap_cache, ironheap_cache_spec};
 use core::ffi::CStr;
 use core::ptr::{self, NonNull};
@@ -59,6 +60,15 @@ impl KmemCache {
         Address(self.as_ptr() as usize)
     }
 
+    /// Where its dead slots are counted.
+    #[inline(always)]
+    pub fn dead_counter(self) -> DeadCounter {
+        let offset = glue::IRONHEAP_COUNTS_OFFSET as usize;
+        // SAFETY: `counts` lies there and begins with that word, as `core/usage.c` asserts. It is
+        // set before the cache is made.
+        DeadCounter(unsafe { self.as_ptr().byte_add(offset).cast::<usize>().read() })
+    }
+
     /// The cache that it points to.
     ///
     /// # Safety
@@ -68,6 +78,23 @@ impl KmemCache {
     pub unsafe fn cache<P: Platform>(self) -> &'static Cache<P> {
         // SAFETY: The pointer is the first field, as `core/cache.c` asserts, and has been set.
         unsafe { self.0.cast::<&Cache<P>>().as_ptr().read() }
+    }
+}
+
+/// The bytes in one cache's dead slots.
+///
+/// # Invariants
+///
+/// It is a per-CPU word, which outlives the cache.
+#[derive(Clone, Copy)]
+pub struct DeadCounter(usize);
+
+impl DeadCounter {
+    /// [`Platform::count_dead`]
+    #[inline(always)]
+    pub fn add(self, bytes: usize) {
+        // SAFETY: It is a per-CPU word.
+        unsafe { arch::count_dead(self.0, bytes) }
     }
 }
 

@@ -219,8 +219,8 @@ unsafe impl<A: Aliasing, B: Bounding> Platform for Linux<A, B> {
     }
 
     #[inline(always)]
-    fn count_dead(bytes: usize) {
-        arch::count_dead(bytes)
+    fn count_dead(owner: &KmemCache, bytes: usize) {
+        owner.dead_counter().add(bytes)
     }
 
     #[inline(always)]

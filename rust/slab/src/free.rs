@@ -137,7 +137,7 @@ impl<P: Platform> Heap<P> {
             slot.end_life(Self::kept(caller));
         }
         if flags.has(SlabFlags::DELAYED) {
-            P::count_dead(slot.slab().slot_bytes());
+            slot.slab().cache.count_dead(slot.slab().slot_bytes());
             return drop(slot.make_dead());
         }
         let (pinned, mut slot) = match slot.end_if_large() {

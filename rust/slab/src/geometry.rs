@@ -50,6 +50,9 @@ pub struct Geometry {
 }
 
 impl Geometry {
+    /// For debuggers.
+    pub(crate) const STRIDE_OFFSET: usize = core::mem::offset_of!(Self, stride);
+
     /// For objects that each have a block to themselves: every offset is in slot zero.
     pub(crate) const WHOLE_BLOCK: Self = {
         let shape = Shape {

@@ -3,6 +3,7 @@
 //! What can be learnt of the slot at an address.
 
 use crate::debug::check;
+use crate::debug::track::Track;
 use crate::flags::SlabFlags;
 use crate::raw::slot::SlotRef;
 use crate::raw::types::{Cache, Heap, Platform};
@@ -63,6 +64,22 @@ impl<P: Platform> Object<'_, P> {
         let cache = self.slot.cache();
         let is_divided = cache.policy.bounds.is_some_and(|it| it.partitions != 0);
         (is_divided || cache.number != 0).then_some(cache.number)
+    }
+
+    /// Who allocated its latest object, if its cache records that.
+    pub fn allocation(&self) -> Option<Track> {
+        self.slot.history().allocated
+    }
+
+    /// Who last freed an object in it, which is an earlier one while it is live.
+    pub fn last_free(&self) -> Option<Track> {
+        self.slot.last_free()
+    }
+
+    /// How many bytes of a live object were not asked for, as far as that is known.
+    pub fn waste(&self) -> usize {
+        let unasked = |size| self.slot.cache().object_size.saturating_sub(size);
+        (self.slot.size_if_live().map_or(0, unasked)).max(self.slot.tail_len())
     }
 
     /// Whose cache it is in. A large object is in none.
@@ -206,6 +223,16 @@ impl<P: Platform> Heap<P> {
         visit: impl FnMut(&Object<'_, P>),
     ) {
         self.walk(Some(cache), state, || (), visit)
+    }
+
+    /// [`Heap::for_each_slot_yielding`] for one cache's live slots.
+    pub fn for_each_object_of(
+        &self,
+        cache: &Cache<P>,
+        cond_resched: impl FnMut(),
+        visit: impl FnMut(&Object<'_, P>),
+    ) {
+        self.walk(Some(cache), SlotState::Live, cond_resched, visit)
     }
 
     fn walk(

@@ -39,6 +39,7 @@ pub(crate) mod chunk;
 pub(crate) mod debug;
 pub(crate) mod end;
 mod entry;
+mod facts;
 mod fused;
 pub(crate) mod guard;
 pub(crate) mod level;

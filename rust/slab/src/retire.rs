@@ -25,7 +25,7 @@ impl<P: Platform> Heap<P> {
     /// Counts a scanned slot that has just become dead. If it was its slab's last, the slab ends.
     #[inline(always)]
     pub(crate) fn count_dead_slot(&self, slot: Uncounted<P>) {
-        P::count_dead(slot.slab().cache.geometry.stride());
+        (slot.slab().cache).count_dead(slot.slab().cache.geometry.stride());
         slot.count(|slab| self.retire_dead(slab))
     }
 
@@ -54,9 +54,8 @@ impl<P: Platform> Heap<P> {
             self.end_extension(&ended);
         }
         if slab.flags().has(SlabFlags::SCANNED) {
-            let is_large = slab.flags().has(SlabFlags::LARGE);
-            let dead = if is_large { 0 } else { slab.taken() };
-            P::count_dead((usize::from(dead) * slab.slot_bytes()).wrapping_neg());
+            let dead = usize::from(slab.taken()) * slab.slot_bytes();
+            slab.cache.count_dead(dead.wrapping_neg());
             return self.enter_quarantine(ended);
         }
         let retired = self.remove_from_table(ended);

@@ -97,7 +97,7 @@ impl<P: Platform> Heap<P> {
         cache.offer_spare_slots(&shard);
         drop(shard);
         let bytes = count * slab.slot_bytes();
-        P::count_dead(bytes.wrapping_neg());
+        cache.count_dead(bytes.wrapping_neg());
         self.retire_all(&ended);
         bytes
     }
@@ -127,7 +127,7 @@ impl<P: Platform> Heap<P> {
 
     /// Puts a slot that was dead on the free list of `slab`, which is its own.
     fn free_dead(&self, slab: &Slab<P>, slot: Slot<P>) {
-        P::count_dead(slab.slot_bytes().wrapping_neg());
+        slab.cache.count_dead(slab.slot_bytes().wrapping_neg());
         let ended = EndedSlabs::new();
         return_to_slabs(&slab.cache, iter::once(slot), &ended);
         self.retire_all(&ended);

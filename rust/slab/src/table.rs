@@ -12,7 +12,7 @@ use crate::raw::arena::{Arena, MetadataSource};
 use crate::raw::level::{Branch, RcuLink, FANOUT};
 use crate::raw::meta::{HeldSlice, Meta};
 use core::ops::Range;
-use ironheap_base::{Cpus, Frame};
+use ironheap_base::{Address, Cpus, Frame};
 
 pub(crate) type RootEntry<T, P> = Branch<Branch<RcuLink<T, P>, P>, P>;
 
@@ -37,6 +37,10 @@ impl<T, P: MetadataSource + Cpus> FrameTable<T, P> {
     /// The first frame that the table cannot hold.
     pub(crate) fn end(&self) -> Frame {
         self.end
+    }
+
+    pub(crate) fn root_address(&self) -> Address {
+        Address(self.root.as_ptr() as usize)
     }
 
     /// What stands for a frame, for the alias page of that `number`.

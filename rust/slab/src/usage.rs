@@ -45,6 +45,14 @@ impl<P: Platform> Cache<P> {
         usage
     }
 
+    /// [`Platform::count_dead`]. A large object is never a dead slot: its slab ends with it.
+    #[inline(always)]
+    pub(crate) fn count_dead(&self, bytes: usize) {
+        if let Some(owner) = &self.owner {
+            P::count_dead(owner, bytes)
+        }
+    }
+
     /// Whether `cpu` had slots in its sheaf a moment ago.
     pub fn has_cached_on(&self, cpu: usize) -> bool {
         (self.parts().filter_map(|it| it.sheaf_of(cpu))).any(|sheaf| sheaf.len() != 0)

@@ -8,7 +8,7 @@ use crate::glue::{
 };
 use crate::machine::Linux;
 use crate::worker::{KernelThreads, PACER};
-use core::ffi::c_ulong;
+use core::ffi::{c_ulong, CStr};
 use core::ops::Range;
 use core::ptr;
 use ironheap_base::{
@@ -392,6 +392,11 @@ impl<M: MetaMemory> Layer<M> {
             _ => Statistic::LastScanRounds,
         };
         (self.state()).map_or(0, |state| state.statistic(statistic, roots))
+    }
+
+    /// [`Temporal::facts`]
+    pub fn facts(&self) -> impl Iterator<Item = (&'static CStr, usize)> {
+        self.state().into_iter().flat_map(Temporal::facts)
     }
 
     /// Where the windows' state lies, for tests of its protection.

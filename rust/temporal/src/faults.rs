@@ -6,6 +6,7 @@ use crate::history::Epitaph;
 use crate::raw::ram::Ram;
 use crate::state::Temporal;
 use crate::windows::Alias;
+use core::ffi::CStr;
 use ironheap_base::{Address, Mistake, Violation};
 
 /// An access to a freed object that has faulted.
@@ -22,6 +23,11 @@ impl<M: Ram, T> Temporal<M, T> {
     pub fn epitaph(&self, address: Address) -> Option<Epitaph> {
         let find = || self.histories.find(self.windows, address);
         (self.windows.is_closed(address)).then(|| find().unwrap_or_default())
+    }
+
+    /// Where a debugger finds the epitaphs.
+    pub fn facts(&self) -> [(&'static CStr, usize); 3] {
+        self.histories.facts()
     }
 
     /// Explains a fault, unless it is outside the windows or a slab is mapped there.

@@ -2,7 +2,7 @@
 
 //! What the slabs were that lay in closed cells, and who allocated and freed their objects.
 //!
-//! Only reports read this, so it is a log that is cheap to write, and a lack of memory loses a
+//! Only reports and debuggers read this, so it is a log that is cheap to write, and a lack of memory loses a
 //! record and nothing else. A record is for up to 128 slots of one slab. Their objects have had few
 //! different *lives*, which are pairs of callers, so it lists those once:
 //!
@@ -16,6 +16,7 @@ use crate::raw::chain::{Chain, Retired};
 use crate::raw::machine::{share_out, Machine};
 use crate::raw::pages::{zeroed, Plain};
 use crate::windows::Windows;
+use core::ffi::CStr;
 use core::iter;
 use core::num::NonZeroU32;
 use core::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
@@ -176,6 +177,17 @@ impl<M: Machine> Histories<M> {
 
     pub(crate) fn bytes(&self) -> usize {
         self.bytes.load(Relaxed)
+    }
+
+    pub(crate) fn facts(&self) -> [(&'static CStr, usize); 3] {
+        [
+            (c"chains", self.chains.as_ptr() as usize),
+            (
+                c"chain_count",
+                self.chains.iter().flatten().flatten().count(),
+            ),
+            (c"names", self.origins.address().0),
+        ]
     }
 
     fn append(&self, chain: &Chain<M>, words: usize, fill: impl FnOnce(&[AtomicU64])) {

@@ -20,7 +20,7 @@ pub(crate) const CLASSES: usize = (MAX_ORDER - SMALL_ORDER) as usize + 1;
 /// The cells in a *span*, which is what a CPU takes for itself at a time.
 pub(crate) const CELLS: usize = u32::BITS as usize;
 
-/// The least and the most. KASLR has some 20 TiB to spare under four-level paging.
+/// The least and the most. Under four-level paging, they come out of vmalloc's 32 TiB.
 const BYTES_UNDER_FOUR_LEVELS: (usize, usize) = (1 << 40, 16 << 40);
 const BYTES_UNDER_FIVE_LEVELS: (usize, usize) = (16 << 40, 256 << 40);
 

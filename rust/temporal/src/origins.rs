@@ -5,7 +5,7 @@
 use crate::raw::machine::Machine;
 use crate::raw::names::OnceName;
 use crate::raw::pages::{zeroed, Guarded};
-use ironheap_base::Name;
+use ironheap_base::{Address, Name};
 
 pub(crate) const ORIGIN_BITS: u32 = 10;
 const NAMED: usize = (1 << ORIGIN_BITS) - 1;
@@ -29,6 +29,10 @@ impl<M: Machine> Origins<M> {
             place.get() == Some(name)
         };
         (probes.find(|&origin| self.0.get(origin).is_some_and(is_ours))).unwrap_or(NAMED)
+    }
+
+    pub(crate) fn address(&self) -> Address {
+        Address(self.0.as_ptr() as usize)
     }
 
     pub(crate) fn name(&self, origin: usize) -> Option<Name> {

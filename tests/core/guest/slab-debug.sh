@@ -70,6 +70,26 @@ else
 	check past-the-request-is-not-seen not logged '^ironheap: '
 fi
 
+traces=/sys/kernel/debug/slab/kmalloc-128
+
+# leads_with FILE REGEX: its first entry, whose lines are joined by semicolons.
+leads_with() {
+	sed '/^$/q' "$traces/$1" | tr '\n' ';' | grep -Eq "$2"
+}
+
+insmod /run/modules/slips.ko leaks=5000
+if [ "$1" = off ]; then
+	check no-traces test ! -e $traces
+else
+	site='slips_allocate\+0x[0-9a-f/x]+ \[slips\]'
+	check alloc-traces leads_with alloc_traces \
+		"^   5000 $site waste=140000/28 age=[0-9]+/[0-9]+/[0-9]+ pid=[0-9]+;        $site;        slips_leak\+"
+	check never-freed grep -Eq '^ +[0-9]+ <not-available> age=0 pid=0$' $traces/free_traces
+	# Only where a freed slot is used again at once.
+	[ -d /sys/kernel/debug/ironheap_temporal ] || check free-traces grep -Eq '^ +1 slips_free\+' $traces/free_traces
+fi
+rmmod slips
+
 dmesg -C
 check load make_files /dev/shm/many 1000
 rm -r /dev/shm/many

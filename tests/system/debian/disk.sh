@@ -38,13 +38,6 @@ bootstrap() {
 		bookworm "$work/root.tar" "$work/sources.list"
 }
 
-# Those of this machine's apt sources that are Debian's.
-# shellcheck disable=SC2016 # The fields are apt's.
-list_sources() {
-	apt-get indextargets --format 'deb $(REPO_URI) $(RELEASE) main' \
-		'Identifier: Packages' 'Origin: Debian' | sort -u >"$work/sources.list"
-}
-
 # shellcheck disable=SC2016 # For the inner shell.
 make_disk() {
 	truncate -s 8G "$work/disk" &&

@@ -3,21 +3,10 @@
 # Starts a second kernel by kexec, and a third by crashing that. Each runs this script.
 # The third reads the second's memory, and prints the results of all three.
 . ./layers.sh
+. ./next-kernel.sh
 
 results=/run/xtask/results
-stage=$(tr ' ' '\n' </proc/cmdline | sed -n 's/^test_stage=//p' | tail -n 1)
-# shellcheck source=/dev/null
-. /run/xtask/settings
-
-# load OPTION ARGUMENTS: this kernel, with the initramfs that it had, and the results so far.
-load() {
-	mkdir /dev/shm/next && cp -a /run/xtask /run/modules /dev/shm/next && (
-		cd /dev/shm/next && mv xtask/init.sh init && cp init xtask/init.sh &&
-			mkdir bin && mv xtask/bin/busybox bin && rm -r xtask/bin &&
-			find xtask -type p -delete && find . | bin/busybox cpio -o -H newc >../next.cpio
-	) && kexec --kexec-syscall "$1" "${image:?}/bzImage" --initrd=/dev/shm/next.cpio \
-		--append="$(cat /proc/cmdline) $2"
-}
+stage=$(boot_argument test_stage)
 
 # The first two stages keep their results for the last.
 . ../../common/ktap.sh >/dev/null
@@ -30,7 +19,7 @@ case $stage in
 	;;
 second)
 	check_layers after-kexec >>$results
-	first_partitions=$(tr ' ' '\n' </proc/cmdline | sed -n 's/^first_partitions=//p')
+	first_partitions=$(boot_argument first_partitions)
 	check after-kexec.other-partitions test "$(fact partitions)" != "${first_partitions:?}" >>$results
 	perl -e '$< = $> = 4321; sleep' &
 	eventually grep -q '^Uid:.4321' /proc/$!/status && echo $! >$facts/pid
@@ -43,7 +32,7 @@ second)
 third)
 	echo "KTAP version 1"
 	cat $results
-	landmarks=$(tr ' ' '\n' </proc/cmdline | sed -n 's/^landmarks_at=//p' | tr , ' ')
+	landmarks=$(boot_argument landmarks_at | tr , ' ')
 	# shellcheck disable=SC2086 # One number a word.
 	found=$("$TEST_PROGRAMS/read_dump" $landmarks)
 	check dump.slab-object test "${found% *}" = a-slab-object

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # The series and the packages, used as someone without a checkout would.
 . ../../common/ktap.sh
+. ../../common/xtask.sh
 
 top=$(cd ../../.. && pwd)
 # The image of shipped. A boot argument would become a default of Kconfig's, and take another build.
@@ -9,10 +10,6 @@ profile=distro+rerand+services+operations
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work" || exit
-
-xtask() {
-	"$XTASK" --base-config "$BASE_CONFIG" ${ALLOW_OFF:+--allow-off "$ALLOW_OFF"} "$@"
-}
 
 series_applies() {
 	xtask dist series --check "${IRONHEAP_KERNEL_SRC:-/usr/src/linux-source-6.12.tar.xz}"

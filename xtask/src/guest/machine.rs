@@ -282,8 +282,13 @@ fn add_gdb(qemu: &mut Command, kernel: &Kernel) -> Result<TempDir> {
         "unix:{},server=on,wait=off",
         socket.replace(',', ",,")
     ));
+    let commands = kernel.tree.join("scripts/ironheap/for_gdb.py");
+    let load_commands = match commands.exists() {
+        true => format!(" -x {}", commands.display()),
+        false => String::new(),
+    };
     eprintln!(
-        "Waiting for: gdb {} -ex 'target remote {socket}'",
+        "Waiting for: gdb {}{load_commands} -ex 'target remote {socket}'",
         kernel.folder.join("vmlinux").display()
     );
     Ok(folder)

@@ -2,6 +2,7 @@
 //! `cargo xtask lint`.
 
 mod kernel_clippy;
+mod python;
 mod sources;
 mod structure;
 
@@ -23,7 +24,7 @@ use sources::{kbuild_only_rust, sources};
 
 type Check = fn(&Project) -> Result<()>;
 
-const CHECKS: [(&str, Check); 11] = [
+const CHECKS: [(&str, Check); 12] = [
     ("cargo-fmt", cargo_fmt),
     ("kernel-rustfmt", kernel_rustfmt),
     ("structure", structure::run),
@@ -31,6 +32,7 @@ const CHECKS: [(&str, Check); 11] = [
     ("series", series::check_round_trip),
     ("shellcheck", shellcheck),
     ("go", go),
+    ("python", python::run),
     ("checkpatch", checkpatch),
     ("cargo-clippy", |project| {
         clippy(project.cargo(), &["--workspace", "--all-targets"])

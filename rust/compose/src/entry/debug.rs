@@ -4,16 +4,17 @@
 
 use super::HEAPS;
 use crate::heaps::{with_cache, with_heap, with_heap_at, Aliases};
-use core::ffi::c_ulong;
-use ironheap_base::Address;
+use core::ffi::{c_int, c_uint, c_ulong};
+use ironheap_base::{Address, Node};
+use ironheap_linux::abi::pointer;
 use ironheap_linux::aliasing::Aliasing;
 use ironheap_linux::cpu::cond_resched;
-use ironheap_linux::debug::history_for_c;
+use ironheap_linux::debug::{history_for_c, track_for_c};
 use ironheap_linux::export;
 use ironheap_linux::glue::{self, ironheap_debugging, ironheap_track};
 use ironheap_linux::kmem_cache::KmemCache;
 use ironheap_linux::text::CText;
-use ironheap_slab::{Choice, DebugOptions};
+use ironheap_slab::{Caller, Choice, DebugOptions};
 
 export!(
     /// Logs each letter of `options` that is ignored, and says whether they need the stack depot.
@@ -55,6 +56,33 @@ export!(
     fn ironheap_cache_validate(kmem_cache: KmemCache) -> c_ulong {
         with_cache!(HEAPS, kmem_cache, |heap, cache| heap
             .validate(cache, cond_resched)) as c_ulong
+    }
+
+    /// Passes each live object to `ironheap_count_trace`, with who allocated it or else who last
+    /// freed its slot. It may sleep.
+    ///
+    /// # Safety
+    ///
+    /// `traces` is what that function takes.
+    unsafe fn ironheap_cache_trace(kmem_cache: KmemCache, of_frees: bool, traces: Address) {
+        let count = |track, waste: usize, node: Node| {
+            let track = track_for_c(track, Caller::default());
+            // SAFETY: `traces` is the caller's, and the function does not sleep.
+            unsafe {
+                glue::ironheap_count_trace(
+                    pointer(traces),
+                    &track,
+                    waste as c_uint,
+                    node.0 as c_int,
+                )
+            }
+        };
+        with_cache!(HEAPS, kmem_cache, |heap, cache| {
+            heap.for_each_object_of(cache, cond_resched, |object| match of_frees {
+                true => count(object.last_free(), 0, object.node()),
+                false => count(object.allocation(), object.waste(), object.node()),
+            })
+        })
     }
 
     /// What is not known is zero.

@@ -12,7 +12,7 @@ use ironheap_temporal_linux::layer::Layer;
 pub(crate) use ironheap_temporal_linux::boot::adjust;
 
 #[link_section = ".data..ro_after_init"]
-pub(super) static TEMPORAL: Layer<Memory> = Layer::off();
+pub(crate) static TEMPORAL: Layer<Memory> = Layer::off();
 
 /// Slabs at addresses in the windows.
 pub(crate) struct Aliases;

@@ -9,9 +9,13 @@ use crate::raw::types::Platform;
 use core::num::NonZeroU32;
 use ironheap_base::{Cell, Store};
 
+/// In the CPU of a free: it ended the object before the latest.
+const EARLIER: u32 = 1 << 31;
+
 impl<S: Store> Record<S> {
     pub(super) fn note_allocation(&self, track: Option<Track>) {
-        write(&self.freed, None);
+        let [_, _, cpu, _] = &self.freed;
+        cpu.set(cpu.get() | EARLIER);
         write(&self.allocated, track);
     }
 
@@ -26,10 +30,18 @@ impl<P: Platform> SlotRef<'_, P> {
         let (record, callers) = (self.record(), self.packed_callers());
         History {
             allocated: record.and_then(|record| read(&record.allocated)),
-            freed: record.and_then(|record| read(&record.freed)),
+            freed: (record.and_then(|record| read(&record.freed)))
+                .filter(|track| track.cpu & EARLIER == 0),
             allocated_by: Caller(callers as u32),
             freed_by: Caller((callers >> u32::BITS) as u32),
         }
+    }
+
+    /// The last free of the slot, even if that has been handed out since.
+    pub(crate) fn last_free(&self) -> Option<Track> {
+        let track = read(&self.record()?.freed)?;
+        let cpu = track.cpu & !EARLIER;
+        Some(Track { cpu, ..track })
     }
 }
 

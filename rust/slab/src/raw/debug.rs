@@ -161,6 +161,11 @@ impl<'a, P: Platform> SlotRef<'a, P> {
         }
     }
 
+    /// How many bytes [`SlotRef::set_tail`] has taken.
+    pub(crate) fn tail_len(&self) -> usize {
+        self.record().map_or(0, |it| it.tail.get() as usize)
+    }
+
     /// Undoes [`SlotRef::set_tail`], and shows the bytes to `check` a last time. Of all who ask at
     /// once, only one sees them.
     pub(crate) fn take_tail<R>(&self, check: impl FnOnce(Bytes<'_>) -> Option<R>) -> Option<R> {

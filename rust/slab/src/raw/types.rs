@@ -150,9 +150,10 @@ pub unsafe trait Platform: PageSource + Cpus + Sized + 'static {
         false
     }
 
-    /// Adds to the bytes in dead slots of slabs that have not ended. The sum wraps.
+    /// Adds to the bytes in dead slots of slabs that have not ended, in the cache of `owner`. The sum
+    /// wraps.
     #[inline(always)]
-    fn count_dead(_bytes: usize) {}
+    fn count_dead(_owner: &Self::Owner, _bytes: usize) {}
 
     /// Hears how much has entered one CPU's quarantine since it last said `true`, or since that was
     /// sealed. It must not sleep, and a lock is held.

@@ -203,6 +203,30 @@ fn a_second_free_is_refused_and_the_first_is_remembered() {
 }
 
 #[test]
+fn a_walk_shows_who_allocated_each_object_and_who_last_freed_its_slot() {
+    let cache = victim(ALL);
+    let first = alloc(&cache);
+    on_cpu(2, || free(first));
+    let [again, fresh] = [(); 2].map(|()| alloc(&cache));
+    // SAFETY: It is new.
+    unsafe { heap().narrow(fresh, 70) };
+
+    let mut seen = Vec::new();
+    heap().for_each_object_of(
+        &cache,
+        || (),
+        |object| {
+            let allocation = object.allocation().unwrap().stack.get();
+            let last_free = object.last_free().map(|it| (it.stack.get(), it.cpu));
+            seen.push((allocation, object.address(), last_free, object.waste()));
+        },
+    );
+    seen.sort_by_key(|it| it.0);
+    let expected = [(3, again, Some((2, 2)), 0), (4, fresh, None, SIZE - 70)];
+    assert_eq!(seen, expected);
+}
+
+#[test]
 fn each_way_to_free_takes_only_its_own_objects() {
     let (debugged, plain) = (victim(ALL), cache("plain", SIZE));
     let (object, other) = (alloc(&debugged), alloc(&plain));

@@ -390,7 +390,7 @@ unsafe impl Platform for Host {
         None
     }
 
-    fn count_dead(bytes: usize) {
+    fn count_dead(_: &Self::Owner, bytes: usize) {
         let counted = &machine().dead_bytes;
         counted.set(counted.get().wrapping_add(bytes));
     }

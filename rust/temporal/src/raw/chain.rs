@@ -13,6 +13,8 @@ use ironheap_base::{Address, PAGE_SIZE};
 
 const WORDS: usize = PAGE_SIZE / size_of::<u64>() - 2;
 
+/// Debuggers count on the order.
+#[repr(C)]
 struct Page {
     older: AtomicPtr<Page>,
     len: AtomicUsize,

@@ -17,6 +17,7 @@ const WRITTEN: u8 = 2;
 ///
 /// It lies in the store. Its state is `EMPTY`, then `WRITING` for the one task that writes the name,
 /// and then `WRITTEN`. From then on the name is initialised, and never changes.
+#[repr(C)] // Debuggers count on the order.
 pub(crate) struct OnceName<M: Machine> {
     state: Cell<u8, M::Store>,
     name: UnsafeCell<MaybeUninit<Name>>,

@@ -10,6 +10,9 @@
 static char *mistake = "none";
 module_param(mistake, charp, 0);
 
+static unsigned int leaks;
+module_param(leaks, uint, 0);
+
 static noinline char *slips_allocate(void)
 {
 	char *object = kmalloc(ASKED, GFP_KERNEL | __GFP_NOFAIL);
@@ -30,6 +33,13 @@ static noinline void slips_free_again(char *object)
 	prevent_tail_call_optimization();
 }
 
+static noinline void slips_leak(unsigned int count)
+{
+	while (count--)
+		slips_allocate();
+	prevent_tail_call_optimization();
+}
+
 static int __init slips_init(void)
 {
 	char *object = slips_allocate();
@@ -47,6 +57,7 @@ static int __init slips_init(void)
 	if (!strcmp(mistake, "double-free"))
 		slips_free_again(object);
 	local_irq_enable();
+	slips_leak(leaks);
 	return 0;
 }
 module_init(slips_init);

@@ -194,7 +194,7 @@ unsafe impl Platform for Host {
         Memory::direct(address) == address
     }
 
-    fn count_dead(bytes: usize) {
+    fn count_dead(_: &Self::Owner, bytes: usize) {
         aliases::count_dead(bytes);
     }
 

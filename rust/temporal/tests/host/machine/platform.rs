@@ -177,7 +177,7 @@ unsafe impl Platform for Host {
         mmu::direct_address(block.frame)
     }
 
-    fn count_dead(bytes: usize) {
+    fn count_dead(_: &Self::Owner, bytes: usize) {
         system::with(|kernel| kernel.dead_bytes = kernel.dead_bytes.wrapping_add(bytes))
     }
 
