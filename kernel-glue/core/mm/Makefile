@@ -16,7 +16,8 @@ ccflags-y += -foptimize-sibling-calls
 CFLAGS_REMOVE_translate.o := $(CC_FLAGS_FTRACE)
 
 obj-y += alloc.o boot.o cache.o extension.o facts.o free.o hooks.o hotplug.o pages.o query.o
-obj-y += owned_caches.o report.o slab_debug.o spare_blocks.o sync.o traces.o tracks.o usage.o zeros.o
+obj-y += report.o slab_debug.o spare_blocks.o sync.o traces.o tracks.o usage.o zeros.o
+obj-y += owned_caches.o rust_helpers.o rust_modules.o
 obj-$(CONFIG_IRONHEAP_WINDOWS) += translate.o windows.o
 obj-$(CONFIG_MODULES) += exports.o
 obj-$(CONFIG_KASAN) += kasan.o

@@ -6,6 +6,16 @@
 //! anything else. Its objects are owned by [`CacheBox`]es. Safe code cannot free one twice, free
 //! it to another cache, or keep it beyond its cache.
 //!
+//! | For | See |
+//! |---|---|
+//! | A cache that lasts as long as its module | [`StaticCache`] |
+//! | Flags, alignment and user copies | [`CacheOptions`] |
+//! | An object with several owners | [`CacheArc`] |
+//! | Readers that take no lock | [`rcu`] |
+//! | Items that follow a value in its object | [`Payload`], [`LockedPayload`] |
+//! | Deferred work | [`StaticQueue`] |
+//! | An object for each open file | [`misc`] |
+//!
 //! # Examples
 //!
 //! A box borrows its cache, and frees its object when it is dropped:
@@ -25,35 +35,42 @@
 //! assert_eq!((request.id, request.retries), (7, 1));
 //! # Ok::<(), Error>(())
 //! ```
-//!
-//! Where a borrow will not do, as in a driver's state, a box can hold a share of its cache:
-//!
-//! ```
-//! use kernel::c_str;
-//! use kernel::ironheap::{Cache, CacheBox};
-//! use kernel::sync::Arc;
-//!
-//! let counters = Arc::new(Cache::<u64>::new(c_str!("doc_counter"))?, GFP_KERNEL)?;
-//! let counter = CacheBox::new(counters.clone(), 41, GFP_KERNEL)?;
-//! drop(counters);
-//! assert_eq!(*counter + 1, 42);
-//! # Ok::<(), Error>(())
-//! ```
 
+mod arc;
+mod arc_borrow;
 mod boxed;
 mod cache;
+mod cache_ref;
+mod counted;
 #[cfg(CONFIG_IRONHEAP_LISTS)]
 pub mod list;
+mod locked_payload;
+pub mod misc;
+mod options;
 #[cfg(CONFIG_IRONHEAP_SPATIAL)]
 pub(crate) mod partition;
+mod payload;
 #[cfg(CONFIG_IRONHEAP_KSMAP)]
 mod protected;
 #[cfg(CONFIG_IRONHEAP_KSMAP)]
 mod rare;
+pub mod rcu;
+mod static_cache;
+mod static_queue;
+mod work;
 
+pub use arc::CacheArc;
+pub use arc_borrow::CacheArcBorrow;
 pub use boxed::CacheBox;
-pub use cache::{Cache, CacheRef};
+pub use cache::Cache;
+pub use cache_ref::CacheRef;
+pub use counted::{AtOnce, Counted, Release};
+pub use locked_payload::LockedPayload;
+pub use options::CacheOptions;
+pub use payload::{impl_has_payload, HasPayload, Payload};
 #[cfg(CONFIG_IRONHEAP_KSMAP)]
 pub use protected::{Access, Hidden, ProtectedBox, ProtectedCache, ProtectedCacheRef, ReadOnly};
 #[cfg(CONFIG_IRONHEAP_KSMAP)]
 pub use rare::{rare_static, Rare};
+pub use static_cache::StaticCache;
+pub use static_queue::{ModuleQueue, StaticQueue};

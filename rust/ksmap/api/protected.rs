@@ -2,7 +2,7 @@
 
 //! Typed caches in protected memory.
 
-use super::Cache;
+use super::{Cache, CacheOptions};
 use crate::alloc::{AllocError, Flags};
 use crate::error::Result;
 use crate::str::CStr;
@@ -70,9 +70,12 @@ pub struct ProtectedCache<T: Copy, A: Access = ReadOnly> {
 impl<T: Copy, A: Access> ProtectedCache<T, A> {
     /// Makes a cache that has this `name` in `/proc/slabinfo` and in reports. It may sleep.
     pub fn new(name: &CStr) -> Result<Self> {
-        let flags = 1 << bindings::_slab_flag_bits__SLAB_KSMAP | A::FLAGS;
+        let mut options = CacheOptions::new().flag(bindings::_slab_flag_bits__SLAB_KSMAP);
+        if A::IS_HIDDEN {
+            options = options.flag(bindings::_slab_flag_bits__SLAB_KSMAP_HIDDEN);
+        }
         Ok(Self {
-            raw: Cache::with_flags(name, flags)?,
+            raw: Cache::with_options(name, options)?,
             access: PhantomData,
         })
     }
@@ -170,7 +173,7 @@ impl<T: Copy, C: ProtectedCacheRef<T, ReadOnly>> Deref for ProtectedBox<T, ReadO
 impl<T: Copy, A: Access, C: ProtectedCacheRef<T, A>> Drop for ProtectedBox<T, A, C> {
     fn drop(&mut self) {
         // SAFETY: `object` came from this cache, and was this box's alone.
-        unsafe { self.cache.raw.free(self.object) }
+        unsafe { bindings::kmem_cache_free(self.cache.raw.as_ptr(), self.object.as_ptr().cast()) }
     }
 }
 
@@ -180,16 +183,16 @@ mod sealed {
 
     /// Cannot be named outside this module.
     pub trait Access {
-        /// Beside `SLAB_KSMAP`.
-        const FLAGS: bindings::slab_flags_t;
+        /// `SLAB_KSMAP_HIDDEN`
+        const IS_HIDDEN: bool;
     }
 
     impl Access for ReadOnly {
-        const FLAGS: bindings::slab_flags_t = 0;
+        const IS_HIDDEN: bool = false;
     }
 
     impl Access for Hidden {
-        const FLAGS: bindings::slab_flags_t = 1 << bindings::_slab_flag_bits__SLAB_KSMAP_HIDDEN;
+        const IS_HIDDEN: bool = true;
     }
 
     /// Cannot be named outside this module.

@@ -2,44 +2,24 @@
 
 //! The ownership of one object of a cache.
 
-use super::CacheRef;
-use crate::alloc::{AllocError, Flags};
-use crate::init::{Init, PinInit};
+mod fill;
+mod raw;
+mod uninit;
+
+use super::cache_ref::{CacheRef, Keeper};
+use super::Cache;
+use crate::sync::Arc;
 use core::fmt;
-use core::marker::PhantomData;
+use core::marker::{PhantomData, Unsize};
 use core::mem::ManuallyDrop;
-use core::ops::{Deref, DerefMut};
+use core::ops::{CoerceUnsized, Deref, DerefMut};
 use core::pin::Pin;
-use core::ptr::{self, NonNull};
+use core::ptr::NonNull;
 
-/// Room for a `T`, which is freed when this is dropped.
+/// A `T` in a [`Cache`]. Dropping the box drops and frees the `T`.
 ///
-/// # Invariants
-///
-/// `object` came from `cache`, and this value owns it.
-struct Room<T, C: CacheRef<T>> {
-    object: NonNull<T>,
-    cache: C,
-}
-
-impl<T, C: CacheRef<T>> Room<T, C> {
-    fn new(cache: C, flags: Flags) -> Result<Self, AllocError> {
-        // INVARIANT: The object is new, and a `CacheRef` always gives the same cache.
-        Ok(Self {
-            object: cache.alloc(flags)?,
-            cache,
-        })
-    }
-}
-
-impl<T, C: CacheRef<T>> Drop for Room<T, C> {
-    fn drop(&mut self) {
-        // SAFETY: By the type's invariants.
-        unsafe { self.cache.free(self.object) }
-    }
-}
-
-/// A `T` in a [`super::Cache`], which `C` keeps alive. Dropping the box drops and frees the `T`.
+/// `C` is the [`CacheRef`] that the box was made from, and says what keeps the cache alive. It
+/// takes no room, as the allocator knows each object's cache.
 ///
 /// # Examples
 ///
@@ -76,22 +56,23 @@ impl<T, C: CacheRef<T>> Drop for Room<T, C> {
 /// use kernel::c_str;
 /// use kernel::ironheap::{Cache, CacheBox};
 ///
-/// struct Counted<'a> {
+/// struct Tally<'a> {
 ///     drops: &'a Cell<u32>,
 /// }
 ///
-/// impl Drop for Counted<'_> {
+/// impl Drop for Tally<'_> {
 ///     fn drop(&mut self) {
 ///         self.drops.set(self.drops.get() + 1);
 ///     }
 /// }
 ///
 /// let drops = Cell::new(0);
-/// let cache = Cache::<Counted<'_>>::new(c_str!("doc_counted"))?;
-/// drop(CacheBox::new(&cache, Counted { drops: &drops }, GFP_KERNEL)?);
+/// let cache = Cache::<Tally<'_>>::new(c_str!("doc_tally"))?;
+/// drop(CacheBox::new(&cache, Tally { drops: &drops }, GFP_KERNEL)?);
 /// assert_eq!(drops.get(), 1);
 ///
-/// let moved_out = CacheBox::into_inner(CacheBox::new(&cache, Counted { drops: &drops }, GFP_KERNEL)?);
+/// let boxed = CacheBox::new(&cache, Tally { drops: &drops }, GFP_KERNEL)?;
+/// let moved_out = CacheBox::into_inner(boxed);
 /// assert_eq!(drops.get(), 1);
 /// drop(moved_out);
 /// assert_eq!(drops.get(), 2);
@@ -103,69 +84,51 @@ impl<T, C: CacheRef<T>> Drop for Room<T, C> {
 /// # Ok::<(), Error>(())
 /// ```
 ///
+/// Boxes from the caches of different types can become boxes of one trait:
+///
+/// ```
+/// use core::fmt::Debug;
+/// use kernel::ironheap::{Cache, CacheBox};
+/// use kernel::{c_str, fmt, str::CString};
+///
+/// let numbers = Cache::<u64>::new(c_str!("doc_number"))?;
+/// let pairs = Cache::<(u8, u8)>::new(c_str!("doc_pair"))?;
+/// let number = CacheBox::new(&numbers, 1, GFP_KERNEL)?;
+/// let pair = CacheBox::new(&pairs, (2, 3), GFP_KERNEL)?;
+/// let both: [CacheBox<dyn Debug, &Cache<dyn Debug>>; 2] = [number, pair];
+/// assert_eq!(CString::try_from_fmt(fmt!("{both:?}"))?.as_bytes(), b"[1, (2, 3)]");
+/// # Ok::<(), Error>(())
+/// ```
+///
 /// # Invariants
 ///
-/// The room holds an initialised `T`.
-pub struct CacheBox<T, C: CacheRef<T>> {
-    room: Room<T, C>,
-    value: PhantomData<T>,
+/// The box owns `object`, which is a live object of a cache and holds a `T`. If `C::OWNS_CACHE`,
+/// the box is one of the cache's owners. If not, the cache lasts for as long as a `C` could.
+#[repr(transparent)]
+pub struct CacheBox<T: ?Sized, C: Keeper = &'static Cache<T>> {
+    object: NonNull<T>,
+    owned: PhantomData<(C, T)>,
 }
 
-impl<T, C: CacheRef<T>> Drop for CacheBox<T, C> {
-    fn drop(&mut self) {
-        // SAFETY: By the type's invariants. The room is freed next.
-        unsafe { self.room.object.as_ptr().drop_in_place() }
-    }
-}
-
-// SAFETY: The box owns a `T` and a `C`, and an object can be freed on any CPU.
-unsafe impl<T: Send, C: CacheRef<T> + Send> Send for CacheBox<T, C> {}
+// SAFETY: The box owns a `T` and stands for a `C`, and an object can be freed on any CPU.
+unsafe impl<T: ?Sized + Send, C: Keeper + Send> Send for CacheBox<T, C> {}
 // SAFETY: A shared box gives only `&T`.
-unsafe impl<T: Sync, C: CacheRef<T> + Sync> Sync for CacheBox<T, C> {}
+unsafe impl<T: ?Sized + Sync, C: Keeper + Sync> Sync for CacheBox<T, C> {}
 
 /// Moving a box does not move its object.
-impl<T, C: CacheRef<T>> Unpin for CacheBox<T, C> {}
+impl<T: ?Sized, C: Keeper> Unpin for CacheBox<T, C> {}
 
-impl<T, C: CacheRef<T>> CacheBox<T, C> {
-    /// Moves `value` into a new object of `cache`.
-    pub fn new(cache: C, value: T, flags: Flags) -> Result<Self, AllocError> {
-        let room = Room::new(cache, flags)?;
-        // SAFETY: The room is for a `T`, and is written before it is taken to hold one.
-        unsafe {
-            room.object.as_ptr().write(value);
-            Ok(Self::holding(room))
-        }
-    }
+impl<'a, T: ?Sized + Unsize<U>, U: ?Sized> CoerceUnsized<CacheBox<U, &'a Cache<U>>>
+    for CacheBox<T, &'a Cache<T>>
+{
+}
 
-    /// Runs `init` on a new object of `cache`.
-    pub fn init<E: From<AllocError>>(
-        cache: C,
-        init: impl Init<T, E>,
-        flags: Flags,
-    ) -> Result<Self, E> {
-        let room = Room::new(cache, flags)?;
-        // SAFETY: The room is for a `T`. If `init` fails it is freed without a drop.
-        unsafe {
-            init.__init(room.object.as_ptr())?;
-            Ok(Self::holding(room))
-        }
-    }
+impl<T: ?Sized + Unsize<U>, U: ?Sized> CoerceUnsized<CacheBox<U, Arc<Cache<U>>>>
+    for CacheBox<T, Arc<Cache<T>>>
+{
+}
 
-    /// Runs `init` on a new object of `cache`, which never moves afterwards.
-    pub fn pin_init<E: From<AllocError>>(
-        cache: C,
-        init: impl PinInit<T, E>,
-        flags: Flags,
-    ) -> Result<Pin<Self>, E> {
-        let room = Room::new(cache, flags)?;
-        // SAFETY: The room is for a `T`. If `init` fails it is freed without a drop, and if not the
-        // box is pinned at once.
-        unsafe {
-            init.__pinned_init(room.object.as_ptr())?;
-            Ok(Self::into_pin(Self::holding(room)))
-        }
-    }
-
+impl<T: ?Sized, C: Keeper> CacheBox<T, C> {
     /// Pins the object where it is.
     pub fn into_pin(this: Self) -> Pin<Self> {
         // SAFETY: Only the box can move or free the object. If the box is leaked, the slot stays
@@ -173,43 +136,86 @@ impl<T, C: CacheRef<T>> CacheBox<T, C> {
         unsafe { Pin::new_unchecked(this) }
     }
 
-    /// Moves the value out, and frees its object.
-    pub fn into_inner(this: Self) -> T {
-        let this = ManuallyDrop::new(this);
-        // SAFETY: The box is not dropped, so the room and its `T` are each moved out once.
-        let (value, _room) = unsafe { (this.room.object.as_ptr().read(), ptr::read(&this.room)) };
-        value
-    }
-
+    /// Frees the object, and does not drop its value.
+    ///
     /// # Safety
     ///
-    /// `room` holds an initialised `T`.
-    unsafe fn holding(room: Room<T, C>) -> Self {
-        // INVARIANT: The value has been initialised, as this function requires.
-        Self {
-            room,
-            value: PhantomData,
+    /// The box is neither used nor dropped afterwards.
+    unsafe fn free(&mut self) {
+        let object = self.object.as_ptr().cast();
+        // SAFETY: The object is live until `kfree`, which takes one of any cache. The box keeps
+        // the cache alive until then.
+        unsafe {
+            let cache = C::OWNS_CACHE.then(|| bindings::ironheap_cache_of(object));
+            bindings::kfree(object);
+            if let Some(cache) = cache {
+                bindings::ironheap_put_cache(cache);
+            }
         }
     }
 }
 
-impl<T, C: CacheRef<T>> Deref for CacheBox<T, C> {
+impl<T, C: CacheRef<T>> CacheBox<T, C> {
+    /// Moves the value out, and frees its object.
+    pub fn into_inner(this: Self) -> T {
+        let mut this = ManuallyDrop::new(this);
+        // SAFETY: The box is not dropped, so its `T` is moved out once.
+        unsafe {
+            let value = this.object.as_ptr().read();
+            this.free();
+            value
+        }
+    }
+
+    /// Drops the values, and frees their objects in one call of the allocator.
+    pub fn drop_bulk<const N: usize>(boxes: [Self; N]) {
+        // Each of those has to find its cache.
+        if C::OWNS_CACHE {
+            return drop(boxes);
+        }
+        let mut objects = boxes.map(|it| ManuallyDrop::new(it).object.as_ptr());
+        // SAFETY: The boxes owned these objects, and are not dropped. Without a cache, the call
+        // takes objects of any.
+        unsafe {
+            objects.iter().for_each(|object| object.drop_in_place());
+            bindings::kmem_cache_free_bulk(core::ptr::null_mut(), N, objects.as_mut_ptr().cast());
+        }
+    }
+}
+
+impl<T: ?Sized, C: Keeper> Drop for CacheBox<T, C> {
+    fn drop(&mut self) {
+        // SAFETY: The object holds a `T`, and this is the box's end.
+        unsafe {
+            self.object.as_ptr().drop_in_place();
+            self.free();
+        }
+    }
+}
+
+impl<T: ?Sized, C: Keeper> From<CacheBox<T, C>> for Pin<CacheBox<T, C>> {
+    fn from(boxed: CacheBox<T, C>) -> Self {
+        CacheBox::into_pin(boxed)
+    }
+}
+
+impl<T: ?Sized, C: Keeper> Deref for CacheBox<T, C> {
     type Target = T;
 
     fn deref(&self) -> &T {
         // SAFETY: By the type's invariants.
-        unsafe { self.room.object.as_ref() }
+        unsafe { self.object.as_ref() }
     }
 }
 
-impl<T, C: CacheRef<T>> DerefMut for CacheBox<T, C> {
+impl<T: ?Sized, C: Keeper> DerefMut for CacheBox<T, C> {
     fn deref_mut(&mut self) -> &mut T {
         // SAFETY: By the type's invariants, and nothing else points to the object.
-        unsafe { self.room.object.as_mut() }
+        unsafe { self.object.as_mut() }
     }
 }
 
-impl<T: fmt::Debug, C: CacheRef<T>> fmt::Debug for CacheBox<T, C> {
+impl<T: ?Sized + fmt::Debug, C: Keeper> fmt::Debug for CacheBox<T, C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         T::fmt(self, f)
     }

@@ -6,7 +6,6 @@
 #ifndef _LINUX_IRONHEAP_H
 #define _LINUX_IRONHEAP_H
 
-#include <linux/llist.h>
 #include <linux/types.h>
 
 struct kmem_cache;
@@ -26,15 +25,25 @@ struct ironheap_extension {
 struct ironheap_extension ironheap_extension_of(const void *object, size_t size);
 unsigned int ironheap_slot_number(const void *address);
 
-/* A cache that a Rust value owns. Creating one may sleep, and dropping it does not. */
-struct ironheap_owned_cache {
-	struct kmem_cache *cache;
-	struct llist_node dropped;
+/*
+ * A cache that is destroyed after its last owner has gone. Only creating one may sleep.
+ * Getting and putting do nothing to a cache that was made in another way.
+ */
+struct ironheap_cache_request {
+	const char *name;
+	unsigned int size;
+	unsigned int align;
+	unsigned int useroffset;
+	unsigned int usersize;
+	slab_flags_t flags;
 };
 
-struct ironheap_owned_cache *ironheap_create_owned_cache(const char *name, unsigned int size,
-							 unsigned int align, slab_flags_t flags);
-void ironheap_drop_owned_cache(struct ironheap_owned_cache *owned);
+struct kmem_cache *ironheap_create_owned_cache(const struct ironheap_cache_request *request);
+void ironheap_get_cache(struct kmem_cache *s);
+void ironheap_put_cache(struct kmem_cache *s);
+
+/* @object is live, and is from a cache. */
+struct kmem_cache *ironheap_cache_of(const void *object);
 
 /* Whether any layer says so. struct ironheap_layer describes them. */
 bool ironheap_needs_pti(void);
