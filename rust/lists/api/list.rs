@@ -4,7 +4,8 @@
 //!
 //! A [`List<T>`] keeps its order in the same magazines as `<linux/ilist.h>`. Making an [`Entry<T>`]
 //! allocates all that it will ever need, so nothing that is done to a list can fail or sleep, but
-//! for dropping values.
+//! for dropping values. An entry can come from a cache, and a [`Member`] puts a counted object on a
+//! list.
 //!
 //! Safe code cannot add an entry twice or free one that is listed. If something else overwrites a
 //! link, that is reported, the list ends there, and what lies beyond is leaked. An iterator needs
@@ -34,11 +35,15 @@
 mod cursor;
 mod entry;
 mod iter;
+mod member;
+mod owner;
 mod raw;
 
 pub use cursor::CursorMut;
-pub use entry::Entry;
+pub use entry::{Entry, Node};
 pub use iter::{Iter, IterMut};
+pub use member::{impl_has_membership, HasMembership, Member, Membership};
+pub use owner::Owner;
 
 use crate::alloc::{AllocError, Flags, KBox};
 use crate::bindings;
@@ -47,7 +52,7 @@ use core::marker::PhantomData;
 use core::ptr::NonNull;
 use raw::{here, End, Link};
 
-/// A list that owns its entries. Dropping it drops them, from the front.
+/// A list that owns its entries, which are `E`s. Dropping it drops them, from the front.
 ///
 /// # Examples
 ///
@@ -70,18 +75,18 @@ use raw::{here, End, Link};
 /// # Invariants
 ///
 /// It owns `head`, which is from a [`KBox`]. Each entry of that list is from
-/// `Entry::<T>::into_link`.
-pub struct List<T> {
+/// `E::into_link`.
+pub struct List<T, E: Owner<T> = Entry<T>> {
     head: NonNull<Link>,
-    values: PhantomData<T>,
+    entries: PhantomData<(T, E)>,
 }
 
-// SAFETY: The list owns its values, and magazines can be used from any CPU.
-unsafe impl<T: Send> Send for List<T> {}
+// SAFETY: The list owns its entries, and magazines can be used from any CPU.
+unsafe impl<T, E: Owner<T> + Send> Send for List<T, E> {}
 // SAFETY: A shared list only reads its links, and gives only `&T`.
-unsafe impl<T: Sync> Sync for List<T> {}
+unsafe impl<T: Sync, E: Owner<T>> Sync for List<T, E> {}
 
-impl<T> List<T> {
+impl<T, E: Owner<T>> List<T, E> {
     /// Makes an empty list. Its head is on the heap, so the list may move.
     pub fn new(flags: Flags) -> Result<Self, AllocError> {
         let head = NonNull::from(KBox::leak(KBox::new(Link::zeroed(), flags)?));
@@ -90,7 +95,7 @@ impl<T> List<T> {
         // INVARIANT: The head is new, and has no entries.
         Ok(Self {
             head,
-            values: PhantomData,
+            entries: PhantomData,
         })
     }
 
@@ -109,17 +114,17 @@ impl<T> List<T> {
     /// The first value.
     pub fn front(&self) -> Option<&T> {
         // SAFETY: The link is on this list, which is borrowed.
-        Some(unsafe { &*Entry::value_at(self.end(End::Front)?) })
+        Some(unsafe { &*E::value_at(self.end(End::Front)?) })
     }
 
     /// The last value.
     pub fn back(&self) -> Option<&T> {
         // SAFETY: The link is on this list, which is borrowed.
-        Some(unsafe { &*Entry::value_at(self.end(End::Back)?) })
+        Some(unsafe { &*E::value_at(self.end(End::Back)?) })
     }
 
     /// Adds `entry` before all others.
-    pub fn push_front(&mut self, entry: Entry<T>) {
+    pub fn push_front(&mut self, entry: E) {
         // SAFETY: The list is borrowed mutably, and takes the entry, which has a reservation.
         unsafe {
             bindings::__ilist_add(raw::node(entry.into_link()), raw::head(self.head), here())
@@ -127,7 +132,7 @@ impl<T> List<T> {
     }
 
     /// Adds `entry` after all others.
-    pub fn push_back(&mut self, entry: Entry<T>) {
+    pub fn push_back(&mut self, entry: E) {
         // SAFETY: The list is borrowed mutably, and takes the entry, which has a reservation.
         unsafe {
             bindings::__ilist_add_tail(raw::node(entry.into_link()), raw::head(self.head), here())
@@ -135,13 +140,13 @@ impl<T> List<T> {
     }
 
     /// Takes out the first entry.
-    pub fn pop_front(&mut self) -> Option<Entry<T>> {
+    pub fn pop_front(&mut self) -> Option<E> {
         // SAFETY: The link is on this list.
         unsafe { self.remove(self.end(End::Front)?) }
     }
 
     /// Takes out the last entry.
-    pub fn pop_back(&mut self) -> Option<Entry<T>> {
+    pub fn pop_back(&mut self) -> Option<E> {
         // SAFETY: The link is on this list.
         unsafe { self.remove(self.end(End::Back)?) }
     }
@@ -188,16 +193,16 @@ impl<T> List<T> {
     /// # Safety
     ///
     /// `link` is on this list.
-    unsafe fn remove(&mut self, link: NonNull<Link>) -> Option<Entry<T>> {
+    unsafe fn remove(&mut self, link: NonNull<Link>) -> Option<E> {
         // SAFETY: The list is borrowed mutably. Once the entry is off it, it is the caller's.
         unsafe {
             bindings::__ilist_del(raw::node(link), raw::head(self.head), here())
-                .then(|| Entry::from_link(link))
+                .then(|| E::from_link(link))
         }
     }
 }
 
-impl<T> Drop for List<T> {
+impl<T, E: Owner<T>> Drop for List<T, E> {
     fn drop(&mut self) {
         while self.pop_front().is_some() {}
         // SAFETY: The list owns its head, which is from a `KBox`. It is freed only if no magazine
@@ -210,7 +215,7 @@ impl<T> Drop for List<T> {
     }
 }
 
-impl<T: fmt::Debug> fmt::Debug for List<T> {
+impl<T: fmt::Debug, E: Owner<T>> fmt::Debug for List<T, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self).finish()
     }

@@ -2,8 +2,9 @@
 
 //! Changing the middle of a list.
 
+use super::owner::Linked;
 use super::raw::{self, here, End, Link};
-use super::{Entry, List};
+use super::{Entry, List, Owner};
 use crate::bindings;
 use core::ptr::NonNull;
 
@@ -43,27 +44,35 @@ use core::ptr::NonNull;
 /// # Invariants
 ///
 /// `at` is on `list`, unless the cursor is at the gap.
-pub struct CursorMut<'a, T> {
-    list: &'a mut List<T>,
+pub struct CursorMut<'a, T, E: Owner<T> = Entry<T>> {
+    list: &'a mut List<T, E>,
     at: Option<NonNull<Link>>,
 }
 
 // SAFETY: It is a mutable borrow of the list.
-unsafe impl<T: Send> Send for CursorMut<'_, T> {}
-// SAFETY: A shared cursor gives nothing.
-unsafe impl<T: Sync> Sync for CursorMut<'_, T> {}
+unsafe impl<T, E: Owner<T> + Send> Send for CursorMut<'_, T, E> {}
+// SAFETY: A shared cursor gives only `&T`.
+unsafe impl<T: Sync, E: Owner<T>> Sync for CursorMut<'_, T, E> {}
 
-impl<'a, T> CursorMut<'a, T> {
-    fn new(list: &'a mut List<T>, end: End) -> Self {
+impl<T> CursorMut<'_, T> {
+    /// The value at the cursor, to be changed.
+    pub fn current(&mut self) -> Option<&mut T> {
+        // SAFETY: `at` is on the list, which only this cursor can reach, and it is borrowed
+        // mutably.
+        Some(unsafe { &mut *Entry::value_at(self.at?) })
+    }
+}
+
+impl<'a, T, E: Owner<T>> CursorMut<'a, T, E> {
+    fn new(list: &'a mut List<T, E>, end: End) -> Self {
         let at = list.end(end);
         Self { list, at }
     }
 
     /// The value at the cursor.
-    pub fn current(&mut self) -> Option<&mut T> {
-        // SAFETY: `at` is on the list, which only this cursor can reach, and it is borrowed
-        // mutably.
-        Some(unsafe { &mut *Entry::value_at(self.at?) })
+    pub fn peek(&self) -> Option<&T> {
+        // SAFETY: `at` is on the list, which only this cursor can change, and it is borrowed.
+        Some(unsafe { &*E::value_at(self.at?) })
     }
 
     /// Moves towards the back.
@@ -85,7 +94,7 @@ impl<'a, T> CursorMut<'a, T> {
     }
 
     /// Takes out the entry at the cursor, which moves towards the back.
-    pub fn remove_current(&mut self) -> Option<Entry<T>> {
+    pub fn remove_current(&mut self) -> Option<E> {
         let at = self.at?;
         self.move_next();
         // SAFETY: It is on the list, and the cursor has left it.
@@ -93,7 +102,7 @@ impl<'a, T> CursorMut<'a, T> {
     }
 
     /// Adds `entry` just before the cursor. At the gap, that is the back of the list.
-    pub fn insert_before(&mut self, entry: Entry<T>) {
+    pub fn insert_before(&mut self, entry: E) {
         let Some(at) = self.at else {
             return self.list.push_back(entry);
         };
@@ -109,7 +118,7 @@ impl<'a, T> CursorMut<'a, T> {
     }
 
     /// Adds `entry` just after the cursor. At the gap, that is the front of the list.
-    pub fn insert_after(&mut self, entry: Entry<T>) {
+    pub fn insert_after(&mut self, entry: E) {
         let Some(at) = self.at else {
             return self.list.push_front(entry);
         };
@@ -125,14 +134,14 @@ impl<'a, T> CursorMut<'a, T> {
     }
 }
 
-impl<T> List<T> {
+impl<T, E: Owner<T>> List<T, E> {
     /// A cursor at the first entry.
-    pub fn cursor_front_mut(&mut self) -> CursorMut<'_, T> {
+    pub fn cursor_front_mut(&mut self) -> CursorMut<'_, T, E> {
         CursorMut::new(self, End::Front)
     }
 
     /// A cursor at the last entry.
-    pub fn cursor_back_mut(&mut self) -> CursorMut<'_, T> {
+    pub fn cursor_back_mut(&mut self) -> CursorMut<'_, T, E> {
         CursorMut::new(self, End::Back)
     }
 }

@@ -2,6 +2,8 @@
 
 //! The ownership of a value that can go on a list.
 
+use super::super::{Cache, CacheBox};
+use super::owner::{Linked, Owner};
 use super::raw::{self, here, Link};
 use crate::alloc::{AllocError, Flags, KBox};
 use crate::bindings;
@@ -11,9 +13,10 @@ use core::mem::ManuallyDrop;
 use core::ops::{Deref, DerefMut};
 use core::ptr::{self, NonNull};
 
-/// The link comes first, so a pointer to it is one to the node.
+/// The object of an [`Entry`], and so the type of its cache.
 #[repr(C)]
-struct Node<T> {
+pub struct Node<T> {
+    /// It comes first, so a pointer to it is one to the node.
     link: Link,
     value: T,
 }
@@ -33,7 +36,7 @@ struct Node<T> {
 ///
 /// # Invariants
 ///
-/// It owns `node`, which is from a [`KBox`], and whose link is initialised and on no list.
+/// It owns `node`, which `kfree()` can free, and whose link is initialised and on no list.
 pub struct Entry<T> {
     node: NonNull<Node<T>>,
     value: PhantomData<T>,
@@ -49,41 +52,75 @@ impl<T> Entry<T> {
     pub fn new(value: T, flags: Flags) -> Result<Self, AllocError> {
         let link = Link::zeroed();
         let node = KBox::leak(KBox::new(Node { link, value }, flags)?);
-        node.link.init();
-        // INVARIANT: The node is new.
-        let entry = Self {
-            node: node.into(),
-            value: PhantomData,
-        };
-        #[cfg(CONFIG_FAULT_INJECTION)]
-        // SAFETY: It takes any flags.
-        if unsafe { bindings::ilist_should_fail(flags.as_raw()) } {
-            return Err(AllocError);
-        }
-        // SAFETY: The entry owns its link, which is initialised.
-        match unsafe {
-            bindings::__ilist_reserve_kept(raw::node(entry.node.cast()), flags.as_raw(), here())
-        } {
-            0 => Ok(entry),
-            _ => Err(AllocError),
-        }
+        // SAFETY: The node has a size, and so is from `kmalloc()`.
+        unsafe { Self::adopt(node.into(), flags) }
+    }
+
+    /// The same as [`Entry::new`], in an object of `cache`.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use kernel::c_str;
+    /// use kernel::ironheap::list::{Entry, List, Node};
+    /// use kernel::ironheap::{CacheOptions, StaticCache};
+    ///
+    /// static JOBS: StaticCache<Node<u32>> =
+    ///     StaticCache::new(c_str!("doc_job"), CacheOptions::new());
+    ///
+    /// let mut jobs = List::new(GFP_KERNEL)?;
+    /// for id in 0..10 {
+    ///     jobs.push_back(Entry::new_in(JOBS.get()?, id, GFP_KERNEL)?);
+    /// }
+    /// assert_eq!(jobs.pop_front().map(Entry::into_inner), Some(0));
+    /// assert!(jobs.iter().copied().eq(1..10));
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn new_in(
+        cache: &'static Cache<Node<T>>,
+        value: T,
+        flags: Flags,
+    ) -> Result<Self, AllocError> {
+        let link = Link::zeroed();
+        let node = CacheBox::leak(CacheBox::new(cache, Node { link, value }, flags)?);
+        // SAFETY: `kfree()` takes an object of any cache, and this cache stays.
+        unsafe { Self::adopt(node.into(), flags) }
     }
 
     /// Moves the value out, and frees the entry.
     pub fn into_inner(this: Self) -> T {
-        // SAFETY: The entry is not dropped.
-        KBox::into_inner(unsafe { ManuallyDrop::new(this).release() }).value
-    }
-
-    /// Gives up the entry, for a list to own.
-    pub(super) fn into_link(self) -> NonNull<Link> {
-        ManuallyDrop::new(self).node.cast()
+        let node = ManuallyDrop::new(this).node.as_ptr();
+        // SAFETY: The entry owned the node, and is not dropped. So the value is moved out once.
+        unsafe {
+            bindings::__ilist_release(node.cast(), here());
+            let value = ptr::addr_of!((*node).value).read();
+            bindings::kfree(node.cast());
+            value
+        }
     }
 
     /// # Safety
     ///
-    /// `link` is from [`Entry::into_link`] for this `T`, is on no list, and has no other owner.
-    pub(super) unsafe fn from_link(link: NonNull<Link>) -> Self {
+    /// `node` is new, has no other owner, and can be freed by `kfree()` at any time.
+    unsafe fn adopt(node: NonNull<Node<T>>, flags: Flags) -> Result<Self, AllocError> {
+        // INVARIANT: The link is initialised next, even if that fails.
+        let entry = Self {
+            node,
+            value: PhantomData,
+        };
+        // SAFETY: The entry owns the link, and releases it when it is dropped.
+        unsafe { raw::reserve(node.cast(), flags) }.map(|()| entry)
+    }
+}
+
+impl<T> Owner<T> for Entry<T> {}
+
+impl<T> Linked<T> for Entry<T> {
+    fn into_link(self) -> NonNull<Link> {
+        ManuallyDrop::new(self).node.cast()
+    }
+
+    unsafe fn from_link(link: NonNull<Link>) -> Self {
         // INVARIANT: `into_link` gave up this node, which has left its list.
         Self {
             node: link.cast(),
@@ -91,30 +128,21 @@ impl<T> Entry<T> {
         }
     }
 
-    /// # Safety
-    ///
-    /// `link` is that of a live node for this `T`.
-    pub(super) unsafe fn value_at(link: NonNull<Link>) -> *mut T {
+    unsafe fn value_at(link: NonNull<Link>) -> *mut T {
         // SAFETY: The link is the first field of a live `Node<T>`.
         unsafe { ptr::addr_of_mut!((*link.cast::<Node<T>>().as_ptr()).value) }
-    }
-
-    /// # Safety
-    ///
-    /// The entry is not used again.
-    unsafe fn release(&mut self) -> KBox<Node<T>> {
-        // SAFETY: The entry owns the node, which is from a `KBox` and on no list.
-        unsafe {
-            bindings::__ilist_release(raw::node(self.node.cast()), here());
-            KBox::from_raw(self.node.as_ptr())
-        }
     }
 }
 
 impl<T> Drop for Entry<T> {
     fn drop(&mut self) {
-        // SAFETY: This is the entry's end.
-        drop(unsafe { self.release() })
+        let node = self.node.as_ptr();
+        // SAFETY: The entry owns the node, which is on no list, and this is its end.
+        unsafe {
+            bindings::__ilist_release(node.cast(), here());
+            node.drop_in_place();
+            bindings::kfree(node.cast());
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 //! Walking a list from either end.
 
 use super::raw::{End, Link};
-use super::{Entry, List};
+use super::{Entry, List, Owner};
 use core::iter::FusedIterator;
 use core::marker::PhantomData;
 use core::ptr::NonNull;
@@ -34,18 +34,18 @@ use core::ptr::NonNull;
 /// # Invariants
 ///
 /// `left` holds the first and last links of `list` that have not been visited, if any has not.
-pub struct Iter<'a, T> {
-    list: &'a List<T>,
+pub struct Iter<'a, T, E: Owner<T> = Entry<T>> {
+    list: &'a List<T, E>,
     left: Option<(NonNull<Link>, NonNull<Link>)>,
 }
 
 // SAFETY: It is a shared borrow of the list.
-unsafe impl<T: Sync> Send for Iter<'_, T> {}
+unsafe impl<T: Sync, E: Owner<T>> Send for Iter<'_, T, E> {}
 // SAFETY: A shared iterator gives nothing.
-unsafe impl<T: Sync> Sync for Iter<'_, T> {}
+unsafe impl<T: Sync, E: Owner<T>> Sync for Iter<'_, T, E> {}
 
-impl<'a, T> Iter<'a, T> {
-    fn new(list: &'a List<T>) -> Self {
+impl<'a, T, E: Owner<T>> Iter<'a, T, E> {
+    fn new(list: &'a List<T, E>) -> Self {
         let left = list.end(End::Front).zip(list.end(End::Back));
         Self { list, left }
     }
@@ -61,7 +61,7 @@ impl<'a, T> Iter<'a, T> {
                     End::Back => Some(first).zip(self.list.beside(last, End::Front)),
                 };
             }
-            Some(Entry::value_at(match end {
+            Some(E::value_at(match end {
                 End::Front => first,
                 End::Back => last,
             }))
@@ -81,7 +81,7 @@ impl<'a, T> IterMut<'a, T> {
     }
 }
 
-impl<'a, T> Iterator for Iter<'a, T> {
+impl<'a, T, E: Owner<T>> Iterator for Iter<'a, T, E> {
     type Item = &'a T;
 
     fn next(&mut self) -> Option<&'a T> {
@@ -90,7 +90,7 @@ impl<'a, T> Iterator for Iter<'a, T> {
     }
 }
 
-impl<T> DoubleEndedIterator for Iter<'_, T> {
+impl<T, E: Owner<T>> DoubleEndedIterator for Iter<'_, T, E> {
     fn next_back(&mut self) -> Option<Self::Item> {
         // SAFETY: The list is borrowed for as long as the value.
         Some(unsafe { &*self.take_from(End::Back)? })
@@ -113,14 +113,14 @@ impl<T> DoubleEndedIterator for IterMut<'_, T> {
     }
 }
 
-impl<T> FusedIterator for Iter<'_, T> {}
+impl<T, E: Owner<T>> FusedIterator for Iter<'_, T, E> {}
 impl<T> FusedIterator for IterMut<'_, T> {}
 
-impl<'a, T> IntoIterator for &'a List<T> {
+impl<'a, T, E: Owner<T>> IntoIterator for &'a List<T, E> {
     type Item = &'a T;
-    type IntoIter = Iter<'a, T>;
+    type IntoIter = Iter<'a, T, E>;
 
-    fn into_iter(self) -> Iter<'a, T> {
+    fn into_iter(self) -> Iter<'a, T, E> {
         self.iter()
     }
 }
@@ -134,12 +134,14 @@ impl<'a, T> IntoIterator for &'a mut List<T> {
     }
 }
 
-impl<T> List<T> {
+impl<T, E: Owner<T>> List<T, E> {
     /// The values, from the front.
-    pub fn iter(&self) -> Iter<'_, T> {
+    pub fn iter(&self) -> Iter<'_, T, E> {
         Iter::new(self)
     }
+}
 
+impl<T> List<T> {
     /// The values, from the front.
     pub fn iter_mut(&mut self) -> IterMut<'_, T> {
         IterMut::new(self)

@@ -2,6 +2,7 @@
 
 //! What `<linux/ilist.h>` has as macros and inline functions, which bindgen leaves out.
 
+use crate::alloc::{AllocError, Flags};
 use crate::bindings;
 use crate::ffi::c_ulong;
 use core::arch::asm;
@@ -10,10 +11,11 @@ use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// `struct ilist_head` or `struct ilist_node`, whose word changes behind shared references.
 #[repr(transparent)]
-pub(super) struct Link(AtomicUsize);
+#[allow(unreachable_pub)] // The sealed trait `Linked` names it.
+pub struct Link(AtomicUsize);
 
 impl Link {
-    pub(super) fn zeroed() -> Self {
+    pub(super) const fn zeroed() -> Self {
         Self(AtomicUsize::new(0))
     }
 
@@ -56,6 +58,28 @@ pub(super) fn here() -> c_ulong {
     // SAFETY: It only reads the instruction pointer.
     unsafe { asm!("lea {}, [rip]", out(reg) ip, options(nomem, nostack, preserves_flags)) };
     ip
+}
+
+/// Makes `link` that of an entry on no list, with a reusable reservation.
+///
+/// # Safety
+///
+/// `link` is the caller's alone, is on no list, and does not move until `__ilist_release` is called
+/// for it. That is due even if this fails.
+#[inline]
+pub(super) unsafe fn reserve(link: NonNull<Link>, flags: Flags) -> Result<(), AllocError> {
+    // SAFETY: The link is the caller's.
+    unsafe { link.as_ref() }.init();
+    #[cfg(CONFIG_FAULT_INJECTION)]
+    // SAFETY: It takes any flags.
+    if unsafe { bindings::ilist_should_fail(flags.as_raw()) } {
+        return Err(AllocError);
+    }
+    // SAFETY: The link is the caller's, and is initialised.
+    match unsafe { bindings::__ilist_reserve_kept(node(link), flags.as_raw(), here()) } {
+        0 => Ok(()),
+        _ => Err(AllocError),
+    }
 }
 
 /// # Safety
