@@ -2,12 +2,12 @@
 
 //! Lets the last share of a cache go where nothing may sleep.
 
-use core::ptr;
+use kernel::ironheap::rcu::{self, RcuArc};
 use kernel::ironheap::{Cache, CacheBox};
 use kernel::prelude::*;
 use kernel::str::CStr;
 use kernel::sync::{new_spinlock, Arc};
-use kernel::{bindings, c_str, stack_pin_init};
+use kernel::{c_str, stack_pin_init};
 
 module! {
     type: Dropper,
@@ -23,20 +23,6 @@ fn last_box(name: &CStr) -> Result<LastBox> {
     Ok(CacheBox::new(cache, 7, GFP_KERNEL)?)
 }
 
-#[repr(C)]
-struct Deferred {
-    head: bindings::callback_head,
-    _last: LastBox,
-}
-
-/// # Safety
-///
-/// `head` begins a [`Deferred`] that was leaked from a `KBox`, and is not used again.
-unsafe extern "C" fn drop_deferred(head: *mut bindings::callback_head) {
-    // SAFETY: That is the function's condition.
-    drop(unsafe { KBox::from_raw(head.cast::<Deferred>()) });
-}
-
 struct Dropper {
     _until_unloaded: LastBox,
 }
@@ -47,16 +33,10 @@ impl kernel::Module for Dropper {
         *locked.lock() = None;
 
         // Each has the name of the one before, which must be gone by then.
-        let deferred = Deferred {
-            head: Default::default(),
-            _last: last_box(c_str!("dropper"))?,
-        };
-        let deferred = KBox::leak(KBox::new(deferred, GFP_KERNEL)?);
-        // SAFETY: The callback gets the only pointer, and has run before the module can go.
-        unsafe {
-            bindings::call_rcu(ptr::from_mut(deferred).cast(), Some(drop_deferred));
-            bindings::rcu_barrier();
-        }
+        let cache = Arc::new(Cache::new(c_str!("dropper"))?, GFP_KERNEL)?;
+        drop(RcuArc::new(cache, 7, GFP_KERNEL)?);
+        rcu::barrier();
+
         Ok(Self {
             _until_unloaded: last_box(c_str!("dropper"))?,
         })
