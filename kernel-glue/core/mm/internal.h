@@ -4,8 +4,8 @@
 #define MM_IRONHEAP_CORE_INTERNAL_H
 
 #include <linux/ironheap_windows.h>
+#include <linux/mm.h>
 #include <linux/slab.h>
-#include <linux/vmstat.h>
 
 #include "../../slab.h"
 #include "hooks.h"
