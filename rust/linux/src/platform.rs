@@ -10,7 +10,7 @@ use crate::glue::{self, gfp_t};
 use crate::kmem_cache::KmemCache;
 use crate::lock::Lock;
 use crate::machine::{machine, random};
-use crate::{arch, debug, pages};
+use crate::{debug, pages};
 use core::marker::PhantomData;
 use core::ptr;
 use ironheap_base::{
