@@ -4,6 +4,7 @@
  * in an RCU callback, and kmem_cache_destroy() sleeps. So a worker destroys them.
  */
 
+#include <linux/cache.h>
 #include <linux/export.h>
 #include <linux/hashtable.h>
 #include <linux/llist.h>
@@ -18,7 +19,8 @@ struct owned_cache {
 	struct hlist_node in_table;
 	struct llist_node dropped;
 	struct rcu_head rcu;
-	refcount_t owners;
+	/* Each box of its cache writes this, while find() reads the above for other caches too. */
+	refcount_t owners ____cacheline_aligned_in_smp;
 };
 
 /* A box is one word, so it finds the count by way of its object's cache. */

@@ -61,12 +61,12 @@ mod work;
 
 pub use arc::CacheArc;
 pub use arc_borrow::CacheArcBorrow;
-pub use boxed::CacheBox;
+pub use boxed::{CacheBox, UninitBox};
 pub use cache::Cache;
 pub use cache_ref::CacheRef;
 pub use counted::{AtOnce, Counted, Release};
 pub use locked_payload::LockedPayload;
-pub use options::CacheOptions;
+pub use options::{CacheOptions, Holds};
 pub use payload::{impl_has_payload, HasPayload, Payload};
 #[cfg(CONFIG_IRONHEAP_KSMAP)]
 pub use protected::{Access, Hidden, ProtectedBox, ProtectedCache, ProtectedCacheRef, ReadOnly};

@@ -6,15 +6,18 @@ mod fill;
 mod raw;
 mod uninit;
 
+pub use uninit::UninitBox;
+
 use super::cache_ref::{CacheRef, Keeper};
 use super::Cache;
+use crate::alloc::KVec;
 use crate::sync::Arc;
 use core::fmt;
 use core::marker::{PhantomData, Unsize};
 use core::mem::ManuallyDrop;
 use core::ops::{CoerceUnsized, Deref, DerefMut};
 use core::pin::Pin;
-use core::ptr::NonNull;
+use core::ptr::{self, NonNull};
 
 /// A `T` in a [`Cache`]. Dropping the box drops and frees the `T`.
 ///
@@ -169,16 +172,34 @@ impl<T, C: CacheRef<T>> CacheBox<T, C> {
 
     /// Drops the values, and frees their objects in one call of the allocator.
     pub fn drop_bulk<const N: usize>(boxes: [Self; N]) {
+        // SAFETY: The array has `N` boxes, and is not dropped.
+        unsafe { Self::drop_all(ManuallyDrop::new(boxes).as_mut_ptr(), N) }
+    }
+
+    /// The same as [`CacheBox::drop_bulk`], for a vector.
+    pub fn drop_vec(mut boxes: KVec<Self>) {
+        let count = boxes.len();
+        // SAFETY: The vector had that many boxes, and forgets them.
+        unsafe {
+            boxes.set_len(0);
+            Self::drop_all(boxes.as_mut_ptr(), count);
+        }
+    }
+
+    /// # Safety
+    ///
+    /// There are `count` boxes at `boxes`, which are neither used nor dropped afterwards.
+    unsafe fn drop_all(boxes: *mut Self, count: usize) {
         // Each of those has to find its cache.
         if C::OWNS_CACHE {
-            return drop(boxes);
+            // SAFETY: As this function requires.
+            return unsafe { ptr::slice_from_raw_parts_mut(boxes, count).drop_in_place() };
         }
-        let mut objects = boxes.map(|it| ManuallyDrop::new(it).object.as_ptr());
-        // SAFETY: The boxes owned these objects, and are not dropped. Without a cache, the call
-        // takes objects of any.
+        // SAFETY: The boxes owned their objects, and each is laid out as its pointer. Without a
+        // cache, the call takes objects of any.
         unsafe {
-            objects.iter().for_each(|object| object.drop_in_place());
-            bindings::kmem_cache_free_bulk(core::ptr::null_mut(), N, objects.as_mut_ptr().cast());
+            (0..count).for_each(|index| (*boxes.add(index)).object.as_ptr().drop_in_place());
+            bindings::kmem_cache_free_bulk(ptr::null_mut(), count, boxes.cast());
         }
     }
 }

@@ -4,11 +4,12 @@
 
 use super::CacheOptions;
 use crate::alloc::{AllocError, Flags};
-use crate::error::{code::*, Result};
+use crate::error::{code::*, to_result, Result};
 use crate::ffi::c_int;
 use crate::str::CStr;
 use core::marker::PhantomData;
-use core::ptr::NonNull;
+use core::mem::MaybeUninit;
+use core::ptr::{self, NonNull};
 
 /// A slab cache whose objects are all `T`s. It is never merged with another cache.
 ///
@@ -74,6 +75,10 @@ impl<T> Cache<T> {
     /// The same as [`Cache::new`], which also fails with `EINVAL` if an option is out of range.
     pub fn with_options(name: &CStr, options: CacheOptions<T>) -> Result<Self> {
         let request = options.request(name)?;
+        // This function is generic, so its constants lie in the module that calls it.
+        let in_module: &'static u8 = &0;
+        // SAFETY: It only compares the address.
+        to_result(unsafe { bindings::ironheap_note_client(ptr::from_ref(in_module).cast()) })?;
         // SAFETY: The name is a string, which is copied unless it lasts for ever.
         let raw = unsafe { bindings::ironheap_create_owned_cache(&request) };
         // INVARIANT: The cache was made for `T`, and has no other owner.
@@ -180,21 +185,21 @@ impl<T> Cache<T> {
         NonNull::new(object.cast()).ok_or(AllocError)
     }
 
-    pub(super) fn alloc_bulk<const N: usize>(
+    /// Writes a slot's address to each of `objects`, unless it fails.
+    pub(super) fn alloc_bulk(
         &self,
+        objects: &mut [MaybeUninit<NonNull<T>>],
         flags: Flags,
-    ) -> Result<[NonNull<T>; N], AllocError> {
-        let mut objects = [NonNull::dangling(); N];
-        let array = objects.as_mut_ptr().cast();
-        // SAFETY: The cache is valid, and the array has `N` pointers. It is read only if each of
-        // them has been given an object.
+    ) -> Result<(), AllocError> {
+        let (count, array) = (objects.len(), objects.as_mut_ptr().cast());
+        // SAFETY: The cache is valid, and the array has room for `count` pointers.
         let filled = unsafe {
-            bindings::kmem_cache_alloc_bulk_noprof(self.as_ptr(), flags.as_raw(), N, array)
+            bindings::kmem_cache_alloc_bulk_noprof(self.as_ptr(), flags.as_raw(), count, array)
         };
-        if filled as usize != N {
+        if filled as usize != count {
             return Err(AllocError);
         }
-        Ok(objects)
+        Ok(())
     }
 }
 

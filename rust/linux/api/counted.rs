@@ -3,9 +3,10 @@
 //! A value and its count, in one object.
 
 use super::cache_ref::Keeper;
-use super::{CacheBox, HasPayload, Payload};
+use super::{CacheBox, HasPayload, Holds, Payload};
 use crate::init::{pin_init_from_closure, PinInit};
 use crate::types::Opaque;
+use core::mem::offset_of;
 use core::pin::Pin;
 use core::ptr::addr_of_mut;
 
@@ -66,6 +67,10 @@ impl<T: ?Sized, R> Counted<T, R> {
         // SAFETY: The value is pinned with the whole.
         unsafe { self.map_unchecked_mut(|this| &mut this.value) }
     }
+}
+
+impl<T, R> Holds<T> for Counted<T, R> {
+    const OFFSET: usize = offset_of!(Self, value);
 }
 
 // SAFETY: It always goes to the value, which is pinned with the whole.

@@ -6,6 +6,7 @@ use super::{HasPayload, Payload};
 use crate::init::PinInit;
 use crate::pin_init;
 use crate::sync::lock::{Backend, Guard, Lock};
+use core::marker::PhantomData;
 use core::mem::size_of;
 use core::pin::Pin;
 use core::ptr;
@@ -45,6 +46,8 @@ pub struct LockedPayload<I, L> {
     lock: L,
     #[pin]
     payload: Payload<I>,
+    /// Invariant in `I`, as items can be written through a shared reference.
+    items: PhantomData<fn(I) -> I>,
 }
 
 // SAFETY: The lock gives the items to one thread at a time.
@@ -56,6 +59,7 @@ impl<I, S, B: Backend> LockedPayload<I, Lock<S, B>> {
         pin_init!(Self {
             lock <- lock,
             payload: Payload::new(),
+            items: PhantomData,
         })
     }
 

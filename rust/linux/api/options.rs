@@ -11,6 +11,18 @@ use core::mem::{align_of, size_of};
 use core::ops::Range;
 
 const MAX_SIZE: usize = PAGE_SIZE << bindings::MAX_PAGE_ORDER;
+const BOTH_ZONES: bindings::slab_flags_t = 1 << bindings::_slab_flag_bits__SLAB_CACHE_DMA
+    | 1 << bindings::_slab_flag_bits__SLAB_CACHE_DMA32;
+
+/// An object that is a `V`, or wraps one as a [`Counted`](super::Counted) does.
+pub trait Holds<V> {
+    /// Where the `V` begins in the object.
+    const OFFSET: usize;
+}
+
+impl<V> Holds<V> for V {
+    const OFFSET: usize = 0;
+}
 
 /// The flags and sizes of a cache of `T`s, as C gives them to `kmem_cache_create()`.
 ///
@@ -99,6 +111,33 @@ impl<T> CacheOptions<T> {
         self.flag(bindings::_slab_flag_bits__SLAB_HWCACHE_ALIGN)
     }
 
+    /// `SLAB_CACHE_DMA`: objects lie in `ZONE_DMA`, the first 16 MiB.
+    ///
+    /// # Examples
+    ///
+    /// A cache has one zone:
+    ///
+    /// ```
+    /// use kernel::c_str;
+    /// use kernel::ironheap::{Cache, CacheBox, CacheOptions};
+    ///
+    /// for options in [CacheOptions::new().dma(), CacheOptions::new().dma32()] {
+    ///     let cache = Cache::<u64>::with_options(c_str!("doc_dma"), options)?;
+    ///     assert_eq!(*CacheBox::new(&cache, 7, GFP_KERNEL)?, 7);
+    /// }
+    /// let both = CacheOptions::<u64>::new().dma().dma32();
+    /// assert_eq!(Cache::with_options(c_str!("doc_zones"), both).err(), Some(EINVAL));
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub const fn dma(self) -> Self {
+        self.flag(bindings::_slab_flag_bits__SLAB_CACHE_DMA)
+    }
+
+    /// `SLAB_CACHE_DMA32`: objects lie in the first 4 GiB.
+    pub const fn dma32(self) -> Self {
+        self.flag(bindings::_slab_flag_bits__SLAB_CACHE_DMA32)
+    }
+
     /// Aligns objects to `bytes` at least, which is a power of two up to a page.
     pub const fn align(self, bytes: usize) -> Self {
         Self {
@@ -107,12 +146,40 @@ impl<T> CacheOptions<T> {
         }
     }
 
-    /// Lets user copies touch these bytes of each object. Under `CONFIG_HARDENED_USERCOPY`, a copy
-    /// to or from any others ends the task. A cache has one such region.
-    pub const fn usercopy(self, bytes: Range<usize>) -> Self {
+    /// Lets user copies touch these bytes of each `V`. Under `CONFIG_HARDENED_USERCOPY`, a copy to
+    /// or from any others ends the task. A cache has one such region.
+    ///
+    /// `V` is the type that the offsets count from. It must be named if the object wraps it.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use core::mem::offset_of;
+    /// use kernel::c_str;
+    /// use kernel::ironheap::{Cache, CacheOptions, Counted};
+    ///
+    /// #[repr(C)]
+    /// struct Label {
+    ///     _owner: u32,
+    ///     text: [u8; 36],
+    /// }
+    ///
+    /// let text = offset_of!(Label, text);
+    /// let cache_for = |size| {
+    ///     let options = CacheOptions::new().usercopy::<Label>(text..text + size);
+    ///     Cache::<Counted<Label>>::with_options(c_str!("doc_counted_label"), options)
+    /// };
+    /// // The region ends where the object does, though the count comes before it.
+    /// assert!(cache_for(36).is_ok());
+    /// assert_eq!(cache_for(37).err(), Some(EINVAL));
+    /// ```
+    pub const fn usercopy<V>(self, bytes: Range<usize>) -> Self
+    where
+        T: Holds<V>,
+    {
         Self {
-            usercopy_start: bytes.start,
-            usercopy_end: Some(bytes.end),
+            usercopy_start: bytes.start.saturating_add(T::OFFSET),
+            usercopy_end: Some(bytes.end.saturating_add(T::OFFSET)),
             ..self
         }
     }
@@ -129,7 +196,8 @@ impl<T> CacheOptions<T> {
         let size = self.size.max(align_of::<T>());
         let (start, end) = (self.usercopy_start, self.usercopy_end.unwrap_or(size));
         let can_align = self.align.is_power_of_two() && self.align <= PAGE_SIZE;
-        if size > MAX_SIZE || !can_align || start > end || end > size {
+        let has_two_zones = self.flags & BOTH_ZONES == BOTH_ZONES;
+        if size > MAX_SIZE || !can_align || has_two_zones || start > end || end > size {
             return Err(EINVAL);
         }
         Ok(bindings::ironheap_cache_request {

@@ -51,6 +51,8 @@ impl<T> StaticCache<T> {
 
     /// The cache. Once a call has succeeded, the others neither sleep nor fail. So call it in the
     /// module's `init` if any caller cannot sleep.
+    ///
+    /// It fails with `EINVAL` if `self` is no `static`, but has been leaked.
     pub fn get(&'static self) -> Result<&'static Cache<T>> {
         if self.cache.load(Acquire).is_null() {
             self.create()?;

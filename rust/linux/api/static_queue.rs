@@ -2,6 +2,7 @@
 
 //! A workqueue that its module waits for.
 
+use crate::alloc::{AllocError, Flags};
 use crate::error::{to_result, Result};
 use crate::str::CStr;
 use crate::workqueue::{Queue, RawWorkItem};
@@ -92,6 +93,22 @@ impl StaticQueue {
     }
 
     /// The queue. Once a call has succeeded, the others neither sleep nor fail.
+    ///
+    /// # Examples
+    ///
+    /// One that is no `static` is refused, as no module would wait for it:
+    ///
+    /// ```
+    /// use kernel::c_str;
+    /// use kernel::ironheap::StaticQueue;
+    ///
+    /// let queue = KBox::into_raw(KBox::new(StaticQueue::new(c_str!("doc_heap")), GFP_KERNEL)?);
+    /// // SAFETY: The box has been leaked, and a refusal keeps no reference.
+    /// assert_eq!(unsafe { &*queue }.get().err(), Some(EINVAL));
+    /// // SAFETY: It is from a box, and is no longer borrowed.
+    /// drop(unsafe { KBox::from_raw(queue) });
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn get(&'static self) -> Result<&'static ModuleQueue> {
         if self.queue.0.load(Acquire).is_null() {
             let (home, name) = (self.queue.0.as_ptr(), self.name.as_char_ptr());
@@ -116,16 +133,46 @@ impl ModuleQueue {
     where
         W: RawWorkItem<ID> + Send + 'static,
     {
-        // SAFETY: By the type's invariants.
-        let output = unsafe { Queue::from_raw(self.0.load(Acquire)) }.enqueue(item);
-        // SAFETY: It only compares the address.
-        unsafe { bindings::ironheap_note_deferral(ptr::from_ref(self).cast()) };
-        output
+        self.add(|queue| queue.enqueue(item))
+    }
+
+    /// The same as [`Queue::try_spawn`].
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+    /// use kernel::c_str;
+    /// use kernel::ironheap::StaticQueue;
+    ///
+    /// static QUEUE: StaticQueue = StaticQueue::new(c_str!("doc_spawn"));
+    /// static HAS_RUN: AtomicBool = AtomicBool::new(false);
+    ///
+    /// QUEUE.get()?.try_spawn(GFP_KERNEL, || HAS_RUN.store(true, Relaxed))?;
+    /// QUEUE.get()?.flush();
+    /// assert!(HAS_RUN.load(Relaxed));
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn try_spawn(
+        &self,
+        flags: Flags,
+        func: impl FnOnce() + Send + 'static,
+    ) -> Result<(), AllocError> {
+        self.add(|queue| queue.try_spawn(flags, func))
     }
 
     /// Sleeps until all work that has been queued by now has run. That work must not call it.
     pub fn flush(&self) {
         // SAFETY: By the type's invariants.
         unsafe { bindings::__flush_workqueue(self.0.load(Acquire)) }
+    }
+
+    /// All work is added this way, so that the module knows to wait for it.
+    fn add<R>(&self, add: impl FnOnce(&Queue) -> R) -> R {
+        // SAFETY: By the type's invariants.
+        let output = add(unsafe { Queue::from_raw(self.0.load(Acquire)) });
+        // SAFETY: It only compares the address.
+        unsafe { bindings::ironheap_note_deferral(ptr::from_ref(self).cast()) };
+        output
     }
 }

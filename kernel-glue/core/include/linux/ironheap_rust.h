@@ -8,9 +8,15 @@
 #include <linux/refcount.h>
 #include <linux/workqueue.h>
 
+struct file;
+
+/* The module that has @address, if any, is waited for at its end. It may sleep. */
+int ironheap_note_client(const void *address);
+
 /*
  * Each fills in the static *@home, unless that has been done, and may sleep. What it
- * makes is destroyed with the module that has the static.
+ * makes is destroyed with the module that has the static. A @home that is no static
+ * gives -EINVAL.
  */
 int ironheap_create_static_cache(struct kmem_cache **home,
 				 const struct ironheap_cache_request *request);
@@ -19,8 +25,20 @@ int ironheap_create_static_queue(struct workqueue_struct **home, const char *nam
 /* The module that has @func stays until the callback has returned. */
 void ironheap_call_rcu(struct rcu_head *head, rcu_callback_t func);
 
-/* Follows each addition to a static queue. @address is in the module that must wait. */
-void ironheap_note_deferral(const void *address);
+/* Follows each addition to the static queue at @home. */
+void ironheap_note_deferral(const void *home);
+
+/* A misc device that goes with the owner of its operations, at the latest. */
+struct ironheap_device {
+	struct miscdevice misc;
+	struct list_head link;
+};
+
+int ironheap_register_device(struct ironheap_device *device);
+void ironheap_deregister_device(struct ironheap_device *device);
+
+/* For such a device's open(): whether the module is sure to outlast @file. */
+bool ironheap_may_open(const struct file *file);
 
 /* These are inline in C. */
 void ironheap_rcu_read_lock(void);

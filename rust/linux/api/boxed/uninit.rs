@@ -2,16 +2,32 @@
 
 //! Allocating a box, and giving it its value.
 
-use super::super::CacheRef;
+use super::super::{Cache, CacheRef};
 use super::CacheBox;
-use crate::alloc::{AllocError, Flags};
+use crate::alloc::{AllocError, Flags, KVec};
 use crate::ffi::c_int;
 use crate::init::{InPlaceWrite, Init, PinInit};
 use core::mem::MaybeUninit;
 use core::pin::Pin;
 use core::ptr::NonNull;
+use core::slice;
 
-type Uninit<T, C> = CacheBox<MaybeUninit<T>, C>;
+/// An object of a `Cache<T>` that has no value yet. `C` is as for a [`CacheBox`].
+///
+/// # Examples
+///
+/// ```
+/// use kernel::c_str;
+/// use kernel::ironheap::{CacheBox, CacheOptions, StaticCache, UninitBox};
+///
+/// static CACHE: StaticCache<u64> = StaticCache::new(c_str!("doc_spare"), CacheOptions::new());
+///
+/// let spare: UninitBox<u64> = CacheBox::new_uninit(CACHE.get()?, GFP_KERNEL)?;
+/// let used: CacheBox<u64> = spare.write(7);
+/// assert_eq!(*used, 7);
+/// # Ok::<(), Error>(())
+/// ```
+pub type UninitBox<T, C = &'static Cache<T>> = CacheBox<MaybeUninit<T>, C>;
 
 impl<T, C: CacheRef<T>> CacheBox<T, C> {
     /// Moves `value` into a new object of `cache`.
@@ -39,7 +55,7 @@ impl<T, C: CacheRef<T>> CacheBox<T, C> {
 
     /// Allocates now, for a value that comes later, as under a spinlock. [`CacheBox::write`] and
     /// the methods of [`InPlaceWrite`] then give it one.
-    pub fn new_uninit(cache: C, flags: Flags) -> Result<Uninit<T, C>, AllocError> {
+    pub fn new_uninit(cache: C, flags: Flags) -> Result<UninitBox<T, C>, AllocError> {
         // SAFETY: The object is new.
         Ok(unsafe { Self::adopt(&cache, cache.alloc(flags)?) })
     }
@@ -63,7 +79,7 @@ impl<T, C: CacheRef<T>> CacheBox<T, C> {
         cache: C,
         node: c_int,
         flags: Flags,
-    ) -> Result<Uninit<T, C>, AllocError> {
+    ) -> Result<UninitBox<T, C>, AllocError> {
         // SAFETY: The object is new.
         Ok(unsafe { Self::adopt(&cache, cache.alloc_on_node(node, flags)?) })
     }
@@ -90,16 +106,61 @@ impl<T, C: CacheRef<T>> CacheBox<T, C> {
     pub fn new_uninit_bulk<const N: usize>(
         cache: C,
         flags: Flags,
-    ) -> Result<[Uninit<T, C>; N], AllocError> {
-        let objects = cache.alloc_bulk::<N>(flags)?;
-        // SAFETY: Each object is new.
-        Ok(objects.map(|object| unsafe { Self::adopt(&cache, object) }))
+    ) -> Result<[UninitBox<T, C>; N], AllocError> {
+        let mut objects = [MaybeUninit::uninit(); N];
+        cache.alloc_bulk(&mut objects, flags)?;
+        // SAFETY: Each has been given a new object.
+        Ok(objects.map(|object| unsafe { Self::adopt(&cache, object.assume_init()) }))
+    }
+
+    /// The same as [`CacheBox::new_uninit_bulk`], for a `count` that is no constant. The vector too
+    /// is allocated with `flags`.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use kernel::c_str;
+    /// use kernel::ironheap::{Cache, CacheBox};
+    /// use kernel::sync::Arc;
+    ///
+    /// let shared = Arc::new(7, GFP_KERNEL)?;
+    /// let cache = Cache::<Arc<u32>>::new(c_str!("doc_vec"))?;
+    /// for count in [0, 1, 100] {
+    ///     let mut batch = KVec::new();
+    ///     for object in CacheBox::new_uninit_vec(&cache, count, GFP_KERNEL)? {
+    ///         batch.push(object.write(shared.clone()), GFP_KERNEL)?;
+    ///     }
+    ///     assert_eq!(batch.len(), count);
+    ///     CacheBox::drop_vec(batch);
+    /// }
+    /// assert!(shared.into_unique_or_drop().is_some());
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn new_uninit_vec(
+        cache: C,
+        count: usize,
+        flags: Flags,
+    ) -> Result<KVec<UninitBox<T, C>>, AllocError> {
+        let mut boxes = KVec::<UninitBox<T, C>>::with_capacity(count, flags)?;
+        // SAFETY: The vector has room for `count` boxes, and a box is laid out as its pointer.
+        let objects = unsafe { slice::from_raw_parts_mut(boxes.as_mut_ptr().cast(), count) };
+        cache.alloc_bulk(objects, flags)?;
+        for place in objects {
+            // SAFETY: The place has a new object, and gets the box of that.
+            unsafe {
+                let boxed = Self::adopt(&cache, place.assume_init());
+                place.as_mut_ptr().cast::<UninitBox<T, C>>().write(boxed);
+            }
+        }
+        // SAFETY: That many boxes have been written.
+        unsafe { boxes.set_len(count) };
+        Ok(boxes)
     }
 
     /// # Safety
     ///
     /// `object` is a live one of `cache`, and has no owner.
-    unsafe fn adopt(cache: &C, object: NonNull<T>) -> Uninit<T, C> {
+    unsafe fn adopt(cache: &C, object: NonNull<T>) -> UninitBox<T, C> {
         // SAFETY: `cache` is alive, and the box becomes an owner if `C` says so. Any bytes are a
         // `MaybeUninit`.
         unsafe {

@@ -40,10 +40,10 @@ pub trait Driver: Send + Sync + Sized + 'static {
     }
 }
 
-/// What is registered. The misc core gives `open` a pointer to the first field.
+/// What is registered. The misc core gives `open` a pointer to the start of the first field.
 #[repr(C)]
 pub(super) struct Device<D> {
-    pub(super) misc: Opaque<bindings::miscdevice>,
+    pub(super) raw: Opaque<bindings::ironheap_device>,
     pub(super) driver: D,
 }
 
@@ -87,6 +87,10 @@ unsafe extern "C" fn open<D: Driver>(inode: *mut inode, file: *mut file) -> c_in
     // SAFETY: The core has put the device there, and holds the lock that deregistering it needs.
     let driver = unsafe { &(*(*file).private_data.cast::<Device<D>>()).driver };
     from_result(|| {
+        // SAFETY: The file is valid, and has its operations.
+        if !unsafe { bindings::ironheap_may_open(file) } {
+            return Err(ENODEV);
+        }
         let private = driver.open()?.into_foreign();
         // SAFETY: Nothing else uses the file yet. `stream_open` cannot fail.
         unsafe {

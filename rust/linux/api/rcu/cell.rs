@@ -42,6 +42,8 @@ pub struct RcuCell<T, C: Keeper = &'static Cache<RcuCounted<T>>> {
     object: AtomicPtr<RcuCounted<T>>,
     /// The cell goes to another thread, or is shared with one, only if a share may.
     owned: PhantomData<RcuArc<T, C>>,
+    /// Invariant in `C` as in `T`, since a shared cell can be written.
+    keeper: PhantomData<fn(C) -> C>,
 }
 
 impl<T, C: Keeper> RcuCell<T, C> {
@@ -50,6 +52,7 @@ impl<T, C: Keeper> RcuCell<T, C> {
         Self {
             object: AtomicPtr::new(null_mut()),
             owned: PhantomData,
+            keeper: PhantomData,
         }
     }
 

@@ -2,14 +2,14 @@
 
 //! The ownership of a value that can go on a list.
 
-use super::super::{Cache, CacheBox};
+use super::super::{Cache, CacheBox, Holds};
 use super::owner::{Linked, Owner};
 use super::raw::{self, here, Link};
 use crate::alloc::{AllocError, Flags, KBox};
 use crate::bindings;
 use core::fmt;
 use core::marker::PhantomData;
-use core::mem::ManuallyDrop;
+use core::mem::{offset_of, ManuallyDrop};
 use core::ops::{Deref, DerefMut};
 use core::ptr::{self, NonNull};
 
@@ -19,6 +19,10 @@ pub struct Node<T> {
     /// It comes first, so a pointer to it is one to the node.
     link: Link,
     value: T,
+}
+
+impl<T> Holds<T> for Node<T> {
+    const OFFSET: usize = offset_of!(Self, value);
 }
 
 /// A `T` on the heap that is on no list, and has reserved space on any.

@@ -9,6 +9,7 @@ use super::raw::{self, here, Link};
 use crate::alloc::Flags;
 use crate::bindings;
 use crate::error::{code::*, Result};
+use core::marker::PhantomData;
 use core::mem::ManuallyDrop;
 use core::ops::Deref;
 use core::ptr::{self, NonNull};
@@ -122,6 +123,8 @@ where
     C: Keeper,
 {
     share: CacheArc<T, R, C>,
+    /// Invariant in `T`, as a supertype may have another [`HasMembership::OFFSET`].
+    structure: PhantomData<fn(T) -> T>,
 }
 
 impl<T: HasMembership, R: Release<T>, C: Keeper> Member<T, R, C> {
@@ -132,7 +135,10 @@ impl<T: HasMembership, R: Release<T>, C: Keeper> Member<T, R, C> {
             return Err(EBUSY);
         }
         // INVARIANT: It was not taken. The link is initialised next, even if that fails.
-        let member = Self { share };
+        let member = Self {
+            share,
+            structure: PhantomData,
+        };
         // SAFETY: The member has the link, keeps it in place, and releases it when it is dropped.
         unsafe { raw::reserve(NonNull::from(&membership(&**member).link), flags) }?;
         Ok(member)
@@ -161,7 +167,10 @@ impl<T: HasMembership, R: Release<T>, C: Keeper> Linked<T> for Member<T, R, C> {
         // SAFETY: `into_link` gave up a share of the value that has this link.
         let share = unsafe { CacheArc::from_raw(Self::value_at(link)) };
         // INVARIANT: The membership has stayed taken, and its link has left its list.
-        Self { share }
+        Self {
+            share,
+            structure: PhantomData,
+        }
     }
 
     unsafe fn value_at(link: NonNull<Link>) -> *mut T {
