@@ -41,3 +41,12 @@ void __init ironheap_write_facts(void)
 #endif
 	ironheap_tell_facts();
 }
+
+#ifdef CONFIG_DEBUG_INFO
+/* crash opens no dump unless it knows the allocator, and knows SLUB by this type's name. */
+struct kmem_cache_node {
+	char unused;
+};
+
+static struct kmem_cache_node for_crash __used;
+#endif

@@ -86,7 +86,8 @@ else
 		"^   5000 $site waste=140000/28 age=[0-9]+/[0-9]+/[0-9]+ pid=[0-9]+;        $site;        slips_leak\+"
 	check never-freed grep -Eq '^ +[0-9]+ <not-available> age=0 pid=0$' $traces/free_traces
 	# Only where a freed slot is used again at once.
-	[ -d /sys/kernel/debug/ironheap_temporal ] || check free-traces grep -Eq '^ +1 slips_free\+' $traces/free_traces
+	grep -qsvx off /sys/kernel/ironheap/temporal ||
+		check free-traces grep -Eq '^ +1 slips_free\+' $traces/free_traces
 fi
 rmmod slips
 
