@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The headers that Ironheap adds or changes, and that a module can include. This file is only
- * preprocessed, and a hash of the result goes into the version magic.
+ * preprocessed, and a hash of the result goes into the version magic, with the text of our own
+ * headers and of the Rust API.
  */
 
 #include <drm/drm_managed.h>
@@ -22,6 +23,7 @@
 #include <linux/mm.h>
 #include <linux/module.h>
 #include <linux/msg.h>
+#include <linux/pkeys.h>
 #include <linux/ptrace.h>
 #include <linux/rmap.h>
 #include <linux/sched.h>

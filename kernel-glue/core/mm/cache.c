@@ -45,8 +45,10 @@ int do_kmem_cache_create(struct kmem_cache *s, const char *name,
 			 unsigned int size, struct kmem_cache_args *args,
 			 slab_flags_t flags)
 {
+	struct ironheap_counts __percpu *counts = ironheap_alloc_counts();
 	struct ironheap_cache_spec spec = {
 		.cache = s,
+		.counts = (__force unsigned long)counts,
 		.name = name,
 		.size = size,
 		.align = args->align,
@@ -58,6 +60,9 @@ int do_kmem_cache_create(struct kmem_cache *s, const char *name,
 	struct ironheap_cache_info info;
 	int err;
 
+	if (!counts)
+		return -ENOMEM;
+	s->counts = counts;
 	s->name = name;
 	s->flags = kmem_cache_flags(flags, name);
 	s->object_size = size;
@@ -78,9 +83,9 @@ int do_kmem_cache_create(struct kmem_cache *s, const char *name,
 	}
 	spec.flags = s->flags;
 	spec.debugging = ironheap_checks_in(s->flags);
-	err = ironheap_start_counting(s) ?: ironheap_cache_create(&spec, GFP_KERNEL, &s->ironheap);
+	err = ironheap_cache_create(&spec, GFP_KERNEL, &s->ironheap);
 	if (err) {
-		free_percpu(s->counts);
+		free_percpu(counts);
 		return err;
 	}
 

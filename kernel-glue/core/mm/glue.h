@@ -81,6 +81,8 @@ struct ironheap_track {
 
 struct ironheap_cache_spec {
 	struct kmem_cache *cache;
+	/* As in that, which a stray write can reach. */
+	unsigned long counts;
 	const char *name;
 	slab_flags_t flags;
 	unsigned int size;

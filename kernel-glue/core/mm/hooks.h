@@ -17,8 +17,10 @@ struct kobject;
 
 /* What any number of layers may do, none of it often. Each member may be NULL. */
 struct ironheap_layer {
-	/* Before the direct map is made: 0, or a size for the windows up to half of vmalloc's. */
+	/* Before the direct map is made: how large the windows should be, or 0. */
 	size_t (*wants_windows)(void);
+	/* Then too: how many addresses it may take from vmalloc, which the windows must leave. */
+	size_t (*wants_vmalloc)(void);
 	/* As the CPU's bugs are settled. */
 	bool (*needs_pti)(void);
 	/* Before the heap starts. */

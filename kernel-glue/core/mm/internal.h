@@ -195,7 +195,7 @@ struct ironheap_usage {
 	unsigned long dead;
 };
 
-int ironheap_start_counting(struct kmem_cache *s);
+struct ironheap_counts __percpu *ironheap_alloc_counts(void);
 struct ironheap_usage ironheap_usage_of(struct kmem_cache *s);
 unsigned long ironheap_sum_of(const long __percpu *shares);
 

@@ -42,7 +42,7 @@ static void print_row(struct seq_file *file, const char *name, const char *suffi
 {
 	size_t in_slots = row.live + row.dead + row.free;
 
-	seq_setwidth(file, 32);
+	seq_setwidth(file, 31);
 	seq_printf(file, "%s%s", name, suffix);
 	seq_pad(file, ' ');
 	seq_printf(file, "%9zu %9zu %9zu %9zu %9zu %10lu %10lu\n", row.all / SZ_1K,
@@ -98,8 +98,12 @@ static int show(struct seq_file *file, void *unused)
 	seq_printf(file, "%-32s%9s %9s %9s %9s %9s %10s %10s\n", "name", "all_kB", "live_kB",
 		   "dead_kB", "free_kB", "other_kB", "live_objs", "dead_objs");
 	scoped_guard(mutex, &slab_mutex) {
-		list_for_each_entry(s, &slab_caches, list)
+		list_for_each_entry(s, &slab_caches, list) {
+			/* It is called again, with a larger buffer. */
+			if (seq_has_overflowed(file))
+				return 0;
 			add_cache(&table, s, "");
+		}
 		list_for_each_entry(entry, &destroyed_caches, list)
 			add_cache(&table, entry->cache, "[destroyed]");
 	}

@@ -31,12 +31,13 @@ size_t ironheap_dead_bytes(void)
 	return ironheap_sum_of(&ironheap_dead_bytes_here);
 }
 
-int ironheap_start_counting(struct kmem_cache *s)
+struct ironheap_counts __percpu *ironheap_alloc_counts(void)
 {
-	s->counts = alloc_percpu(struct ironheap_counts);
-	/* Its only reference is in metadata, which kmemleak does not scan. */
-	kmemleak_free_percpu(s->counts);
-	return s->counts ? 0 : -ENOMEM;
+	struct ironheap_counts __percpu *counts = alloc_percpu(struct ironheap_counts);
+
+	/* Its only reference will be in metadata, which kmemleak does not scan. */
+	kmemleak_free_percpu(counts);
+	return counts;
 }
 
 struct ironheap_usage ironheap_usage_of(struct kmem_cache *s)

@@ -12,8 +12,9 @@
 
 #include "internal.h"
 
-/* Three eighths of its region, which is 12 TiB with four levels. A layer may want 8 of them. */
-#define LEAST_FOR_VMALLOC	((VMEMORY_END + 1 - VMALLOC_START) / 8 * 3)
+#define REGION_BYTES	(VMEMORY_END + 1 - VMALLOC_START)
+/* The least of the windows, and of the play that their start has. */
+#define LEAST_BYTES	SZ_1T
 
 struct ironheap_windows ironheap_windows __ro_after_init;
 EXPORT_SYMBOL(ironheap_windows);
@@ -27,9 +28,20 @@ const char *__init ironheap_obstacle_to_windows(void)
 	return hypervisor_is_type(X86_HYPER_XEN_PV) ? "Xen PV owns the page tables" : NULL;
 }
 
+/* Anyone can read this as VmallocTotal, so it must not depend on where the windows are. */
+static unsigned long __init bytes_for_vmalloc(void)
+{
+	/* A percpu chunk spans the nodes, and the spare blocks take half the size of RAM. */
+	unsigned long needed = SZ_1T + PFN_PHYS(max_pfn) / 2 * 3;
+
+	for_each_layer(layer)
+		needed += layer->wants_vmalloc ? layer->wants_vmalloc() : 0;
+	return clamp(round_up(needed, SZ_1T), REGION_BYTES / 8 * 3, REGION_BYTES - 2 * LEAST_BYTES);
+}
+
 void __init ironheap_reserve_windows(void)
 {
-	unsigned long size = 0, end = VMEMORY_END + 1, places;
+	unsigned long room = REGION_BYTES - bytes_for_vmalloc(), size = 0, gap = 0;
 
 	for_each_layer(layer) {
 		if (layer->wants_windows)
@@ -37,14 +49,14 @@ void __init ironheap_reserve_windows(void)
 	}
 	if (!size)
 		return;
+	size = min(size, rounddown_pow_of_two(room - LEAST_BYTES));
 
-	places = (end - size - (VMALLOC_START + LEAST_FOR_VMALLOC)) / PUD_SIZE;
+	/* Never right after VMALLOC_END, as percpu chunks end there and have no guard. */
 	if (IS_ENABLED(CONFIG_RANDOMIZE_MEMORY) && kaslr_memory_enabled())
-		end -= kaslr_get_random_long("Windows") % places * PUD_SIZE;
-	ironheap_windows.start = end - size;
+		gap = kaslr_get_random_long("Windows") % ((room - size) / PUD_SIZE) * PUD_SIZE;
+	ironheap_windows.start = VMEMORY_END + 1 - gap - size;
 	ironheap_windows.size = size;
-	/* With a gap, as percpu areas end at VMALLOC_END and have no guard. */
-	ironheap_windows.taken = VMEMORY_END + 1 - ironheap_windows.start + PUD_SIZE;
+	ironheap_windows.taken = room;
 }
 
 /* Before the first fork, which copies the top level for good. */

@@ -12,7 +12,7 @@
 #include "../core/internal.h"
 #include "internal.h"
 
-/* 2^31 pages with four levels, which is a quarter of the vmalloc area, and 2^38 with five. */
+/* 2^31 pages with four levels, which is a quarter of vmalloc's region, and 2^38 with five. */
 #define REGION_BYTES	(pgtable_l5_enabled() ? BIT(50) : BIT(43))
 
 struct rerand_region rerand_region __ro_after_init;
@@ -68,13 +68,18 @@ static int __init set_bare_returns(char *text)
 }
 early_param("ironheap.rerand_bare_returns", set_bare_returns);
 
+static size_t area_bytes(void)
+{
+	return REGION_BYTES + P4D_SIZE;
+}
+
 /*
  * In the vmalloc area, every top-level entry is filled before the first fork, and the
  * kernel knows what to make of a stack. Aligned so, it shares no lower table.
  */
 bool rerand_reserve_region(struct rerand_layout *layout)
 {
-	struct vm_struct *area = get_vm_area(REGION_BYTES + P4D_SIZE, VM_SPARSE);
+	struct vm_struct *area = get_vm_area(area_bytes(), VM_SPARSE);
 
 	if (!area)
 		return false;
@@ -138,6 +143,7 @@ static int __init start(void)
 core_initcall(start);
 
 const struct ironheap_layer rerand_layer __refconst = {
+	.wants_vmalloc = area_bytes,
 	.create_files = rerand_create_files,
 	/* Each move frees page tables, which an IOMMU may still have cached. */
 	.forbids_sva = rerand_enabled,

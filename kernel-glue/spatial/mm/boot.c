@@ -65,7 +65,7 @@ static void __init spatial_start_layer(const struct ironheap_machine *machine)
 	if (!is_wanted)
 		return;
 	if (!why_not && !machine->alias_pages)
-		why_not = "KASLR had no room for the windows, or they were asked for too late";
+		why_not = "they were asked for too late";
 	if (why_not)
 		pr_warn("Ironheap spatial has no guards: %s\n", why_not);
 	else

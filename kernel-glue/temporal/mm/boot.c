@@ -103,11 +103,11 @@ static enum ironheap_method __init choose_method(bool final, const char **why_no
 	if (final && !obstacles.to_pku && !gave_up_smap)
 		obstacles.to_pku = "pku was asked for after SMAP and PTI had been settled";
 	if (final && !temporal_enabled())
-		obstacles.to_region = "KASLR had no room for it, or it was asked for too late";
+		obstacles.to_region = "it was asked for too late";
 	return ironheap_choose_method(&obstacles, why_not);
 }
 
-/* It runs before KASLR, and before the direct map is made. */
+/* It runs before the direct map is made. */
 static size_t __init temporal_wants_windows(void)
 {
 	const char *why_not;

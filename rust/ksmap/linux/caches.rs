@@ -15,7 +15,7 @@ use ironheap_ksmap::{mistakes, protected_policy, CacheRequest, FreeWatchers};
 use ironheap_linux::cpu::Cpu;
 use ironheap_linux::export;
 use ironheap_linux::glue::{ironheap_cache_spec, IRONHEAP_SLAB_TYPESAFE_BY_RCU};
-use ironheap_linux::kmem_cache::KmemCache;
+use ironheap_linux::kmem_cache::{DeadCounter, KmemCache};
 use ironheap_linux::machine::machine;
 use ironheap_linux::report::{report, report_at};
 use ironheap_slab::{CacheSpec, CreateError};
@@ -56,7 +56,8 @@ pub fn create_protected_cache(
 ) -> Result<Address, CreateError> {
     let owner = ProtectedOwner {
         kmem_cache: spec.owner,
-        dead_counter: spec.owner.dead_counter(),
+        // SAFETY: Only `do_kmem_cache_create()` makes such a request.
+        dead_counter: unsafe { DeadCounter::of(asked) },
         is_hidden: request(asked).hidden,
     };
     if owner.is_hidden && !state().is_some_and(|state| state.hidden.top_up(gfp)) {

@@ -90,6 +90,15 @@ impl KmemCache {
 pub struct DeadCounter(usize);
 
 impl DeadCounter {
+    /// That of the cache which is being made.
+    ///
+    /// # Safety
+    ///
+    /// `asked` is from `do_kmem_cache_create()`.
+    pub unsafe fn of(asked: &ironheap_cache_spec) -> Self {
+        Self(asked.counts as usize)
+    }
+
     /// [`Platform::count_dead`]
     #[inline(always)]
     pub fn add(self, bytes: usize) {

@@ -161,6 +161,8 @@ static void vmalloc_gives_way_only_to_windows_that_are_used(struct kunit *test)
 
 	KUNIT_EXPECT_EQ(test, VMALLOC_END != VMEMORY_END, are_used);
 	if (are_used) {
+		/* It is no secret, so it must say nothing of their random start. */
+		KUNIT_EXPECT_EQ(test, (VMALLOC_END + 1 - VMALLOC_START) % SZ_1T, 0);
 		KUNIT_EXPECT_GT(test, ironheap_windows.start, VMALLOC_END + 1);
 		KUNIT_EXPECT_LT(test, ironheap_windows.start, VMEMORY_END);
 		KUNIT_EXPECT_LE(test, ironheap_windows.size, VMEMORY_END + 1 - ironheap_windows.start);
