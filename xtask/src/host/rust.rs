@@ -15,6 +15,10 @@ use crate::{files, process};
 const MINIMUM_RUSTC: Version = Version(1, 78, 0);
 const BINDGEN_TO_INSTALL: &str = "0.73.2";
 
+/// From this bindgen on, a `const fn` takes `&mut self` whatever the target, which needs that rustc.
+const CONST_MUT: (Version, Version) = (Version(0, 73, 0), Version(1, 83, 0));
+const BINDGEN_FOR_OLD_RUSTC: &str = "0.72.1";
+
 /// A compiler with the sources of its own `core`, which Kbuild compiles.
 pub struct Rust {
     pub rustc: PathBuf,
@@ -146,14 +150,15 @@ pub struct Bindgen {
 }
 
 impl Bindgen {
-    /// `$BINDGEN` if set, else the cache's or the path's, if it suits `clang`.
-    pub fn find(project: &Project, clang: Option<Version>) -> Probe<Self> {
+    /// `$BINDGEN` if set, else the cache's or the path's, if it suits both compilers.
+    pub fn find(project: &Project, clang: Option<Version>, rustc: Option<Version>) -> Probe<Self> {
         // Older releases misread what newer libclangs tell them.
         let minimum = match clang {
             Some(clang) if clang < Version(19, 1, 0) => Version(0, 65, 1),
             Some(clang) if clang < Version(22, 0, 0) => Version(0, 69, 5),
             _ => Version(0, 72, 1),
         };
+        let is_old = rustc.is_some_and(|rustc| rustc < CONST_MUT.1);
         let tools = project.cache.tools();
         let chosen = env_path("BINDGEN");
         let candidates = match &chosen {
@@ -163,6 +168,12 @@ impl Bindgen {
         let mut problem = "bindgen is not installed".to_owned();
         for path in candidates {
             match Version::of(&path) {
+                Ok(version) if is_old && version >= CONST_MUT.0 => {
+                    problem = format!(
+                        "bindgen {version} is too new: it needs rustc {}",
+                        CONST_MUT.1
+                    )
+                }
                 Ok(version) if version >= minimum => return Ok(Self { path, version }),
                 Ok(version) => {
                     problem = format!("bindgen {version} is too old: this clang needs {minimum}")
@@ -173,7 +184,7 @@ impl Bindgen {
         if chosen.is_some() {
             return Err(Missing::advise(
                 problem,
-                "unset BINDGEN, or point it at a newer one",
+                "unset BINDGEN, or point it at another",
             ));
         }
         let install = [
@@ -182,7 +193,10 @@ impl Bindgen {
             "--locked",
             "bindgen-cli",
             "--version",
-            BINDGEN_TO_INSTALL,
+            match is_old {
+                true => BINDGEN_FOR_OLD_RUSTC,
+                false => BINDGEN_TO_INSTALL,
+            },
             "--root",
         ];
         let words = install

@@ -76,7 +76,8 @@ impl Toolchain {
             survey.path("rust-src", Ok(rust.library.clone()));
             survey.path("rustdoc", rust.find_sibling("rustdoc"));
         }
-        let bindgen = Bindgen::find(project, llvm.as_ref().map(|llvm| llvm.version));
+        let clang = llvm.as_ref().map(|llvm| llvm.version);
+        let bindgen = Bindgen::find(project, clang, rust.as_ref().map(|rust| rust.version));
         let bindgen = survey.record("bindgen", bindgen, |found| {
             format!("{} {}", found.version, found.path.display())
         });

@@ -39,6 +39,13 @@ fn install_shows_its_command_and_runs_it() {
     );
 }
 
+#[test]
+fn an_old_rustc_gets_a_bindgen_whose_output_it_compiles() {
+    let sandbox = Sandbox::new();
+    sandbox.write("host/rustc.version", "1.78.0");
+    sandbox.refuses("doctor", &["bindgen 0.73.0 is too new", "--version 0.72.1"]);
+}
+
 fn is_like_debian() -> bool {
     !matches!(Distro::detect(), Distro::Fedora | Distro::Other)
 }
