@@ -23,10 +23,24 @@ packages_unpack() {
 	image=$(xtask build-kernel --profile $profile) && cmp "$image" root/boot/vmlinuz-*
 }
 
-# module_builds SAMPLE
+# module_builds SAMPLE [MAKE_ARGUMENT...]
 module_builds() {
-	cp -r "$top/samples/$1" . &&
-		env -i PATH=/usr/bin:/bin make -C root/usr/src/linux-headers-* M="$work/$1"
+	sample=$1
+	shift
+	cp -r "$top/samples/$sample" . &&
+		env -i PATH=/usr/bin:/bin make -C root/usr/src/linux-headers-* M="$work/$sample" "$@"
+}
+
+# builds_as_dkms_asks MAKE_ARGUMENT...: they must not change the commands that Kbuild records.
+builds_as_dkms_asks() {
+	cat protected-cache/.*.cmd >commands && module_builds protected-cache "$@" &&
+		cat protected-cache/.*.cmd | cmp - commands
+}
+
+packages_call_dkms() {
+	dpkg-deb --info dist/linux-headers-*.deb postinst | grep -F /etc/kernel/header_postinst.d &&
+		dpkg-deb --info dist/linux-headers-*.deb prerm | grep -F 'dkms unbuild' &&
+		dpkg-deb --info dist/linux-image-*.deb postinst | grep -x "depmod $(ls root/lib/modules)"
 }
 
 modules_load() {
@@ -47,6 +61,9 @@ check series-applies series_applies
 check packages-unpack packages_unpack
 check c-module-builds module_builds protected-cache
 check rust-module-builds module_builds rust-cache
+check builds-as-debian-12s-dkms-asks builds_as_dkms_asks CC=clang LD=ld.lld
+check builds-as-debian-13s-dkms-asks builds_as_dkms_asks LLVM=1
+check packages-call-dkms packages_call_dkms
 check modules-load modules_load
 check program-links-to-libmpk program_links_to_libmpk
 finish

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{ensure, Result};
 
 use super::deb::{self, Package};
+use super::dkms;
 use super::identity::VERSION;
 use crate::kernel::tree::BuildTree;
 use crate::kernel::{self, Kernel};
@@ -48,12 +49,17 @@ pub fn packages(project: &Project, profile: &Profile, out: &Path) -> Result<Vec<
     if config.contains("\nCONFIG_BLK_DEV_INITRD=y") {
         depends.push("initramfs-tools | linux-initramfs-tool".into());
     }
+    let has_modules = config.contains("\nCONFIG_MODULES=y");
+    if has_modules {
+        dkms::amend_image(&root, release)?;
+    }
     let mut made = vec![pack(&name, &root, &description, depends)?];
-    if config.contains("\nCONFIG_MODULES=y") {
+    if has_modules {
         let name = format!("linux-headers-{release}");
         let root = lay_out(&tree, &name)?;
         let headers = root.join("usr/src").join(&name);
         complete_headers(&kernel, &headers)?;
+        dkms::add_to_headers(&root, release)?;
         let description = format!("What C and Rust modules need to build for Linux {release}");
         made.push(pack(&name, &root, &description, tools(&kernel, &headers)?)?);
     }

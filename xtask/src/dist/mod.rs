@@ -3,6 +3,7 @@
 
 mod boot_defaults;
 mod deb;
+mod dkms;
 mod identity;
 mod kernel;
 pub mod series;
