@@ -4,7 +4,7 @@
 # charges. Their results are in the kernel's log.
 set -e
 
-echo +memory >/sys/fs/cgroup/cgroup.subtree_control
+! grep -qw memory /sys/fs/cgroup/cgroup.controllers || echo +memory >/sys/fs/cgroup/cgroup.subtree_control
 mkdir /sys/fs/cgroup/kunit
 echo 0 >/sys/fs/cgroup/kunit/cgroup.procs
 modprobe "$1"
