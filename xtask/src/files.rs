@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use walkdir::WalkDir;
 
 /// Larger than any configuration; a file above it was named by mistake.
-const MAX_TEXT_BYTES: u64 = 4 << 20;
+pub const MAX_TEXT_BYTES: u64 = 4 << 20;
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).with_context(|| format!("cannot read {}", path.display()))
@@ -56,10 +56,14 @@ fn text_of(content: Vec<u8>, path: &Path) -> Result<String> {
             path.display()
         )
     })?;
-    Ok(text
-        .trim_start_matches('\u{feff}')
+    Ok(with_plain_line_ends(&text))
+}
+
+/// `text` with Unix's line ends, and without a byte-order mark.
+pub fn with_plain_line_ends(text: &str) -> String {
+    text.trim_start_matches('\u{feff}')
         .replace("\r\n", "\n")
-        .replace('\r', "\n"))
+        .replace('\r', "\n")
 }
 
 pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T> {
@@ -176,6 +180,13 @@ pub fn list_with_extension(folder: &Path, extension: &str) -> Result<Vec<PathBuf
 
 /// The files below `folder`, sorted, but for hidden ones and editors' backups.
 pub fn walk(folder: &Path) -> Result<Vec<PathBuf>> {
+    walk_where(folder, |name| {
+        !name.starts_with('.') && !name.ends_with('~')
+    })
+}
+
+/// The files below `folder`, sorted, leaving out each file and folder whose name is not `wanted`.
+pub fn walk_where(folder: &Path, wanted: impl Fn(&str) -> bool) -> Result<Vec<PathBuf>> {
     if !folder.exists() {
         return Ok(Vec::new());
     }
@@ -184,10 +195,8 @@ pub fn walk(folder: &Path) -> Result<Vec<PathBuf>> {
         .follow_links(true)
         .min_depth(1)
         .sort_by_file_name();
-    for entry in entries.into_iter().filter_entry(|entry| {
-        let name = entry.file_name().to_string_lossy();
-        !name.starts_with('.') && !name.ends_with('~')
-    }) {
+    for entry in (entries.into_iter()).filter_entry(|it| wanted(&it.file_name().to_string_lossy()))
+    {
         match entry {
             Ok(entry) if entry.file_type().is_file() => paths.push(entry.into_path()),
             Ok(_) => {}

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::files;
-use crate::kernel::{layout, Kernel};
+use crate::kernel::{layout, module, Kernel};
 use crate::project::Project;
 use binary::{Binary, Place};
 use frame::Frame;
@@ -111,9 +111,10 @@ impl Sources {
     fn show(&self, place: &Place) -> String {
         let in_tree = place.file.strip_prefix(&self.tree).unwrap_or(&place.file);
         let in_tree = &layout::without_dots(in_tree);
-        let file: &Path = match in_tree.strip_prefix(Kernel::MODULE_COPIES) {
-            Ok(copy) => &copy.components().skip(1).collect::<PathBuf>(),
-            Err(_) => self.originals.get(in_tree).map_or(in_tree, |file| file),
+        let in_module = module::place_in_source(in_tree);
+        let file: &Path = match &in_module {
+            Some(file) => file,
+            None => self.originals.get(in_tree).map_or(in_tree, |file| file),
         };
         match place.line {
             // The compiler has merged code from several lines.

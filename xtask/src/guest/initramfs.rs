@@ -9,7 +9,7 @@ use std::path::Path;
 
 use anyhow::{ensure, Context, Result};
 
-use super::{checks, Options, Streams, Terminal};
+use super::{checks, module_index, Options, Streams, Terminal};
 use crate::kernel::Kernel;
 use crate::process::quote;
 use crate::{files, host};
@@ -59,6 +59,12 @@ pub fn create(busybox: &Path, kernel: &Kernel, options: &Options, end_mark: &str
             .any(|other| other != module && files::name(other) == name);
         ensure!(!clash, "two modules are called {name}; rename one");
         add(&format!("modules/{name}"), DATA, &files::read(module)?)?;
+    }
+    if options.install_modules && !options.modules.is_empty() {
+        add("xtask/index", FOLDER, b"")?;
+        for (name, content) in module_index::create(kernel, &options.modules)? {
+            add(&format!("xtask/index/{name}"), DATA, &content)?;
+        }
     }
     Ok(cpio::newc::trailer(archive)?.into_inner()?)
 }

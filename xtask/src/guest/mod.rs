@@ -9,6 +9,7 @@ mod initramfs;
 pub mod log;
 mod machine;
 mod model;
+mod module_index;
 mod monitor;
 mod options;
 mod out_folder;

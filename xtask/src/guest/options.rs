@@ -43,6 +43,8 @@ pub struct Options {
     pub parallel_tcg: bool,
     /// `.ko` files to put in `/run/modules`.
     pub modules: Vec<PathBuf>,
+    /// Have `modprobe` find them too, ahead of the kernel's own.
+    pub install_modules: bool,
     /// Other profiles' layers, whose checks are run too.
     pub also_check: Vec<Layer>,
     /// The limit on the whole boot.
@@ -77,6 +79,7 @@ impl Default for Options {
             model: None,
             parallel_tcg: false,
             modules: Vec::new(),
+            install_modules: false,
             also_check: Vec::new(),
             timeout: None,
             watchdog: Some(Duration::from_secs(30)),

@@ -44,6 +44,10 @@ if [ -d "$image/lib/modules/$release" ]; then
 	mount -o bind "$image/lib/modules/$release" "/lib/modules/$release" ||
 		stop "failed cannot mount the kernel's modules"
 fi
+if [ -d $job/index ]; then
+	{ ln -s /run/modules "/lib/modules/$release/updates" && ln -sf $job/index/* "/lib/modules/$release"; } ||
+		stop "failed cannot install the modules of --module"
+fi
 reveal "$directory" || stop "failed cannot mount the working directory"
 if [ -n "$out" ]; then
 	mkdir -p "$out"

@@ -14,7 +14,7 @@ pub mod includes;
 pub mod kconfig;
 pub mod layers;
 pub mod layout;
-mod module;
+pub mod module;
 pub mod overlay;
 pub mod patches;
 mod prerequisites;

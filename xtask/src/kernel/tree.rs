@@ -11,7 +11,7 @@ use regex_lite::Regex;
 use super::recipe::Recipe;
 use super::source::Source;
 use crate::cache::Lock;
-use crate::host::toolchain::Toolchain;
+use crate::host::toolchain::{assignment, Toolchain};
 use crate::progress::Progress;
 use crate::project::Project;
 use crate::{files, process};
@@ -41,6 +41,9 @@ const X32: [&str; 2] = [
     "OBJCOPY=objcopy",
     "cmd_x32=$(OBJCOPY) -O elf32-x86-64 -R .note.gnu.property $< $@",
 ];
+
+/// What to show for a line of make's that is no step.
+type Show<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 pub struct BuildTree<'a> {
     pub path: PathBuf,
@@ -128,8 +131,35 @@ impl<'a> BuildTree<'a> {
         activity: &str,
         arguments: impl IntoIterator<Item: AsRef<OsStr>>,
     ) -> Result<process::Finished> {
-        let make = self.make_command(arguments)?;
+        let mut make = self.make_command(arguments);
+        make.stdin(self.lock.as_stdin()?);
         process::watch(make, &mut Progress::new(activity), |_, _| {})
+    }
+
+    /// A make for out-of-tree modules. What [`LINE_TABLES`] asks for is a part of the compilers'
+    /// names there, since `KCFLAGS` and its kin are the module's and the user's to set.
+    pub fn make_for_modules(&self) -> Command {
+        let mut make = self.plain_make();
+        if self.needs_line_tables() {
+            let Toolchain { llvm, rust, .. } = self.toolchain;
+            let mut rustc = assignment("RUSTC", &rust.rustc);
+            rustc.push(" -Cdebuginfo=line-tables-only");
+            make.arg(rustc).arg("CCACHE_NOHASHDIR=1").arg(format!(
+                "CC=ccache clang{} -gline-tables-only -fdebug-compilation-dir=.",
+                llvm.suffix
+            ));
+        }
+        make
+    }
+
+    /// As [`Self::make`], for a command that is or that runs make.
+    pub fn run(&self, activity: &str, command: Command, show: Show) -> Result<()> {
+        self.follow(activity, command, Chatter::Shown, show)
+    }
+
+    /// All that the last make printed.
+    pub fn last_output(&self) -> String {
+        String::from_utf8_lossy(&files::read(&self.path.join(LOG)).unwrap_or_default()).into()
     }
 
     /// The `.ko` files that make has built for `folder`.
@@ -141,18 +171,30 @@ impl<'a> BuildTree<'a> {
             .collect())
     }
 
-    fn make_command(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<Command> {
+    fn config(&self) -> String {
+        files::read_text(&self.path.join(".config")).unwrap_or_default()
+    }
+
+    /// Asking for them would cut down what a configuration with debug information gets.
+    fn needs_line_tables(&self) -> bool {
+        !self.config().contains("\nCONFIG_DEBUG_INFO=y")
+    }
+
+    fn plain_make(&self) -> Command {
         let mut make = self.toolchain.make(&self.path);
-        let config = files::read_text(&self.path.join(".config")).unwrap_or_default();
-        // They would come last, and cut down what the configuration asks for.
-        if !config.contains("\nCONFIG_DEBUG_INFO=y") {
-            make.args(LINE_TABLES);
-        }
-        if config.contains("CONFIG_X86_X32_ABI=y") {
+        if self.config().contains("CONFIG_X86_X32_ABI=y") {
             make.args(X32);
         }
-        make.args(arguments).stdin(self.lock.as_stdin()?);
-        Ok(make)
+        make
+    }
+
+    fn make_command(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
+        let mut make = self.plain_make();
+        if self.needs_line_tables() {
+            make.args(LINE_TABLES);
+        }
+        make.args(arguments);
+        make
     }
 
     fn run_make(
@@ -161,18 +203,33 @@ impl<'a> BuildTree<'a> {
         arguments: impl IntoIterator<Item: AsRef<OsStr>>,
         chatter: Chatter,
     ) -> Result<()> {
-        let make = self.make_command(arguments)?;
+        self.follow(activity, self.make_command(arguments), chatter, &|line| {
+            Some(line.to_owned())
+        })
+    }
+
+    fn follow(
+        &self,
+        activity: &str,
+        mut make: Command,
+        chatter: Chatter,
+        show: Show,
+    ) -> Result<()> {
+        make.stdin(self.lock.as_stdin()?);
         let step = Regex::new(r"^  [A-Z][A-Z0-9_]+( |$)|^Kernel: .* is ready|^mkdir -p ")?;
         let mut steps = 0;
         let finished = process::watch(make, &mut Progress::new(activity), |progress, line| {
             if step.is_match(line) {
                 steps += 1;
-                progress.set_detail(format!(
-                    "(step {steps}: {})",
-                    line.split_whitespace().last().unwrap_or_default()
-                ));
+                let target = Path::new(line.split_whitespace().last().unwrap_or_default());
+                // That of an out-of-tree module would fill the line.
+                let target = match target.is_absolute() {
+                    true => files::name(target),
+                    false => target.display().to_string(),
+                };
+                progress.set_detail(format!("(step {steps}: {target})"));
             } else if chatter == Chatter::Shown {
-                progress.println(line);
+                show(line).inspect(|line| progress.println(line));
             }
         })?;
         if !finished.status.success() && chatter == Chatter::Hidden {

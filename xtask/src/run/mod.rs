@@ -12,6 +12,7 @@ use anyhow::{ensure, Result};
 use self::cycles::Wrapper;
 use crate::flags::Clock;
 use crate::guest::{self, Emulator, Options, OutFolder, Streams, Terminal};
+use crate::kernel::module::Package;
 use crate::kernel::{self, Kernel};
 use crate::profile::{BootArg, Profile};
 use crate::project::Project;
@@ -34,9 +35,8 @@ fn run(project: &Project, flags: flags::Run) -> Result<u8> {
             eprintln!("warning: --append: {error}");
         }
     }
-    for folder in &flags.module {
-        Kernel::module_folder(folder)?;
-    }
+    let packages = (flags.modules.0.iter()).map(|module| Package::find(project, module));
+    let packages = packages.collect::<Result<Vec<_>>>()?;
     let is_modelled = flags.clock == Some(Clock::Cycles);
     let icount = flags.icount || flags.clock.is_some_and(|clock| clock != Clock::Wall);
     if is_modelled {
@@ -55,6 +55,10 @@ fn run(project: &Project, flags: flags::Run) -> Result<u8> {
     let model = is_modelled.then(|| emulator.model(project)).transpose()?;
     let wrapper = is_modelled.then(|| Wrapper::compile(project)).transpose()?;
     let kernel = kernel::build(project, &profile)?;
+    let mut modules = Vec::new();
+    for package in &packages {
+        modules.extend(kernel.build_package(project, package)?);
+    }
     let options = Options {
         command: match &wrapper {
             Some(wrapper) => wrapper.around(flags.command),
@@ -69,7 +73,8 @@ fn run(project: &Project, flags: flags::Run) -> Result<u8> {
         memory_mib: flags.memory,
         icount,
         model: model.map(Arc::new),
-        modules: kernel.build_modules(project, &flags.module)?,
+        modules,
+        install_modules: true,
         devices: flags.device,
         timeout: flags.timeout.map(Duration::from_secs),
         console: flags.console,

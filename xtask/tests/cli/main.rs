@@ -4,6 +4,7 @@
 mod building;
 mod installing;
 mod layers;
+mod modules;
 mod own_config;
 mod refusals;
 mod reporting;

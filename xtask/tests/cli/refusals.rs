@@ -158,11 +158,3 @@ fn an_option_that_kconfig_drops() {
     }
     assert_eq!(sandbox.take_compiled(), "");
 }
-
-#[test]
-fn a_module_folder_without_a_kbuild_file() {
-    Sandbox::new().refuses(
-        "run --module host",
-        &["host is not a module's folder", "obj-m"],
-    );
-}

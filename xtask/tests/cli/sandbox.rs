@@ -16,7 +16,7 @@ const FAKE_TOOLS: &str =
     rustdoc bindgen flex bison bc perl zstd ccache xz depmod qemu-system-x86_64 sudo apt-get dnf \
     dpkg-query";
 const REAL_TOOLS: &str =
-    "git make patch tar cat grep sed mkdir rm sleep ln readlink sh mktemp install";
+    "git make patch tar cat grep sed mkdir rm sleep ln readlink sh mktemp install bash mv sort";
 const EMPTY_FILES: &str = "host/lib/libclang.so host/lib/rustlib/src/rust/library/core/src/lib.rs \
     host/include/gelf.h host/include/openssl/evp.h linux/arch/x86/Makefile linux/rust/kernel/lib.rs \
     linux/scripts/Makefile.build linux/virt/Makefile checkout/xtask/Cargo.toml \

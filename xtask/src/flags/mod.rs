@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 //! The command line.
 
+mod modules;
+
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{ensure, Context};
 use clap::{value_parser, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+
+pub use modules::{Module, Modules};
 
 use crate::process::env_path;
 
@@ -190,9 +194,8 @@ pub struct Run {
     /// Wait for gdb before the first instruction
     #[arg(long)]
     pub gdb: bool,
-    /// Build this out-of-tree module and put it, unloaded, in /run/modules
-    #[arg(long, value_name = "DIR")]
-    pub module: Vec<PathBuf>,
+    #[command(flatten)]
+    pub modules: Modules,
     /// Plug in a network card that reaches only the guest's others, or a blank disk
     #[arg(long, value_name = "NAME")]
     pub device: Vec<crate::guest::Device>,
