@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 //! `vmlinux` or a module, and what llvm-symbolizer says of the frames in it.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -15,21 +16,11 @@ use crate::{files, process};
 #[derive(Deserialize)]
 pub struct Place {
     #[serde(rename = "FunctionName")]
-    function: String,
+    pub function: String,
     #[serde(rename = "FileName")]
     pub file: PathBuf,
     #[serde(rename = "Line")]
     pub line: u32,
-}
-
-impl Place {
-    /// Without the generic arguments, which in Rust can fill several lines.
-    pub fn function(&self) -> &str {
-        match self.function.split_once('<') {
-            Some((name, _)) if !name.is_empty() => name,
-            _ => &self.function,
-        }
-    }
 }
 
 #[derive(Deserialize)]
@@ -81,10 +72,16 @@ impl Binary {
     }
 
     /// For each frame that is known, what was inlined there, innermost first, and then itself.
-    pub fn places_of<'a>(&self, frames: &[Frame<'a>]) -> Result<Vec<(Frame<'a>, Vec<Place>)>> {
+    pub fn places_of<'a>(
+        &self,
+        frames: &BTreeSet<Frame<'a>>,
+    ) -> Result<Vec<(Frame<'a>, Vec<Place>)>> {
+        let wanted: BTreeSet<_> = frames.iter().map(|frame| frame.function).collect();
+        let mut symbols = Vec::from_iter(&self.symbols);
+        symbols.retain(|(_, name)| wanted.contains(&**name));
         let (frames, addresses): (Vec<_>, Vec<_>) = frames
             .iter()
-            .filter_map(|frame| Some((*frame, format!("{:#x}", self.address_of(frame)?))))
+            .filter_map(|frame| Some((*frame, format!("{:#x}", self.address_of(frame, &symbols)?))))
             .unzip();
         // Without addresses it would read its standard input.
         if frames.is_empty() {
@@ -92,7 +89,7 @@ impl Binary {
         }
         let mut symbolizer = Command::new(&self.symbolizer);
         symbolizer
-            .args(["--output-style=JSON", "--obj"])
+            .args(["--output-style=JSON", "--no-demangle", "--obj"])
             .arg(&self.file)
             .args(addresses)
             .env_remove("DEBUGINFOD_URLS");
@@ -106,8 +103,8 @@ impl Binary {
     }
 
     /// Static functions can share a name. No line is better than another function's.
-    fn address_of(&self, frame: &Frame) -> Option<u64> {
-        let named = self.symbols.iter().filter(|it| it.1 == frame.function);
+    fn address_of(&self, frame: &Frame, symbols: &[&(u64, String)]) -> Option<u64> {
+        let named = symbols.iter().filter(|it| it.1 == frame.function);
         let mut starts: Vec<_> = named.map(|(start, _)| *start).collect();
         if starts.len() > 1 {
             starts.retain(|&start| self.distance_to_next(start) == Some(frame.size));

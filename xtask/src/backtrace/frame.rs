@@ -12,10 +12,11 @@ static SYMBOL: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// How lines begin whose address is that of an instruction, and not one to return to.
-const EXACT: [&str; 3] = [
+const EXACT: [&str; 4] = [
     "RIP: ",
     "ironheap: blocked access",
     "ironheap: changed registers",
+    "ironheap: out of bounds",
 ];
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
@@ -26,28 +27,35 @@ pub struct Frame<'a> {
     /// The distance from the function to the next symbol.
     pub size: u64,
     pub module: Option<&'a str>,
-    /// What precedes it, if that is only the time and the indentation of a backtrace.
-    pub margin: Option<&'a str>,
 }
 
 impl<'a> Frame<'a> {
     /// The frame that ends `line`, unless it is a guess or has its source already.
     pub fn in_line(line: &'a str) -> Option<Self> {
         let message = log::message(line);
-        if message.trim_start().starts_with("? ") || message.starts_with("WARNING: CPU: ") {
+        if !message.contains("+0x") || is_guess(message) || message.starts_with("WARNING: CPU: ") {
             return None;
         }
         let parts = SYMBOL.captures(line)?;
         let number = |index| u64::from_str_radix(parts.get(index)?.as_str(), 16).ok();
-        let function = parts.get(1)?;
         let is_exact = EXACT.iter().any(|start| message.starts_with(start));
-        let stands_alone = message.trim_start().starts_with(parts.get(0)?.as_str());
         Some(Self {
-            function: function.as_str(),
+            function: parts.get(1)?.as_str(),
             offset: number(2)?.saturating_sub(u64::from(!is_exact)),
             size: number(3)?,
             module: parts.get(4).map(|name| name.as_str()),
-            margin: stands_alone.then(|| &line[..function.start()]),
         })
     }
+}
+
+/// Whether the unwinder only found that address on the stack.
+pub fn is_guess(message: &str) -> bool {
+    message.trim_start().starts_with("? ")
+}
+
+/// What precedes the frame in `line`, if that is only the time and the indentation of a backtrace.
+pub fn margin(line: &str) -> Option<&str> {
+    let message = log::message(line).trim_start();
+    let stands_alone = SYMBOL.find(message)?.start() == 0;
+    stands_alone.then(|| &line[..line.len() - message.len()])
 }

@@ -23,7 +23,16 @@ const OPENINGS: &[&str] = &[
     PANIC,
 ];
 const PANIC: &str = "Kernel panic - ";
-const MAX_REPORT_LINES: usize = 160;
+/// How the lines begin with which the kernel acts on what it has just complained of.
+const SEQUELS: &[&str] = &[
+    "BUG: unable to handle page fault",
+    "kernel BUG at ",
+    "Oops: ",
+    "WARNING: CPU: ",
+    "usercopy: ",
+    PANIC,
+];
+const MAX_REPORT_LINES: usize = 240;
 
 static OTHER_OPENINGS: LazyLock<Regex> = LazyLock::new(|| {
     let kmemleak = r"kmemleak: (\d+ new suspected|Cannot |Found object by alias|Trying to color|Freeing unknown)";
@@ -97,6 +106,31 @@ pub fn reports(console: &str) -> Vec<Report> {
         .collect()
 }
 
+/// As [`reports`], but with one for each thing that went wrong, and no line in two of them.
+pub fn incidents(console: &str) -> Vec<Report> {
+    let mut found = Vec::new();
+    let mut lines = console.lines().peekable();
+    while let Some(first) = lines.find(|line| opens_report(message(line))) {
+        let (headline, mut text) = (message(first), vec![first]);
+        let mut has_backtrace = false;
+        while let Some(line) = lines.next_if(|line| {
+            let is_sequel = SEQUELS.iter().any(|it| message(line).starts_with(it));
+            !opens_report(message(line)) || is_sequel && !has_backtrace
+        }) {
+            text.push(line);
+            has_backtrace |= line.ends_with("Call Trace:");
+            if ends_report(headline, line) || text.len() == MAX_REPORT_LINES {
+                break;
+            }
+        }
+        found.push(Report {
+            headline: headline.to_owned(),
+            text: text.join("\n"),
+        });
+    }
+    found
+}
+
 /// Reads a file's list of regular expressions for lines of the log.
 pub fn patterns<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Regex>, D::Error> {
     Vec::<String>::deserialize(input)?
@@ -121,6 +155,24 @@ mod tests {
     fn a_sanitizers_report_includes_the_objects_history() {
         let found = reports("BUG: KASAN: x\n </TASK>\nFreed by task 1:\n f+0x1\n======\nlater\n");
         assert!(found[0].text.ends_with(" f+0x1\n======"));
+    }
+
+    #[test]
+    fn a_violation_and_its_oops_are_one_incident() {
+        let console =
+            "ironheap: a\nironheap: b\nFreed by f+0x1\nBUG: unable to handle page fault\nOops: d\n\
+                       Call Trace:\n </TASK>\nlater\nWARNING: CPU: 0\nCall Trace:\nOops: e\n";
+        let found = incidents(console);
+        let sizes = (found.iter()).map(|it| (&*it.headline, it.text.lines().count()));
+        assert_eq!(
+            Vec::from_iter(sizes),
+            [
+                ("ironheap: a", 1),
+                ("ironheap: b", 6),
+                ("WARNING: CPU: 0", 2),
+                ("Oops: e", 1)
+            ]
+        );
     }
 
     #[test]

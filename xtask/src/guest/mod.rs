@@ -25,6 +25,6 @@ pub use emulator::Emulator;
 pub use model::Model;
 pub use options::{mebibytes, End, Options, Streams};
 pub use out_folder::OutFolder;
-pub use outcome::Outcome;
+pub use outcome::{Failure, Outcome};
 pub use signals::pass_interrupt_up;
 pub use terminal::Terminal;

@@ -3,7 +3,6 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{bail, Result};
 use ironheap_cycles::Span;
 
 use super::{log, Check, End};
@@ -40,20 +39,28 @@ impl Outcome {
         )
     }
 
-    /// The command's status, or an error that holds the kernel's first report if
-    /// it crashed, warned, hung or failed to boot.
-    pub fn status(&self) -> Result<u8> {
-        match (&self.end, log::reports(&self.console).first()) {
-            (End::Exited(status), None) => Ok(*status),
-            (End::Exited(_), Some(report)) => {
-                bail!("the kernel reported a problem:\n{}", report.text)
-            }
-            (end, Some(report)) => bail!("{end}. The kernel's first report:\n{}", report.text),
-            (end, None) if self.console.is_empty() => bail!("{end}. The kernel printed nothing."),
-            (end, None) => bail!(
+    /// The command's status, unless the kernel crashed, warned, hung or failed to boot.
+    pub fn status(&self) -> Result<u8, Failure> {
+        let reports = log::incidents(&self.console);
+        let problems = match reports.len() {
+            1 => "a problem".into(),
+            count => format!("{count} problems"),
+        };
+        let summary = match (&self.end, reports.is_empty()) {
+            (End::Exited(status), true) => return Ok(*status),
+            (End::Exited(_), false) => format!("the kernel reported {problems}."),
+            (end, false) => format!("{end}. The kernel reported {problems}."),
+            (end, true) if self.console.is_empty() => format!("{end}. The kernel printed nothing."),
+            (end, true) => format!(
                 "{end}. The kernel's log ends:\n{}",
                 process::tail(&self.console, 10)
             ),
-        }
+        };
+        Err(Failure { summary, reports })
     }
+}
+
+pub struct Failure {
+    pub summary: String,
+    pub reports: Vec<log::Report>,
 }

@@ -11,7 +11,7 @@ use anyhow::{ensure, Result};
 
 use self::cycles::Wrapper;
 use crate::flags::Clock;
-use crate::guest::{self, Emulator, Options, OutFolder, Streams, Terminal};
+use crate::guest::{self, Emulator, Failure, Options, OutFolder, Streams, Terminal};
 use crate::kernel::module::Package;
 use crate::kernel::{self, Kernel};
 use crate::profile::{BootArg, Profile};
@@ -95,12 +95,19 @@ fn run(project: &Project, flags: flags::Run) -> Result<u8> {
             out.path.display()
         );
     }
-    Ok(outcome.status().unwrap_or_else(|error| {
-        let report = format!("{error:#}");
-        let report = backtrace::with_sources(project, &kernel, &options.modules, &report);
-        eprintln!("error: {report}");
-        KERNEL_FAILED
-    }))
+    Ok(outcome
+        .status()
+        .unwrap_or_else(|Failure { summary, reports }| {
+            let modules = &options.modules;
+            if reports.is_empty() {
+                let summary = backtrace::with_sources(project, &kernel, modules, &summary);
+                eprintln!("error: {summary}");
+            } else {
+                let reports = backtrace::describe(project, &kernel, modules, &reports);
+                eprintln!("error: {summary}\n\n{reports}");
+            }
+            KERNEL_FAILED
+        }))
 }
 
 fn terminal_for(kernel: &Kernel) -> Result<Option<Terminal>> {
