@@ -2,6 +2,7 @@
 //! Tests of `cargo xtask run` itself, on a real kernel.
 
 mod folders;
+mod modules;
 mod runner;
 mod terminal;
 
@@ -27,7 +28,7 @@ pub const CHECKS: [(&str, Check); 13] = [
     ("terminal-in-a-pipeline", terminal::in_a_pipeline),
     ("terminal-after-a-signal", terminal::after_a_signal),
     ("machine", machine),
-    ("module", module),
+    ("module", modules::load_and_report),
     ("cycles", cycles),
     ("warning", warning),
     ("panic", panic),
@@ -109,24 +110,6 @@ fn machine(runner: &Runner) -> Result<()> {
     Ok(())
 }
 
-fn module(runner: &Runner) -> Result<()> {
-    let source = runner.project.root.join("tests/core/guest/leak");
-    let before = files::list(&source)?;
-    let script =
-        "test ! -e /sys/module/leak; insmod /run/modules/leak.ko; cat /sys/module/leak/initstate";
-    expect(
-        &runner.shell(&["--module", &source.to_string_lossy()], script)?,
-        0,
-        "live\n",
-        &[],
-    )?;
-    ensure!(
-        files::list(&source)? == before,
-        "the build wrote to the module's folder"
-    );
-    Ok(())
-}
-
 fn warning(runner: &Runner) -> Result<()> {
     let output = runner.shell(
         &["--append", "quiet"],
@@ -138,7 +121,7 @@ fn warning(runner: &Runner) -> Result<()> {
         "survived\n",
         &[
             "WARNING: ",
-            "lkdtm_WARNING",
+            "Report 1 of 1, in lkdtm_WARNING at drivers/misc/lkdtm/bugs.c:",
             " at drivers/misc/lkdtm/core.c:",
         ],
     )
