@@ -35,7 +35,7 @@ dumps() {
 
 ask_crash() {
 	tool crash -s "$image/vmlinux" "$out/vmcore" <<-EOF
-		mod -s specimens $(echo "$image"/extra/*/specimens.ko)
+		mod -s specimens $out/specimens.ko
 		echo == tasks
 		ps
 		echo == crashed

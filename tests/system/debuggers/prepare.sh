@@ -7,6 +7,7 @@ insmod /run/modules/specimens.ko
 for step in rotate rotate; do
 	echo 1 >/sys/kernel/debug/ironheap_temporal/$step
 done
+cp /run/modules/specimens.ko "$1"
 cat /sys/module/specimens/sections/.text >"$1/text"
 cd /sys/module/specimens/parameters
 for name in *; do

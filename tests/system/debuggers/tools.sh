@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck shell=sh disable=SC2154 # $tools and $image are the caller's.
+# shellcheck shell=sh disable=SC2154 # $tools, $image and $out are the caller's.
 # Sourced: runs the programs of Debian 13 that are unpacked in $tools, as those of 12 predate Linux 6.12.
 
 # tool PROGRAM ARGUMENT...
@@ -21,5 +21,5 @@ ask_drgn() {
 	shift
 	# shellcheck disable=SC2086 # One option a word.
 	PYTHONPATH=$KERNEL_TREE/scripts tool python3 -B -m drgn --no-default-symbols $drgn_options \
-		-s "$image/vmlinux" -s "$image"/extra/*/specimens.ko ask_drgn.py "$@"
+		-s "$image/vmlinux" -s "$out/specimens.ko" ask_drgn.py "$@"
 }

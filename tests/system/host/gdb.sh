@@ -21,9 +21,7 @@ cat >"$work/questions" <<EOF
 hbreak __do_sys_sync
 continue
 python
-import glob
-module = glob.glob(gdb.objfiles()[0].filename.replace("vmlinux", "extra/*/specimens.ko"))[0]
-gdb.execute(f"add-symbol-file {module} " + open("$work/out/text").read())
+gdb.execute("add-symbol-file $work/out/specimens.ko " + open("$work/out/text").read())
 for name, address in map(str.split, open("$work/out/specimens")):
     print("==", name)
     gdb.execute(f"ironheap-what-is {address}ul + 7")

@@ -32,7 +32,10 @@ pub fn run(project: &Project) -> Result<()> {
     // They are a package by the name of their folder in a Linux tree.
     let folder = tempfile::tempdir()?;
     for file in sources(project, &[SCRIPTS], &["py"])? {
-        files::copy(&file, &folder.path().join("ironheap").join(files::name(&file)))?;
+        files::copy(
+            &file,
+            &folder.path().join("ironheap").join(files::name(&file)),
+        )?;
     }
     let mut mypy = Command::new("mypy");
     mypy.current_dir(&folder);
