@@ -20,15 +20,17 @@ boot() {
 	echo $qemu >>"$work/guests"
 }
 
+# QEMU 7.2 translates a library again for each address that it is mapped at, and a store to a page walks
+# all its translations. Without norandmaps, clearing such a page can take long enough for a soft lockup.
 boot_theirs() {
 	boot "$@" -kernel "$work/root/boot/vmlinuz-$theirs" -initrd "$work/root/boot/initrd.img-$theirs" \
-		-append "root=/dev/vda1 console=ttyS0"
+		-append "root=/dev/vda1 console=ttyS0 norandmaps"
 }
 
 # await SECONDS PATTERN: on the console.
 await() {
 	deadline=$(($(date +%s) + $1))
-	until grep -aEq "$2" "$console"; do
+	until grep -aEqs "$2" "$console"; do
 		if ! kill -0 "$qemu" || [ "$(date +%s)" -gt $deadline ]; then
 			echo "# no '$2' in $console"
 			return 1

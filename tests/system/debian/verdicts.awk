@@ -7,7 +7,7 @@ BEGIN { OFS = "\t" }
 { sub(/\r$/, "") }
 /^# selftests: / { group = $3; in_mm = (group == "mm:") }
 
-/^(# )*(not )?ok [0-9]+/ {
+group != "" && /^(# )*(not )?ok [0-9]+/ {
 	match($0, /^(# )*/)
 	depth = RLENGTH / 2 - in_mm
 	line = substr($0, RLENGTH + 1)
