@@ -18,7 +18,7 @@ done
 attach=$(sed -n 's/^Waiting for: //p' "$work/log")
 
 cat >"$work/questions" <<EOF
-hbreak __do_sys_sync
+hbreak ksys_sync
 continue
 python
 gdb.execute("add-symbol-file $work/out/specimens.ko " + open("$work/out/text").read())
@@ -37,6 +37,7 @@ ironheap-walk specimin
 EOF
 eval "$attach" -batch -nx -x '"$work/questions"' -ex "'echo == end\\n'" >"$work/answers" 2>&1
 
+grep -q "^== live" "$work/answers" || sed "s/^/# /" "$work/log" "$work/answers"
 check the-guest-goes-on wait $guest
 check_answers gdb "$work/answers"
 finish

@@ -154,7 +154,7 @@ fn an_unknown_layer_gets_the_near_name_and_each_group() {
         &[
             "mean `kfence`",
             "\n  mine\n  ironheap/: distro, ",
-            "\n  linux/: debug_pagealloc, ",
+            "\n  linux/: cfi, ",
             "\n  tests/: debug, ",
         ],
     );

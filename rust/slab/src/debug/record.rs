@@ -20,7 +20,11 @@ impl<S: Store> Record<S> {
     }
 
     pub(super) fn note_free(&self, track: Option<Track>) {
-        write(&self.freed, track);
+        let latest = |track: Track| Track {
+            cpu: track.cpu & !EARLIER,
+            ..track
+        };
+        write(&self.freed, track.map(latest));
     }
 }
 
