@@ -51,8 +51,8 @@ def walk(kernel: Kernel, argument: str) -> Iterator[str]:
     words = gdb.string_to_argv(argument)
     if len(words) not in (1, 2):
         raise Unusable("usage: ironheap-walk CACHE [live|dead|cached|free|all]")
-    cache, state, *_ = *words, "live"
-    return questions.describe_cache(kernel, cache, None if state == "all" else state)
+    state = words[1] if len(words) == 2 else "live"
+    return questions.describe_cache(kernel, words[0], None if state == "all" else state)
 
 
 def caches(kernel: Kernel, _argument: str) -> Iterator[str]:

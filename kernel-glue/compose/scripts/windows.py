@@ -67,13 +67,16 @@ def closed_slot_at(kernel: Kernel, address: int) -> Optional[Slot]:
         bits = bits_for_each_slot(lives)
         choices = sum(word << 64 * i for i, word in enumerate(rest[lives:]))
         life = rest[(choices >> index * bits) % (1 << bits)]
-        event = kernel.traced if first & 1 else kernel.called_from
+        allocated, freed = (
+            kernel.traced(half) if first & 1 else kernel.called_from(half)
+            for half in (life & 0xFFFFFFFF, life >> 32)
+        )
         return Slot(
             address=base + (first_slot + index) * stride,
             size=stride,
             cache=cache_named(kernel, first >> 1 & UNNAMED),
             state="closed",
-            allocated=event(life & 0xFFFFFFFF),
-            freed=event(life >> 32),
+            allocated=allocated,
+            freed=freed,
         )
     return None

@@ -138,6 +138,7 @@ impl Toolchain {
         .arg(format!("LLVM={}", self.llvm.for_kbuild()))
         .arg(format!("CC=ccache clang{suffix}"))
         .arg(assignment("RUSTC", &self.rust.rustc))
+        .arg(assignment("HOSTRUSTC", &self.rust.rustc))
         .arg(assignment("RUSTDOC", &self.rust.sibling("rustdoc")))
         .arg(assignment("RUSTFMT", &self.rust.sibling("rustfmt")))
         .arg(assignment("BINDGEN", &self.bindgen.path));

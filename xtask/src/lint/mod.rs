@@ -2,6 +2,7 @@
 //! `cargo xtask lint`.
 
 mod kernel_clippy;
+mod linter;
 mod python;
 mod sources;
 mod structure;
@@ -19,7 +20,8 @@ use crate::kernel::patches::{self, Fuzz};
 use crate::kernel::source::Source;
 use crate::project::Project;
 use crate::test::results::{Case, Tally};
-use crate::{files, flags, process};
+use crate::{files, flags};
+use linter::pass;
 use sources::{kbuild_only_rust, sources};
 
 type Check = fn(&Project) -> Result<()>;
@@ -61,13 +63,6 @@ pub fn main(project: &Project, flags: &flags::Lint) -> Result<ExitCode> {
         tally.record(name, Case::from_result("", check(project)));
     }
     Ok(tally.finish())
-}
-
-/// Fails with the output of `command` if it does.
-fn pass(command: Command, activity: &str) -> Result<()> {
-    let finished = process::capture(command, activity)?;
-    ensure!(finished.status.success(), finished.output);
-    Ok(())
 }
 
 fn cargo_fmt(project: &Project) -> Result<()> {

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::pass;
+use super::linter::pass;
 use super::sources::sources;
 use crate::files;
 use crate::host::{self, Program};
