@@ -54,10 +54,11 @@ static int prepare_other_cache(void)
 	return from_small_cache(&old) ?: from_small_cache(&newer) ?: free_old(CROWD);
 }
 
+/* Its slabs are single pages, as a CPU keeps larger blocks for those who want such. */
 static int prepare_pages(void)
 {
 	pool_from_pages(&newer);
-	return from_small_cache(&old) ?: free_old(CROWD);
+	return pool_from_new_cache(&old) ?: free_old(CROWD);
 }
 
 static int prepare_large(void)
