@@ -67,16 +67,23 @@ says() {
 	grep -Eq "$2" "$work/out/$1" || ! sed 's/^/# /' "$work/out/$1"
 }
 
-builds_for_shipped() {
-	xtask run --profile shipped --timeout 300 --out "$work/shipped" \
-		--module pair/provider --module-root pair -- cp /run/modules/provider.ko "$work/shipped"
+# builds_for PROFILE
+builds_for() {
+	xtask run --profile "$1" --timeout 300 --out "$work/$1" \
+		--module pair/provider --module-root pair -- cp /run/modules/provider.ko "$work/$1"
 }
 
-# The two must differ in our hash, whatever else they differ in.
-workbench_refuses_it() {
-	xtask run --profile workbench --timeout 300 --console "$work/console" -- \
-		sh -c "! insmod $work/shipped/provider.ko" &&
-		[ "$(grep 'provider: version magic' "$work/console" | grep -o 'ironheap-[0-9a-f]*' | sort -u | wc -l)" = 2 ]
+# hash_of PROFILE
+hash_of() {
+	grep -aoE 'ironheap-[0-9a-f]{12}' "$work/$1/provider.ko"
+}
+
+# Only the hash is shipped's. Linux itself would refuse that whole module, whose struct module is smaller.
+workbench_refuses_another_hash() {
+	LC_ALL=C sed "s/$(hash_of workbench)/$(hash_of shipped)/" "$work/workbench/provider.ko" >"$work/other.ko" &&
+		xtask run --profile workbench --timeout 300 --console "$work/console" -- \
+			sh -c "! insmod $work/other.ko && insmod $work/workbench/provider.ko" &&
+		grep 'provider: version magic' "$work/console"
 }
 
 step unpacks-the-packages unpack_packages
@@ -95,6 +102,8 @@ check xtables-addons says xtables '^/proc/net/nf_condition$'
 skip lime-forensics.with-ksmap "it reads all RAM by the direct map, and oopses at the first protected page"
 check lime-forensics.without-ksmap lime_dumps_memory
 
-step version-magic.builds-for-shipped builds_for_shipped
-check version-magic.workbench-refuses-it workbench_refuses_it
+step version-magic.builds-for-shipped builds_for shipped
+step version-magic.builds-for-workbench builds_for workbench
+check version-magic.follows-the-layouts test "$(hash_of shipped)" != "$(hash_of workbench)"
+check version-magic.another-is-refused workbench_refuses_another_hash
 finish
