@@ -87,7 +87,7 @@ else
 	check never-freed grep -Eq '^ +[0-9]+ <not-available> age=0 pid=0$' $traces/free_traces
 	# Only where a freed slot is used again at once.
 	grep -qsvx off /sys/kernel/ironheap/temporal ||
-		check free-traces grep -Eq '^ +1 slips_free\+' $traces/free_traces
+		check free-traces grep -Eq '^ +[0-9]{2} slips_free\+' $traces/free_traces
 fi
 rmmod slips
 

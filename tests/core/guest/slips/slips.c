@@ -33,6 +33,17 @@ static noinline void slips_free_again(char *object)
 	prevent_tail_call_optimization();
 }
 
+/* Leaves slots that have been freed, in slabs that stay. */
+static noinline void slips_make_holes(void)
+{
+	char *objects[100];
+
+	for (size_t i = 0; i < ARRAY_SIZE(objects); i++)
+		objects[i] = slips_allocate();
+	for (size_t i = 0; i < ARRAY_SIZE(objects); i += 2)
+		slips_free(objects[i]);
+}
+
 static noinline void slips_leak(unsigned int count)
 {
 	while (count--)
@@ -57,6 +68,8 @@ static int __init slips_init(void)
 	if (!strcmp(mistake, "double-free"))
 		slips_free_again(object);
 	local_irq_enable();
+	if (leaks)
+		slips_make_holes();
 	slips_leak(leaks);
 	return 0;
 }
