@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The page tables of protected memory, and moving its pages out of the direct map and back. */
+/* The page tables of protected memory, and what the direct map shows of its pages. */
 
 #include <linux/mm.h>
 #include <linux/rcupdate.h>
@@ -154,8 +154,11 @@ static struct page *take_pages(gfp_t gfp, unsigned int order)
 	split_page(page, order);
 
 	scope = ironheap_limit_reclaim_to(gfp);
-	for (unsigned int i = 0; !err && i < 1 << order; i++)
+	for (unsigned int i = 0; !err && i < 1 << order; i++) {
+		/* A scan for pointers then asks the layer which parts to read. */
+		set_bit(PG_ironheap_metadata, &nth_page(page, i)->flags);
 		err = set_direct_map_invalid_noflush(nth_page(page, i));
+	}
 	if (err)
 		return_run(page, order);
 	memalloc_flags_restore(scope);
@@ -246,10 +249,23 @@ void ironheap_ksmap_map_writable(struct ironheap_ksmap_block *block, unsigned lo
 		set_page_private(page_in_block(mapping, i), ~(address + i * PAGE_SIZE));
 }
 
+/* For code that reads all of RAM, as LiME does. take_pages() has left a small entry. */
+static void show_in_direct_map(struct page *page)
+{
+	unsigned int level;
+	pte_t *entry = lookup_address((unsigned long)page_address(page), &level);
+
+	if (!WARN_ON_ONCE(!entry || level != PG_LEVEL_4K))
+		set_pte(entry, mk_pte(page, protection(READ_ONLY_BITS)));
+}
+
 void ironheap_ksmap_map_read_only(struct ironheap_ksmap_block *block, unsigned long address)
 {
-	set_pmd(block_entry(address),
-		block_mapping(block->run, block->read_only_table, READ_ONLY_BITS));
+	pmd_t mapping = block_mapping(block->run, block->read_only_table, READ_ONLY_BITS);
+
+	set_pmd(block_entry(address), mapping);
+	for (unsigned int i = 0; i < PTRS_PER_PTE; i++)
+		show_in_direct_map(page_in_block(mapping, i));
 }
 
 void ironheap_ksmap_wait_for_readers(void)
@@ -295,8 +311,13 @@ void ironheap_ksmap_unmap_block(struct ironheap_ksmap_unmapped *unmapped, unsign
 	unlink_block(unmapped, address);
 	writable = unlink_block(unmapped, address + TO_WRITABLE);
 	mmap_read_unlock(&init_mm);
-	for (unsigned int i = 0; i < PTRS_PER_PTE; i++)
-		push_page(&unmapped->pages, page_in_block(writable, i));
+	for (unsigned int i = 0; i < PTRS_PER_PTE; i++) {
+		struct page *page = page_in_block(writable, i);
+
+		/* Before the flush, so that its next user meets no read-only entry in a TLB. */
+		set_direct_map_invalid_noflush(page);
+		push_page(&unmapped->pages, page);
+	}
 }
 
 /* Of every address space, the private gate's too. */

@@ -61,6 +61,7 @@ static void no_mapping_can_be_written(struct kunit *test)
 	expect_blocked_write(test, "cache secret", writable_of(object));
 	expect_blocked_write(test, "cache secret", direct_map_of(test, object));
 	KUNIT_EXPECT_EQ(test, READ_ONCE(*object), 7);
+	KUNIT_EXPECT_EQ(test, READ_ONCE(*(u8 *)direct_map_of(test, object)), 7);
 	kmem_cache_free(s, object);
 }
 

@@ -8,6 +8,7 @@
 #include <linux/cred.h>
 #include <linux/filter.h>
 #include <linux/kprobes.h>
+#include <linux/ksmap_map.h>
 #include <linux/module.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
@@ -89,9 +90,18 @@ static bool cannot_read_under_kprobes(const void *address)
 	return failed;
 }
 
+/* The one mapping of credentials that cannot even be read. */
+static const void *cred_behind_gate(void)
+{
+#ifdef CONFIG_IRONHEAP_KSMAP
+	return (void *)current_cred() + (KSMAP_WRITE_MAP - KSMAP_READ_MAP);
+#else
+	return current_cred();
+#endif
+}
+
 static int try(const char *name, const struct kernel_param *parameter)
 {
-	const void *cred_in_direct_map = __va(slow_virt_to_phys((void *)current_cred()));
 	bool as_promised = false;
 
 	if (sysfs_streq(name, "bpf-after-free"))
@@ -99,7 +109,7 @@ static int try(const char *name, const struct kernel_param *parameter)
 	else if (sysfs_streq(name, "bpf-past-a-slab"))
 		as_promised = cannot_read(last + 1) && bpf_reads_zero(last + 1);
 	else if (sysfs_streq(name, "bpf-in-protected-memory"))
-		as_promised = bpf_reads_zero(cred_in_direct_map);
+		as_promised = cannot_read(cred_behind_gate()) && bpf_reads_zero(cred_behind_gate());
 	else if (sysfs_streq(name, "word-past-a-slab"))
 		as_promised = cannot_read(last + 1) && load_unaligned_zeropad(last) == *last;
 	else if (sysfs_streq(name, "write-after-free"))
@@ -109,7 +119,7 @@ static int try(const char *name, const struct kernel_param *parameter)
 	else if (sysfs_streq(name, "kprobe-after-free"))
 		as_promised = cannot_read_under_kprobes(stale);
 	else if (sysfs_streq(name, "kprobe-in-protected-memory"))
-		as_promised = cannot_read_under_kprobes(cred_in_direct_map);
+		as_promised = cannot_read_under_kprobes(cred_behind_gate());
 	return as_promised ? 0 : -EINVAL;
 }
 
