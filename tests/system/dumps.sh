@@ -13,7 +13,7 @@ tools=$work/tools
 cd debuggers || exit
 
 unpack_tools() {
-	debian_sources | awk '$3 !~ /-/ { print $1, $2, "trixie main" }' >"$work/sources.list" &&
+	debian_13_sources >"$work/sources.list" &&
 		mmdebstrap --quiet --variant=extract --include=bpftrace,crash,makedumpfile,python3-drgn \
 			--aptopt='Acquire::Check-Valid-Until "false"' trixie "$tools" "$work/sources.list"
 }

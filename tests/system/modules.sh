@@ -20,7 +20,7 @@ apt_13() {
 
 unpack_packages() (
 	cd "$work" && mkdir -p lists/partial &&
-		debian_sources | awk '$3 !~ /-/ { print $1, $2, "trixie main" }' >sources.list &&
+		debian_13_sources >sources.list &&
 		apt_13 update &&
 		apt_13 download acpi-call-dkms jool-dkms lime-forensics-dkms lttng-modules-dkms \
 			v4l2loopback-dkms vpoll-dkms xtables-addons-dkms || exit
@@ -56,7 +56,7 @@ builds_and_boots() {
 }
 
 lime_dumps_memory() {
-	xtask run --profile workbench --timeout 300 --out "$work/lime" --append ironheap.ksmap=off \
+	xtask run --profile workbench --timeout 300 --out "$work/lime" \
 		--module "$sources"/lime-forensics-* --make-var KCFLAGS=-Wno-error=strict-prototypes \
 		-- sh use.sh "$work/lime" lime &&
 		grep -Ex 'EMiL [0-9]{10}' "$work/lime/lime"
@@ -89,18 +89,14 @@ workbench_refuses_another_hash() {
 step unpacks-the-packages unpack_packages
 leave_out_probe timer "Linux 6.12.y gave the tracepoint hrtimer_start another argument"
 step builds-and-boots builds_and_boots
-check all-load says unloadable '^(none| xt_pknock)$'
-if grep -q xt_pknock "$work/out/unloadable"; then
-	skip xtables-addons.pknock "it needs CONFIG_CRYPTO_HMAC to load"
-fi
+check all-load says unloadable '^none$'
 check acpi-call says acpi_call '^0x80ad041'
 check jool says jool '^Name: Jool$'
 check lttng-modules says lttng 'name = sched_switch;'
 check v4l2loopback says v4l2loopback '^looped$'
 check vpoll says vpoll '^0 1$'
 check xtables-addons says xtables '^/proc/net/nf_condition$'
-skip lime-forensics.with-ksmap "it reads all RAM by the direct map, and oopses at the first protected page"
-check lime-forensics.without-ksmap lime_dumps_memory
+check lime-forensics lime_dumps_memory
 
 step version-magic.builds-for-shipped builds_for shipped
 step version-magic.builds-for-workbench builds_for workbench

@@ -18,3 +18,7 @@ debian_sources() {
 	apt-get indextargets --format 'deb $(REPO_URI) $(RELEASE) main' \
 		'Identifier: Packages' 'Origin: Debian' | sort -u
 }
+
+debian_13_sources() {
+	debian_sources | awk '$3 !~ /-/ { print $1, $2, "trixie main" }'
+}
