@@ -20,7 +20,7 @@ enum {
 #define IRONHEAP_KSMAP_CACHES		256
 #define IRONHEAP_KSMAP_GROUP_SIZES	8
 
-/* 2 MiB that have left the direct map: one run of pages, or else page tables for single ones. */
+/* 2 MiB that the direct map cannot write: one run of pages, or else page tables for single ones. */
 struct ironheap_ksmap_block {
 	struct page *run;
 	void *read_only_table;

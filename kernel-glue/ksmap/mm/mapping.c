@@ -110,19 +110,59 @@ bool ironheap_ksmap_make_tables(unsigned long address, gfp_t gfp)
 	return true;
 }
 
-/* It must be in the direct map first, as init_on_free wipes it there. */
-static void return_page(struct page *page)
+/* ksmap_read_only_of_direct() does not take such a link for an address. */
+static void push_page(struct page **chain, struct page *page)
 {
-	/* It fails only to split a large mapping, which still maps the page. */
-	set_direct_map_default_noflush(page);
-	ironheap_count_pages(page, IRONHEAP_FOR_PROTECTED_MEMORY, -1);
-	__free_page(page);
+	set_page_private(page, (unsigned long)*chain);
+	*chain = page;
 }
 
-static void return_run(struct page *first, unsigned int order)
+static struct page *pop_page(struct page **chain)
+{
+	struct page *page = *chain;
+
+	*chain = (struct page *)page_private(page);
+	set_page_private(page, 0);
+	return page;
+}
+
+static void push_run(struct page **chain, struct page *first, unsigned int order)
 {
 	for (unsigned int i = 0; i < 1 << order; i++)
-		return_page(nth_page(first, i));
+		push_page(chain, nth_page(first, i));
+}
+
+/* They must be writable in the direct map first, as init_on_free wipes them there. */
+static void return_pages(struct page *chain)
+{
+	if (!chain)
+		return;
+	for (struct page *page = chain; page; page = (struct page *)page_private(page)) {
+		/* It fails only to split a large mapping, which still maps the page. */
+		set_direct_map_default_noflush(page);
+		cond_resched();
+	}
+	flush_tlb_all();
+	while (chain) {
+		struct page *page = pop_page(&chain);
+
+		ironheap_count_pages(page, IRONHEAP_FOR_PROTECTED_MEMORY, -1);
+		__free_page(page);
+		cond_resched();
+	}
+}
+
+/* It stays @readable for code that reads all of RAM, as LiME does. */
+static int restrict_direct_map(struct page *page, bool readable)
+{
+	/* This splits a large mapping. */
+	int err = set_direct_map_invalid_noflush(page);
+	unsigned int level;
+
+	if (!err && readable)
+		set_pte(lookup_address((unsigned long)page_address(page), &level),
+			mk_pte(page, protection(READ_ONLY_BITS)));
+	return err;
 }
 
 /* The kernel's image is mapped up to the end of its last large page. */
@@ -134,13 +174,13 @@ static bool is_mapped_with_image(struct page *page)
 }
 
 /*
- * The caller flushes the TLBs. set_memory_np() would wait for vmalloc's lock and a
+ * The caller flushes the TLBs. set_memory_ro() would wait for vmalloc's lock and a
  * workqueue, which an allocation on behalf of reclaim must not.
  */
-static struct page *take_pages(gfp_t gfp, unsigned int order)
+static struct page *take_pages(gfp_t gfp, unsigned int order, bool readable)
 {
+	struct page *page, *unused = NULL;
 	unsigned int scope;
-	struct page *page;
 	int err = 0;
 
 	/* Those are given up for good. There are less than 2 MiB of them. */
@@ -157,10 +197,11 @@ static struct page *take_pages(gfp_t gfp, unsigned int order)
 	for (unsigned int i = 0; !err && i < 1 << order; i++) {
 		/* A scan for pointers then asks the layer which parts to read. */
 		set_bit(PG_ironheap_metadata, &nth_page(page, i)->flags);
-		err = set_direct_map_invalid_noflush(nth_page(page, i));
+		err = restrict_direct_map(nth_page(page, i), readable);
 	}
 	if (err)
-		return_run(page, order);
+		push_run(&unused, page, order);
+	return_pages(unused);
 	memalloc_flags_restore(scope);
 	return err ? NULL : page;
 }
@@ -168,13 +209,15 @@ static struct page *take_pages(gfp_t gfp, unsigned int order)
 void ironheap_ksmap_return_block(struct ironheap_ksmap_block *block)
 {
 	pte_t *writable = block->writable_table;
+	struct page *pages = NULL;
 
 	if (block->run) {
-		return_run(block->run, PMD_ORDER);
+		push_run(&pages, block->run, PMD_ORDER);
 		writable = NULL;
 	}
 	for (unsigned int i = 0; writable && i < PTRS_PER_PTE && !pte_none(writable[i]); i++)
-		return_page(pte_page(writable[i]));
+		push_page(&pages, pte_page(writable[i]));
+	return_pages(pages);
 	free_page((unsigned long)block->read_only_table);
 	free_page((unsigned long)block->writable_table);
 }
@@ -188,7 +231,7 @@ static bool take_single_pages(struct ironheap_ksmap_block *block, bool readable,
 	if (!writable || (readable && !read_only))
 		return false;
 	for (unsigned int i = 0; i < PTRS_PER_PTE; i++) {
-		struct page *page = take_pages(gfp, 0);
+		struct page *page = take_pages(gfp, 0, readable);
 
 		if (!page)
 			return false;
@@ -212,7 +255,7 @@ bool ironheap_ksmap_take_block(struct ironheap_ksmap_block *block, bool readable
 {
 	*block = (struct ironheap_ksmap_block){
 		.run = take_pages((gfp & ~__GFP_RETRY_MAYFAIL) | __GFP_NORETRY | __GFP_NOWARN,
-				  PMD_ORDER),
+				  PMD_ORDER, readable),
 	};
 	if (!block->run && !take_single_pages(block, readable, gfp)) {
 		ironheap_ksmap_return_block(block);
@@ -249,23 +292,10 @@ void ironheap_ksmap_map_writable(struct ironheap_ksmap_block *block, unsigned lo
 		set_page_private(page_in_block(mapping, i), ~(address + i * PAGE_SIZE));
 }
 
-/* For code that reads all of RAM, as LiME does. take_pages() has left a small entry. */
-static void show_in_direct_map(struct page *page)
-{
-	unsigned int level;
-	pte_t *entry = lookup_address((unsigned long)page_address(page), &level);
-
-	if (!WARN_ON_ONCE(!entry || level != PG_LEVEL_4K))
-		set_pte(entry, mk_pte(page, protection(READ_ONLY_BITS)));
-}
-
 void ironheap_ksmap_map_read_only(struct ironheap_ksmap_block *block, unsigned long address)
 {
-	pmd_t mapping = block_mapping(block->run, block->read_only_table, READ_ONLY_BITS);
-
-	set_pmd(block_entry(address), mapping);
-	for (unsigned int i = 0; i < PTRS_PER_PTE; i++)
-		show_in_direct_map(page_in_block(mapping, i));
+	set_pmd(block_entry(address),
+		block_mapping(block->run, block->read_only_table, READ_ONLY_BITS));
 }
 
 void ironheap_ksmap_wait_for_readers(void)
@@ -273,22 +303,6 @@ void ironheap_ksmap_wait_for_readers(void)
 	synchronize_rcu();
 	/* RCU does not watch all of the entry code, but that has interrupts off. */
 	kick_all_cpus_sync();
-}
-
-/* ksmap_read_only_of_direct() does not take such a link for an address. */
-static void push_page(struct page **chain, struct page *page)
-{
-	set_page_private(page, (unsigned long)*chain);
-	*chain = page;
-}
-
-static struct page *pop_page(struct page **chain)
-{
-	struct page *page = *chain;
-
-	*chain = (struct page *)page_private(page);
-	set_page_private(page, 0);
-	return page;
 }
 
 static pmd_t unlink_block(struct ironheap_ksmap_unmapped *unmapped, unsigned long address)
@@ -311,13 +325,8 @@ void ironheap_ksmap_unmap_block(struct ironheap_ksmap_unmapped *unmapped, unsign
 	unlink_block(unmapped, address);
 	writable = unlink_block(unmapped, address + TO_WRITABLE);
 	mmap_read_unlock(&init_mm);
-	for (unsigned int i = 0; i < PTRS_PER_PTE; i++) {
-		struct page *page = page_in_block(writable, i);
-
-		/* Before the flush, so that its next user meets no read-only entry in a TLB. */
-		set_direct_map_invalid_noflush(page);
-		push_page(&unmapped->pages, page);
-	}
+	for (unsigned int i = 0; i < PTRS_PER_PTE; i++)
+		push_page(&unmapped->pages, page_in_block(writable, i));
 }
 
 /* Of every address space, the private gate's too. */
@@ -328,10 +337,8 @@ void ironheap_ksmap_flush_tlbs(void)
 
 void ironheap_ksmap_free_unmapped(struct ironheap_ksmap_unmapped *unmapped)
 {
-	while (unmapped->pages) {
-		return_page(pop_page(&unmapped->pages));
-		cond_resched();
-	}
+	return_pages(unmapped->pages);
+	unmapped->pages = NULL;
 	while (unmapped->tables) {
 		__free_page(pop_page(&unmapped->tables));
 		cond_resched();
