@@ -204,19 +204,36 @@ impl<P: Platform> Heap<P> {
     /// Gives up the cache's slabs that have no live or cached slot, but for those of
     /// [`Reuse::Delayed`] that have dead ones. Says how many slabs it has left.
     pub fn shrink(&self, cache: &Cache<P>) -> usize {
-        let ended = EndedSlabs::new();
+        self.shrink_yielding(cache, || ())
+    }
+
+    /// The same, with a call of `cond_resched` after each short hold of a lock.
+    pub fn shrink_yielding(&self, cache: &Cache<P>, mut cond_resched: impl FnMut()) -> usize {
+        let has_dead_slabs = cache.policy.reuse == Reuse::Scanned;
         let mut left = 0;
-        for shard in (cache.parts().flat_map(|it| it.shards(None))).map(|shard| shard.lock()) {
-            shard.end_empty_slabs(&ended);
-            if cache.policy.reuse == Reuse::Scanned {
-                shard.end_dead_slabs(&ended);
-            }
-            left += shard.slabs.get();
+        for shard in cache.parts().flat_map(|it| it.shards(None)) {
+            // Without allocations a slab joins a list only once, so this many steps reach them all.
+            let mut steps_left = shard.lock().slabs.get();
+            left += loop {
+                let (ended, shard) = (EndedSlabs::new(), shard.lock());
+                shard.end_empty_slabs(&ended);
+                let has_seen_all = !has_dead_slabs || shard.end_dead_slabs(SHRINK_BATCH, &ended);
+                let slabs = shard.slabs.get();
+                drop(shard);
+                self.retire_all(&ended);
+                cond_resched();
+                steps_left = steps_left.saturating_sub(SHRINK_BATCH);
+                if has_seen_all || steps_left == 0 {
+                    break slabs;
+                }
+            };
         }
-        self.retire_all(&ended);
         left
     }
 }
+
+/// The slabs that a shrink looks at while it keeps interrupts off.
+const SHRINK_BATCH: usize = 256;
 
 /// Empties `sheaf`, which has met a `stray` of another CPU's shard and may hold more.
 ///

@@ -8,6 +8,7 @@ use core::ffi::{c_int, c_uint, c_ulong};
 use core::mem::MaybeUninit;
 use ironheap_base::{Address, Node};
 use ironheap_linux::abi::pointer;
+use ironheap_linux::cpu::cond_resched;
 use ironheap_linux::export;
 use ironheap_linux::glue::{
     self, gfp_t, ironheap_cache_info, ironheap_cache_spec, ironheap_node_info,
@@ -148,7 +149,9 @@ export!(
 
     /// Returns how many slabs are left.
     fn ironheap_cache_shrink(kmem_cache: KmemCache) -> c_ulong {
-        with_cache!(HEAPS, kmem_cache, |heap, cache| heap.shrink(cache)) as c_ulong
+        with_cache!(HEAPS, kmem_cache, |heap, cache| {
+            heap.shrink_yielding(cache, cond_resched)
+        }) as c_ulong
     }
 
     fn ironheap_cache_log_leftovers(kmem_cache: KmemCache) {

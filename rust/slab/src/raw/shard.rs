@@ -270,24 +270,31 @@ impl<P: Platform> Shard<P> {
         }
     }
 
-    /// Moves every slab whose taken slots are all counted as dead to `ended`.
-    pub(crate) fn end_dead_slabs(&self, ended: &Queue<Slab<P>, Ended>) {
-        for list in [&self.partial, &self.reserved] {
-            let unseen = List::on_stack();
-            unseen.swap(list);
-            while let Some(slab) = unseen.pop_front() {
+    /// Looks at up to `most` slabs of each list, and moves those whose taken slots are all counted
+    /// as dead to `ended`. The others go to the back. Says whether it has seen them all.
+    pub(crate) fn end_dead_slabs(&self, most: usize, ended: &Queue<Slab<P>, Ended>) -> bool {
+        let go_through = |list: &List<Slab<P>, P::Store>| {
+            let mut first_kept = None;
+            for _ in 0..most {
+                if list.first() == first_kept {
+                    break;
+                }
+                let Some(first) = list.pop_front() else { break };
                 // SAFETY: It has a free slot, so it can end only under this lock, and it has just
                 // left its list. With the count at `objects`, no dead slot can be claimed.
                 unsafe {
-                    let slab = Meta::from_raw(slab);
+                    let slab = Meta::from_raw(first);
                     if slab.dead.compare_and_swap(slab.taken(), slab.objects) {
                         self.end(slab, ended);
                     } else {
                         list.push_back(slab);
+                        first_kept.get_or_insert(first);
                     }
                 }
             }
-        }
+            list.first() == first_kept
+        };
+        [&self.partial, &self.reserved].map(go_through) == [true; 2]
     }
 
     /// The list that `slab` is on while it has both free and taken slots.

@@ -3,10 +3,11 @@
 //! When a dead slot comes back, and when slabs and caches go.
 
 use super::{
-    all_frames, exhaust, guarded_spec, mark, note_pointers, scan, scanned_spec, sweep, SIZE,
+    all_frames, exhaust, fill_slab, free_from, guarded_spec, mark, note_pointers, scan,
+    scanned_spec, sweep, SIZE,
 };
 use crate::machine::aliases::{self, dead_bytes, quarantined_bytes, rotate};
-use crate::machine::{block_of, boot, heap, pages, Config, Host, Kind, Memory};
+use crate::machine::{block_of, boot, heap, is_pinned, pages, Config, Host, Kind, Memory};
 use crate::support::*;
 use ironheap_base::{Address, Frame, Mistake, PageSource, PAGE_SIZE};
 use ironheap_slab::{OwnedCache, Refused, Reuse};
@@ -246,4 +247,26 @@ fn a_candidate_without_an_alias_can_be_freed_by_hand_and_then_is_not_swept() {
     let newer = exhaust(&cache);
     free_all(newer);
     assert_eq!((sweep(), dead_bytes()), (0, 2 * SIZE));
+}
+
+#[test]
+fn a_shrink_finds_every_dead_slab_of_a_long_list_and_yields_on_the_way() {
+    const SLABS: usize = 600;
+    boot(Config::default());
+    let cache = create(scanned_spec(64));
+    let slabs: Vec<_> = (0..SLABS).map(|_| fill_slab(&cache)).collect();
+    slabs.iter().for_each(|slab| free_from(slab[0], CALLER));
+    scan([]);
+    for slab in slabs.iter().step_by(2) {
+        slab[1..].iter().for_each(|&it| free_from(it, CALLER));
+    }
+    assert!(heap().drain(&cache));
+
+    let mut yields = 0;
+    let left = heap().shrink_yielding(&cache, || {
+        assert!(!is_pinned());
+        yields += 1;
+    });
+    assert_eq!(left, SLABS / 2);
+    assert!(yields >= SLABS / 256, "{yields}");
 }
