@@ -11,6 +11,7 @@
 #include <linux/export.h>
 #include <linux/fs.h>
 #include <linux/ironheap_rust.h>
+#include <linux/jiffies.h>
 #include <linux/module.h>
 #include <linux/mutex.h>
 #include <linux/rculist.h>
@@ -281,10 +282,17 @@ static void take_statics(struct client *client, struct list_head *taken)
  */
 static void settle(struct client *client, struct list_head *its_statics)
 {
+	unsigned long patience_ends = jiffies + 10 * HZ;
+	bool has_told = false;
 	struct rust_static *it;
 
 	/* Pairs with note_deferral(). */
 	while (atomic_xchg(&client->has_deferred, false)) {
+		if (!has_told && time_after(jiffies, patience_ends)) {
+			pr_notice("%s: waiting for its work and RCU callbacks to end\n",
+				  client->module->name);
+			has_told = true;
+		}
 		if (READ_ONCE(client->has_called_rcu))
 			rcu_barrier();
 		take_statics(client, its_statics);

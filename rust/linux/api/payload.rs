@@ -167,6 +167,8 @@ impl<T: HasPayload> ItemsOf<T> {
 #[macro_export]
 macro_rules! impl_has_payload {
     ($structure:ty, $field:ident: $type:ty) => {
+        // The field must be the structure's own, and not one that `DerefMut` leads to.
+        const _: usize = ::core::mem::offset_of!($structure, $field);
         $crate::assert_pinned!($structure, $field, $type);
 
         // SAFETY: It always goes to one field, which is pinned with the structure.
