@@ -21,9 +21,9 @@ cases: $(out)/cases $(out)/guards
 examples: $(addprefix $(out)/,cases published-shared published-static jit no-keys.so tls \
 	keys/warm-key.der memcached-mpk.so memcached-load stray-read.so)
 runtimes: $(addprefix $(out)/,stepped-direct stepped-indirect stepped-dlopen goroutines addon.node)
-bench: $(out)/bench
+bench: $(out)/bench $(out)/guard
 
-suite: bench
+suite: $(out)/bench
 	cp $(out)/bench $(library) "$${BENCH_PROGRAMS:?}"
 
 $(library): FORCE
@@ -86,5 +86,8 @@ $(out)/%.so: programs/%.c $(library)
 
 $(out)/bench: $(wildcard $(top)/tests/bench/mpk/*.[ch] $(top)/tests/bench/common/*.h) $(library)
 	$(link) $(shared)
+
+$(out)/guard: $(top)/tests/bench/mpk/guard.rs $(library)
+	$(rustc) -O -C link-arg=-Wl,-rpath,'$(prefix)/lib'
 
 .PHONY: all cases examples runtimes bench suite FORCE

@@ -187,6 +187,12 @@ static void fail_to_open(void)
 	CHECK(strstr(mpk_last_error(), "vm.max_map_count"));
 }
 
+static void fail_to_unmap(void)
+{
+	FAILS(mpk_munmap(2), ENOMEM);
+	CHECK(strstr(mpk_last_error(), "vm.max_map_count"));
+}
+
 TEST(the_map_limit_is_named)
 {
 	start();
@@ -195,6 +201,7 @@ TEST(the_map_limit_is_named)
 	char *second = new_neighbours();
 
 	at_the_map_limit(fail_to_open);
+	at_the_map_limit(fail_to_unmap);
 	CHECK(access_to(second) == NONE);
 	OK(mpk_begin(2, RW));
 	CHECK(access_to(second) == RW);

@@ -35,6 +35,26 @@ TEST(a_handler_does_not_share_its_threads_begin)
 	CHECK(access_to(pages) == R);
 }
 
+static void open_and_close(int number)
+{
+	OK(mpk_begin(1, RW));
+	CHECK(access_to(pages) == RW);
+	OK(mpk_end(1));
+	CHECK(access_to(pages) == NONE);
+}
+
+/* The thread's hints promise a hit, but without the helper a handler cannot read the tags. */
+TEST(a_handlers_first_call_may_be_a_hit)
+{
+	start_with(-1, 1);
+	pages = new_group(1, PAGE);
+	open_and_close(0);
+	signal(SIGUSR1, open_and_close);
+	raise(SIGUSR1);
+	/* It has left no pin on the only key. */
+	cycle_keys(2, 1);
+}
+
 static void close_to_all(int number)
 {
 	OK(mpk_mprotect(1, NONE));

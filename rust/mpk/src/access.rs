@@ -22,74 +22,68 @@ pub(crate) enum Execution {
     GrantToAll,
 }
 
-/// What the quick paths need, if it takes no search and no change of PKRU.
-#[inline(always)]
-fn at_hand(id: Id) -> Option<(&'static Live, &'static Record, Key, Tag)> {
-    let (record, live) = (Record::current()?, Live::readable()?);
-    let (key, tag) = cache::guess(live, id)?;
-    Some((live, record, key, tag))
-}
-
-/// The commonest `begin`, or false: the outermost, of a group whose key is the one it last had.
+/// The commonest `begin`: the outermost, of a group that has `key` and is as this thread left it.
+/// `suits` says whether a tag is that group's, and admits `rights`. Returns that tag.
 ///
-/// Nothing overlaps with a write to PKRU, so each dependent instruction here costs its latency.
+/// Nothing overlaps with a write to PKRU, so each instruction here counts. It decides by the
+/// thread's copy of the tag, and the write happens only if the metadata has the same.
 #[inline(always)]
-pub(crate) fn try_begin(id: Id, wanted: Protection) -> bool {
-    let Some((live, record, key, tag)) = at_hand(id) else {
-        return false;
-    };
-    if tag.state().admits(wanted).is_err() || record.hold(key) != Hold::NONE {
-        return false;
+pub(crate) fn try_begin(key: Key, rights: Rights, suits: impl FnOnce(Tag) -> bool) -> Option<Tag> {
+    let record = Record::current().or_else(miss)?;
+    let (tag, hold) = (record.tag(key), &record.holds[key.index()]);
+    if !suits(tag) {
+        return miss();
     }
-    record.tags[key.index()].store(tag.0, Relaxed);
     cache::touch(key);
-    pin_and_switch(
-        live,
-        record,
-        (key, tag),
-        [Hold::NONE, Hold::OUTERMOST],
-        wanted.rights,
-    )
+    if (hold.compare_exchange(Hold::NONE.0, Hold::OUTERMOST.0, SeqCst, Relaxed)).is_err() {
+        return miss();
+    }
+    open_pinned(record, (key, tag), Hold::NONE, rights).then_some(tag)
 }
 
+/// Keeps the quick path free of jumps.
 #[inline(always)]
-fn pin_and_switch(
-    live: &Live,
-    record: &Record,
-    (key, tag): (Key, Tag),
-    [before, after]: [Hold; 2],
-    rights: Rights,
-) -> bool {
-    let hold = &record.holds[key.index()];
-    // Either an evictor sees this pin, or we see its claim.
-    hold.store(after.0, SeqCst);
-    let opened = !cache::is_claimed(key) && live.switch(key, tag, rights);
+fn miss<T>() -> Option<T> {
+    std::hint::cold_path();
+    None
+}
+
+/// Either an evictor sees the pin, or this sees its claim. If it fails, the hold is as `before`.
+#[inline(always)]
+fn open_pinned(record: &Record, (key, tag): (Key, Tag), before: Hold, rights: Rights) -> bool {
+    let opened = !cache::is_claimed(key) && record.live().switch(key, tag, rights);
     if !opened {
-        hold.store(before.0, Release);
+        std::hint::cold_path();
+        record.holds[key.index()].store(before.0, Release);
     }
     opened
 }
 
 /// The `end` that matches `try_begin`, or false.
 #[inline(always)]
-pub(crate) fn try_end(id: Id) -> bool {
-    let Some((live, record, key, tag)) = at_hand(id) else {
+pub(crate) fn try_end(key: Key, tag: Tag) -> bool {
+    let Some(record) = Record::current().filter(|it| it.hold(key) == Hold::OUTERMOST) else {
         return false;
     };
-    let closed = record.hold(key) == Hold::OUTERMOST
-        && !tag.is_borrowed()
-        && match tag.rights() {
-            // With constant rights, the write need not wait for the tag.
-            Rights::None => live.switch(key, tag, Rights::None),
-            rights => {
-                std::hint::cold_path();
-                live.switch(key, tag, rights)
-            }
-        };
+    let closed = if tag.is_closed_and_kept() {
+        // With constant rights, the write need not wait for the tag.
+        record.live().switch(key, tag, Rights::None)
+    } else {
+        std::hint::cold_path();
+        !tag.is_borrowed() && record.live().switch(key, tag, tag.rights())
+    };
     if closed {
         record.holds[key.index()].store(Hold::NONE.0, Release);
     }
     closed
+}
+
+/// As `try_end`, for a caller that has only the id.
+#[inline(always)]
+pub(crate) fn try_end_by_id(id: Id) -> bool {
+    let key = cache::last_key_of(id);
+    let tag = Record::current().map(|record| record.tag(key));
+    tag.is_some_and(|tag| tag.belongs_to(id) && try_end(key, tag))
 }
 
 #[inline(never)]
@@ -115,7 +109,8 @@ fn open_cached(live: &Live, record: &Record, pkru: u32, id: Id, wanted: Protecti
     }
     let hold = hold.push(key.rights_in(pkru), wanted.rights, secret)?;
 
-    if !pin_and_switch(live, record, (key, tag), [before, hold], wanted.rights) {
+    record.holds[key.index()].store(hold.0, SeqCst);
+    if !open_pinned(record, (key, tag), before, wanted.rights) {
         return Err(Error::KeysBusy);
     }
     record.tags[key.index()].store(tag.0, Relaxed);
@@ -149,9 +144,6 @@ fn begin_locked(id: Id, wanted: Protection, execution: Execution) -> Result<Outc
         None => cache::admit(&locked, id, group.entry).map(|()| Outcome::Assigned)?,
     };
     cache::clear_claim(&locked);
-    if try_begin(id, wanted) {
-        return Ok(outcome);
-    }
     open_cached(locked.live, record, pkru::read(), id, wanted).map(|()| outcome)
 }
 

@@ -7,7 +7,7 @@ mod mpt;
 
 use crate::error::{Error, Result};
 use crate::local::local;
-use crate::metadata::{Id, Locked};
+use crate::metadata::{Id, Locked, Tag};
 use crate::protection::Protection;
 use crate::{access, cache, sys};
 use libc::{c_int, c_uint};
@@ -26,16 +26,25 @@ fn or_errno<T>(failure: T, call: impl FnOnce() -> Result<T>) -> T {
 #[inline(always)]
 fn try_begin(id: c_int, prot: c_int) -> bool {
     const READ_WRITE: c_int = libc::PROT_READ | libc::PROT_WRITE;
-    Id::checked(id).is_some_and(|id| match prot {
-        libc::PROT_READ => access::try_begin(id, Protection::READ),
-        libc::PROT_WRITE | READ_WRITE => access::try_begin(id, Protection::READ_WRITE),
+    let Some(id) = Id::checked(id) else {
+        return false;
+    };
+    match prot {
+        libc::PROT_READ => try_open(id, Protection::READ),
+        libc::PROT_WRITE | READ_WRITE => try_open(id, Protection::READ_WRITE),
         _ => false,
-    })
+    }
+}
+
+#[inline(always)]
+fn try_open(id: Id, wanted: Protection) -> bool {
+    let suits = |tag: Tag| tag.belongs_to(id) && tag.state().admits(wanted).is_ok();
+    access::try_begin(cache::last_key_of(id), wanted.rights, suits).is_some()
 }
 
 #[inline(always)]
 fn try_end(id: c_int) -> bool {
-    Id::checked(id).is_some_and(access::try_end)
+    Id::checked(id).is_some_and(access::try_end_by_id)
 }
 
 /// Keeps a quick path's caller from saving registers for the slow one.

@@ -24,12 +24,21 @@ pub(crate) enum Outcome {
     Hit = 2,
 }
 
+/// One static, so that a hit loads one address.
+struct Use {
+    clock: AtomicU64,
+    used_at: [AtomicU64; KEYS],
+    /// The key that is changing hands, or 0.
+    claimed: AtomicUsize,
+}
+
 /// By the id's low bits.
 static LAST_KEY: [AtomicU8; 256] = [const { AtomicU8::new(0) }; 256];
-static CLOCK: AtomicU64 = AtomicU64::new(0);
-static USED_AT: [AtomicU64; KEYS] = [const { AtomicU64::new(0) }; KEYS];
-/// The key that is changing hands, or 0.
-static CLAIMED: AtomicUsize = AtomicUsize::new(0);
+static USE: Use = Use {
+    clock: AtomicU64::new(1),
+    used_at: [const { AtomicU64::new(0) }; KEYS],
+    claimed: AtomicUsize::new(0),
+};
 /// Linux has only spare keys left, so it is asked again only as a last resort.
 static EXHAUSTED: AtomicBool = AtomicBool::new(false);
 static EVICTION_CREDIT: AtomicU64 = AtomicU64::new(0);
@@ -40,10 +49,15 @@ fn last_key(id: Id) -> &'static AtomicU8 {
     &LAST_KEY[id.get() as usize % LAST_KEY.len()]
 }
 
+#[inline(always)]
+pub(crate) fn last_key_of(id: Id) -> Key {
+    Key::decode(last_key(id).load(Relaxed).into())
+}
+
 /// The group's key, if it is the one that it last had.
 #[inline(always)]
 pub(crate) fn guess(live: &Live, id: Id) -> Option<(Key, Tag)> {
-    let key = Key::decode(last_key(id).load(Relaxed).into());
+    let key = last_key_of(id);
     let tag = live.tag(key);
     tag.belongs_to(id).then_some((key, tag))
 }
@@ -64,20 +78,21 @@ fn search(live: &Live, id: Id) -> Option<(Key, Tag)> {
 /// Threads that share one group write nothing here.
 #[inline]
 pub(crate) fn touch(key: Key) {
-    let (now, used_at) = (CLOCK.load(Relaxed), &USED_AT[key.index()]);
-    if used_at.load(Relaxed) != now || now == 0 {
+    let (now, used_at) = (USE.clock.load(Relaxed), &USE.used_at[key.index()]);
+    if used_at.load(Relaxed) != now {
+        std::hint::cold_path();
         used_at.store(now.wrapping_add(1), Relaxed);
-        CLOCK.store(now.wrapping_add(1), Relaxed);
+        USE.clock.store(now.wrapping_add(1), Relaxed);
     }
 }
 
 #[inline]
 pub(crate) fn is_claimed(key: Key) -> bool {
-    CLAIMED.load(SeqCst) == key.index()
+    USE.claimed.load(SeqCst) == key.index()
 }
 
 pub(crate) fn clear_claim(_: &Locked) {
-    CLAIMED.store(0, Release);
+    USE.claimed.store(0, Release);
 }
 
 /// While it lives, `begin` of its key waits for the lock.
@@ -85,7 +100,7 @@ struct Claim<'a>(Key, &'a Locked);
 
 impl<'a> Claim<'a> {
     fn if_unpinned(locked: &'a Locked, key: Key) -> Option<Self> {
-        CLAIMED.store(key.index(), SeqCst);
+        USE.claimed.store(key.index(), SeqCst);
         let claim = Self(key, locked);
         (!thread::is_pinned(key)).then_some(claim)
     }
@@ -119,7 +134,7 @@ fn claim_new(locked: &Locked, even_a_spare: bool) -> Option<Claim<'_>> {
         sys::free_key(key);
         return None;
     }
-    CLAIMED.store(key.index(), SeqCst);
+    USE.claimed.store(key.index(), SeqCst);
     if is_spare && can_give_back(locked) {
         locked.set_own_tag(key, locked.live.tag(key).borrowed());
     }
@@ -129,7 +144,7 @@ fn claim_new(locked: &Locked, even_a_spare: bool) -> Option<Claim<'_>> {
 fn least_recently_used(live: &Live, pinned: &[bool; KEYS]) -> Option<(Key, Id)> {
     let (mut oldest, mut oldest_use) = (Key::DEFAULT, u64::MAX);
     for key in Key::all() {
-        let used_at = USED_AT[key.index()].load(Relaxed);
+        let used_at = USE.used_at[key.index()].load(Relaxed);
         if used_at <= oldest_use && live.tag(key).group().is_some() && !pinned[key.index()] {
             (oldest, oldest_use) = (key, used_at);
         }

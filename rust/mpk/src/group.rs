@@ -4,13 +4,16 @@
 
 use crate::access::{self, Execution};
 use crate::error::{Error, Result};
-use crate::heap;
 use crate::mapping::{self, Naming};
-use crate::metadata::Id;
+use crate::metadata::{Id, Tag};
+use crate::pkru::Key;
 use crate::protection::Protection;
 use crate::sys::Source;
-use crate::view::{ReadGuard, View, WriteGuard};
+use crate::view::{Opening, ReadGuard, View, WriteGuard};
+use crate::{cache, heap};
 use std::ops::Range;
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// Pages that share a protection. They are unmapped when this is dropped.
 ///
@@ -28,6 +31,8 @@ pub struct Group {
     id: Id,
     start: usize,
     len: usize,
+    /// A hint: the key that it last had.
+    key: AtomicU8,
 }
 
 // A group is never empty.
@@ -37,7 +42,13 @@ impl Group {
     pub fn new(len: usize) -> Result<Self> {
         let (id, pages) = mapping::map(Naming::Rust, len, Protection::NONE, Source::ANONYMOUS)?;
         let (start, len) = (pages.start, pages.len);
-        Ok(Self { id, start, len })
+        let key = AtomicU8::new(0);
+        Ok(Self {
+            id,
+            start,
+            len,
+            key,
+        })
     }
 
     /// The size in bytes, which is whole pages.
@@ -52,29 +63,43 @@ impl Group {
     }
 
     #[inline(always)]
-    fn open(&self, wanted: Protection) -> Result<()> {
-        if access::try_begin(self.id, wanted) {
-            return Ok(());
+    fn open(&self, wanted: Protection) -> Result<Opening> {
+        let (id, key) = (self.id, Key::decode(self.key.load(Relaxed).into()));
+        // Its pages are private, so it admits any rights.
+        match access::try_begin(key, wanted.rights, |tag| tag.belongs_to(id)) {
+            Some(tag) => Ok(Opening { id, key, tag }),
+            None => self.open_slowly(wanted).map(|()| Opening {
+                id,
+                key,
+                tag: Tag::NEVER,
+            }),
         }
-        access::begin(self.id, wanted, Execution::Refuse).map(drop)
+    }
+
+    #[cold]
+    fn open_slowly(&self, wanted: Protection) -> Result<()> {
+        access::begin(self.id, wanted, Execution::Refuse)?;
+        self.key
+            .store(cache::last_key_of(self.id).index() as u8, Relaxed);
+        Ok(())
     }
 
     /// Lets this thread read the group until the guard is dropped.
     ///
     /// This fails with [`Error::KeysBusy`] if every key is held open for some other group.
-    #[inline]
+    #[inline(always)]
     pub fn read(&self) -> Result<ReadGuard<'_>> {
-        self.open(Protection::READ)?;
+        let opening = self.open(Protection::READ)?;
         // SAFETY: This thread has just opened it, and while it is borrowed nobody can write it.
-        Ok(unsafe { ReadGuard::new(self.id, View::new(self.as_ptr(), self.len)) })
+        Ok(unsafe { ReadGuard::new(opening, View::new(self.as_ptr(), self.len)) })
     }
 
     /// Lets this thread read and write the group until the guard is dropped.
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self) -> Result<WriteGuard<'_>> {
-        self.open(Protection::READ_WRITE)?;
+        let opening = self.open(Protection::READ_WRITE)?;
         // SAFETY: This thread has just opened it for writing, and the borrow is exclusive.
-        Ok(unsafe { WriteGuard::new(self.id, View::new(self.as_ptr(), self.len)) })
+        Ok(unsafe { WriteGuard::new(opening, View::new(self.as_ptr(), self.len)) })
     }
 
     /// Sets what all threads may do without a guard. It holds for each when this returns.

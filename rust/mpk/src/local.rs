@@ -7,8 +7,9 @@ use std::ffi::c_char;
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 
 /// Thread-local, and shared with the thread's signal handlers. It starts as zeros.
+#[repr(C)]
 pub(crate) struct Local {
-    /// Null or the thread's `Record`. Only `thread.rs` uses it.
+    /// Null or the thread's `Record`. Only `thread.rs` uses it. It is first, for `record`.
     pub(crate) record: AtomicPtr<()>,
     pub(crate) last_error: AtomicPtr<c_char>,
     /// It holds or waits for the library's lock.
@@ -48,4 +49,20 @@ pub(crate) fn local() -> &'static Local {
         );
         &*address
     }
+}
+
+/// `local().record`, without the load of the thread's address that would come first.
+#[inline(always)]
+pub(crate) fn record() -> *mut () {
+    let record;
+    // SAFETY: This is the ABI's initial-exec sequence, and it reads the first field of `Local`.
+    unsafe {
+        asm!(
+            "mov {0}, qword ptr [rip + ironheap_mpk_local@gottpoff]",
+            "mov {0}, qword ptr fs:[{0}]",
+            out(reg) record,
+            options(nostack, pure, readonly, preserves_flags),
+        );
+    }
+    record
 }

@@ -14,7 +14,7 @@ const DISABLE_WRITE: u32 = 2;
 
 /// A hardware key: below [`KEYS`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Key(u8);
+pub(crate) struct Key(usize);
 
 impl Key {
     /// The key of ordinary pages.
@@ -23,7 +23,7 @@ impl Key {
     /// From the low four bits of `bits`.
     #[inline]
     pub(crate) fn decode(bits: usize) -> Self {
-        Self((bits % KEYS) as u8)
+        Self(bits % KEYS)
     }
 
     pub(crate) fn all() -> impl Iterator<Item = Self> {
@@ -32,7 +32,7 @@ impl Key {
 
     #[inline]
     pub(crate) fn index(self) -> usize {
-        usize::from(self.0) % KEYS
+        self.0 % KEYS
     }
 
     #[inline]
@@ -71,7 +71,8 @@ impl Change {
     #[inline]
     pub(crate) fn raw(key: Key, disable_bits: u32) -> Self {
         Self {
-            mask: 3 << (2 * key.0),
+            // Its complement, which `apply_if` wants, then takes one instruction less.
+            mask: !(!3u32).rotate_left(2 * key.0 as u32),
             bits: disable_bits << (2 * key.0),
         }
     }
@@ -90,45 +91,65 @@ impl Change {
     }
 
     /// Changes this thread's PKRU if `guard` holds `expected`, and says whether it did. No change
-    /// by another thread to this one's rights can fall between the test and the write.
-    #[inline]
-    pub(crate) fn apply_if(self, guard: &AtomicU64, expected: u64) -> bool {
-        // SAFETY: It reads only `guard`. Keys exist only if the CPU has the instructions, and a
-        // loss of rights makes an access fault, which is not undefined.
-        unsafe { ironheap_mpk_switch(guard, expected, !self.mask, self.bits) }
+    /// by another thread to this one's rights can fall between the test and the write. It fails
+    /// without reading `guard` if PKRU has any bit of `unreadable`.
+    #[inline(always)]
+    pub(crate) fn apply_if(self, guard: &AtomicU64, expected: u64, unreadable: u32) -> bool {
+        // SAFETY: It reads only `guard`, and changes only these registers. Keys exist only if the
+        // CPU has the instructions, and a loss of rights makes an access fault, which is not
+        // undefined.
+        unsafe {
+            asm!(
+                "call ironheap_mpk_switch",
+                "jc {refused}",
+                in("rdi") guard,
+                in("rsi") expected,
+                in("r8d") self.bits,
+                in("r9d") !self.mask,
+                in("r10d") unreadable,
+                out("eax") _,
+                out("ecx") _,
+                out("edx") _,
+                refused = label {
+                    std::hint::cold_path();
+                    return false;
+                },
+            );
+        }
+        true
     }
 
     #[inline]
     pub(crate) fn apply(self) {
-        self.apply_if(&AtomicU64::new(0), 0);
+        self.apply_if(&AtomicU64::new(0), 0, 0);
     }
 }
 
 // Every write to PKRU is here. Whoever changes the rights of a thread that is stopped between the
-// two labels also sends it back to the first.
+// two labels also sends it back to the first. It takes its arguments as `apply_if` passes them, and
+// sets the carry flag if it refuses.
 global_asm!(
     ".pushsection .text.ironheap_mpk_switch, \"ax\", @progbits",
     ".globl ironheap_mpk_switch, ironheap_mpk_restart, ironheap_mpk_committed",
     ".hidden ironheap_mpk_switch, ironheap_mpk_restart, ironheap_mpk_committed",
     ".type ironheap_mpk_switch, @function",
-    ".p2align 5",
+    ".p2align 6",
     "ironheap_mpk_switch:",
     ".cfi_startproc",
-    "mov r8d, edx",
-    "mov r9d, ecx",
     "ironheap_mpk_restart:",
-    "cmp [rdi], rsi",
-    "jne 2f",
     "xor ecx, ecx",
     "rdpkru",
-    "and eax, r8d",
-    "or eax, r9d",
+    "test eax, r10d",
+    "jnz 2f",
+    "cmp [rdi], rsi",
+    "jne 2f",
+    "and eax, r9d",
+    "or eax, r8d",
     "wrpkru",
     "ironheap_mpk_committed:",
-    "mov eax, 1",
     "ret",
     "2:",
-    "xor eax, eax",
+    "stc",
     "ret",
     ".cfi_endproc",
     ".size ironheap_mpk_switch, . - ironheap_mpk_switch",
@@ -136,7 +157,6 @@ global_asm!(
 );
 
 extern "C" {
-    fn ironheap_mpk_switch(guard: &AtomicU64, expected: u64, keep: u32, set: u32) -> bool;
     static ironheap_mpk_restart: u8;
     static ironheap_mpk_committed: u8;
 }

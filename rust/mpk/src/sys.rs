@@ -110,13 +110,14 @@ impl Pages {
         Ok(())
     }
 
+    /// Most callers ignore a failure, so it is for the others to `blame_map_limit`.
+    ///
     /// # Safety
     ///
     /// Nothing may use the pages afterwards.
     pub(crate) unsafe fn unmap(self) -> Result<()> {
         // SAFETY: Nothing uses the pages afterwards.
-        unsafe { call(libc::SYS_munmap, [self.start, self.len]) }.map_err(blame_map_limit)?;
-        Ok(())
+        unsafe { call(libc::SYS_munmap, [self.start, self.len]) }.map(drop)
     }
 }
 
@@ -151,9 +152,9 @@ pub(crate) fn parse_number(text: &[u8]) -> Option<usize> {
     std::str::from_utf8(text).ok()?.trim().parse().ok()
 }
 
-/// Linux has one `errno` for a lack of memory and for too many mappings.
+/// Linux has one `errno` for a lack of memory and for too many mappings. This reads them all.
 #[cold]
-fn blame_map_limit(error: Error) -> Error {
+pub(crate) fn blame_map_limit(error: Error) -> Error {
     if error == Error::Os(libc::ENOMEM) && is_at_map_limit() == Some(true) {
         Error::MapLimit
     } else {

@@ -5,8 +5,8 @@
 
 use crate::error::{Error, Result};
 use crate::hold::Hold;
-use crate::local::local;
-use crate::metadata::{Id, Locked, Tag, ROOT};
+use crate::local::{self, local};
+use crate::metadata::{Id, Live, Locked, Tag, ROOT};
 use crate::pkru::{Key, KEYS};
 use crate::sys::{Pages, PAGE};
 use std::ptr::{self, null_mut};
@@ -40,7 +40,7 @@ impl Record {
     #[inline]
     pub(crate) fn current() -> Option<&'static Self> {
         // SAFETY: It is null or was set by `current_or_new`, and records are never freed.
-        unsafe { local().record.load(Relaxed).cast::<Self>().as_ref() }
+        unsafe { local::record().cast::<Self>().as_ref() }
     }
 
     pub(crate) fn current_or_new(locked: &Locked) -> Result<&'static Self> {
@@ -74,10 +74,17 @@ impl Record {
     }
 
     #[inline]
+    pub(crate) fn live(&self) -> &'static Live {
+        // SAFETY: A record is made under `Locked`, and so after the metadata.
+        unsafe { Live::get() }
+    }
+
+    #[inline]
     pub(crate) fn hold(&self, key: Key) -> Hold {
         Hold(self.holds[key.index()].load(Relaxed))
     }
 
+    #[inline]
     pub(crate) fn tag(&self, key: Key) -> Tag {
         Tag(self.tags[key.index()].load(Relaxed))
     }

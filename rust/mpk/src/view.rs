@@ -4,7 +4,8 @@
 
 use crate::access;
 use crate::error::{Error, Result};
-use crate::metadata::Id;
+use crate::metadata::{Id, Tag};
+use crate::pkru::Key;
 use std::marker::PhantomData;
 use std::ops::{Bound, Deref, Range, RangeBounds};
 
@@ -96,6 +97,14 @@ impl View {
     }
 }
 
+/// One `begin` of this thread. The key and the tag are hints, which save its `end` a search.
+#[derive(Debug)]
+pub(crate) struct Opening {
+    pub(crate) id: Id,
+    pub(crate) key: Key,
+    pub(crate) tag: Tag,
+}
+
 /// Lets this thread read a [`Group`](crate::Group). It cannot leave the thread:
 ///
 /// ```compile_fail,E0277
@@ -106,18 +115,21 @@ impl View {
 #[derive(Debug)]
 #[must_use = "the group closes when the guard is dropped"]
 pub struct ReadGuard<'a> {
-    id: Id,
+    opening: Opening,
     view: View,
     /// The borrow of the group.
     group: PhantomData<&'a ()>,
 }
 
 impl ReadGuard<'_> {
-    /// Takes over one `begin` of this thread.
     #[inline]
-    pub(crate) fn new(id: Id, view: View) -> Self {
+    pub(crate) fn new(opening: Opening, view: View) -> Self {
         let group = PhantomData;
-        Self { id, view, group }
+        Self {
+            opening,
+            view,
+            group,
+        }
     }
 }
 
@@ -132,11 +144,12 @@ impl Deref for ReadGuard<'_> {
 
 impl Drop for ReadGuard<'_> {
     /// Guards may go in any order: those of one group that live together all have the same rights.
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        if !access::try_end(self.id) {
+        if !access::try_end(self.opening.key, self.opening.tag) {
+            std::hint::cold_path();
             // Only the fallback's `mprotect` can fail, at the limit of mappings.
-            let _ = access::end(self.id);
+            let _ = access::end(self.opening.id);
         }
     }
 }
@@ -151,8 +164,8 @@ impl WriteGuard<'_> {
     ///
     /// This thread can write the view's bytes too, and nobody else reads them.
     #[inline]
-    pub(crate) unsafe fn new(id: Id, view: View) -> Self {
-        Self(ReadGuard::new(id, view))
+    pub(crate) unsafe fn new(opening: Opening, view: View) -> Self {
+        Self(ReadGuard::new(opening, view))
     }
 
     /// Stores `bytes` from `offset` on.

@@ -67,6 +67,23 @@ fn a_forgotten_guard_makes_no_later_one_fault() {
 }
 
 #[test]
+fn a_guard_that_is_taken_again_follows_the_groups_key_and_protection() {
+    let mut groups: Vec<_> = (0..20).map(|_| group(4096)).collect();
+    for protection in [Protection::NONE, Protection::READ, Protection::NONE] {
+        // There are more groups than keys, so each has lost the key that it remembers.
+        for group in &mut groups {
+            group.protect(protection).unwrap();
+            // The first is the slow path, and the others are the quick one.
+            for value in 1..4 {
+                group.write().unwrap().fill(.., value).unwrap();
+                assert_eq!(group.read().unwrap().get(0), Some(value));
+                assert_eq!(is_readable(group.as_ptr()), protection == Protection::READ);
+            }
+        }
+    }
+}
+
+#[test]
 fn ranges_and_offsets_are_checked() {
     let mut group = group(4096);
     assert_eq!(Group::new(0).unwrap_err(), Error::BadSize);

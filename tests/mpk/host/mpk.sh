@@ -6,6 +6,7 @@ cases=../../../target/mpk/cases
 
 if $cases --has-keys; then
 	$cases
+	sh ../guards.sh
 	sh ../runtimes.sh
 	exec sh ../examples.sh 1024
 fi

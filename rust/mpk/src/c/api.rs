@@ -12,7 +12,7 @@ use crate::local::local;
 use crate::mapping::{self, Naming};
 use crate::metadata::Id;
 use crate::protection::Protection;
-use crate::sys::Source;
+use crate::sys::{self, Source};
 use libc::{c_char, c_int, c_long, c_uint, c_void, off_t};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -99,7 +99,8 @@ pub extern "C" fn mpk_mmap(
 pub extern "C" fn mpk_munmap(vkey: c_int) -> c_int {
     or_errno(-1, || {
         // SAFETY: Only C can name this group, so no Rust reference points into it.
-        unsafe { mapping::unmap(Id::from_c(vkey)?) }.map(|()| 0)
+        let unmapped = unsafe { mapping::unmap(Id::from_c(vkey)?) };
+        unmapped.map(|()| 0).map_err(sys::blame_map_limit)
     })
 }
 

@@ -60,18 +60,6 @@ impl Live {
         keyed.then(|| unsafe { Self::get() })
     }
 
-    /// The metadata, if the library runs on keys and this thread can read it already.
-    #[inline(always)]
-    pub(crate) fn readable() -> Option<&'static Self> {
-        let live = Self::if_keyed()?;
-        if ROOT.metadata_key().rights_in(pkru::read()) == Rights::None {
-            // A branch, so that reading the metadata need not wait for PKRU.
-            std::hint::cold_path();
-            return None;
-        }
-        Some(live)
-    }
-
     /// The metadata, made readable, and this thread's PKRU, if the library runs on keys.
     #[inline]
     pub(crate) fn keyed() -> Option<(&'static Self, u32)> {
@@ -92,10 +80,12 @@ impl Live {
         Tag(self.tags[key.index()].load(Acquire))
     }
 
-    /// Gives this thread `rights` to `key`, unless its tag is no longer `tag`.
-    #[inline]
+    /// Gives this thread `rights` to `key`, unless its tag is no longer `tag`, or the thread cannot
+    /// read the metadata yet.
+    #[inline(always)]
     pub(crate) fn switch(&self, key: Key, tag: Tag, rights: Rights) -> bool {
-        Change::new(key, rights).apply_if(&self.tags[key.index()], tag.0)
+        let guard = &self.tags[key.index()];
+        Change::new(key, rights).apply_if(guard, tag.0, ROOT.metadata_closed())
     }
 
     /// The keys that serve groups, now or later.

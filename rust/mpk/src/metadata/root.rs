@@ -3,7 +3,8 @@
 //! The page that leads to all other metadata.
 
 use crate::backend::Backend;
-use crate::pkru::Key;
+use crate::pkru::{Change, Key};
+use crate::protection::Rights;
 use crate::sys::{Pages, PAGE};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicU8, AtomicUsize};
@@ -15,6 +16,8 @@ pub(crate) struct Root {
     backend: AtomicU8,
     /// 0 unless the backend is [`Backend::Signals`].
     metadata_key: AtomicU8,
+    /// The bit of PKRU that closes that key, ready for the quick paths.
+    metadata_closed: AtomicU32,
     /// The page that holds the `Live`.
     live: AtomicPtr<()>,
     /// Odd. It keys the check of each thread's nesting.
@@ -31,6 +34,7 @@ pub(crate) struct Root {
 pub(crate) static ROOT: Root = Root {
     backend: AtomicU8::new(0),
     metadata_key: AtomicU8::new(0),
+    metadata_closed: AtomicU32::new(0),
     live: AtomicPtr::new(std::ptr::null_mut()),
     secret: AtomicU64::new(0),
     max_keys: AtomicU32::new(0),
@@ -61,11 +65,18 @@ impl Root {
         Key::decode(self.metadata_key.load(Relaxed).into())
     }
 
+    #[inline]
+    pub(super) fn metadata_closed(&self) -> u32 {
+        self.metadata_closed.load(Relaxed)
+    }
+
     /// # Safety
     ///
     /// `live` is a zeroed page that stays mapped.
     pub(crate) unsafe fn set_metadata(&self, live: Pages, key: Key) {
         self.metadata_key.store(key.index() as u8, Relaxed);
+        self.metadata_closed
+            .store(Change::new(key, Rights::None).bits, Relaxed);
         self.live.store(live.start as *mut (), Release);
     }
 

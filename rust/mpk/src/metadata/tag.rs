@@ -48,10 +48,14 @@ pub(crate) struct Tag(pub(crate) u64);
 
 impl Tag {
     const STATE_SHIFT: u32 = 32;
+    const RIGHTS: u64 = 3 << Self::STATE_SHIFT;
     const OURS: u64 = 1 << (Self::STATE_SHIFT + State::BITS);
     const EXECUTE_ONLY: u64 = Self::OURS << 1;
     const BORROWED: u64 = Self::OURS << 2;
     const SERIAL_ONE: u64 = Self::OURS << 3;
+
+    /// No key has it, as a key that is borrowed is ours.
+    pub(crate) const NEVER: Self = Self(Self::BORROWED);
 
     /// The next tag of a key that has no pages.
     #[inline]
@@ -73,6 +77,12 @@ impl Tag {
     #[inline]
     pub(crate) fn is_borrowed(self) -> bool {
         self.0 & Self::BORROWED != 0
+    }
+
+    /// Whether other threads have no rights to the key, and it is not borrowed. It takes one test.
+    #[inline]
+    pub(crate) fn is_closed_and_kept(self) -> bool {
+        self.0 & (Self::RIGHTS | Self::BORROWED) == 0
     }
 
     #[inline]
