@@ -19,9 +19,10 @@ rustc = rustc --edition 2021 -C strip=debuginfo -o $@ $< -L $(out)/cargo/release
 all: cases examples runtimes bench
 cases: $(out)/cases $(out)/guards
 examples: $(addprefix $(out)/,cases published-shared published-static jit no-keys.so tls \
-	keys/warm-key.der memcached-mpk.so memcached-load stray-read.so)
+	keys/warm-key.der memcached-mpk.so memcached-load luajit-mpk.so nginx-mpk.so \
+	stray-read.so stray-write.so log-tables.so find-copies.so)
 runtimes: $(addprefix $(out)/,stepped-direct stepped-indirect stepped-dlopen goroutines addon.node)
-bench: $(out)/bench $(out)/guard
+bench: $(addprefix $(out)/,bench guard keep-awake.so jit-meter.so)
 
 suite: $(out)/bench
 	cp $(out)/bench $(library) "$${BENCH_PROGRAMS:?}"
@@ -45,14 +46,20 @@ $(out)/jit: $(examples)/jit.rs $(library)
 $(out)/guards: $(top)/rust/mpk/tests/guards.rs $(library)
 	$(rustc) --test
 
-$(out)/tls: $(wildcard $(examples)/openssl/*) $(library)
-	$(link) $(shared) $$(pkg-config --cflags --libs openssl)
+domains := $(addprefix $(examples)/openssl/,domain.h domain.c key.c) $(library)
+openssl := $$(pkg-config --cflags --libs openssl)
+
+$(out)/tls: $(examples)/openssl/tls.c $(domains)
+	$(link) $(shared) $(openssl)
+
+$(out)/nginx-mpk.so: $(examples)/openssl/nginx.c $(domains)
+	$(link) -shared -fPIC -Wl,-Bsymbolic-functions $(shared) $(openssl)
 
 $(out)/keys/warm-key.der: $(examples)/openssl/make-keys.sh
 	mkdir -p $(@D)
 	sh $< $(@D)
 
-$(out)/memcached-mpk.so: $(examples)/memcached/preload.c $(library)
+$(out)/%-mpk.so: $(examples)/%/preload.c $(library)
 	$(link) -shared -fPIC $(shared)
 
 $(out)/memcached-load: $(examples)/memcached/load.c $(library)
@@ -86,6 +93,9 @@ $(out)/%.so: programs/%.c $(library)
 
 $(out)/bench: $(wildcard $(top)/tests/bench/mpk/*.[ch] $(top)/tests/bench/common/*.h) $(library)
 	$(link) $(shared)
+
+$(out)/jit-meter.so: $(top)/tests/bench/mpk/jit-meter.c
+	$(link) -shared -fPIC
 
 $(out)/guard: $(top)/tests/bench/mpk/guard.rs $(library)
 	$(rustc) -O -C link-arg=-Wl,-rpath,'$(prefix)/lib'

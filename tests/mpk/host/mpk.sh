@@ -8,7 +8,9 @@ if $cases --has-keys; then
 	$cases
 	sh ../guards.sh
 	sh ../runtimes.sh
-	exec sh ../examples.sh 1024
+	sh ../luajit.sh
+	sh ../nginx.sh
+	exec sh ../examples.sh 1024 begin_4096 begin_8192 mprotect_8192 pages_8192 plain_8192
 fi
 $cases fallback before_init
 printf 'KTAP version 1\nok 1 keys # SKIP %s\n1..1\n' \

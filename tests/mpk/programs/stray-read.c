@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Preloaded into memcached: once the file $STRAY_READ holds an address, the
+ * Preloaded into a server: once the file $STRAY_READ holds an address, the
  * listening thread reads it by mistake at its next connection.
  */
 

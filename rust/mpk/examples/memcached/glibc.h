@@ -6,6 +6,7 @@
 #include <stddef.h>
 
 void *__libc_malloc(size_t size);
+void *__libc_calloc(size_t count, size_t size);
 void __libc_free(void *pointer);
 
 #endif /* EXAMPLE_GLIBC_H */

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 /*
- * load MEBIBYTES ROUNDS SOCKET...
+ * load fill COUNT BYTES SOCKET		stores the small items, and COUNT of that size
+ * load time ROUNDS LABEL SOCKET...	gives each memcached turns of the same requests
  *
- * Fills each memcached with that much, then gives them turns of the same
- * requests and compares each with the first. It checks every reply.
+ * It checks every reply. Each turn prints lines of SOCKET ROW UNIT VALUE, whose
+ * rows end in LABEL.
  */
 
 #include <err.h>
@@ -17,7 +18,7 @@
 
 #define MAX_SERVERS 4
 #define CONNECTIONS 8
-#define BULK_BYTES (64 << 10)
+#define MAX_BYTES (64 << 10)
 #define SMALL_BYTES 1000
 #define SMALL_ITEMS 1000
 #define REQUESTS_A_TURN 800
@@ -26,8 +27,9 @@ static struct server {
 	const char *path;
 	int sockets[CONNECTIONS];
 	clockid_t cpu;
-	double *cpu_ratios, *wall_ratios;
 } servers[MAX_SERVERS];
+
+static int bulk_bytes;
 
 static double seconds(clockid_t clock)
 {
@@ -38,12 +40,13 @@ static double seconds(clockid_t clock)
 	return now.tv_sec + now.tv_nsec / 1e9;
 }
 
-static void connect_to(struct server *server)
+static void connect_to(struct server *server, const char *path)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	socklen_t length = sizeof(struct ucred);
 	struct ucred peer;
 
+	server->path = path;
 	snprintf(address.sun_path, sizeof(address.sun_path), "%s", server->path);
 	for (int i = 0; i < CONNECTIONS; i++) {
 		server->sockets[i] = socket(AF_UNIX, SOCK_STREAM, 0);
@@ -58,7 +61,7 @@ static void connect_to(struct server *server)
 /* A line, an item's value, and what ends the message. */
 static size_t compose(char *text, const char *line, int item, const char *end)
 {
-	int bytes = item < SMALL_ITEMS ? SMALL_BYTES : BULK_BYTES;
+	int bytes = item < SMALL_ITEMS ? SMALL_BYTES : bulk_bytes;
 	size_t length = sprintf(text, line, item, bytes);
 
 	memset(text + length, 'a' + item % 26, bytes);
@@ -67,7 +70,7 @@ static size_t compose(char *text, const char *line, int item, const char *end)
 
 static void ask(int socket, int item, int set)
 {
-	static char text[BULK_BYTES + 100];
+	static char text[MAX_BYTES + 100];
 	size_t length = set ? compose(text, "set k%d 0 0 %d\r\n", item, "\r\n") :
 			      (size_t)sprintf(text, "get k%d\r\n", item);
 
@@ -77,7 +80,7 @@ static void ask(int socket, int item, int set)
 
 static void check_reply(int socket, int item, int set)
 {
-	static char expected[BULK_BYTES + 100], reply[sizeof(expected)];
+	static char expected[MAX_BYTES + 100], reply[sizeof(expected)];
 	size_t length = set ? (size_t)sprintf(expected, "STORED\r\n") :
 			      compose(expected, "VALUE k%d 0 %d\r\n", item, "\r\nEND\r\n");
 
@@ -103,10 +106,13 @@ static void fill(struct server *server, int items)
 }
 
 /* One request at a time on each connection; one in ten is a set. */
-static void take_turn(struct server *server, unsigned int seed)
+static void take_turn(struct server *server, unsigned int seed, const char *label)
 {
+	double cpu = seconds(server->cpu), start = seconds(CLOCK_MONOTONIC), end = start, worst = 0;
+
 	for (int done = 0; done < REQUESTS_A_TURN; done += CONNECTIONS) {
 		int items[CONNECTIONS];
+		double asked = end;
 
 		for (int i = 0; i < CONNECTIONS; i++) {
 			items[i] = rand_r(&seed) % SMALL_ITEMS;
@@ -114,55 +120,34 @@ static void take_turn(struct server *server, unsigned int seed)
 		}
 		for (int i = 0; i < CONNECTIONS; i++)
 			check_reply(server->sockets[i], items[i], (done + i) % 10 == 0);
+		end = seconds(CLOCK_MONOTONIC);
+		worst = end - asked > worst ? end - asked : worst;
 	}
-}
-
-static int by_value(const void *a, const void *b)
-{
-	return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b);
-}
-
-static void print_spread(const char *what, double *ratios, int count)
-{
-	qsort(ratios, count, sizeof(*ratios), by_value);
-	printf(" %s %.3f (quartiles %.3f and %.3f)", what, ratios[count / 2],
-	       ratios[count / 4], ratios[count * 3 / 4]);
+	cpu = seconds(server->cpu) - cpu;
+	printf("%s request_%s us %.2f\n", server->path, label,
+	       1e6 * (end - start) / REQUESTS_A_TURN);
+	printf("%s cpu_%s us %.2f\n", server->path, label, 1e6 * cpu / REQUESTS_A_TURN);
+	printf("%s worst_%s us %.1f\n", server->path, label, 1e6 * worst);
 }
 
 int main(int argc, char **argv)
 {
-	int count = argc - 3, rounds = count > 0 ? atoi(argv[2]) : 0;
-	double cpu[MAX_SERVERS], wall[MAX_SERVERS];
+	int count = argc - 4, number = count > 0 ? atoi(argv[2]) : -1;
 
-	if (count > MAX_SERVERS || rounds < 1)
-		errx(2, "usage: load MEBIBYTES ROUNDS SOCKET... (at most %d)", MAX_SERVERS);
-	for (struct server *server = servers; server < servers + count; server++) {
-		server->path = argv[3 + (server - servers)];
-		server->cpu_ratios = calloc(rounds, sizeof(double));
-		server->wall_ratios = calloc(rounds, sizeof(double));
-		connect_to(server);
-		fill(server, SMALL_ITEMS + atoi(argv[1]) * ((1 << 20) / BULK_BYTES));
+	if (count == 1 && number >= 0 && !strcmp(argv[1], "fill")) {
+		bulk_bytes = atoi(argv[3]);
+		if (bulk_bytes < 1 || bulk_bytes > MAX_BYTES)
+			errx(2, "an item has from 1 to %d bytes", MAX_BYTES);
+		connect_to(servers, argv[4]);
+		fill(servers, SMALL_ITEMS + number);
+		return 0;
 	}
-	for (int round = 0; round < rounds; round++) {
-		for (int turn = 0; turn < count; turn++) {
-			int i = (round + turn) % count;
-
-			cpu[i] = -seconds(servers[i].cpu);
-			wall[i] = -seconds(CLOCK_MONOTONIC);
-			take_turn(&servers[i], round);
-			wall[i] += seconds(CLOCK_MONOTONIC);
-			cpu[i] += seconds(servers[i].cpu);
-		}
-		for (int i = 0; i < count; i++) {
-			servers[i].cpu_ratios[round] = cpu[i] / cpu[0];
-			servers[i].wall_ratios[round] = wall[i] / wall[0];
-		}
-	}
-	for (int i = 1; i < count; i++) {
-		printf("%s against %s:", servers[i].path, servers[0].path);
-		print_spread("server's CPU", servers[i].cpu_ratios, rounds);
-		print_spread("wall time", servers[i].wall_ratios, rounds);
-		puts("");
-	}
+	if (count > MAX_SERVERS || number < 1 || strcmp(argv[1], "time"))
+		errx(2, "usage: load fill COUNT BYTES SOCKET | load time ROUNDS LABEL SOCKET...");
+	for (int i = 0; i < count; i++)
+		connect_to(&servers[i], argv[4 + i]);
+	for (int round = 0; round < number; round++)
+		for (int turn = 0; turn < count; turn++)
+			take_turn(&servers[(round + turn) % count], round, argv[3]);
 	return 0;
 }

@@ -1,12 +1,16 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 /*
- * Puts the items of an unmodified memcached in a group:
+ * Puts the items and the hash table of an unmodified memcached in a group:
  *
  *	MEMCACHED_MPK=begin LD_PRELOAD=./memcached-mpk.so memcached -m 1024
  *
  * A worker or background thread has access only while it is awake, and the
  * thread that listens never has. With `mprotect` in place of `begin`, all
- * threads have access while any of those is awake. With `open`, all always have.
+ * threads have access while any of those is awake. `pages` is the same by plain
+ * mprotect(), for comparison. With `open`, all always have access.
+ *
+ * Whoever needs the table needs the items too, so a second group would only
+ * double the changes.
  */
 
 #include <dlfcn.h>
@@ -18,6 +22,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -27,6 +32,8 @@
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 /* memcached takes item memory from malloc() in pieces of this size. */
 #define SLAB_PAGE (1UL << 20)
+/* Its hash table comes from calloc(), and has a power of two of at least so many. */
+#define MIN_BUCKETS 4096
 /* Only what is used costs memory. */
 #define CAPACITY (64UL << 30)
 
@@ -40,17 +47,28 @@ static void check(bool succeeded)
 		errx(EXIT_FAILURE, "libmpk: %s", mpk_last_error());
 }
 
+/* With no key to be had, each mpk_mprotect() is one mprotect(). */
+static void start_without_keys(void)
+{
+	while (pkey_alloc(0, PKEY_DISABLE_ACCESS) >= 0)
+		;
+	check(!mpk_init_with(-1, 0, MPK_ALLOW_FALLBACK));
+}
+
 static void __attribute__((constructor)) start(void)
 {
 	const char *name = getenv("MEMCACHED_MPK") ?: "begin";
 
-	if (!strcmp(name, "mprotect"))
+	if (!strcmp(name, "mprotect") || !strcmp(name, "pages"))
 		mode = MPROTECT;
 	else if (!strcmp(name, "open"))
 		mode = OPEN;
 	else if (strcmp(name, "begin"))
-		errx(EXIT_FAILURE, "MEMCACHED_MPK is `%s`, not begin, mprotect or open", name);
-	check(!mpk_init(-1));
+		errx(EXIT_FAILURE, "MEMCACHED_MPK is `%s`, not begin, mprotect, pages or open", name);
+	if (!strcmp(name, "pages"))
+		start_without_keys();
+	else
+		check(!mpk_init(-1));
 	items = mpk_mmap(ITEMS, NULL, CAPACITY, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	check(items != MAP_FAILED && !mpk_mprotect(ITEMS, mode == OPEN ? READ_WRITE : PROT_NONE));
 }
@@ -58,6 +76,33 @@ static void __attribute__((constructor)) start(void)
 void *malloc(size_t size)
 {
 	return size == SLAB_PAGE && items ? mpk_malloc(ITEMS, size) : __libc_malloc(size);
+}
+
+static bool is_hash_table(size_t count, size_t size)
+{
+	static bool has_connections;
+	struct rlimit files;
+
+	if (size != sizeof(void *) || count < MIN_BUCKETS || count & (count - 1))
+		return false;
+	if (has_connections)
+		return true;
+	/* The array of connections comes first, and looks the same after `-c 4096`. */
+	has_connections = true;
+	return getrlimit(RLIMIT_NOFILE, &files) || count != files.rlim_max;
+}
+
+void *calloc(size_t count, size_t size)
+{
+	void *table;
+
+	if (!items || !is_hash_table(count, size))
+		return __libc_calloc(count, size);
+	table = count <= CAPACITY / size ? mpk_malloc(ITEMS, count * size) : NULL;
+	/* Every block is whole pages, so this clears it without access. */
+	if (table && madvise(table, count * size, MADV_DONTNEED))
+		err(EXIT_FAILURE, "cannot clear a hash table");
+	return table;
 }
 
 void free(void *pointer)

@@ -11,6 +11,8 @@
 #include <stddef.h>
 
 #define CACHED_SIZES 64
+/* Enough for a key, or for a session. */
+#define DOMAIN_BYTES (256 << 10)
 
 /* A group, and what OpenSSL allocates while it is open. For one thread at a time. */
 struct domain {
@@ -32,10 +34,12 @@ struct domain *domain_enter(struct domain *domain);
 void domain_leave(struct domain *outer);
 
 /*
- * Reads an RSA key in DER straight into the domain. The result holds only the
- * public half, and enters the domain to sign or decrypt.
+ * Reads an unencrypted RSA key, in PEM or DER, straight into the domain. Without
+ * one, the key gets its own for as long as it lives. The result holds only the
+ * public half, and enters the domain to sign or decrypt. Returns NULL, with an
+ * error in OpenSSL's queue, if the file has no such key.
  */
-EVP_PKEY *load_protected_key(struct domain *domain, const char *path);
+EVP_PKEY *load_protected_key(struct domain *domain, int file);
 
 void require(bool holds, const char *what);
 

@@ -24,7 +24,6 @@
 
 /* More than there are keys, and their handshakes take turns. */
 #define SESSIONS 20
-#define DOMAIN_BYTES (256 << 10)
 #define PAGE 4096
 
 enum mode { PLAIN, ONE, EACH, MODES };
@@ -50,11 +49,13 @@ static double cpu_seconds(void)
 static SSL_CTX *new_server(const char *certificate, const char *key, bool protect)
 {
 	SSL_CTX *server = SSL_CTX_new(TLS_server_method());
+	int file = open(key, O_RDONLY);
 
 	require(server && SSL_CTX_use_certificate_chain_file(server, certificate) &&
 		SSL_CTX_load_verify_file(clients, certificate), "load the certificate");
-	require(protect ? SSL_CTX_use_PrivateKey(server, load_protected_key(&key_domain, key)) :
+	require(protect ? SSL_CTX_use_PrivateKey(server, load_protected_key(&key_domain, file)) :
 		SSL_CTX_use_PrivateKey_file(server, key, SSL_FILETYPE_ASN1), "load the key");
+	close(file);
 	/* Every handshake is a full one, and a session shares nothing with the others. */
 	SSL_CTX_set_session_cache_mode(server, SSL_SESS_CACHE_OFF);
 	SSL_CTX_set_num_tickets(server, 0);
