@@ -30,8 +30,8 @@ impl<'a> Program<'a> {
 
     pub fn find(&self) -> Probe<PathBuf> {
         let path = Path::new(self.name);
-        let is_header = path.is_absolute() && files::has_extension(path, &["h"]);
-        let found = match is_header {
+        let is_data = path.is_absolute() && files::has_extension(path, &["h", "xz"]);
+        let found = match is_data {
             true => path.is_file().then(|| path.to_owned()),
             false => which(self.name),
         };
