@@ -88,10 +88,11 @@ bool rerand_reserve_region(struct rerand_layout *layout)
 		.levels = pgtable_l5_enabled() ? 5 : 4,
 		.start = ALIGN((unsigned long)area->addr, P4D_SIZE),
 		.pages = REGION_BYTES / PAGE_SIZE,
-		.link_bits = _KERNPG_TABLE,
-		.code_bits = pgprot_val(PAGE_KERNEL_ROX),
-		.key_bits = pgprot_val(PAGE_KERNEL_RO),
-		.stack_bits = pgprot_val(PAGE_KERNEL),
+		.link_bits = _KERNPG_TABLE & ~_PAGE_ACCESSED,
+		.code_bits = pgprot_val(PAGE_KERNEL_ROX) & ~_PAGE_ACCESSED,
+		.key_bits = pgprot_val(PAGE_KERNEL_RO) & ~_PAGE_ACCESSED,
+		.stack_bits = pgprot_val(PAGE_KERNEL) & ~_PAGE_ACCESSED,
+		.accessed_bit = _PAGE_ACCESSED,
 		.frame_mask = PTE_PFN_MASK,
 	};
 	rerand_region.start = layout->start;

@@ -68,6 +68,7 @@ struct rerand_layout {
 	u64 code_bits;
 	u64 key_bits;
 	u64 stack_bits;
+	u64 accessed_bit;
 	u64 frame_mask;
 };
 

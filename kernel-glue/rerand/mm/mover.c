@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The mover's thread, its lock and its clock, and its calls on the other CPUs. */
 
+#include <linux/context_tracking_state.h>
 #include <linux/cpu.h>
 #include <linux/hrtimer.h>
 #include <linux/kthread.h>
@@ -64,10 +65,10 @@ u64 rerand_now(void)
 }
 
 /* A CPU that is coming up may run a module's callbacks before it counts as online. */
-static void call_everywhere(smp_call_func_t function)
+static void call_cpus(smp_cond_func_t is_chosen, smp_call_func_t function)
 {
 	cpus_read_lock();
-	on_each_cpu(function, NULL, true);
+	on_each_cpu_cond(is_chosen, function, NULL, true);
 	cpus_read_unlock();
 }
 
@@ -77,9 +78,20 @@ static void fence_here(void *unused)
 	smp_mb();
 }
 
+/*
+ * Any other is idle, or in user mode under nohz_full. It passes a barrier on its way
+ * there and back, and in between runs only such code as modrewrite refuses to move.
+ */
+static bool is_watched_by_rcu(int cpu, void *unused)
+{
+	return ct_rcu_watching_cpu_acquire(cpu) & CT_RCU_WATCHING;
+}
+
 void rerand_fence_all_cpus(void)
 {
-	call_everywhere(fence_here);
+	/* Either we see a CPU back in the kernel, or it sees the new generations. */
+	smp_mb();
+	call_cpus(is_watched_by_rcu, fence_here);
 }
 
 /* Nothing less drops freed tables from the caches of every address space. */
@@ -90,7 +102,7 @@ static void flush_here(void *unused)
 
 void rerand_flush_region(void)
 {
-	call_everywhere(flush_here);
+	call_cpus(NULL, flush_here);
 	/* A dump of the page tables holds this lock while it walks them. */
 	if (IS_ENABLED(CONFIG_PTDUMP_CORE)) {
 		mmap_read_lock(&init_mm);

@@ -72,7 +72,8 @@ noinstr unsigned long __rerand_unalias(unsigned long address, unsigned long *key
 	if (code && !(code & _PAGE_NX)) {
 		load_address = page_in(code)->private + offset_in_page(address);
 		key_page = key ? entry_for(address + page_in(code)->index) : 0;
-		if (key_page)
+		/* The tables of an alias that has no callers may already serve another. */
+		if ((key_page & (_PAGE_NX | _PAGE_RW)) == _PAGE_NX)
 			*key = *(unsigned long *)page_in(key_page)->index;
 	}
 	raw_local_irq_restore(flags);

@@ -85,6 +85,7 @@ pub(crate) unsafe fn new_mover<M: MetaMemory>(with_stacks: bool) -> Option<Mover
         code_bits: found.code_bits,
         key_bits: found.key_bits,
         stack_bits: found.stack_bits,
+        accessed_bit: found.accessed_bit,
         frame_mask: found.frame_mask,
     };
     let linux = Linux {

@@ -89,7 +89,7 @@ pub trait Machine {
     /// Whether anyone is walking the stack of another task, which may have left it since.
     fn stacks_are_watched(&self) -> bool;
 
-    /// Returns when every CPU has passed a full memory barrier.
+    /// Returns when every CPU has passed a full memory barrier, or will before it calls a module.
     fn fence_everywhere(&self);
 
     /// Returns when no CPU has a translation cached, or walks the tables, from before the call.

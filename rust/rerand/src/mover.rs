@@ -155,10 +155,12 @@ impl<M: Machine> Mover<M> {
             }
             is_removed
         });
+        let mut has_unmapped = false;
         let mut unmap_if_owned = |alias: &mut Alias<_>| {
             let is_owned = alias.module_id == Some(module_id);
             if is_owned {
                 alias.unmap(machine, region);
+                has_unmapped = true;
             }
             is_owned
         };
@@ -166,7 +168,9 @@ impl<M: Machine> Mover<M> {
         self.old.edit_each(|alias| _ = unmap_if_owned(alias));
         young.move_to(&mut self.old, unmap_if_owned);
         // The flush is the fence that must precede a count.
-        self.region.flush(&self.machine);
+        if has_unmapped {
+            self.region.flush_regardless(&self.machine);
+        }
         self.poll_old();
         self.region.flush(&self.machine);
     }

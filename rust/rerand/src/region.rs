@@ -3,6 +3,10 @@
 //! The region that aliases and stacks lie in: the choice of addresses, and the page tables.
 //!
 //! Nearly every mapping needs tables of its own, so they go when it does.
+//!
+//! A CPU sets an entry's accessed bit before it caches the entry. Entries start without that bit,
+//! so a mapping that nobody has touched goes without a flush, and its tables are used again at once.
+//! Software may still be walking them. So a table keeps its level, and is freed only after a flush.
 
 use crate::machine::{Machine, OutOfMemory};
 use core::iter::successors;
@@ -13,10 +17,12 @@ use ironheap_base::{Address, Frame, PAGE_SHIFT, PAGE_SIZE};
 const INDEX_BITS: u32 = 9;
 const ENTRIES: usize = 1 << INDEX_BITS;
 const MOST_LEVELS: usize = 5;
+/// The tables of the two top levels are not the region's.
+const OWN_LEVELS: usize = MOST_LEVELS - 2;
 /// A region is so sparse that a second try is rare.
 const TRIES: usize = 64;
 /// Empty tables need no clearing, so those of one move are kept for the next.
-const SPARE_TABLES: usize = 128;
+const SPARE_TABLES_OF_A_LEVEL: usize = 64;
 
 /// A region that nothing else maps, and the bits of its entries.
 ///
@@ -40,6 +46,9 @@ pub struct Layout {
     pub key_bits: u64,
     /// Writable.
     pub stack_bits: u64,
+    /// What a CPU sets in an entry that it uses. None of the above has it. Whoever clears it in a
+    /// link leaves some other mark there, until every CPU has been flushed.
+    pub accessed_bit: u64,
     /// The bits of an entry that hold its frame.
     pub frame_mask: u64,
 }
@@ -130,9 +139,8 @@ pub(crate) struct Region {
     pub(crate) layout: Layout,
     /// Whether a CPU may have cached something that has been unmapped.
     needs_flush: bool,
-    /// Tables that a CPU may still walk.
-    unlinked: TableList,
-    spare: TableList,
+    /// By level. A CPU may still walk some if a flush is needed.
+    unlinked: [TableList; OWN_LEVELS],
     /// All that it holds.
     pub(crate) tables: usize,
 }
@@ -142,8 +150,7 @@ impl Region {
         Self {
             layout,
             needs_flush: false,
-            unlinked: TableList::EMPTY,
-            spare: TableList::EMPTY,
+            unlinked: [TableList::EMPTY; OWN_LEVELS],
             tables: 0,
         }
     }
@@ -155,7 +162,7 @@ impl Region {
         pages: usize,
         page: impl Fn(usize) -> (Frame, u64),
     ) -> Result<Mapping, OutOfMemory> {
-        // Or a place could look free, and still lead to its old pages.
+        // Or a CPU could still find its way from a free place, or into a table, to other pages.
         self.flush(machine);
         let start = self.choose(machine, pages)?;
         for run in runs(start, pages) {
@@ -175,27 +182,31 @@ impl Region {
 
     /// CPUs can reach the pages until [`Region::flush`].
     pub(crate) fn unmap(&mut self, machine: &impl Machine, mapping: Mapping) {
-        self.needs_flush = true;
         for run in runs(mapping.start, mapping.pages) {
             let path = self.path(machine, run.start);
             if path.lowest == 0 {
-                (run.entries_in(machine, path.tables[0])).for_each(|it| it.store(0, Release));
+                let entries = run.entries_in(machine, path.tables[0]);
+                let bits = entries.fold(0, |bits, entry| bits | entry.swap(0, AcqRel));
+                self.needs_flush |= bits & self.layout.accessed_bit != 0;
             }
             self.unlink_empty_tables(machine, &path, run.start);
         }
     }
 
-    /// Makes every CPU forget what has been unmapped, if anything has.
+    /// Makes every CPU forget what has been unmapped, if any may know of it.
     pub(crate) fn flush(&mut self, machine: &impl Machine) {
-        if !core::mem::take(&mut self.needs_flush) {
-            return;
+        if self.needs_flush {
+            self.flush_regardless(machine);
         }
+    }
+
+    /// Returns when nothing walks the tables from before the call. It is a fence too.
+    pub(crate) fn flush_regardless(&mut self, machine: &impl Machine) {
+        self.needs_flush = false;
         machine.flush_everywhere();
-        while let Some(table) = self.unlinked.pop(machine) {
-            if self.spare.count < SPARE_TABLES {
-                self.spare.push(machine, table);
-            } else {
-                machine.free_page(table);
+        for tables in &mut self.unlinked {
+            for _ in SPARE_TABLES_OF_A_LEVEL..tables.count {
+                (tables.pop(machine).into_iter()).for_each(|table| machine.free_page(table));
                 self.tables -= 1;
             }
         }
@@ -241,7 +252,7 @@ impl Region {
         let path = self.path(machine, at);
         let mut table = path.tables[path.lowest];
         for level in (1..=path.lowest).rev() {
-            let lower = match self.spare.pop(machine) {
+            let lower = match self.unlinked[level - 1].pop(machine) {
                 Some(spare) => spare,
                 None => {
                     let fresh = machine.new_page()?;
@@ -262,8 +273,9 @@ impl Region {
             if !is_empty(machine.table(table)) {
                 return;
             }
-            entry_in(machine, path.tables[level + 1], level + 1, address).store(0, Release);
-            self.unlinked.push(machine, table);
+            let link = entry_in(machine, path.tables[level + 1], level + 1, address);
+            self.needs_flush |= link.swap(0, AcqRel) != entry_for(table, self.layout.link_bits);
+            self.unlinked[level].push(machine, table);
         }
     }
 }

@@ -55,6 +55,17 @@ sleeper_is_shown() {
 	[ $shown = 0 ] && eventually statistic_is pinned -eq 0
 }
 
+calls_between_cpus() {
+	grep '^ *CAL:' /proc/interrupts | awk '{ print $2 + $3 }'
+}
+
+# Linux has calls of its own, as it wakes tasks.
+idle_moves_interrupt_nobody() {
+	calls=$(calls_between_cpus) moves=$(statistic moves) && sleep 2 &&
+		calls=$(($(calls_between_cpus) - calls)) moves=$(($(statistic moves) - moves)) &&
+		echo "# $calls calls in $moves moves" && [ $((calls * 10)) -lt "$moves" ]
+}
+
 unloads_during_moves() {
 	for _ in $(seq 10); do
 		unload_all && load_all && answers nine_arguments -eq 1 || return
@@ -103,6 +114,7 @@ check stack-moves follows stacks stack_moves
 if has moves; then
 	check random-bits answers random_bits -ge "$bits"
 	check period-zero-pauses pauses
+	check idle-moves-interrupt-nobody idle_moves_interrupt_nobody
 	check sleeper-is-shown sleeper_is_shown
 	check cpu-hot-plug cpu_comes_and_goes
 	check no-move-failed statistic_is failed_moves -eq 0

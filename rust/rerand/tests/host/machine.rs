@@ -21,6 +21,7 @@ const LINK: u64 = PRESENT | 0x2;
 pub const CODE: u64 = PRESENT | 0x10;
 pub const KEY: u64 = PRESENT | 0x20;
 pub const STACK: u64 = PRESENT | 0x40;
+const ACCESSED: u64 = 0x100;
 const FRAME_MASK: u64 = 0x000f_ffff_ffff_f000;
 const START: Address = Address(0xffa0_0080_0000_0000);
 /// Modules' frames are the page numbers of their load addresses, which lie above every other frame.
@@ -34,6 +35,8 @@ pub struct Host {
     /// What some CPU has looked up since the last flush, and the tables that it went through.
     tlb: RefCell<BTreeMap<usize, (Frame, u64)>>,
     walked: RefCell<BTreeSet<usize>>,
+    /// The links on the way, by their level and the part of the address that leads to them.
+    links: RefCell<BTreeMap<(usize, usize), Frame>>,
     counters: RefCell<Vec<[[usize; 2]; CPUS]>>,
     pools: RefCell<[[Option<&'static Stack>; STACKS_PER_CPU]; CPUS]>,
     seed: Cell<u64>,
@@ -77,6 +80,7 @@ pub fn start(levels: usize, bits: u32, stacks: bool) -> (&'static Host, Mover<&'
         code_bits: CODE,
         key_bits: KEY,
         stack_bits: STACK,
+        accessed_bit: ACCESSED,
         frame_mask: FRAME_MASK,
     };
     (host, Mover::new(host, layout, stacks))
@@ -116,12 +120,21 @@ impl Host {
         for level in (0..self.levels).rev() {
             assert_eq!(found.1, LINK);
             self.walked.borrow_mut().insert(found.0 .0);
-            let entry = self.table(found.0)[(page >> (9 * level)) % 512].load(Relaxed);
-            if entry & PRESENT == 0 {
+            let way = (level, page >> (9 * level));
+            if let Some(&cached) = self.links.borrow().get(&way) {
+                found.0 = cached;
+                continue;
+            }
+            let entry = &self.table(found.0)[way.1 % 512];
+            if entry.load(Relaxed) & PRESENT == 0 {
                 return None;
             }
+            let entry = entry.fetch_or(ACCESSED, Relaxed) & !ACCESSED;
             let frame = Frame((entry & FRAME_MASK) as usize >> PAGE_SHIFT);
             found = (frame, entry & !FRAME_MASK);
+            if level > 0 {
+                self.links.borrow_mut().insert(way, frame);
+            }
         }
         self.walked.borrow_mut().insert(found.0 .0);
         self.tlb.borrow_mut().insert(page, found);
@@ -287,6 +300,7 @@ impl Machine for &Host {
         self.flushes.set(self.flushes.get() + 1);
         self.tlb.borrow_mut().clear();
         self.walked.borrow_mut().clear();
+        self.links.borrow_mut().clear();
     }
 
     fn random(&self) -> u64 {

@@ -47,6 +47,35 @@ fn memory_stays_flat_however_often_modules_and_stacks_move() {
 }
 
 #[test]
+fn what_nobody_has_touched_moves_without_a_flush() {
+    for (levels, bits) in [(4, 31), (5, 38)] {
+        let (host, mut mover) = start(levels, bits, true);
+        let modules: Vec<_> = (0..200).map(|it| module(it, 3, RunFlags::MOVES)).collect();
+        modules.iter().for_each(|&code| mover.add(code).unwrap());
+        let first = base_of(&modules[0]);
+        mover.move_all();
+        let tables = mover.statistics().table_pages;
+        (0..30).for_each(|_| mover.move_all());
+
+        assert_eq!(host.flushes.get(), 0);
+        assert!(mover.statistics().table_pages < tables + tables / 20);
+        assert_eq!(host.access(first), None);
+        assert!(modules.iter().all(|code| host.runs(code, base_of(code))));
+    }
+}
+
+#[test]
+fn a_walk_that_ends_at_a_guard_page_costs_a_flush() {
+    let (host, mut mover) = start(4, 31, false);
+    let code = module(1, 1, RunFlags::MOVES);
+    mover.add(code).unwrap();
+    let old = base_of(&code);
+    assert_eq!(host.access(Address(old.0 - 1)), None);
+    mover.move_all();
+    assert_eq!(host.flushes.get(), 1);
+}
+
+#[test]
 fn tables_go_back_with_their_modules() {
     let (host, mut mover) = start(4, 31, false);
     let modules: Vec<_> = (0..300).map(|it| module(it, 1, RunFlags::NONE)).collect();
