@@ -55,8 +55,9 @@ builds_and_boots() {
 		-- sh use.sh "$work/out" acpi_call jool lttng v4l2loopback vpoll xtables unloadable
 }
 
+# The examples that KUnit runs at boot would leave pages for hidden objects, which nothing may read.
 lime_dumps_memory() {
-	xtask run --profile workbench --timeout 300 --out "$work/lime" \
+	xtask run --profile workbench --timeout 300 --out "$work/lime" --append kunit.enable=0 \
 		--module "$sources"/lime-forensics-* --make-var KCFLAGS=-Wno-error=strict-prototypes \
 		-- sh use.sh "$work/lime" lime &&
 		grep -Ex 'EMiL [0-9]{10}' "$work/lime/lime"
